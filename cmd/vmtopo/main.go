@@ -1,0 +1,82 @@
+// Command vmtopo gives a KVM guest the PCIe and NUMA layout that its
+// passthrough GPUs and NICs have on the host.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/plain"
+)
+
+func main() {
+	os.Exit(int(run(os.Args, os.Stdin, os.Stdout, os.Stderr)))
+}
+
+func commands() []*cli.Command {
+	return []*cli.Command{}
+}
+
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (status fault.Status) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			printError(stderr, fmt.Errorf("internal error: %v; please report it, with the command and its input", cause))
+			status = fault.CannotRun
+		}
+	}()
+	app := newApp()
+	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
+	err := app.Run(flagsFirst(app, args))
+	if _, fromCLI := errors.AsType[cli.ExitCoder](err); fromCLI && strings.HasPrefix(err.Error(), "No help topic") {
+		err = fault.Input(err)
+	}
+	if err != nil {
+		printError(stderr, err)
+	}
+	return fault.StatusOf(err)
+}
+
+func newApp() *cli.App {
+	app := &cli.App{
+		Name:                      "vmtopo",
+		Usage:                     "give a KVM guest the PCIe and NUMA layout of its passthrough GPUs and NICs",
+		Description:               "Exit status: 0 good, 1 a check failed, 2 bad usage or input, 3 could not run.",
+		Commands:                  commands(),
+		Action:                    noSuchCommand,
+		OnUsageError:              usageError,
+		DisableSliceFlagSeparator: true, // a path may hold a comma
+		ExitErrHandler:            func(*cli.Context, error) {},
+	}
+	for _, cmd := range app.Commands {
+		cmd.OnUsageError = usageError
+		cmd.HideHelpCommand = true // or a domain could not be called "help"
+	}
+	return app
+}
+
+// interruptible returns a context that ends at the first Ctrl-C, for commands
+// that must clean up after themselves. A second Ctrl-C ends the process.
+func interruptible(c *cli.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// printError gives each line of err, and so each of several joined errors, the program's name.
+func printError(w io.Writer, err error) {
+	for line := range strings.Lines(plain.Text(err.Error())) {
+		if !strings.HasPrefix(line, " ") {
+			line = "vmtopo: " + line
+		}
+		fmt.Fprintln(w, strings.TrimSuffix(line, "\n"))
+	}
+}

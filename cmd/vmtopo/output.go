@@ -1,0 +1,20 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/atomicfile"
+)
+
+func outputFlag() cli.Flag {
+	return &cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write to `FILE` instead of stdout"}
+}
+
+// emit writes a command's result where outputFlag says.
+func emit(c *cli.Context, result []byte) error {
+	if path := c.String("output"); path != "" && path != "-" {
+		return atomicfile.Write(path, result, 0o644)
+	}
+	_, err := c.App.Writer.Write(result)
+	return err
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/fault"
+)
+
+// flagsFirst moves a command's flags ahead of its arguments, since the parser
+// stops at the first argument.
+func flagsFirst(app *cli.App, args []string) []string {
+	if len(args) < 3 || app.Command(args[1]) == nil {
+		return args
+	}
+	cmd := app.Command(args[1])
+	flags, operands := slices.Clone(args[:2]), []string{"--"}
+	for rest := args[2:]; len(rest) > 0; rest = rest[1:] {
+		switch arg := rest[0]; {
+		case arg == "--":
+			return slices.Concat(flags, operands, rest[1:])
+		case arg == "-" || !strings.HasPrefix(arg, "-"):
+			operands = append(operands, arg)
+		case !takesValue(cmd, strings.TrimLeft(arg, "-")):
+			flags = append(flags, arg)
+		case len(rest) == 1:
+			return append(flags, arg) // the parser reports the missing value
+		default:
+			flags = append(flags, arg, rest[1])
+			rest = rest[1:]
+		}
+	}
+	return append(flags, operands...)
+}
+
+func takesValue(cmd *cli.Command, name string) bool {
+	return slices.ContainsFunc(cmd.Flags, func(f cli.Flag) bool {
+		described, ok := f.(cli.DocGenerationFlag)
+		return ok && described.TakesValue() && slices.Contains(f.Names(), name)
+	})
+}
+
+func usageError(c *cli.Context, err error, _ bool) error {
+	if name, ok := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); ok {
+		return fault.Inputf("there is no flag --%s; see '%s --help'", name, c.Command.HelpName)
+	}
+	return fault.Inputf("%w; see '%s --help'", err, c.Command.HelpName)
+}
+
+func noSuchCommand(c *cli.Context) error {
+	var names []string
+	for _, cmd := range c.App.VisibleCommands() {
+		names = append(names, cmd.Name)
+	}
+	if !c.Args().Present() {
+		return fault.Inputf("name a command: %s", strings.Join(names, ", "))
+	}
+	return fault.Inputf("there is no command %q; the commands are %s", c.Args().First(), strings.Join(names, ", "))
+}
+
+// wantArgs checks that the command got between least and most arguments.
+func wantArgs(c *cli.Context, least, most int) error {
+	switch {
+	case c.NArg() < least:
+		return fault.Inputf("%s needs %s; see '%s --help'", c.Command.Name, c.Command.ArgsUsage, c.Command.HelpName)
+	case c.NArg() > most:
+		return fault.Inputf("unexpected argument %q; see '%s --help'", c.Args().Get(most), c.Command.HelpName)
+	}
+	return nil
+}
