@@ -1,0 +1,43 @@
+package lab
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// Binary returns the path of a static vmtopo binary, which is compiled once per
+// test process. The file lasts until the test ends.
+func Binary(t testing.TB) string {
+	t.Helper()
+	program, err := buildOnce()
+	check(t, err)
+	path := filepath.Join(t.TempDir(), "vmtopo")
+	check(t, os.WriteFile(path, program, 0o755))
+	return path
+}
+
+// The program is kept in memory because a test process has no hook at exit
+// from which to remove a shared file.
+var buildOnce = sync.OnceValues(func() (program []byte, err error) {
+	dir, err := os.MkdirTemp("", "vmtopo-build-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // a leftover temporary folder fails no test
+
+	path := filepath.Join(dir, "vmtopo")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "github.com/vmtopo/vmtopo/cmd/vmtopo")
+	build.Dir = packageDir
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("building vmtopo: %w\n%s", err, out)
+	}
+	return os.ReadFile(path)
+})
+
+// packageDir is inside the module, wherever a test moves to later.
+var packageDir, _ = os.Getwd()

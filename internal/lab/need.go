@@ -1,0 +1,84 @@
+// Package lab runs the real programs that vmtopo is tested against: a private
+// libvirtd, and under it QEMU, OVMF and Linux. Start at [StartLibvirtd].
+//
+// Nothing here uses KVM, or the machine's own PCI devices or libvirt set-up.
+package lab
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const installHint = "`make test-deps` installs what the tests need"
+
+// Skip skips the test because something that it needs is absent, or fails it
+// when VMTOPO_NO_SKIP=1.
+func Skip(t testing.TB, why string) {
+	t.Helper()
+	skip(t, why+"; "+installHint)
+}
+
+func skip(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("VMTOPO_NO_SKIP") == "1" {
+		t.Fatalf("VMTOPO_NO_SKIP=1 forbids skipping: %s", why)
+	}
+	t.Skipf("SKIPPED: %s", why)
+}
+
+// Need calls [Skip] unless all the programs are installed.
+func Need(t testing.TB, programs ...string) {
+	t.Helper()
+	var missing []string
+	for _, name := range programs {
+		if _, err := lookPath(name); err != nil {
+			missing = append(missing, name)
+		}
+	}
+	if len(missing) > 0 {
+		Skip(t, "not installed: "+strings.Join(missing, ", "))
+	}
+}
+
+// Program returns the path of an installed program, or calls [Skip].
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := lookPath(name)
+	if err != nil {
+		Skip(t, "not installed: "+name)
+	}
+	return path
+}
+
+// lookPath also searches /usr/sbin, which Debian leaves out of a user's PATH.
+func lookPath(name string) (string, error) {
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	return exec.LookPath(filepath.Join("/usr/sbin", name))
+}
+
+// Corpus returns the path of a file or folder in the corpus of real machines'
+// dumps at $VMTOPO_CORPUS. Without a corpus it skips, or fails as [Skip] does.
+func Corpus(t testing.TB, relpath string) string {
+	t.Helper()
+	root := os.Getenv("VMTOPO_CORPUS")
+	if root == "" {
+		skip(t, "VMTOPO_CORPUS does not name a corpus folder; see docs/testing.md")
+	}
+	path := filepath.Join(root, relpath)
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("VMTOPO_CORPUS must be the absolute path of a complete corpus: %v", err)
+	}
+	return path
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
