@@ -1,0 +1,56 @@
+package virt
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+)
+
+// Version is a libvirt release.
+type Version struct{ Major, Minor, Patch int }
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch) }
+
+// Version returns the daemon's libvirt version.
+func (c *Client) Version(ctx context.Context) (Version, error) {
+	n, err := call(ctx, c, c.rpc.ConnectGetLibVersion)
+	if err != nil {
+		return Version{}, fmt.Errorf("cannot read libvirt's version: %w", err)
+	}
+	return Version{int(n / 1_000_000), int(n / 1000 % 1000), int(n % 1000)}, nil
+}
+
+// Machine is a QEMU machine type.
+type Machine struct {
+	Name     string // canonical, such as pc-q35-7.2
+	MaxVCPUs int
+	KVM      bool // false where the host offers only emulation, whose limit MaxVCPUs then is
+}
+
+// Q35 returns the x86-64 machine type that "q35" stands for on the daemon's host.
+func (c *Client) Q35(ctx context.Context) (Machine, error) {
+	caps, err := c.q35Capabilities(ctx, "kvm")
+	if Answered(err) {
+		caps, err = c.q35Capabilities(ctx, "qemu")
+	}
+	if err != nil {
+		return Machine{}, fmt.Errorf("cannot read the limits of the q35 machine type: %w; check that qemu-system-x86_64 is installed", err)
+	}
+	if caps.VCPU == nil {
+		return Machine{}, fmt.Errorf("libvirt gives no vCPU limit for %s", caps.Machine)
+	}
+	return Machine{Name: caps.Machine, MaxVCPUs: int(caps.VCPU.Max), KVM: caps.Domain == "kvm"}, nil
+}
+
+func (c *Client) q35Capabilities(ctx context.Context, virtType string) (*libvirtxml.DomainCaps, error) {
+	text, err := call(ctx, c, func() (string, error) {
+		return c.rpc.ConnectGetDomainCapabilities(nil, libvirt.OptString{"x86_64"}, libvirt.OptString{"q35"}, libvirt.OptString{virtType}, 0)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var caps libvirtxml.DomainCaps
+	return &caps, caps.Unmarshal(text)
+}
