@@ -1,0 +1,153 @@
+package hostscan
+
+import "strings"
+
+// Device is one PCI function. Comments name the file in the function's sysfs
+// folder that a field comes from.
+type Device struct {
+	Address   Address  `json:"address"`
+	Parent    *Address `json:"parent,omitempty"` // the bridge above; nil on a root bus
+	Class     Class    `json:"class,omitzero"`
+	ID        ID       `json:"id,omitzero"`
+	Subsystem ID       `json:"subsystem,omitzero"`
+	Name      string   `json:"name,omitempty"` // for display only
+
+	// Port is set on bridges. It comes from configuration space, or else
+	// from the bridge's place in the tree.
+	Port PortType `json:"port,omitempty"`
+	// Node is numa_node as reported. [Host.NodeOf] also uses what the tree implies.
+	Node *NodeID `json:"node,omitempty"`
+
+	MaxLink Link `json:"max_link,omitzero"` // max_link_speed, max_link_width
+	Link    Link `json:"link,omitzero"`     // current_link_*; an idle GPU lowers its speed
+
+	BARs   []BAR   `json:"bars,omitzero"`    // resource; nil if unknown, empty if none
+	Config *Config `json:"config,omitempty"` // config; nil if it could not be read
+
+	Driver       string   `json:"driver,omitempty"`
+	IOMMUGroup   *int     `json:"iommu_group,omitempty"`
+	ResetMethods []string `json:"reset_methods,omitzero"` // reset_method; nil if unknown, empty if none
+
+	PF *Address `json:"pf,omitempty"` // physfn: set on SR-IOV virtual functions
+
+	// ManagesFabric marks a ConnectX function that manages the NVLink
+	// switches of a B200 board. It has the ids of a data NIC, and is none.
+	ManagesFabric bool `json:"manages_fabric,omitempty"`
+
+	RDMA       *RDMA    `json:"rdma,omitempty"`       // infiniband/; nil under vfio-pci
+	Interfaces []string `json:"interfaces,omitempty"` // net/
+	Uses       []Use    `json:"uses,omitempty"`
+}
+
+// PortType is a bridge's role.
+type PortType string
+
+// The kinds of bridge.
+const (
+	RootPort       PortType = "root"
+	UpstreamPort   PortType = "upstream" // stands for its switch
+	DownstreamPort PortType = "downstream"
+	PCIBridge      PortType = "pci-bridge" // leads to a conventional PCI bus
+)
+
+// BAR is a base address register.
+type BAR struct {
+	Index        int    `json:"index"`
+	Size         Size   `json:"size"`
+	Start        uint64 `json:"start,omitempty"`
+	IO           bool   `json:"io,omitempty"`
+	Is64Bit      bool   `json:"is_64_bit,omitempty"`
+	Prefetchable bool   `json:"prefetchable,omitempty"`
+	Unassigned   bool   `json:"unassigned,omitempty"` // neither firmware nor kernel found it room
+}
+
+// Config is what a function's configuration space says. A nil field is a
+// capability that the function does not have.
+type Config struct {
+	Unresponsive bool     `json:"unresponsive,omitempty"` // it reads as all ones, and nothing else is known
+	Express      *Express `json:"express,omitempty"`
+	ACS          *ACS     `json:"acs,omitempty"`
+	ATS          *ATS     `json:"ats,omitempty"`
+}
+
+// Express holds settings from the PCI Express capability.
+type Express struct {
+	MaxPayload      Size `json:"max_payload"`
+	MaxReadRequest  Size `json:"max_read_request"`
+	RelaxedOrdering bool `json:"relaxed_ordering"`
+	// Atomics is set when the function completes 32-bit and 64-bit atomic operations.
+	Atomics bool `json:"atomics,omitempty"`
+}
+
+// ATS is the Address Translation Services capability.
+type ATS struct {
+	Enabled bool `json:"enabled"`
+}
+
+// ACS is the Access Control Services capability.
+type ACS struct {
+	Supported ACSFlags `json:"supported"`
+	Enabled   ACSFlags `json:"enabled"`
+}
+
+// ACSFlags are the bits of the ACS capability and control registers.
+type ACSFlags uint16
+
+// The ACS controls.
+const (
+	ACSSourceValidation ACSFlags = 1 << iota
+	ACSTranslationBlocking
+	ACSRequestRedirect
+	ACSCompletionRedirect
+	ACSUpstreamForwarding
+	ACSEgressControl
+	ACSDirectTranslated
+)
+
+// String names the bits that are set, as lspci does.
+func (f ACSFlags) String() string {
+	var set []string
+	for i, name := range []string{"SrcValid", "TransBlk", "ReqRedir", "CmpltRedir", "UpstreamFwd", "EgressCtrl", "DirectTrans"} {
+		if f&(1<<i) != 0 {
+			set = append(set, name)
+		}
+	}
+	if len(set) == 0 {
+		return "none"
+	}
+	return strings.Join(set, " ")
+}
+
+// RDMA is a function's verbs device.
+type RDMA struct {
+	Name  string     `json:"name"`           // "mlx5_2"
+	GUID  string     `json:"guid,omitempty"` // node_guid
+	Ports []RDMAPort `json:"ports,omitempty"`
+}
+
+// RDMAPort is one port of a verbs device.
+type RDMAPort struct {
+	Number    int     `json:"number"`
+	State     string  `json:"state,omitempty"`      // "ACTIVE", "DOWN", "INIT"
+	LinkLayer string  `json:"link_layer,omitempty"` // "InfiniBand", "Ethernet"
+	Gbps      float64 `json:"gbps,omitempty"`       // 0 if unknown
+}
+
+// Use is a way in which the host depends on a device.
+type Use struct {
+	Kind   UseKind `json:"kind"`
+	Detail string  `json:"detail"` // "eth0 carries the default route"
+}
+
+// UseKind sorts uses.
+type UseKind string
+
+// The uses that a scan looks for.
+const (
+	UseRoute   UseKind = "route"
+	UseAddress UseKind = "address" // other than a link-local one
+	UseBond    UseKind = "bond"    // member of a bond, a bridge or the like
+	UseMount   UseKind = "mount"
+	UseSwap    UseKind = "swap"
+	UseVolume  UseKind = "volume" // member of an md array, LVM, dm-crypt, btrfs or ZFS
+)

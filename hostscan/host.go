@@ -1,0 +1,136 @@
+// Package hostscan describes a machine's PCIe tree and NUMA layout.
+//
+// Start with [Scan] for this machine, [ReadFS] for a copy of its sys/ and
+// proc/, [ReadHwloc] for an lstopo export or [ReadJSON] for a saved scan. All
+// give a [Host], and [Host.Path] tells how close two of its devices are. A
+// guest is described by the same model as a host.
+//
+// No source tells everything. What a source left out is nil or empty in the
+// model and is listed, with the reason, in [Host.Unknown].
+package hostscan
+
+import "slices"
+
+// Host is one machine. Its methods rely on the order that the readers give;
+// call [Host.Normalize] after building or changing one yourself.
+type Host struct {
+	Comment   string    `json:"comment,omitempty"` // free text, such as where a saved scan comes from
+	Product   string    `json:"product,omitempty"` // from DMI
+	Arch      string    `json:"arch,omitempty"`    // as uname -m prints it
+	Processor Processor `json:"processor,omitzero"`
+	Kernel    *Kernel   `json:"kernel,omitempty"`
+	Unknown   []Gap     `json:"unknown,omitempty"`
+	Nodes     []Node    `json:"nodes"`   // ascending by ID
+	Devices   []Device  `json:"devices"` // ascending by address, bridges included
+}
+
+// Processor describes the CPUs, from /proc/cpuinfo.
+type Processor struct {
+	Vendor      string `json:"vendor,omitempty"` // "GenuineIntel", "AuthenticAMD"
+	Model       string `json:"model,omitempty"`
+	AddressBits int    `json:"address_bits,omitempty"` // physical; 0 if unknown
+}
+
+// Kernel holds the running kernel's settings that bear on passthrough.
+type Kernel struct {
+	Release string `json:"release,omitempty"`
+	// Args are the kernel arguments that concern PCI, the IOMMU, VFIO and
+	// hugepages. The rest can name disks and hold secrets, and are not kept.
+	Args               []string `json:"args,omitzero"`
+	InterruptRemapping *bool    `json:"interrupt_remapping,omitempty"`
+	HugepageMounts     []Size   `json:"hugepage_mounts,omitzero"` // page sizes that have a hugetlbfs mount
+}
+
+// NodeID is the kernel's number for a NUMA node. The numbers may have gaps.
+type NodeID int
+
+// CPU is the kernel's number for a hardware thread.
+type CPU int
+
+// Node is a NUMA node, from /sys/devices/system/node.
+type Node struct {
+	ID        NodeID         `json:"id"`
+	Memory    *Size          `json:"memory,omitempty"` // hugepages included
+	Hugepages []HugepagePool `json:"hugepages,omitempty"`
+	Distances map[NodeID]int `json:"distances,omitempty"`
+	Cores     []Core         `json:"cores,omitempty"` // online ones, ascending by first thread
+}
+
+// HugepagePool is a node's reserve of pages of one size.
+type HugepagePool struct {
+	PageSize Size `json:"page_size"`
+	Total    int  `json:"total"`
+	Free     *int `json:"free,omitempty"`
+}
+
+// Core is a physical core with its sibling threads.
+type Core struct {
+	Socket  int   `json:"socket"`
+	Threads []CPU `json:"threads"`
+}
+
+// CPUs lists the node's threads, core by core.
+func (n Node) CPUs() []CPU {
+	var cpus []CPU
+	for _, core := range n.Cores {
+		cpus = append(cpus, core.Threads...)
+	}
+	return cpus
+}
+
+// Node returns the node with the given number, or nil.
+func (h *Host) Node(id NodeID) *Node {
+	if i := slices.IndexFunc(h.Nodes, func(n Node) bool { return n.ID == id }); i >= 0 {
+		return &h.Nodes[i]
+	}
+	return nil
+}
+
+// Fact names a part of the model that a source may lack.
+type Fact string
+
+// The facts that a [Gap] can name.
+const (
+	FactArch        Fact = "arch"
+	FactNodes       Fact = "nodes" // without it, a lone node 0 stands for the whole machine
+	FactCores       Fact = "cores"
+	FactMemory      Fact = "memory"
+	FactHugepages   Fact = "hugepages"
+	FactDistances   Fact = "distances"
+	FactIDs         Fact = "ids"
+	FactClasses     Fact = "classes"
+	FactBARs        Fact = "bars"
+	FactLinks       Fact = "links"
+	FactConfig      Fact = "config" // ACS, ATS and the rest of configuration space
+	FactVPD         Fact = "vpd"
+	FactDrivers     Fact = "drivers"
+	FactIOMMUGroups Fact = "iommu-groups"
+	FactSRIOV       Fact = "sriov"
+	FactUses        Fact = "uses" // what the host itself depends on
+	FactKernel      Fact = "kernel"
+)
+
+// Gap is a fact that could not be read, wholly or in part.
+type Gap struct {
+	Fact   Fact   `json:"fact"`
+	Reason string `json:"reason"`
+}
+
+// Lacks reports whether the source left out f, and why.
+func (h *Host) Lacks(f Fact) (reason string, lacks bool) {
+	for _, gap := range h.Unknown {
+		if gap.Fact == f {
+			return gap.Reason, true
+		}
+	}
+	return "", false
+}
+
+// lack records the first reason for which each of facts is missing.
+func (h *Host) lack(reason string, facts ...Fact) {
+	for _, f := range facts {
+		if _, noted := h.Lacks(f); !noted {
+			h.Unknown = append(h.Unknown, Gap{f, reason})
+		}
+	}
+}

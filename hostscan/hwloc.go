@@ -1,0 +1,201 @@
+package hostscan
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/vmtopo/vmtopo/internal/hwloc"
+	"github.com/vmtopo/vmtopo/internal/idset"
+	"github.com/vmtopo/vmtopo/internal/textfile"
+)
+
+// ReadHwloc reads the XML of "lstopo --of xml", in versions 1 to 3. That
+// records a link's rate but not its speed and width, so [Device.Link] is the
+// widest link that has the rate.
+func ReadHwloc(r io.Reader) (*Host, error) {
+	text, err := textfile.Read(r)
+	if err != nil {
+		return nil, err
+	}
+	t, err := hwloc.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	im := hwlocImport{topology: t, host: &Host{Product: t.Info("DMIProductName"), Arch: t.Info("Architecture")}}
+	h := im.host
+	for _, o := range t.Root.All("Machine", "Package", "Socket") {
+		h.Processor.Vendor = cmp.Or(h.Processor.Vendor, o.Info("CPUVendor"))
+		h.Processor.Model = cmp.Or(h.Processor.Model, o.Info("CPUModel"))
+	}
+	if h.Arch == "" {
+		h.lack("the hwloc file does not name it", FactArch)
+	}
+	if err := im.nodes(); err != nil {
+		return nil, err
+	}
+	if err := im.walk(t.Root, hwlocPlace{}); err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return len(n.Cores) > 0 }) {
+		h.lack("the hwloc file lists no cores", FactCores)
+	}
+	h.lack("hwloc XML does not record it",
+		FactBARs, FactConfig, FactVPD, FactDrivers, FactIOMMUGroups, FactSRIOV, FactUses, FactKernel)
+	return normalized(h)
+}
+
+type hwlocImport struct {
+	topology  *hwloc.Topology
+	host      *Host
+	nodeOfCPU map[CPU]NodeID
+	// withCPUs holds the nodes that own CPUs. A memory-only node, such as HBM
+	// or CXL, repeats the cpuset of the node beside it.
+	withCPUs map[NodeID]bool
+}
+
+// hwlocPlace is what an object inherits from those above it.
+type hwlocPlace struct {
+	socket  int
+	nodeSet string
+	bridge  *Address
+}
+
+func (im *hwlocImport) nodes() error {
+	im.nodeOfCPU, im.withCPUs = map[CPU]NodeID{}, map[NodeID]bool{}
+	objects := im.topology.Root.All("NUMANode")
+	if len(objects) == 0 {
+		objects = []*hwloc.Object{im.topology.Root}
+		im.host.lack("the hwloc file lists no NUMA node", FactNodes)
+	}
+	distances := im.topology.Distances()
+	if distances == nil && len(objects) > 1 {
+		im.host.lack("the hwloc file holds no latency matrix", FactDistances)
+	}
+	for _, o := range objects {
+		node := Node{Memory: new(Size(o.Memory))}
+		if o.OSIndex != nil {
+			node.ID = NodeID(*o.OSIndex)
+		}
+		for _, pages := range o.PageTypes[min(1, len(o.PageTypes)):] {
+			node.Hugepages = append(node.Hugepages, HugepagePool{PageSize: Size(pages.Size), Total: pages.Count})
+		}
+		if row := distances[int(node.ID)]; row != nil {
+			node.Distances = map[NodeID]int{}
+			for to, distance := range row {
+				node.Distances[NodeID(to)] = distance
+			}
+		}
+		cpus, err := idset.ParseMask[CPU](o.CPUSet)
+		if err != nil {
+			return fmt.Errorf("NUMA node %d: %w", node.ID, err)
+		}
+		for _, cpu := range cpus {
+			if _, taken := im.nodeOfCPU[cpu]; !taken {
+				im.nodeOfCPU[cpu], im.withCPUs[node.ID] = node.ID, true
+			}
+		}
+		im.host.Nodes = append(im.host.Nodes, node)
+	}
+	im.noteEmptyNodes()
+	return nil
+}
+
+// noteEmptyNodes tells an export without memory figures from nodes that have no memory.
+func (im *hwlocImport) noteEmptyNodes() {
+	h := im.host
+	if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return len(n.Hugepages) > 0 }) {
+		h.lack("the hwloc file lists no page sizes", FactHugepages)
+	}
+	if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return *n.Memory > 0 }) {
+		h.lack("the hwloc file gives no memory sizes", FactMemory)
+		h.Nodes = edited(h.Nodes, func(n *Node) { n.Memory = nil })
+	}
+}
+
+func (im *hwlocImport) walk(o *hwloc.Object, place hwlocPlace) error {
+	place.nodeSet = cmp.Or(o.NodeSet, place.nodeSet)
+	switch {
+	case (o.Type == "Package" || o.Type == "Socket") && o.OSIndex != nil:
+		place.socket = *o.OSIndex
+	case o.Type == "Core":
+		im.core(o, place.socket)
+	case o.BusID != "":
+		d, err := im.device(o, place)
+		if err != nil {
+			return err
+		}
+		im.host.Devices = append(im.host.Devices, d)
+		place.bridge = nil
+		if o.Type == "Bridge" {
+			place.bridge = &d.Address
+		}
+	}
+	for _, child := range o.Children {
+		if err := im.walk(child, place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (im *hwlocImport) core(o *hwloc.Object, socket int) {
+	core := Core{Socket: socket}
+	for _, pu := range o.All("PU") {
+		if pu.OSIndex != nil {
+			core.Threads = append(core.Threads, CPU(*pu.OSIndex))
+		}
+	}
+	if len(core.Threads) == 0 {
+		return
+	}
+	if id, ok := im.nodeOfCPU[core.Threads[0]]; ok {
+		node := im.host.Node(id)
+		node.Cores = append(node.Cores, core)
+	}
+}
+
+var hwlocPCIType = regexp.MustCompile(`^(\w{4}) \[(\w{4}:\w{4})\] \[(\w{4}:\w{4})\]`)
+
+func (im *hwlocImport) device(o *hwloc.Object, place hwlocPlace) (Device, error) {
+	address, err := ParseAddress(o.BusID)
+	if err != nil {
+		return Device{}, err
+	}
+	d := Device{Address: address, Parent: place.bridge, Name: o.Info("PCIDevice"), Link: linkOfBandwidth(o.LinkSpeed)}
+	m := hwlocPCIType.FindStringSubmatch(o.PCIType)
+	if m == nil || cmp.Or(d.Class.UnmarshalText([]byte(m[1])), d.ID.UnmarshalText([]byte(m[2])), d.Subsystem.UnmarshalText([]byte(m[3]))) != nil {
+		return Device{}, fmt.Errorf("device %s has the pci_type %.60q, not one like \"0302 [10de:2335] [10de:18bf] a1\"", address, o.PCIType)
+	}
+	nodes, err := idset.ParseMask[NodeID](place.nodeSet)
+	if err != nil {
+		return Device{}, fmt.Errorf("device %s: %w", address, err)
+	}
+	if nodes = slices.DeleteFunc(nodes, func(id NodeID) bool { return !im.withCPUs[id] }); len(nodes) == 1 {
+		d.Node = &nodes[0]
+	}
+	for _, child := range o.Children {
+		switch rdma, network := im.topology.OSDevice(child); {
+		case rdma:
+			d.RDMA = hwlocRDMA(child)
+		case network:
+			d.Interfaces = append(d.Interfaces, child.Name)
+		}
+	}
+	return d, nil
+}
+
+func hwlocRDMA(o *hwloc.Object) *RDMA {
+	states := map[string]string{"1": "DOWN", "2": "INIT", "3": "ARMED", "4": "ACTIVE"}
+	rdma := &RDMA{Name: o.Name, GUID: o.Info("NodeGUID")}
+	for n := 1; ; n++ {
+		state := o.Info("Port" + strconv.Itoa(n) + "State")
+		if state == "" {
+			return rdma
+		}
+		rdma.Ports = append(rdma.Ports, RDMAPort{Number: n, State: states[state]})
+	}
+}

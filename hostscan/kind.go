@@ -1,0 +1,128 @@
+package hostscan
+
+import "slices"
+
+// Kind is what a function is for. It follows from class and ids alone, so it
+// stays the same when a device is bound to vfio-pci.
+type Kind string
+
+// The kinds of function.
+const (
+	KindGPU      Kind = "gpu"      // a compute GPU, never a BMC's display
+	KindNIC      Kind = "nic"      // a network card that can do RDMA
+	KindEthernet Kind = "ethernet" // any other network card
+	KindFabric   Kind = "fabric"   // an NVSwitch, or a function that manages them
+	KindNVMe     Kind = "nvme"
+	KindBridge   Kind = "bridge"
+	KindOther    Kind = "other"
+)
+
+// Vendor ids that change how a device is treated.
+const (
+	VendorAMD      = 0x1002
+	VendorNVIDIA   = 0x10de
+	VendorMellanox = 0x15b3
+
+	vendorAmazon   = 0x1d0f
+	vendorBroadcom = 0x14e4
+	vendorIntel    = 0x8086
+	vendorPensando = 0x1dd8
+)
+
+const (
+	classNVMe            Class = 0x0108
+	classEthernet        Class = 0x0200
+	classInfiniBand      Class = 0x0207
+	classOmniPath        Class = 0x0208
+	classVGA             Class = 0x0300
+	class3D              Class = 0x0302
+	classDisplay         Class = 0x0380
+	classPCIBridge       Class = 0x0604
+	classSemiTransparent Class = 0x0609
+	classOtherBridge     Class = 0x0680
+	classOldInfiniBand   Class = 0x0c06
+	classAccelerator     Class = 0x1200
+)
+
+// Kind classifies the function.
+func (d Device) Kind() Kind {
+	switch {
+	case d.Port != "" || d.Class == classPCIBridge || d.Class == classSemiTransparent:
+		return KindBridge
+	case d.ManagesFabric || d.Class == classOtherBridge && d.ID.Vendor == VendorNVIDIA:
+		return KindFabric
+	case d.isGPU():
+		return KindGPU
+	case d.isRDMA():
+		return KindNIC
+	case d.Class>>8 == classEthernet>>8:
+		return KindEthernet
+	case d.Class == classNVMe:
+		return KindNVMe
+	}
+	return KindOther
+}
+
+func (d Device) isGPU() bool {
+	// Servers' management controllers used ATI's Rage XL, Radeon 7000 and ES1000.
+	managementDisplays := []uint16{0x4752, 0x5159, 0x515e, 0x515f, 0x5969}
+	switch d.Class {
+	case class3D:
+		return true
+	case classDisplay:
+		integrated := d.ID.Vendor == vendorIntel && d.Parent == nil
+		return !integrated
+	case classVGA, classAccelerator:
+		return d.ID.Vendor == VendorNVIDIA || d.ID.Vendor == VendorAMD && !slices.Contains(managementDisplays, d.ID.Device)
+	}
+	return false
+}
+
+func (d Device) isRDMA() bool {
+	if d.Class == classInfiniBand || d.Class == classOmniPath || d.Class == classOldInfiniBand {
+		return true
+	}
+	if d.Class>>8 != classEthernet>>8 {
+		return false
+	}
+	switch d.ID.Vendor {
+	case VendorMellanox, vendorPensando:
+		return true
+	case vendorAmazon:
+		return d.ID.Device>>4 == 0xefa
+	case vendorBroadcom: // the BCM575xx and BCM576xx, and their virtual functions
+		return slices.Contains([]uint16{0x1750, 0x1751, 0x1752, 0x1760, 0x1806, 0x1807, 0x1819}, d.ID.Device)
+	}
+	return false
+}
+
+// OfKind lists the functions of one kind in address order. The nth GPU is GPUn
+// and the nth NIC is NICn in every output.
+func (h *Host) OfKind(k Kind) []Device {
+	var found []Device
+	for _, d := range h.Devices {
+		if d.Kind() == k {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// inferFabricManagers stands in for vital product data where that is out of
+// reach. A Blackwell board shows no NVSwitch on PCI; the ConnectX-7 that manages
+// its switches hangs on two lanes, on which no 400 Gb/s data NIC would.
+func (h *Host) inferFabricManagers() {
+	isB200 := func(d Device) bool {
+		family := d.ID.Device >> 7
+		return d.ID.Vendor == VendorNVIDIA && (family == 0x2900>>7 || family == 0x3180>>7)
+	}
+	if _, lacks := h.Lacks(FactVPD); !lacks || !slices.ContainsFunc(h.Devices, isB200) {
+		return
+	}
+	for i, d := range h.Devices {
+		rate := d.Link.Bandwidth()
+		if d.ID == (ID{VendorMellanox, 0x1021}) && d.Class == classInfiniBand && rate > 0 && rate <= (Link{16, 2}).Bandwidth() {
+			h.Devices[i].ManagesFabric = true
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package hostscan
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/hostuse"
+	"github.com/vmtopo/vmtopo/internal/kernelfs"
+)
+
+// Scan reads this machine, and changes nothing on it. Without root it reads
+// what it can, and lists the rest in [Host.Unknown].
+func Scan() (*Host, error) {
+	addresses, err := hostuse.LiveAddresses()
+	if err != nil {
+		return nil, err
+	}
+	return read(os.DirFS("/"), addresses)
+}
+
+// ReadFS reads a machine from a tree that holds its sys/ and proc/, such as
+// os.DirFS of a copy. The tree must implement [fs.ReadLinkFS]: sysfs tells a
+// device's place by symbolic links.
+func ReadFS(root fs.FS) (*Host, error) {
+	return read(root, nil)
+}
+
+// sysfsReader reads one tree into one host.
+type sysfsReader struct {
+	kernelfs.FS
+	host *Host
+}
+
+func read(root fs.FS, addresses []hostuse.Address) (*Host, error) {
+	r := sysfsReader{kernelfs.FS{Root: root}, &Host{}}
+	if _, err := fs.Stat(root, pciDevices); errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("there is no " + pciDevices + "; name the folder that holds a machine's sys/ and proc/")
+	}
+	r.host.Product, _ = r.Text("sys/devices/virtual/dmi/id/product_name")
+	r.processor()
+	r.kernel()
+	if err := r.nodes(); err != nil {
+		return nil, err
+	}
+	if err := r.devices(); err != nil {
+		return nil, err
+	}
+	r.uses(addresses)
+	return normalized(r.host)
+}
+
+// numbered returns n for each entry of dir that is called prefix + n.
+func (r sysfsReader) numbered(dir, prefix string) []int {
+	var numbers []int
+	for _, name := range r.Names(dir) {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			if n, err := strconv.Atoi(rest); err == nil {
+				numbers = append(numbers, n)
+			}
+		}
+	}
+	return numbers
+}
+
+func (r sysfsReader) uses(addresses []hostuse.Address) {
+	report := hostuse.Find(r.FS, addresses)
+	if len(report.Unread) > 0 {
+		r.host.lack("cannot read "+strings.Join(report.Unread, ", "), FactUses)
+	}
+	index := map[string]*Device{}
+	for i := range r.host.Devices {
+		if d := &r.host.Devices[i]; d.Kind() != KindBridge {
+			index[d.Address.String()] = d
+		}
+	}
+	// A path names two functions where one serves the other, as Intel's VMD does its drives.
+	each := func(sysfsPath string, visit func(*Device)) {
+		for part := range strings.SplitSeq(path.Clean(sysfsPath), "/") {
+			if d := index[part]; d != nil {
+				visit(d)
+			}
+		}
+	}
+	for _, iface := range report.Interfaces {
+		each(iface, func(d *Device) { d.Interfaces = append(d.Interfaces, path.Base(iface)) })
+	}
+	for _, use := range report.Uses {
+		each(use.Path, func(d *Device) { d.Uses = append(d.Uses, Use{UseKind(use.Kind), use.Detail}) })
+	}
+}

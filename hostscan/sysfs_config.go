@@ -1,0 +1,72 @@
+package hostscan
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/pciconfig"
+)
+
+// Device/Port Type values of the PCI Express capability.
+var portTypes = map[uint16]PortType{4: RootPort, 5: UpstreamPort, 6: DownstreamPort, 7: PCIBridge}
+
+func (r sysfsReader) config(d *Device, file string) {
+	f, err := r.OpenAt(file)
+	if err != nil {
+		r.host.lack("cannot read "+file, FactConfig)
+		return
+	}
+	defer func() { _ = f.Close() }()
+	space, err := pciconfig.Open(f)
+	if errors.Is(err, pciconfig.ErrUnresponsive) {
+		d.Config = &Config{Unresponsive: true}
+		return
+	}
+	config := &Config{}
+	if at := space.Express; at != 0 {
+		flags := space.Word(at + pciconfig.ExpressFlags)
+		if d.Kind() == KindBridge {
+			d.Port = portTypes[flags>>4&0xf]
+		}
+		control := space.Word(at + pciconfig.DeviceControl)
+		const completes32And64 = 0x180
+		config.Express = &Express{
+			RelaxedOrdering: control&0x10 != 0,
+			MaxPayload:      128 << (control >> 5 & 7),
+			MaxReadRequest:  128 << (control >> 12 & 7),
+			Atomics:         flags&0xf >= 2 && space.Word(at+pciconfig.DeviceCaps2)&completes32And64 == completes32And64,
+		}
+	}
+	if at := space.ACS; at != 0 {
+		const defined = 2*ACSDirectTranslated - 1
+		config.ACS = &ACS{
+			Supported: ACSFlags(space.Word(at+pciconfig.ACSCapability)) & defined,
+			Enabled:   ACSFlags(space.Word(at+pciconfig.ACSControl)) & defined,
+		}
+	}
+	if at := space.ATS; at != 0 {
+		config.ATS = &ATS{Enabled: space.Word(at+pciconfig.ATSControl)&0x8000 != 0}
+	}
+	if space.Err() != nil {
+		r.host.lack("configuration space is cut short, as it is for users other than root", FactConfig)
+		return
+	}
+	d.Config = config
+}
+
+// vpd looks for the mark of a fabric-managing ConnectX. Vital product data comes
+// slowly from the card's firmware, so cards on a wide link, which carry data,
+// are not asked.
+func (r sysfsReader) vpd(d *Device, file string, exists bool) {
+	if d.ID.Vendor != VendorMellanox || d.Class != classInfiniBand || d.Link.Width > 4 {
+		return
+	}
+	text, ok := "", false
+	if exists {
+		text, ok = r.Head(file, 1024)
+	}
+	if !ok {
+		r.host.lack("cannot read "+file+", which only root may", FactVPD)
+	}
+	d.ManagesFabric = strings.Contains(text, "SMDL=SW_MNG")
+}

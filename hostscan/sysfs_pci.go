@@ -1,0 +1,225 @@
+package hostscan
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const pciDevices = "sys/bus/pci/devices"
+
+func (r sysfsReader) devices() error {
+	entries, err := fs.ReadDir(r.Root, pciDevices)
+	if err != nil {
+		return err
+	}
+	if len(entries) > maxDevices {
+		return fmt.Errorf("%d PCI functions are beyond the limit of %d", len(entries), maxDevices)
+	}
+	for _, entry := range entries {
+		d, err := r.device(entry.Name())
+		if err != nil {
+			return err
+		}
+		r.host.Devices = append(r.host.Devices, d)
+	}
+	r.addPrunedBridges()
+	r.noteUncopiedLinks()
+	return nil
+}
+
+func (r sysfsReader) device(name string) (Device, error) {
+	address, err := ParseAddress(name)
+	if err != nil {
+		return Device{}, fmt.Errorf("%s: %w", pciDevices, err)
+	}
+	dir, ok := r.Link(pciDevices + "/" + name)
+	if !ok {
+		return Device{}, fmt.Errorf("%s/%s is not a symbolic link into sys/devices, so the device's place in the tree is lost; copy sys/ again with its links, as 'cp -a' and 'tar' do", pciDevices, name)
+	}
+	files, err := r.List(dir)
+	if err != nil {
+		return Device{}, fmt.Errorf("cannot read device %s: %w", name, err)
+	}
+	d := Device{Address: address, Parent: addressIn(path.Dir(dir))}
+	r.identity(&d, dir)
+	if id, ok := r.Int(dir + "/numa_node"); ok && r.host.Node(NodeID(id)) != nil {
+		d.Node = new(NodeID(id))
+	}
+	if files.Has("max_link_speed") || files.Has("current_link_speed") {
+		d.MaxLink, d.Link = r.link(dir+"/max_link_"), r.link(dir+"/current_link_")
+	}
+	d.BARs = r.bars(dir + "/resource")
+	r.config(&d, dir+"/config")
+	r.vpd(&d, dir+"/vpd", files.Has("vpd"))
+	d.Driver = files.LinkName("driver")
+	d.PF = addressIn(files.LinkName("physfn"))
+	if group, err := strconv.Atoi(files.LinkName("iommu_group")); err == nil {
+		d.IOMMUGroup = &group
+	}
+	switch {
+	case files.Has("reset_method"):
+		if methods, ok := r.Text(dir + "/reset_method"); ok {
+			d.ResetMethods = append([]string{}, strings.Fields(methods)...)
+		}
+	case files.Has("remove") && !files.Has("reset"): // a whole folder, not a pruned copy
+		d.ResetMethods = []string{}
+	}
+	if files.Has("infiniband") {
+		d.RDMA = r.rdma(dir + "/infiniband")
+	}
+	return d, nil
+}
+
+// addressIn returns the address that a path ends with, if it ends with one.
+func addressIn(p string) *Address {
+	if address, err := ParseAddress(path.Base(p)); err == nil {
+		return &address
+	}
+	return nil
+}
+
+func (r sysfsReader) identity(d *Device, dir string) {
+	// One file holds what otherwise takes five.
+	alias, _ := r.Text(dir + "/modalias")
+	if len(alias) == len("pci:v000010DEd00002335sv000010DEsd000018BFbc03sc02i00") {
+		field := func(digits string) uint16 { n, _ := parseHex(digits, 16); return uint16(n) }
+		d.ID, d.Subsystem = ID{field(alias[5:13]), field(alias[14:22])}, ID{field(alias[24:32]), field(alias[34:42])}
+		d.Class = Class(field(alias[44:46] + alias[48:50]))
+		return
+	}
+	field := func(file string, fact Fact) uint64 {
+		text, _ := r.Text(dir + "/" + file)
+		n, ok := parseHex(text, 24)
+		if !ok {
+			r.host.lack("cannot read "+dir+"/"+file, fact)
+			return 0
+		}
+		return n
+	}
+	id := func(prefix string) ID {
+		return ID{uint16(field(prefix+"vendor", FactIDs)), uint16(field(prefix+"device", FactIDs))}
+	}
+	d.Class, d.ID, d.Subsystem = Class(field("class", FactClasses)>>8), id(""), id("subsystem_")
+}
+
+func (r sysfsReader) link(prefix string) Link {
+	text, _ := r.Text(prefix + "speed")
+	number, _, _ := strings.Cut(text, " ")
+	speed, err := strconv.ParseFloat(number, 64)
+	width, _ := r.Int(prefix + "width")
+	// Functions without a link of their own report "Unknown", and 0 or 255 lanes.
+	if plausible := speed > 0 && speed < 1024 && width > 0 && width <= 32; err != nil || !plausible {
+		return Link{}
+	}
+	return Link{speed, width}
+}
+
+// Flags of the kernel's struct resource.
+const (
+	resourceIO       = 0x100
+	resourcePrefetch = 0x2000
+	resource64Bit    = 0x100000
+	resourceUnset    = 0x20000000
+)
+
+func (r sysfsReader) bars(file string) []BAR {
+	text, _ := r.Text(file)
+	lines := strings.Split(text, "\n")
+	bars := []BAR{}
+	// The ROM, SR-IOV's regions and a bridge's windows follow the six BARs.
+	for i, line := range lines[:min(len(lines), 6)] {
+		start, end, flags, ok := parseResource(line)
+		if !ok {
+			r.host.lack("cannot read "+file, FactBARs)
+			return nil
+		}
+		if end > start {
+			bars = append(bars, BAR{
+				Index: i, Size: Size(end - start + 1), Start: start,
+				IO: flags&resourceIO != 0, Is64Bit: flags&resource64Bit != 0, Prefetchable: flags&resourcePrefetch != 0,
+				Unassigned: start == 0 || flags&resourceUnset != 0,
+			})
+		}
+	}
+	return bars
+}
+
+func parseResource(line string) (start, end, flags uint64, ok bool) {
+	fields := strings.Fields(line)
+	if len(fields) != 3 {
+		return 0, 0, 0, false
+	}
+	start, okStart := parseHex(fields[0], 64)
+	end, okEnd := parseHex(fields[1], 64)
+	flags, okFlags := parseHex(fields[2], 64)
+	return start, end, flags, okStart && okEnd && okFlags
+}
+
+func (r sysfsReader) rdma(dir string) *RDMA {
+	names := r.Names(dir)
+	if len(names) == 0 {
+		return nil
+	}
+	dir += "/" + names[0]
+	rdma := &RDMA{Name: names[0]}
+	rdma.GUID, _ = r.Text(dir + "/node_guid")
+	numbers := r.numbered(dir+"/ports", "")
+	slices.Sort(numbers)
+	for _, n := range numbers {
+		portDir := fmt.Sprintf("%s/ports/%d", dir, n)
+		port := RDMAPort{Number: n}
+		state, _ := r.Text(portDir + "/state") // "4: ACTIVE"
+		_, port.State, _ = strings.Cut(state, ": ")
+		port.LinkLayer, _ = r.Text(portDir + "/link_layer")
+		rate, _ := r.Text(portDir + "/rate") // "400 Gb/sec (4X NDR)"
+		if number, _, _ := strings.Cut(rate, " "); number != "" {
+			if gbps, err := strconv.ParseFloat(number, 64); err == nil && gbps > 0 && gbps < 1e6 {
+				port.Gbps = gbps
+			}
+		}
+		rdma.Ports = append(rdma.Ports, port)
+	}
+	return rdma
+}
+
+// addPrunedBridges restores bridges that a copy left out of sys/bus/pci/devices.
+// The paths of the devices below them still name them.
+func (r sysfsReader) addPrunedBridges() {
+	listed := map[Address]bool{}
+	for _, d := range r.host.Devices {
+		listed[d.Address] = true
+	}
+	for i, d := range r.host.Devices {
+		if d.PF != nil && !listed[*d.PF] {
+			r.host.Devices[i].PF = nil
+			r.host.lack("the physical function of "+d.Address.String()+" is missing", FactSRIOV)
+		}
+		if d.Parent == nil || listed[*d.Parent] {
+			continue
+		}
+		dir, _ := r.Link(pciDevices + "/" + d.Address.String())
+		for dir = path.Dir(dir); addressIn(dir) != nil && !listed[*addressIn(dir)]; dir = path.Dir(dir) {
+			listed[*addressIn(dir)] = true
+			r.host.Devices = append(r.host.Devices, Device{Address: *addressIn(dir), Parent: addressIn(path.Dir(dir)), Class: classPCIBridge})
+		}
+	}
+}
+
+// noteUncopiedLinks tells "no device has one" from "the copy left them out". A
+// kernel with its IOMMU off still has the empty folder of groups.
+func (r sysfsReader) noteUncopiedLinks() {
+	none := func(has func(Device) bool) bool { return !slices.ContainsFunc(r.host.Devices, has) }
+	if none(func(d Device) bool { return d.IOMMUGroup != nil }) && !r.Exists("sys/kernel/iommu_groups") {
+		r.host.lack("there is no sys/kernel/iommu_groups", FactIOMMUGroups)
+	}
+	if none(func(d Device) bool { return d.Driver != "" }) && !r.Exists("sys/bus/pci/drivers") {
+		r.host.lack("no device has a driver link", FactDrivers)
+	}
+	if none(func(d Device) bool { return d.Link != Link{} || d.MaxLink != Link{} }) {
+		r.host.lack("no device reports a link speed", FactLinks)
+	}
+}

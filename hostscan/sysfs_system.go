@@ -1,0 +1,84 @@
+package hostscan
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// processor reads the first entry of /proc/cpuinfo. The kernel is slow to
+// produce the hundreds that follow.
+func (r sysfsReader) processor() {
+	head, _ := r.Head("proc/cpuinfo", 8<<10)
+	info := map[string]string{}
+	for line := range strings.Lines(head) {
+		key, value, _ := strings.Cut(line, ":")
+		if key = strings.TrimSpace(key); info[key] == "" {
+			info[key] = strings.TrimSpace(value)
+		}
+	}
+	h := r.host
+	h.Processor = Processor{Vendor: info["vendor_id"], Model: info["model name"]}
+	if _, err := fmt.Sscanf(info["address sizes"], "%d bits physical", &h.Processor.AddressBits); err != nil {
+		h.Processor.AddressBits = 0
+	}
+	switch arch, ok := r.Text("proc/sys/kernel/arch"); {
+	case ok:
+		h.Arch = arch
+	case slices.Contains(strings.Fields(info["flags"]), "lm"):
+		h.Arch = "x86_64"
+	case info["CPU implementer"] != "":
+		h.Arch = "aarch64"
+	case strings.HasPrefix(info["cpu"], "POWER"):
+		h.Arch = "ppc64le"
+	case strings.HasPrefix(info["vendor_id"], "IBM/S390"):
+		h.Arch = "s390x"
+	default:
+		h.lack("proc/cpuinfo does not show it", FactArch)
+	}
+}
+
+var passthroughArg = regexp.MustCompile(`^(\w*iommu|intremap|nointremap|pci|vfio|(default_)?hugepage|isolcpus)`)
+
+func (r sysfsReader) kernel() {
+	cmdline, ok := r.Text("proc/cmdline")
+	if !ok {
+		r.host.lack("cannot read proc/cmdline", FactKernel)
+		return
+	}
+	k := &Kernel{Args: []string{}, HugepageMounts: r.hugepageMounts()}
+	k.Release, _ = r.Text("proc/sys/kernel/osrelease")
+	for arg := range strings.FieldsSeq(cmdline) {
+		if passthroughArg.MatchString(arg) {
+			k.Args = append(k.Args, arg)
+		}
+	}
+	// A remapped interrupt's chip is called IR-something. The I/O APIC's lines come first.
+	if interrupts, ok := r.Head("proc/interrupts", 64<<10); ok && strings.Contains(interrupts, "IO-APIC") {
+		k.InterruptRemapping = new(strings.Contains(interrupts, " IR-"))
+	}
+	r.host.Kernel = k
+}
+
+func (r sysfsReader) hugepageMounts() []Size {
+	mounts, ok := r.Mounts()
+	if !ok {
+		return nil
+	}
+	sizes := []Size{}
+	for _, m := range mounts {
+		if m.Type != "hugetlbfs" {
+			continue
+		}
+		for option := range strings.SplitSeq(m.Options, ",") {
+			if value, ok := strings.CutPrefix(option, "pagesize="); ok {
+				if size, err := ParseSize(value); err == nil {
+					sizes = append(sizes, size)
+				}
+			}
+		}
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
+}

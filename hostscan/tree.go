@@ -1,0 +1,61 @@
+package hostscan
+
+import "slices"
+
+// Device returns the function at a, or nil.
+func (h *Host) Device(a Address) *Device {
+	i, found := slices.BinarySearchFunc(h.Devices, a, func(d Device, a Address) int { return d.Address.Compare(a) })
+	if !found {
+		return nil
+	}
+	return &h.Devices[i]
+}
+
+func (h *Host) parent(d *Device) *Device {
+	if d == nil || d.Parent == nil {
+		return nil
+	}
+	return h.Device(*d.Parent)
+}
+
+// Bridges lists the bridges above a, from its root port down.
+func (h *Host) Bridges(a Address) []*Device {
+	var chain []*Device
+	for d := h.parent(h.Device(a)); d != nil && len(chain) <= maxDepth; d = h.parent(d) {
+		chain = append(chain, d)
+	}
+	slices.Reverse(chain)
+	return chain
+}
+
+// Switches lists the switches above a, outermost first, each by its upstream
+// port. A bridge to conventional PCI counts as one: its devices share a bus.
+func (h *Host) Switches(a Address) []*Device {
+	return slices.DeleteFunc(h.Bridges(a), func(d *Device) bool {
+		return d.Port != UpstreamPort && d.Port != PCIBridge
+	})
+}
+
+// RootBus returns the root bus that a descends from.
+func (h *Host) RootBus(a Address) Bus {
+	if bridges := h.Bridges(a); len(bridges) > 0 {
+		a = bridges[0].Address
+	} else if d := h.Device(a); d != nil && d.PF != nil {
+		a = *d.PF // virtual functions spill onto the following bus numbers
+	}
+	return Bus{a.Domain, a.Bus}
+}
+
+// NodeOf returns the NUMA node of the function at a: its own, that of a bridge
+// above it, or the machine's only one.
+func (h *Host) NodeOf(a Address) (id NodeID, known bool) {
+	for d, depth := h.Device(a), 0; d != nil && depth <= maxDepth; d, depth = h.parent(d), depth+1 {
+		if d.Node != nil {
+			return *d.Node, true
+		}
+	}
+	if len(h.Nodes) == 1 {
+		return h.Nodes[0].ID, true
+	}
+	return 0, false
+}

@@ -1,0 +1,108 @@
+// Package pciconfig decodes PCI configuration space. It reads only the
+// registers that the capability lists lead to, since some devices misbehave
+// when the rest is read.
+package pciconfig
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+)
+
+var (
+	// ErrTruncated means that the capabilities lie beyond what could be read.
+	// Linux shows only the first 64 bytes to users other than root.
+	ErrTruncated = errors.New("configuration space is cut short")
+	// ErrUnresponsive means that the device reads as all ones.
+	ErrUnresponsive = errors.New("the device does not answer")
+)
+
+// Offset is a position in configuration space. A capability at 0 is absent.
+type Offset int64
+
+// Registers, relative to their capability.
+const (
+	ExpressFlags   Offset = 0x02
+	DeviceControl  Offset = 0x08
+	DeviceCaps2    Offset = 0x24
+	ACSCapability  Offset = 0x04
+	ACSControl     Offset = 0x06
+	ATSControl     Offset = 0x06
+	status         Offset = 0x06
+	capabilityList Offset = 0x34
+	extendedStart  Offset = 0x100
+)
+
+const (
+	idExpress = 0x10
+	idACS     = 0x0d
+	idATS     = 0x0f
+
+	statusHasCapabilities = 0x10
+)
+
+// Space is one function's configuration space, with its capabilities located.
+type Space struct {
+	Express, ACS, ATS Offset
+
+	r   io.ReaderAt
+	err error
+}
+
+// Open walks the capability lists in r.
+func Open(r io.ReaderAt) (*Space, error) {
+	s := &Space{r: r}
+	flags := s.Word(status)
+	if s.err == nil && flags == 0xffff {
+		return nil, ErrUnresponsive
+	}
+	if flags&statusHasCapabilities != 0 {
+		s.findExpress()
+	}
+	if s.Express != 0 {
+		s.findExtended()
+	}
+	return s, s.err
+}
+
+// The loops are bounded by how many capabilities fit, for lists that are circular.
+
+func (s *Space) findExpress() {
+	at := Offset(s.Word(capabilityList) & 0xfc)
+	for n := 0; at >= 0x40 && n < 48 && s.err == nil; n++ {
+		header := s.Word(at)
+		if header&0xff == idExpress {
+			s.Express = at
+			return
+		}
+		at = Offset(header >> 8 & 0xfc)
+	}
+}
+
+func (s *Space) findExtended() {
+	at := extendedStart
+	for n := 0; at >= extendedStart && n < 960 && s.err == nil; n++ {
+		switch s.Word(at) {
+		case 0xffff:
+			return
+		case idACS:
+			s.ACS = at
+		case idATS:
+			s.ATS = at
+		}
+		at = Offset(s.Word(at+2) >> 4 & 0xffc)
+	}
+}
+
+// Word reads a 16-bit register. After a failed read, Err is set.
+func (s *Space) Word(at Offset) uint16 {
+	var b [2]byte
+	if n, _ := s.r.ReadAt(b[:], int64(at)); n < len(b) {
+		s.err = ErrTruncated
+		return 0
+	}
+	return binary.LittleEndian.Uint16(b[:])
+}
+
+// Err reports whether every read so far succeeded.
+func (s *Space) Err() error { return s.err }
