@@ -1,0 +1,148 @@
+package lab
+
+import (
+	_ "embed" // for the guest script
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"libvirt.org/go/libvirtxml"
+)
+
+const (
+	bootTimeout     = 10 * time.Minute
+	guestScriptPath = "/lab/guest.sh"
+
+	// The console shows only errors, since it is slow; dmesg has everything.
+	// The rest skips work that is slow under emulation and has no bearing on
+	// PCI or NUMA.
+	kernelArgs = "console=ttyS0 quiet panic=-1 log_buf_len=4M " +
+		"mitigations=off cryptomgr.notests no_timer_check tsc=reliable init_on_alloc=0"
+)
+
+//go:embed guest.sh
+var guestScript []byte
+
+// Guest describes a stand-in boot.
+type Guest struct {
+	// Domain is the XML of a q35 domain whose hostdevs have guest addresses.
+	Domain string
+	// BARs gives, by host address such as "0000:17:00.0", the size in bytes of
+	// a stand-in's 64-bit prefetchable BAR 2. The default is 1 MiB.
+	BARs map[string]uint64
+	// Script runs as root under busybox's `sh -e`, with vmtopo in its PATH.
+	Script string
+	// Files are added to the guest, by absolute path.
+	Files map[string]string
+	// Systemd makes this machine's systemd the guest's first process. Script
+	// then runs after systemd-tmpfiles.
+	Systemd bool
+}
+
+// Boot boots g.Domain under emulation, shrunk and with a stand-in (PCI id
+// 1af4:1110) at each hostdev's guest address, and runs g.Script in it. If the
+// boot or the script fails, so does the test, with the guest's console.
+// Boot skips under -short.
+func (d *Libvirtd) Boot(t testing.TB, g Guest) Result {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("SKIPPED: -short leaves out boots")
+	}
+	Need(t, "modprobe", "depmod")
+	if _, err := os.Stat("/usr/share/OVMF"); err != nil {
+		Skip(t, "not installed: OVMF")
+	}
+	kernel := FindKernel(t)
+	dir, err := os.MkdirTemp(d.dir, "boot")
+	check(t, err)
+	files := bootFiles(dir)
+
+	g.initramfs(t, kernel).Write(files.initramfs())
+	dom, standIns := g.domain(t, kernel, files)
+	xml, err := dom.Marshal()
+	check(t, err)
+	writeFile(t, files.domain(), []byte(xml))
+
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("QEMU's log:\n%s", tail(filepath.Join(d.LogDir, dom.Name+".log"), 6))
+			t.Logf("the guest's console:\n%s", tail(files.console(), 60))
+		}
+	})
+	start := time.Now()
+	d.Virsh(t, "create", "--validate", files.domain())
+	d.awaitPowerOff(t, dom.Name)
+	t.Logf("booted and powered off in %s", time.Since(start).Round(time.Second))
+	return readResult(t, files.results(), standIns)
+}
+
+// bootFiles is the folder of one boot.
+type bootFiles string
+
+func (f bootFiles) initramfs() string { return filepath.Join(string(f), "initramfs") }
+func (f bootFiles) domain() string    { return filepath.Join(string(f), "domain.xml") }
+func (f bootFiles) console() string   { return filepath.Join(string(f), "console") }
+func (f bootFiles) results() string   { return filepath.Join(string(f), "results.tar.gz") }
+
+func (g Guest) initramfs(t testing.TB, k Kernel) *Initramfs {
+	t.Helper()
+	root := NewInitramfs(t)
+	root.AddFile(guestScriptPath, guestScript, 0o755)
+	root.AddFile("/lab/script", []byte(g.Script), 0o644)
+	root.Copy("/bin/vmtopo", Binary(t))
+	if g.Systemd {
+		root.addSystemd(k)
+	}
+	for path, text := range g.Files {
+		root.AddFile(path, []byte(text), 0o644)
+	}
+	return root
+}
+
+func (g Guest) domain(t testing.TB, k Kernel, files bootFiles) (*libvirtxml.Domain, []standIn) {
+	t.Helper()
+	dom := &libvirtxml.Domain{}
+	check(t, dom.Unmarshal(g.Domain))
+	if dom.OS == nil || dom.Devices == nil {
+		t.Fatal("Guest.Domain needs <os> and <devices>")
+	}
+	if dom.QEMUCommandline == nil {
+		dom.QEMUCommandline = &libvirtxml.DomainQEMUCommandline{}
+	}
+	standIns := standInsFor(t, dom.Devices.Hostdevs, g.BARs)
+	shrink(t, dom)
+	dom.QEMUCommandline.Args = append(dom.QEMUCommandline.Args, standInArgs(t, standIns, string(files))...)
+
+	// The domain itself may be defined in this daemon too.
+	dom.Name, dom.UUID = filepath.Base(string(files)), ""
+	dom.OnPoweroff, dom.OnReboot, dom.OnCrash = "destroy", "destroy", "destroy"
+	dom.Devices.Serials = []libvirtxml.DomainSerial{serialTo(files.console()), serialTo(files.results())}
+	dom.OS.NVRam = nil
+	dom.OS.Kernel, dom.OS.Initrd = k.Image, files.initramfs()
+	dom.OS.Cmdline = kernelArgs + " rdinit=" + guestScriptPath
+	if g.Systemd {
+		dom.OS.Cmdline = kernelArgs + " rdinit=" + systemdPath + " systemd.unit=lab.service"
+	}
+	return dom, standIns
+}
+
+func serialTo(path string) libvirtxml.DomainSerial {
+	return libvirtxml.DomainSerial{
+		Source: &libvirtxml.DomainChardevSource{File: &libvirtxml.DomainChardevSourceFile{Path: path}},
+	}
+}
+
+func (d *Libvirtd) awaitPowerOff(t testing.TB, name string) {
+	t.Helper()
+	deadline := time.Now().Add(bootTimeout)
+	for slices.Contains(strings.Fields(d.Virsh(t, "list", "--name")), name) {
+		if time.Now().After(deadline) {
+			d.Virsh(t, "destroy", name)
+			t.Fatalf("the guest was still running after %s", bootTimeout)
+		}
+		time.Sleep(time.Second)
+	}
+}

@@ -1,0 +1,42 @@
+package lab
+
+import "path"
+
+const (
+	systemdPath = "/lib/systemd/systemd"
+	stockUnits  = "/lib/systemd/system"
+)
+
+const guestService = `[Unit]
+DefaultDependencies=no
+Wants=sysinit.target
+After=sysinit.target
+
+[Service]
+Type=oneshot
+ExecStart=` + guestScriptPath + `
+StandardOutput=tty
+`
+
+// addSystemd adds this machine's systemd with the stock units that consume the
+// tmpfiles.extra credential, and lab.service to run the guest script after them.
+// qemu_fw_cfg is only made available, as on an installed system: loading it in
+// time is up to systemd.
+func (r *Initramfs) addSystemd(k Kernel) {
+	r.t.Helper()
+	Need(r.t, systemdPath, "systemd-tmpfiles")
+	r.AddProgram(systemdPath, systemdPath)
+	r.AddProgram("/bin/systemd-tmpfiles", Program(r.t, "systemd-tmpfiles"))
+	r.Copy("/etc/os-release", "/etc/os-release")
+	r.AddFile("/etc/machine-id", nil, 0o444)
+	r.AddModules(k, "qemu_fw_cfg")
+
+	for _, unit := range []string{"sysinit.target", "local-fs.target"} {
+		r.Copy(path.Join(stockUnits, unit), path.Join(stockUnits, unit))
+	}
+	for _, unit := range []string{"systemd-tmpfiles-setup-dev.service", "systemd-tmpfiles-setup.service"} {
+		r.Copy(path.Join(stockUnits, unit), path.Join(stockUnits, unit))
+		r.Symlink("../"+unit, path.Join(stockUnits, "sysinit.target.wants", unit))
+	}
+	r.AddFile("/etc/systemd/system/lab.service", []byte(guestService), 0o644)
+}
