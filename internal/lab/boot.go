@@ -49,7 +49,7 @@ type Guest struct {
 func (d *Libvirtd) Boot(t testing.TB, g Guest) Result {
 	t.Helper()
 	if testing.Short() {
-		t.Skip("SKIPPED: -short leaves out boots")
+		announceSkip(t, "-short leaves out boots")
 	}
 	Need(t, "modprobe", "depmod")
 	if _, err := os.Stat("/usr/share/OVMF"); err != nil {

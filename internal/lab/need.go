@@ -5,6 +5,8 @@
 package lab
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,7 +28,19 @@ func skip(t testing.TB, why string) {
 	if os.Getenv("VMTOPO_NO_SKIP") == "1" {
 		t.Fatalf("VMTOPO_NO_SKIP=1 forbids skipping: %s", why)
 	}
-	t.Skipf("SKIPPED: %s", why)
+	announceSkip(t, why)
+}
+
+// announceSkip also adds the skip to the list that `make test` prints last.
+func announceSkip(t testing.TB, why string) {
+	t.Helper()
+	if path := os.Getenv("VMTOPO_SKIP_LOG"); path != "" {
+		log, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+		check(t, err)
+		_, err = fmt.Fprintf(log, "%s\t%s: %s\n", why, filepath.Base(packageDir), t.Name())
+		check(t, errors.Join(err, log.Close()))
+	}
+	t.Skip(why)
 }
 
 // Need calls [Skip] unless all the programs are installed.

@@ -1,0 +1,41 @@
+#!/bin/bash
+# Installs what the tests need on Debian 12: packages, through sudo unless run
+# as root, and a guest kernel in the caller's cache folder.
+set -euo pipefail
+
+# libvirt-daemon has the daemon alone. Its services, configuration and default
+# network are in libvirt-daemon-system, which the tests do without.
+packages=(
+	libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients
+	qemu-system-x86 qemu-utils ovmf qemu-guest-agent
+	busybox-static cpio kmod systemd make
+	openssh-server openssh-client netcat-openbsd
+)
+kernel_dir=${XDG_CACHE_HOME:-$HOME/.cache}/vmtopo/kernel
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# The kernel is unpacked, not installed, to leave this machine's boot alone.
+unpack_kernel() {
+	local package version
+	package=$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" && !seen++ { print $2 }')
+	version=${package#linux-image-}
+	if [ -f "$kernel_dir/boot/vmlinuz-$version" ]; then return; fi
+
+	mkdir -p "$(dirname "$kernel_dir")"
+	work=$(mktemp -d "$kernel_dir.XXXXXX")
+	trap 'rm -rf "$work"' EXIT
+	(cd "$work" && apt-get download "$package")
+	dpkg-deb --extract "$work"/*.deb "$work/root"
+	/usr/sbin/depmod --basedir "$work/root" "$version"
+	rm -rf "$kernel_dir"
+	mv "$work/root" "$kernel_dir"
+}
+
+as_root apt-get update -q
+as_root env DEBIAN_FRONTEND=noninteractive \
+	apt-get install -qy --no-install-recommends --no-upgrade "${packages[@]}"
+unpack_kernel
+echo "The guest kernel is in $kernel_dir."
