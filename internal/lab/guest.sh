@@ -2,7 +2,7 @@
 # Runs in a stand-in guest, as its first process or as a service. It runs the
 # test's script, sends the results out of the second serial port and powers off.
 export PATH=/usr/bin:/usr/sbin
-busybox --install -s /usr/bin
+/bin/busybox --install -s /usr/bin
 if [ $$ = 1 ]; then
 	mount -t proc proc /proc
 	mount -t sysfs sysfs /sys
