@@ -15,6 +15,7 @@ import (
 const (
 	bootTimeout     = 10 * time.Minute
 	guestScriptPath = "/lab/guest.sh"
+	ovmfDir         = "/usr/share/OVMF"
 
 	// The console shows only errors, since it is slow; dmesg has everything.
 	// The rest skips work that is slow under emulation and has no bearing on
@@ -40,6 +41,10 @@ type Guest struct {
 	// Systemd makes this machine's systemd the guest's first process. Script
 	// then runs after systemd-tmpfiles.
 	Systemd bool
+	// QuickFirmware boots Debian's 2 MiB build of OVMF instead of the one that
+	// libvirt would choose, which under emulation takes some 10 s longer for
+	// each TiB of 64-bit window.
+	QuickFirmware bool
 }
 
 // Boot boots g.Domain under emulation, shrunk and with a stand-in (PCI id
@@ -52,7 +57,7 @@ func (d *Libvirtd) Boot(t testing.TB, g Guest) Result {
 		announceSkip(t, "-short leaves out boots")
 	}
 	Need(t, "modprobe", "depmod")
-	if _, err := os.Stat("/usr/share/OVMF"); err != nil {
+	if _, err := os.Stat(ovmfDir); err != nil {
 		Skip(t, "not installed: OVMF")
 	}
 	kernel := FindKernel(t)
@@ -121,12 +126,21 @@ func (g Guest) domain(t testing.TB, k Kernel, files bootFiles) (*libvirtxml.Doma
 	dom.OnPoweroff, dom.OnReboot, dom.OnCrash = "destroy", "destroy", "destroy"
 	dom.Devices.Serials = []libvirtxml.DomainSerial{serialTo(files.console()), serialTo(files.results())}
 	dom.OS.NVRam = nil
+	if g.QuickFirmware {
+		useQuickFirmware(dom.OS)
+	}
 	dom.OS.Kernel, dom.OS.Initrd = k.Image, files.initramfs()
 	dom.OS.Cmdline = kernelArgs + " rdinit=" + guestScriptPath
 	if g.Systemd {
 		dom.OS.Cmdline = kernelArgs + " rdinit=" + systemdPath + " systemd.unit=lab.service"
 	}
 	return dom, standIns
+}
+
+func useQuickFirmware(boot *libvirtxml.DomainOS) {
+	boot.Firmware, boot.FirmwareInfo = "", nil
+	boot.Loader = &libvirtxml.DomainLoader{Path: ovmfDir + "/OVMF_CODE.fd", Readonly: "yes", Type: "pflash"}
+	boot.NVRam = &libvirtxml.DomainNVRam{Template: ovmfDir + "/OVMF_VARS.fd"}
 }
 
 func serialTo(path string) libvirtxml.DomainSerial {

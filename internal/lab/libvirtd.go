@@ -131,7 +131,7 @@ func (d *Libvirtd) launch(t testing.TB) {
 			t.Errorf("libvirtd's supervisor: %v", err)
 		}
 		if t.Failed() {
-			t.Logf("libvirtd's log:\n%s", tail(log.Name(), 20))
+			t.Logf("libvirtd's log:\n%s", tail(log.Name(), 8))
 		}
 	})
 }

@@ -16,6 +16,12 @@ isolate() {
 		mount --bind "$dir$top" "$top"
 	done
 	mount --bind "$dir/etc/libvirt" /etc/libvirt
+	# Debian's libvirtd looks up this account even when told to use root, and
+	# only the package of system services creates it.
+	echo 'libvirt-qemu:x:64055:64055::/:/bin/false' | cat /etc/passwd - >"$dir/etc/passwd"
+	echo 'libvirt-qemu:x:64055:' | cat /etc/group - >"$dir/etc/group"
+	mount --bind "$dir/etc/passwd" /etc/passwd
+	mount --bind "$dir/etc/group" /etc/group
 	# With /sys read-only, not even a managed hostdev that matches a real
 	# device can be taken from its driver.
 	mount -t sysfs -o ro sysfs /sys

@@ -41,7 +41,7 @@ func shrink(t testing.TB, dom *libvirtxml.Domain) {
 		// For an AMD CPU, which qemu64 is by default, QEMU reserves a range
 		// just below 1 TiB.
 		Model: &libvirtxml.DomainCPUModel{Value: "qemu64", VendorID: "GenuineIntel"},
-		// OVMF maps the whole window, which it can only afford with 1 GiB pages.
+		// Without 1 GiB pages OVMF keeps to 40 address bits.
 		Features:    []libvirtxml.DomainCPUFeature{{Policy: "require", Name: "pdpe1gb"}},
 		MaxPhysAddr: &libvirtxml.DomainCPUMaxPhysAddr{Mode: "emulate", Bits: addressBits(t, dom.QEMUCommandline)},
 		Numa:        numa,
