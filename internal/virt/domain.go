@@ -101,6 +101,8 @@ func (c *Client) Define(ctx context.Context, domainXML string) error {
 // Rehearse has libvirt parse domainXML and build its QEMU command line, storing
 // nothing and skipping the schema. An error is marked as bad input where the XML
 // is surely at fault; otherwise the host may only lack what a start would need.
+//
+// libvirt 9.0 creates a tap device for every <interface>, so leave those out.
 func (c *Client) Rehearse(ctx context.Context, domainXML string) error {
 	_, err := call(ctx, c, func() (string, error) { return c.rpc.ConnectDomainXMLToNative("qemu-argv", domainXML, 0) })
 	if hasCode(err, libvirt.ErrXMLError, libvirt.ErrXMLDetail) {

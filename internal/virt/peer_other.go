@@ -1,0 +1,5 @@
+//go:build !linux
+
+package virt
+
+func (*link) peerPID() (pid int, ok bool) { return 0, false }
