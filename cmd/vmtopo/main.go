@@ -23,7 +23,9 @@ func main() {
 }
 
 func commands() []*cli.Command {
-	return []*cli.Command{}
+	return []*cli.Command{
+		defineCommand(),
+	}
 }
 
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (status fault.Status) {

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/define"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/textfile"
+	"github.com/vmtopo/vmtopo/internal/virt"
+)
+
+func defineCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "define",
+		Usage:     "store a domain in libvirt, with a diff, a backup and checks",
+		ArgsUsage: "FILE",
+		Description: "FILE is any libvirt domain, or - for standard input. An existing domain keeps its UUID,\n" +
+			"MAC addresses, NVRAM and machine type where FILE gives none.",
+		Flags: []cli.Flag{
+			connectFlag(),
+			&cli.BoolFlag{Name: "dry-run", Usage: "show what would change, and change nothing"},
+			&cli.BoolFlag{Name: "start", Usage: "then start the domain, and wait until it runs"},
+			&cli.DurationFlag{Name: "timeout", Value: time.Hour, Usage: "stop waiting for --start after `DURATION`; the start carries on"},
+			&cli.StringFlag{
+				Name: "backup-dir", Usage: "keep old definitions in `DIR`",
+				DefaultText: "/var/lib/vmtopo/backups for root, else ~/.local/state/vmtopo/backups",
+			},
+		},
+		Action: runDefine,
+	}
+}
+
+func connectFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name: "connect", Aliases: []string{"c"}, Usage: "libvirt's `URI`",
+		DefaultText: "$LIBVIRT_DEFAULT_URI, else qemu:///system",
+	}
+}
+
+func runDefine(c *cli.Context) error {
+	if err := wantArgs(c, 1, 1); err != nil {
+		return err
+	}
+	if c.Duration("timeout") <= 0 {
+		return fault.Inputf("--timeout is %v; give a positive time, such as 30m", c.Duration("timeout"))
+	}
+	text, err := textfile.Load(c.Args().First(), c.App.Reader)
+	if err != nil {
+		return fault.Input(err)
+	}
+	file, err := define.Parse(textfile.Name(c.Args().First()), text)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(c)
+	defer stop()
+	client, err := virt.Connect(ctx, c.String("connect"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	return define.Run(ctx, client, file, define.Options{
+		DryRun:       c.Bool("dry-run"),
+		Start:        c.Bool("start"),
+		StartTimeout: c.Duration("timeout"),
+		BackupDir:    c.String("backup-dir"),
+		Results:      c.App.Writer,
+		Notes:        c.App.ErrWriter,
+	})
+}
