@@ -180,7 +180,7 @@ func sharedDeviceScenario(d definer) {
 		vf    = "<interface type='hostdev'><source><address type='pci' domain='0xfffe' bus='24' slot='0' function='2'/></source>" + guest + "</interface>"
 	)
 	devices := fmt.Sprintf(gpu+vf, 8, 9)
-	d.says(d.define(fault.OK, tinyDomain("first", devices), "--dry-run"), "would be defined")
+	d.says(d.define(fault.OK, tinyDomain("first", devices), "--dry-run"), "would be defined", "!warning")
 	d.says(d.define(fault.OK, tinyDomain("first", devices)), "!warning")
 	d.says(d.define(fault.OK, tinyDomain("first", devices)), "!warning", "unchanged")
 	d.says(d.define(fault.OK, tinyDomain("second", devices)), "the domain first is also defined with fffe:17:00.0, fffe:18:00.2;", "second: defined")
@@ -205,7 +205,7 @@ func failedStartScenario(d definer) {
 	for _, option := range []string{"-first-mistake", "-second-mistake"} {
 		out := d.define(fault.CannotRun, withQEMUArgs(tinyDomain("broken", ""), option), "--start")
 		_, log, _ := strings.Cut(out, "the end of ")
-		d.says(out, "broken is defined but did not start", "!AppArmor")
+		d.says(out, "broken is defined but did not start", "the end of ", "!AppArmor")
 		d.says(log, "broken.log", option+": invalid option", "!-nodefaults")
 		if strings.Count(log, "invalid option") != 1 {
 			d.t.Errorf("the log shows an earlier start:\n%s", log)

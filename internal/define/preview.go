@@ -41,6 +41,12 @@ func (j *job) rehearse(ctx context.Context, domainXML string) error {
 	for _, nic := range nics {
 		editor.Remove(nic)
 	}
+	for _, hostdev := range root.All("devices", "hostdev") {
+		// libvirt 9.0 picks the driver only during a real start, and fails here without one.
+		if hostdev.Attr("type") == "pci" && hostdev.Find("driver") == nil {
+			editor.Prepend(hostdev, "<driver name='vfio'/>")
+		}
+	}
 	switch err := j.daemon.Rehearse(ctx, editor.String()); {
 	case fault.StatusOf(err) == fault.BadInput:
 		return j.rejected(err)

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -14,11 +11,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/virt"
 )
 
-const (
-	progressInterval = 10 * time.Second
-	logTailLines     = 15
-	logTailBytes     = 256 << 10
-)
+const progressInterval = 10 * time.Second
 
 func (j *job) start(ctx context.Context) error {
 	name := j.file.name
@@ -76,61 +69,4 @@ func startFailure(name string, cause error, log string) error {
 
 func indent(text string) string {
 	return "  " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n  ")
-}
-
-// domainLog is the part of a domain's log that follows a mark.
-type domainLog struct {
-	path   string
-	local  bool
-	marked fs.FileInfo // nil if there was no log yet
-}
-
-func markLog(daemon Daemon, name string) domainLog {
-	log := domainLog{path: daemon.LogPath(name), local: daemon.Local()}
-	if log.local {
-		log.marked, _ = os.Stat(log.path) // report says why it cannot be read
-	}
-	return log
-}
-
-func (l domainLog) report() string {
-	if !l.local {
-		return "its log is " + l.path + " on the daemon's host"
-	}
-	lines, err := l.tail()
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return fmt.Sprintf("cannot read its log: %v", err)
-	case len(lines) == 0:
-		return "this start wrote nothing to " + l.path
-	}
-	return "the end of " + l.path + ":\n" + indent(strings.Join(lines, ""))
-}
-
-// tail leaves out QEMU's command line, which would fill it.
-func (l domainLog) tail() ([]string, error) {
-	f, err := os.Open(l.path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	from := max(0, info.Size()-logTailBytes)
-	if rotated := l.marked == nil || !os.SameFile(l.marked, info) || info.Size() < l.marked.Size(); !rotated {
-		from = max(from, l.marked.Size())
-	}
-	text, err := io.ReadAll(io.NewSectionReader(f, from, info.Size()-from))
-	var lines []string
-	inCommand := false
-	for line := range strings.Lines(string(text)) {
-		continues := strings.HasSuffix(line, " \\\n")
-		if !continues && !inCommand {
-			lines = append(lines, line)
-		}
-		inCommand = continues
-	}
-	return lines[max(0, len(lines)-logTailLines):], err
 }

@@ -19,12 +19,12 @@ func (c *Client) LogPath(name string) string {
 	case c.target.session():
 		return filepath.Join("~/.cache", file)
 	case c.Local():
-		return c.throughDaemonRoot(filepath.Join("/var/log", file))
+		return filepath.Join(c.throughDaemonRoot("/var/log"), file)
 	}
 	return filepath.Join("/var/log", file)
 }
 
-// throughDaemonRoot returns the way to path for a daemon in a container, and
+// throughDaemonRoot returns the way to the folder path for a daemon in a container, and
 // path itself where the daemon sees the same folder as we do.
 func (c *Client) throughDaemonRoot(path string) string {
 	pid, ok := c.link.peerPID()
@@ -32,11 +32,11 @@ func (c *Client) throughDaemonRoot(path string) string {
 		return path
 	}
 	inside := filepath.Join("/proc", strconv.Itoa(pid), "root", path)
-	theirs, err := os.Stat(filepath.Dir(inside))
+	theirs, err := os.Stat(inside)
 	if err != nil {
 		return path
 	}
-	if ours, err := os.Stat(filepath.Dir(path)); err == nil && os.SameFile(ours, theirs) {
+	if ours, err := os.Stat(path); err == nil && os.SameFile(ours, theirs) {
 		return path
 	}
 	return inside
