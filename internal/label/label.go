@@ -1,0 +1,60 @@
+// Package label gives a host's devices the names that every output uses.
+package label
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// Names maps addresses to "GPU3" and "NIC0".
+type Names map[hostscan.Address]string
+
+// Of numbers h's GPUs and NICs in address order, as nvidia-smi does.
+func Of(h *hostscan.Host) Names {
+	names := Names{}
+	for _, kind := range []hostscan.Kind{hostscan.KindGPU, hostscan.KindNIC} {
+		for i, d := range h.OfKind(kind) {
+			names[d.Address] = fmt.Sprintf("%s%d", strings.ToUpper(string(kind)), i)
+		}
+	}
+	return names
+}
+
+// Short gives "GPU3", or the address of a device that has no such name.
+func (n Names) Short(a hostscan.Address) string {
+	if name, ok := n[a]; ok {
+		return name
+	}
+	return a.String()
+}
+
+// Full gives "GPU3 (0000:45:00.0)", or the address alone.
+func (n Names) Full(a hostscan.Address) string {
+	if name, ok := n[a]; ok {
+		return fmt.Sprintf("%s (%s)", name, a)
+	}
+	return a.String()
+}
+
+// List joins the full names of several devices.
+func (n Names) List(addresses []hostscan.Address) string {
+	full := make([]string, len(addresses))
+	for i, a := range addresses {
+		full[i] = n.Full(a)
+	}
+	return strings.Join(full, ", ")
+}
+
+// Count gives "1 GPU" or "8 GPUs".
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "ch"), strings.HasSuffix(noun, "s"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

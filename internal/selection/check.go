@@ -1,0 +1,82 @@
+package selection
+
+import (
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// check refuses a choice that would harm the host or could not start, and notes
+// one that the user may not expect.
+func (c *chooser) check() {
+	chosen := c.devices(c.chosen)
+	if len(chosen) == 0 {
+		switch {
+		case len(c.problems) > 0:
+		case len(c.excluded) > 0:
+			c.problem("--exclude leaves no device to pass through")
+		default:
+			c.problem("the host has no compute GPU; name the devices to pass through with --device ('vmtopo scan' lists them)")
+		}
+		return
+	}
+	for _, d := range chosen {
+		if len(d.Uses) > 0 && !c.forced[d.Address] {
+			c.problem("the host depends on %s: %s; leave it out with --exclude %s, or take it anyway with --force-device %[3]s",
+				c.name.Full(d.Address), DescribeUses(d), d.Address)
+		}
+		if d.PF != nil && c.chosen[*d.PF] {
+			c.problem("%s is a virtual function of %s, and vanishes when that is passed through; --exclude one of them", c.name.Full(d.Address), c.name.Full(*d.PF))
+		}
+	}
+	c.checkGroups(chosen)
+	if reason, lacks := c.host.Lacks(hostscan.FactUses); lacks && len(GPUs(chosen)) < len(chosen) {
+		c.note("whether the host itself uses a chosen NIC or disk is not known: %s", reason)
+	}
+	c.noteFartherNICs(chosen)
+}
+
+// DescribeUses says in a phrase how the host depends on d.
+func DescribeUses(d hostscan.Device) string {
+	details := make([]string, len(d.Uses))
+	for i, use := range d.Uses {
+		details[i] = use.Detail
+	}
+	return strings.Join(details, ", ")
+}
+
+func (c *chooser) checkGroups(chosen []hostscan.Device) {
+	for _, other := range c.host.Devices {
+		if c.chosen[other.Address] || other.Kind() == hostscan.KindBridge {
+			continue
+		}
+		mates := filter(chosen, func(d hostscan.Device) bool { return SameGroup(d, other) })
+		switch {
+		case len(mates) == 0:
+		case c.excluded[other.Address]:
+			c.problem("%s is excluded, but shares IOMMU group %d with %s, and a group goes to a guest whole; exclude both or neither",
+				c.name.Full(other.Address), *other.IOMMUGroup, c.name.Full(mates[0].Address))
+		default:
+			c.note("%s stays out of the guest, so that %s keeps PCIe atomics, but shares its IOMMU group and must be bound to vfio-pci too",
+				other.Address, c.name.Full(mates[0].Address))
+		}
+	}
+}
+
+func (c *chooser) noteFartherNICs(chosen []hostscan.Device) {
+	all := physical(c.host.OfKind(hostscan.KindNIC))
+	gpus, pairs := GPUs(chosen), Pairs(c.host, chosen)
+	if len(pairs) == 0 && len(gpus) > 0 && len(all) > 0 {
+		c.note("no NIC is chosen; --device %s adds each GPU's nearest", nearestNICs)
+	}
+	for _, gpu := range gpus {
+		nic, paired := pairs[gpu.Address]
+		if !paired || len(all) == 0 {
+			continue
+		}
+		best := Nearest(c.host, gpu.Address, all)[0].Address
+		if has, could := c.host.Path(gpu.Address, nic), c.host.Path(gpu.Address, best); Rank(has) > Rank(could) {
+			c.note("%s will use %s at %s, since its nearest NIC, %s at %s, is not chosen", c.name.Short(gpu.Address), c.name.Full(nic), has, c.name.Full(best), could)
+		}
+	}
+}
