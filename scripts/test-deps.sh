@@ -8,7 +8,7 @@ set -euo pipefail
 packages=(
 	libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients
 	qemu-system-x86 qemu-utils ovmf qemu-guest-agent
-	busybox-static cpio kmod systemd make
+	busybox-static cpio kmod systemd make libxml2-utils
 	openssh-server openssh-client netcat-openbsd
 )
 kernel_dir=${XDG_CACHE_HOME:-$HOME/.cache}/vmtopo/kernel

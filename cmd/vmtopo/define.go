@@ -32,13 +32,6 @@ func defineCommand() *cli.Command {
 	}
 }
 
-func connectFlag() cli.Flag {
-	return &cli.StringFlag{
-		Name: "connect", Aliases: []string{"c"}, Usage: "libvirt's `URI`",
-		DefaultText: "$LIBVIRT_DEFAULT_URI, else qemu:///system",
-	}
-}
-
 func runDefine(c *cli.Context) error {
 	if err := wantArgs(c, 1, 1); err != nil {
 		return err

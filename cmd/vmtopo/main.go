@@ -24,6 +24,8 @@ func main() {
 
 func commands() []*cli.Command {
 	return []*cli.Command{
+		scanCommand(),
+		generateCommand(),
 		defineCommand(),
 	}
 }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/plain"
 )
 
 func outputFlag() cli.Flag {
@@ -17,4 +20,10 @@ func emit(c *cli.Context, result []byte) error {
 	}
 	_, err := c.App.Writer.Write(result)
 	return err
+}
+
+func printNotes(c *cli.Context, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(c.App.ErrWriter, "note: "+plain.Line(note))
+	}
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/idset"
+	"github.com/vmtopo/vmtopo/internal/label"
 )
 
 // ID numbers a guest's NUMA cells from 0.
@@ -244,8 +244,5 @@ func (p *planner) nodeList() string {
 	for i, s := range p.shares {
 		ids[i] = s.node.ID
 	}
-	if len(ids) == 1 {
-		return "node " + idset.Format(ids)
-	}
-	return "nodes " + idset.Format(ids)
+	return label.Nodes(ids)
 }

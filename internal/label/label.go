@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/idset"
 )
 
 // Names maps addresses to "GPU3" and "NIC0".
@@ -57,4 +58,20 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Node gives the number of a device's NUMA node, or "?".
+func Node(h *hostscan.Host, a hostscan.Address) string {
+	if node, known := h.NodeOf(a); known {
+		return fmt.Sprint(node)
+	}
+	return "?"
+}
+
+// Nodes gives "node 2" or "nodes 0-1".
+func Nodes(ids []hostscan.NodeID) string {
+	if len(ids) == 1 {
+		return "node " + idset.Format(ids)
+	}
+	return "nodes " + idset.Format(ids)
 }

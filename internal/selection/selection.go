@@ -23,6 +23,7 @@ type Request struct {
 // Result is the choice.
 type Result struct {
 	Devices []hostscan.Device // in address order
+	Forced  []hostscan.Address
 	Notes   []string
 }
 
@@ -65,7 +66,7 @@ func Choose(h *hostscan.Host, req Request) (Result, error) {
 	c.takeFabric()
 	c.grow()
 	c.check()
-	return Result{c.devices(c.chosen), c.notes}, errors.Join(c.problems...)
+	return Result{c.devices(c.chosen), Addresses(c.devices(c.forced)), c.notes}, errors.Join(c.problems...)
 }
 
 func (c *chooser) problem(format string, args ...any) {

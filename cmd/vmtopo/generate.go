@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/planning"
+)
+
+func generateCommand() *cli.Command {
+	return &cli.Command{
+		Name:   "generate",
+		Usage:  "write the libvirt domain that reproduces a host's layout",
+		Flags:  append(planFlags(), outputFlag()),
+		Action: generate,
+	}
+}
+
+func generate(c *cli.Context) error {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	if c.IsSet("output") && c.IsSet("out-dir") {
+		return fault.Inputf("-o and --out-dir exclude each other; give one")
+	}
+	inputs, err := planning.Gather(c.Context, planRequest(c))
+	if err != nil {
+		return err
+	}
+	plan, err := inputs.Plan()
+	if err != nil {
+		return err
+	}
+	if inputs.OutDir != "" && !c.IsSet("output") {
+		err = atomicfile.WriteAll(inputs.OutDir, planning.Files(plan))
+	} else {
+		err = emit(c, plan.DomainXML())
+	}
+	if err != nil {
+		return err
+	}
+	printNotes(c, slices.Concat(inputs.Notes, plan.Notes()))
+	fmt.Fprint(c.App.ErrWriter, plan.Summary())
+	return nil
+}

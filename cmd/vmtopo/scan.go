@@ -1,0 +1,46 @@
+package main
+
+import (
+	"bytes"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/render"
+	"github.com/vmtopo/vmtopo/internal/source"
+)
+
+func scanCommand() *cli.Command {
+	return &cli.Command{
+		Name:   "scan",
+		Usage:  "show or save a host's PCIe tree and NUMA layout",
+		Flags:  []cli.Flag{fromFlag(), formatFlag("tree", "matrix", "json"), outputFlag()},
+		Action: scan,
+	}
+}
+
+func scan(c *cli.Context) error {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	host, err := source.Open(c.Context, c.String("from"), c.App.Reader)
+	if err != nil {
+		return err
+	}
+	source.AddNames(host)
+	var result bytes.Buffer
+	switch c.String("format") {
+	case "json":
+		if err := host.WriteJSON(&result); err != nil {
+			return err
+		}
+	case "matrix":
+		result.WriteString(render.Matrix(host))
+	default:
+		result.WriteString(render.Tree(host))
+	}
+	if err := emit(c, result.Bytes()); err != nil {
+		return err
+	}
+	printNotes(c, render.Gaps(host))
+	return nil
+}

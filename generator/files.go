@@ -1,0 +1,94 @@
+package generator
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/domainxml"
+	"github.com/vmtopo/vmtopo/internal/guestenv"
+	"github.com/vmtopo/vmtopo/internal/guestview"
+	"github.com/vmtopo/vmtopo/internal/manifest"
+	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/selection"
+)
+
+// emptyElement matches the end of what encoding/xml writes as <a x="1"></a>.
+// Text cannot match, since its angle brackets are escaped.
+var emptyElement = regexp.MustCompile(`(<[\w:-]+(?: [^<>]*[^<>/])?)></[\w:-]+>`)
+
+// finish writes what depends on guest addresses, which follow from the finished tree.
+func (p *planner) finish() (*Plan, error) {
+	// A base's hostdev interfaces may have no address yet, and are no part of the plan.
+	planned, devices := *p.dom, *p.dom.Devices
+	planned.Devices, devices.Interfaces = &devices, nil
+	var err error
+	if p.view, err = guestview.Predict(&planned, p.host); err != nil {
+		return nil, err
+	}
+	plan := &Plan{view: p.view, ncclTopology: nccl.TopologyFile(p.host, p.placements()), guestEnv: p.rails().File()}
+	domainxml.Carry(p.dom, nccl.DefaultTopologyPath, plan.ncclTopology)
+	domainxml.Carry(p.dom, guestenv.Path, plan.guestEnv)
+	if err := manifest.Write(p.dom, p.manifest()); err != nil {
+		return nil, err
+	}
+	text, err := p.dom.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	plan.domainXML = []byte(emptyElement.ReplaceAllString(text, "$1/>") + "\n")
+	plan.notes, plan.summary = p.notes, p.summarize()
+	return plan, nil
+}
+
+func (p *planner) guestOf(host hostscan.Address) hostscan.Address {
+	guest, _ := p.view.GuestOf(host)
+	return guest
+}
+
+// placements lists the GPUs and NICs. NCCL takes any other function in its file for a switch.
+func (p *planner) placements() []nccl.Placement {
+	var placements []nccl.Placement
+	for _, d := range p.devices {
+		if !slices.Contains([]hostscan.Kind{hostscan.KindGPU, hostscan.KindNIC, hostscan.KindEthernet}, d.Kind()) {
+			continue
+		}
+		placement := nccl.Placement{Host: d.Address, Guest: p.guestOf(d.Address), Node: -1}
+		if node := p.view.Guest.Device(placement.Guest).Node; node != nil {
+			placement.Node = *node
+		}
+		placements = append(placements, placement)
+	}
+	return placements
+}
+
+func (p *planner) rails() guestenv.Rails {
+	var probed []hostscan.Device
+	var nics []hostscan.Address
+	for _, passed := range p.view.Probed {
+		d := *p.view.Guest.Device(passed.Guest)
+		if probed = append(probed, d); d.Kind() == hostscan.KindNIC {
+			nics = append(nics, d.Address)
+		}
+	}
+	pairs := map[hostscan.Address]hostscan.Address{}
+	for gpu, nic := range p.pairs {
+		pairs[p.guestOf(gpu)] = p.guestOf(nic)
+	}
+	return guestenv.RailsOf(nics, guestenv.KernelNames(probed), pairs)
+}
+
+func (p *planner) manifest() manifest.Manifest {
+	m := manifest.Manifest{Switches: p.mode, Fingerprint: manifest.Fingerprint(p.host, selection.Addresses(p.devices))}
+	for _, cell := range p.cells.Cells {
+		m.Cells = append(m.Cells, manifest.Cell{ID: cell.ID, Node: cell.Node})
+	}
+	for _, d := range p.devices {
+		entry := manifest.Device{Host: d.Address, Guest: p.guestOf(d.Address), Kind: d.Kind(), ID: d.ID, Forced: slices.Contains(p.forced, d.Address)}
+		if nic, paired := p.pairs[d.Address]; paired {
+			entry.NIC = &nic
+		}
+		m.Devices = append(m.Devices, entry)
+	}
+	return m
+}

@@ -1,0 +1,105 @@
+// Package planning gathers what a plan depends on from outside: the spec, the
+// host, the disks and the local libvirt daemon. The generator itself reads nothing.
+package planning
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/source"
+	"github.com/vmtopo/vmtopo/internal/specfile"
+	"github.com/vmtopo/vmtopo/internal/virt"
+)
+
+// daemonPatience is short because a plan can be made without the daemon.
+const daemonPatience = 10 * time.Second
+
+// Request is a command line.
+type Request struct {
+	SpecPath string
+	Flags    specfile.Flags
+	URI      string // of the daemon to ask when the host is this machine
+	Stdin    io.Reader
+}
+
+// Inputs is everything that a plan is a function of.
+type Inputs struct {
+	specfile.Options
+	Host  *hostscan.Host
+	Notes []string
+
+	// problems wait for Plan, to be reported with its own.
+	problems error
+}
+
+// Gather reads the inputs. It fails only where there is no host to plan on.
+func Gather(ctx context.Context, req Request) (*Inputs, error) {
+	options, specErr := specfile.Load(req.SpecPath, req.Flags, req.Stdin)
+	notes, diskErr := options.ProbeDisks()
+	in := &Inputs{Options: options, Notes: notes, problems: errors.Join(specErr, diskErr)}
+	var err error
+	if in.Host, err = source.Open(ctx, options.From, req.Stdin); err != nil {
+		return nil, errors.Join(fault.Input(in.problems), err)
+	}
+	if options.From == "" && in.problems == nil {
+		if err := in.askDaemon(ctx, req.URI); err != nil && options.LibvirtVersion == "" {
+			in.Notes = append(in.Notes, fmt.Sprintf("planning for libvirt 9.0, which --libvirt-version overrides, since the daemon gave no answer: %v", err))
+		}
+	}
+	return in, nil
+}
+
+func (in *Inputs) askDaemon(ctx context.Context, uri string) error {
+	ctx, cancel := context.WithTimeout(ctx, daemonPatience)
+	defer cancel()
+	client, err := virt.Connect(ctx, uri)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	version, err := client.Version(ctx)
+	if err != nil {
+		return err
+	}
+	if in.LibvirtVersion == "" {
+		in.LibvirtVersion = version.String()
+	}
+	machine, err := client.Q35(ctx)
+	if err != nil {
+		return err
+	}
+	if !machine.KVM && !in.NoKVM {
+		in.Notes = append(in.Notes, "libvirt offers no KVM on this host, and will refuse the domain; turn virtualization on in the firmware, or give --no-kvm for a test")
+	}
+	// The figure holds for the daemon's newest machine type only.
+	if in.MaxVCPUs == 0 && in.Machine == "" && in.Base == nil {
+		in.MaxVCPUs = machine.MaxVCPUs
+	}
+	return nil
+}
+
+// Plan makes the plan, or reports every problem with the inputs at once.
+func (in *Inputs) Plan() (*generator.Plan, error) {
+	plan, err := generator.New(in.Host, in.Spec)
+	if err = errors.Join(in.problems, err); err != nil {
+		return nil, fault.Input(err)
+	}
+	return plan, nil
+}
+
+// Files returns what --out-dir holds.
+func Files(plan *generator.Plan) []atomicfile.File {
+	return []atomicfile.File{
+		// A base's passwords end up in the domain.
+		{Name: "domain.xml", Data: plan.DomainXML(), Mode: 0o600},
+		{Name: "nccl-topo.xml", Data: plan.NCCLTopology(), Mode: 0o644},
+		{Name: "guest.env", Data: plan.GuestEnv(), Mode: 0o644},
+	}
+}

@@ -1,0 +1,58 @@
+// Package source opens what --from names, and tells formats apart by content.
+package source
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/textfile"
+)
+
+// Open reads the host that src names: this machine for "", stdin for "-", a
+// folder that holds sys/ and proc/, or a file.
+func Open(_ context.Context, src string, stdin io.Reader) (*hostscan.Host, error) {
+	if src == "" {
+		h, err := hostscan.Scan()
+		if err != nil {
+			return nil, fmt.Errorf("cannot scan this machine: %w", err)
+		}
+		return h, nil
+	}
+	if info, err := os.Stat(src); src != "-" && err == nil && info.IsDir() {
+		h, err := hostscan.ReadFS(os.DirFS(src))
+		return h, blame(src, err)
+	}
+	text, err := textfile.Load(src, stdin)
+	if err != nil {
+		return nil, fault.Inputf("--from: %w", err)
+	}
+	h, err := parse(text)
+	return h, blame(textfile.Name(src), err)
+}
+
+// blame puts the source's name on each line of err.
+func blame(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Inputf("%s: %s", name, strings.ReplaceAll(err.Error(), "\n", "\n"+name+": "))
+}
+
+func parse(text []byte) (*hostscan.Host, error) {
+	switch trimmed := bytes.TrimSpace(text); {
+	case len(trimmed) == 0:
+		return nil, errors.New("it is empty")
+	case trimmed[0] == '{':
+		return hostscan.ReadJSON(bytes.NewReader(text))
+	case bytes.Contains(text, []byte("<topology")):
+		return hostscan.ReadHwloc(bytes.NewReader(text))
+	}
+	return nil, errors.New("it is neither a saved scan nor hwloc XML; on the host, run 'vmtopo scan --format json' or 'lstopo --whole-io --of xml'")
+}

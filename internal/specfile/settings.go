@@ -1,0 +1,188 @@
+// Package specfile gathers the settings of a plan from a YAML spec and from
+// flags. One table defines both, so that every flag has a key.
+package specfile
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// Options is a generator.Spec with the settings that say where things are read and written.
+type Options struct {
+	generator.Spec
+	From     string
+	OutDir   string
+	BasePath string
+
+	dir string // what the setting in hand is relative to
+}
+
+// Shape says how many values a setting takes.
+type Shape int
+
+// The shapes.
+const (
+	Single Shape = iota
+	List
+	Switch
+)
+
+// Setting is one flag and its key.
+type Setting struct {
+	Flag, Key string
+	Shape     Shape
+	Usage     string // with the value's name in backquotes
+
+	// set replaces the setting's value.
+	set func(o *Options, values []string) error
+}
+
+// Settings lists them all, in the order of the help text.
+var Settings = []Setting{
+	{"from", "from", Single, "read the host from `SRC`: a saved scan, a dump, a folder holding sys/ and proc/, or - (default: this machine)", setFrom},
+	{"name", "name", Single, "call the domain `NAME` (default: gpu-guest, or the base's)", text(func(o *Options) *string { return &o.Name })},
+	{"device", "devices", List, "pass `SEL` through: an address, gpu3, nic0, mlx5_2, vendor:device, gpus, nics, nvme, fabric, nearest-nics or base (default: gpus,nearest-nics)", list(func(o *Options) *[]string { return &o.Devices })},
+	{"exclude", "exclude", List, "leave `SEL` on the host", list(func(o *Options) *[]string { return &o.Exclude })},
+	{"force-device", "force-devices", List, "pass `SEL` through although the host depends on it", list(func(o *Options) *[]string { return &o.ForceDevices })},
+	{"switches", "switches", Single, "the guest's PCIe switches, by `MODE`: auto, mirror or none (default: auto)", setSwitches},
+	{"vcpus", "vcpus", Single, "give the guest `N` vCPUs (default: its share of the host's cores)", count(func(o *Options) *int { return &o.VCPUs })},
+	{"memory", "memory", Single, "give the guest `SIZE` of memory, such as 512G (default: 90% of its share)", size(func(o *Options) *hostscan.Size { return &o.Memory })},
+	{"hugepages", "hugepages", Single, "back memory with pages of `SIZE`: 1G, 2M or none (default: 1G)", setHugepages},
+	{"bar-size", "bar-size", Single, "take each GPU's largest BAR to be `SIZE` (default: the scan's, or else 256G)", size(func(o *Options) *hostscan.Size { return &o.BARSize })},
+	{"disk", "disks", List, "add the image or block device at `PATH`; qcow2:PATH and raw:PATH name its format", setDisks},
+	{"cdrom", "cdrom", Single, "add the CD image at `PATH`, such as a cloud-init seed", setCDROM},
+	{"network", "network", Single, "connect the guest to the libvirt network `NAME`, or to none (default: default)", setNetwork},
+	{"bridge", "bridge", Single, "connect the guest to the host bridge `NAME` instead", setBridge},
+	{"base", "base", Single, "keep everything but the topology of the domain in `FILE`", file(func(o *Options) *string { return &o.BasePath })},
+	{"secure-boot", "secure-boot", Switch, "turn Secure Boot on", toggle(func(o *Options) *bool { return &o.SecureBoot })},
+	{"no-kvm", "no-kvm", Switch, "plan for software emulation, for tests on a host without KVM", toggle(func(o *Options) *bool { return &o.NoKVM })},
+	{"libvirt-version", "libvirt-version", Single, "leave out what libvirt `VERSION` lacks, from 8.0 (default: the local daemon's for this machine, else 9.0)", text(func(o *Options) *string { return &o.LibvirtVersion })},
+	{"machine", "machine", Single, "use the QEMU machine `TYPE`, such as pc-q35-8.2 (default: q35)", text(func(o *Options) *string { return &o.Machine })},
+	{"max-vcpus", "max-vcpus", Single, "take the machine type to allow `N` vCPUs (default: the local daemon's figure, else by --machine)", count(func(o *Options) *int { return &o.MaxVCPUs })},
+	{"out-dir", "out-dir", Single, "write the plan's files into `DIR` instead of the domain to stdout", file(func(o *Options) *string { return &o.OutDir })},
+}
+
+type setter = func(*Options, []string) error
+
+func text(field func(*Options) *string) setter {
+	return func(o *Options, v []string) error { *field(o) = v[0]; return nil }
+}
+
+func list(field func(*Options) *[]string) setter {
+	return func(o *Options, v []string) error {
+		for _, item := range v {
+			// An unset shell variable must not turn a narrow choice into the default of all GPUs.
+			if strings.Trim(item, ", \t") == "" {
+				return errors.New("a value is empty")
+			}
+		}
+		*field(o) = v
+		return nil
+	}
+}
+
+func file(field func(*Options) *string) setter {
+	return func(o *Options, v []string) error { *field(o) = o.locate(v[0]); return nil }
+}
+
+func count(field func(*Options) *int) setter {
+	return func(o *Options, v []string) error {
+		n, err := strconv.Atoi(v[0])
+		if err != nil || n < 1 {
+			return fmt.Errorf("%q is not a whole number from 1", v[0])
+		}
+		*field(o) = n
+		return nil
+	}
+}
+
+func size(field func(*Options) *hostscan.Size) setter {
+	return func(o *Options, v []string) (err error) {
+		if *field(o), err = hostscan.ParseSize(v[0]); err == nil && *field(o) == 0 {
+			err = fmt.Errorf("%q is no size; leave the setting out for its default", v[0])
+		}
+		return err
+	}
+}
+
+func toggle(field func(*Options) *bool) setter {
+	return func(o *Options, v []string) error {
+		switch strings.ToLower(v[0]) {
+		case "true", "yes", "on":
+			*field(o) = true
+		case "false", "no", "off":
+			*field(o) = false
+		default:
+			return fmt.Errorf("%q is neither true nor false", v[0])
+		}
+		return nil
+	}
+}
+
+// locate resolves a path in a spec against the spec's folder.
+func (o *Options) locate(path string) string {
+	if path == "-" || filepath.IsAbs(path) || o.dir == "" {
+		return path
+	}
+	return filepath.Join(o.dir, path)
+}
+
+func setFrom(o *Options, v []string) error {
+	if o.From = v[0]; !strings.Contains(v[0], "://") {
+		o.From = o.locate(v[0])
+	}
+	return nil
+}
+
+func setSwitches(o *Options, v []string) error {
+	o.Switches = generator.SwitchMode(strings.ToLower(v[0]))
+	return nil
+}
+
+func setHugepages(o *Options, v []string) error {
+	switch size, _ := hostscan.ParseSize(v[0]); size {
+	case hostscan.GiB:
+		o.Hugepages = generator.Hugepages1G
+	case 2 * hostscan.MiB:
+		o.Hugepages = generator.Hugepages2M
+	default:
+		o.Hugepages = generator.Hugepages(strings.ToLower(v[0]))
+	}
+	return nil
+}
+
+func setDisks(o *Options, values []string) error {
+	o.Disks = nil
+	for _, v := range values {
+		var disk generator.Disk
+		for _, format := range []generator.DiskFormat{generator.DiskQCOW2, generator.DiskRaw} {
+			if rest, ok := strings.CutPrefix(v, string(format)+":"); ok && disk.Format == "" {
+				v, disk.Format = rest, format
+			}
+		}
+		if v == "" {
+			return errors.New("a path is empty")
+		}
+		var err error
+		if disk.Path, err = filepath.Abs(o.locate(v)); err != nil {
+			return err
+		}
+		o.Disks = append(o.Disks, disk)
+	}
+	return nil
+}
+
+func setCDROM(o *Options, v []string) (err error) {
+	o.CDROM, err = filepath.Abs(o.locate(v[0]))
+	return err
+}
+
+func setNetwork(o *Options, v []string) error { o.Network = v[0]; return nil }
+
+func setBridge(o *Options, v []string) error { o.Bridge = v[0]; return nil }
