@@ -3,6 +3,7 @@ package generator
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/domainxml"
@@ -36,7 +37,9 @@ func (p *planner) finish() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan.domainXML = []byte(emptyElement.ReplaceAllString(text, "$1/>") + "\n")
+	// Other programs' metadata stays as they wrote it.
+	end := strings.LastIndex(text, "</metadata>")
+	plan.domainXML = []byte(text[:end] + emptyElement.ReplaceAllString(text[end:], "$1/>") + "\n")
 	plan.notes, plan.summary = p.notes, p.summarize()
 	return plan, nil
 }

@@ -159,7 +159,7 @@ func Home(h *hostscan.Host, id hostscan.NodeID) hostscan.NodeID {
 
 func (p *planner) chooseNodes() {
 	h := p.host
-	usable := Usable(h)
+	usable, holdsDevice := Usable(h), p.deviceNodes()
 	if len(usable) == 0 {
 		if len(h.Nodes) > 0 {
 			p.problem("none of the host's NUMA nodes has both CPUs and memory; check the scan")
@@ -167,7 +167,6 @@ func (p *planner) chooseNodes() {
 		p.shares = []share{{whole: true}}
 		return
 	}
-	holdsDevice := p.deviceNodes()
 	gpus, whole := p.gpusByNode(usable)
 	for _, node := range usable {
 		s := share{node: node, gpus: gpus[node.ID], whole: whole}

@@ -89,7 +89,7 @@ func (p *planner) askedMemory() {
 }
 
 func (p *planner) noteShortfall() {
-	if _, lacks := p.host.Lacks(hostscan.FactHugepages); lacks {
+	if _, lacks := p.host.Lacks(hostscan.FactHugepages); lacks || len(p.host.Nodes) == 0 {
 		p.note("the guest needs pages of %s, and whether the host has reserved them is not known", p.req.PageSize)
 		return
 	}

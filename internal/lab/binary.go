@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -16,6 +17,9 @@ func Binary(t testing.TB) string {
 	program, err := buildOnce()
 	check(t, err)
 	path := filepath.Join(t.TempDir(), "vmtopo")
+	// A parallel test's fork would inherit the open file, and keep it from being run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	check(t, os.WriteFile(path, program, 0o755))
 	return path
 }

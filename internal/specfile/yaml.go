@@ -104,7 +104,9 @@ func suggest(key string) string {
 	for _, s := range Settings {
 		keys = append(keys, s.Key)
 	}
-	distance := func(k string) int { return smetrics.WagnerFischer(strings.ToLower(key[:min(len(key), 64)]), k, 1, 1, 1) }
+	distance := func(k string) int {
+		return smetrics.WagnerFischer(strings.ToLower(key[:min(len(key), 64)]), k, 1, 1, 1)
+	}
 	if best := slices.MinFunc(keys, func(a, b string) int { return distance(a) - distance(b) }); distance(best) <= 2 {
 		return fmt.Sprintf("did you mean %q?", best)
 	}

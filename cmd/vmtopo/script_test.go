@@ -1,0 +1,52 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/vmtopo/vmtopo/internal/hosttest"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"vmtopo": main})
+}
+
+func TestScripts(t *testing.T) {
+	server := hosttest.Sysfs(hosttest.Server(t)).Write(t)
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/script",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("EXAMPLE", hosttest.ExamplePath("h200-8gpu-4nic.json"))
+			env.Setenv("SERVER", server)
+			// No script may reach this machine's own daemon.
+			env.Setenv("LIBVIRT_DEFAULT_URI", "qemu+unix:///system?socket="+filepath.Join(env.WorkDir, "no-daemon"))
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus, "symlinked": wantSymlink},
+	})
+}
+
+// wantStatus is "status N COMMAND...": exec, with the exit status that it must end with.
+func wantStatus(ts *testscript.TestScript, _ bool, args []string) {
+	status := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status = exit.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(status) != args[0] {
+		ts.Fatalf("exit status %d, want %s", status, args[0])
+	}
+}
+
+func wantSymlink(ts *testscript.TestScript, _ bool, args []string) {
+	_, err := os.Readlink(ts.MkAbs(args[0]))
+	ts.Check(err)
+}

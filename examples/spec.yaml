@@ -1,0 +1,62 @@
+# The reference spec: every key, with its default and the reason for it.
+#
+#   vmtopo generate -f examples/spec.yaml --out-dir guest
+#
+# Every key but version may be left out. Each has a flag, and flags win.
+# Relative paths start at this file's folder.
+version: 1
+
+# The host: a saved scan, a dump, or a folder holding sys/ and proc/.
+# Default: this machine.
+from: h200-8gpu-4nic.json
+
+name: trainer
+
+# What to pass through. The choice grows to whole IOMMU groups and whole cards,
+# and NVSwitches come along when every GPU is chosen.
+devices: [gpus, nearest-nics]
+exclude: []
+# vmtopo stops at a device that carries a route, a mount or the like. Name it
+# here to take it anyway, or in exclude to leave it.
+force-devices: []
+
+# auto:   the host's switches, flattened between each GPU and its NIC
+# mirror: the host's switches as they are; NCCL then needs the topology file
+# none:   a root port for each card
+switches: auto
+
+# Default: the guest's share of the host's cores, less one a node for the host.
+# vcpus: 92
+# Default: 90% of the guest's share of each node.
+# memory: 900G
+# 1G, 2M or none. Large pages spare the IOMMU's cache.
+hugepages: 1G
+# Each GPU's largest BAR. Default: the scan's, or 256G where it has none.
+# bar-size: 256G
+
+# The first disk boots. Write qcow2:PATH or raw:PATH to name a format.
+disks:
+  - /var/lib/libvirt/images/trainer.qcow2
+# A cloud-init seed; see README.md in this folder.
+cdrom: /var/lib/libvirt/images/trainer-seed.iso
+# A libvirt network, or none. Give bridge instead for a host bridge.
+network: default
+# bridge: br0
+
+# An existing domain, of which only the topology is replaced.
+# base: trainer.xml
+
+# Off, since it blocks GPU modules that are not signed.
+secure-boot: false
+# Software emulation, for tests on a host without KVM.
+no-kvm: false
+
+# Default: the local daemon's version when the host is this machine, else 9.0.
+libvirt-version: 9.0
+# q35 is libvirt's name for the newest.
+machine: q35
+# Default: the local daemon's figure, else 288, or more from pc-q35-8.1 on.
+# max-vcpus: 288
+
+# Default: only the domain, on stdout.
+# out-dir: guest

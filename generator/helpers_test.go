@@ -1,0 +1,63 @@
+package generator_test
+
+import (
+	"strings"
+	"testing"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/domainxml"
+	"github.com/vmtopo/vmtopo/internal/guestview"
+	"github.com/vmtopo/vmtopo/internal/hosttest"
+)
+
+// planned is a plan with its domain read back.
+type planned struct {
+	*generator.Plan
+	dom  *libvirtxml.Domain
+	view *guestview.View
+}
+
+func plan(t hosttest.Fataler, h *hostscan.Host, spec generator.Spec) planned {
+	t.Helper()
+	p, err := generator.New(h, spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dom, err := domainxml.Parse(p.DomainXML())
+	if err != nil {
+		t.Fatal(err)
+	}
+	view, err := guestview.Predict(dom, h)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return planned{p, dom, view}
+}
+
+func (p planned) notes() string { return strings.Join(p.Notes(), "\n") }
+
+func (p planned) xml() string { return string(p.DomainXML()) }
+
+// passes counts the guest's functions of one kind.
+func (p planned) passes(kind hostscan.Kind) int { return len(p.view.Guest.OfKind(kind)) }
+
+func wantAll(t *testing.T, text string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if absent, negated := strings.CutPrefix(want, "!"); strings.Contains(text, absent) == negated {
+			t.Errorf("want %q in:\n%.3000s", want, text)
+		}
+	}
+}
+
+func refusal(t *testing.T, h *hostscan.Host, spec generator.Spec) string {
+	t.Helper()
+	_, err := generator.New(h, spec)
+	if err == nil {
+		t.Fatal("the plan was not refused")
+	}
+	return err.Error()
+}

@@ -1,0 +1,161 @@
+package test
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/domainxml"
+	"github.com/vmtopo/vmtopo/internal/finding"
+	"github.com/vmtopo/vmtopo/internal/guestview"
+	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/manifest"
+	"github.com/vmtopo/vmtopo/internal/topocheck"
+)
+
+const separator = "\n=====\n"
+
+// booted is a stand-in guest beside its host.
+type booted struct {
+	topocheck.Comparison
+	rootBuses []uint8 // in the order in which Linux scanned them
+	rest      string  // what the extra script printed
+}
+
+// bootStandIns boots a domain with an emulated stand-in for each device. Every
+// GPU's has a BAR of gpuBAR.
+func bootStandIns(t *testing.T, host *hostscan.Host, g lab.Guest, gpuBAR hostscan.Size) booted {
+	t.Helper()
+	dom, err := domainxml.Parse([]byte(g.Domain))
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := booted{Comparison: topocheck.Comparison{Host: host, Binding: map[hostscan.NodeID][]hostscan.NodeID{}}}
+	if b.Plan, err = manifest.Read(dom); err != nil {
+		t.Fatal(err)
+	}
+	for _, cell := range b.Plan.Cells {
+		b.Binding[hostscan.NodeID(cell.ID)] = []hostscan.NodeID{*cell.Node}
+	}
+	g.BARs = map[string]uint64{}
+	for i := range host.Devices {
+		d := &host.Devices[i]
+		if d.BARs = []hostscan.BAR{{Index: 2, Size: hostscan.MiB}}; d.Kind() == hostscan.KindGPU {
+			d.BARs[0].Size = gpuBAR
+		}
+		g.BARs[d.Address.String()] = uint64(d.BARs[0].Size)
+	}
+	g.Script = "vmtopo scan --format json; echo =====; dmesg | grep 'PCI host bridge to bus'; echo =====\n" + g.Script
+	result := lab.StartLibvirtd(t).Boot(t, g)
+
+	parts := strings.SplitN(result.Stdout, separator, 3)
+	if b.Guest, err = hostscan.ReadJSON(strings.NewReader(parts[0])); err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range regexp.MustCompile(`bus 0000:(\w\w)`).FindAllStringSubmatch(parts[1], -1) {
+		bus, _ := strconv.ParseUint(m[1], 16, 8)
+		b.rootBuses = append(b.rootBuses, uint8(bus))
+	}
+	b.rest = parts[2]
+	// Each stand-in tells from its own BAR which device it stands for.
+	for inGuest, onHost := range result.StandIns {
+		var p guestview.Passed
+		if p.Guest.UnmarshalText([]byte(inGuest)) != nil || p.Host.UnmarshalText([]byte(onHost)) != nil {
+			t.Fatalf("the stand-in at %q says %q", inGuest, onHost)
+		}
+		b.Passed = append(b.Passed, p)
+	}
+	slices.SortFunc(b.Passed, func(x, y guestview.Passed) int { return x.Host.Compare(y.Host) })
+	return b
+}
+
+func (b booted) findings() finding.List {
+	return slices.Concat(b.Addresses(), b.Nodes(), b.BARs(), b.Classes("path.class", b.Guest.Path))
+}
+
+// inHostOrder reports whether Linux met the devices' root buses in the host's order.
+func (b booted) inHostOrder() bool {
+	scanned := func(p guestview.Passed) int { return slices.Index(b.rootBuses, b.Guest.RootBus(p.Guest).Number) }
+	return scanned(b.Passed[0]) > 0 && slices.IsSortedFunc(b.Passed, func(x, y guestview.Passed) int { return scanned(x) - scanned(y) })
+}
+
+func (b booted) wantAsPromised(t *testing.T, gpus int, gpuBAR hostscan.Size) {
+	t.Helper()
+	findings := b.findings()
+	for _, f := range findings {
+		if f.Status != finding.Pass {
+			t.Errorf("%+v", f)
+		}
+	}
+	if len(findings) != 4 || !b.inHostOrder() {
+		t.Errorf("%d findings; root buses scanned as %x", len(findings), b.rootBuses)
+	}
+	assigned := 0
+	for _, d := range b.Guest.Devices {
+		if slices.ContainsFunc(d.BARs, func(bar hostscan.BAR) bool { return bar.Size == gpuBAR && !bar.Unassigned }) {
+			assigned++
+		}
+	}
+	if assigned != gpus {
+		t.Errorf("%d BARs of %s are assigned, want %d", assigned, gpuBAR, gpus)
+	}
+}
+
+func TestExampleBootsWithItsTopologyAndItsNCCLFile(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	newCLI(t).run(t, 0, "generate", "--from", example, "--out-dir", dir)
+	b := bootStandIns(t, open(t, example), lab.Guest{
+		Domain: read(t, dir, "domain.xml"), Systemd: true,
+		Script: "cat /var/run/nvidia-topologyd/virtualTopology.xml /run/vmtopo/guest.env",
+	}, 256*hostscan.GiB)
+	b.wantAsPromised(t, 8, 256*hostscan.GiB)
+	if want := read(t, dir, "nccl-topo.xml") + read(t, dir, "guest.env"); b.rest != want {
+		t.Errorf("the guest has these files:\n%s", b.rest)
+	}
+}
+
+func TestMirroredExampleBootsWithItsTopology(t *testing.T) {
+	t.Parallel()
+	domain, _ := newCLI(t).run(t, 0, "generate", "--from", example, "--switches", "mirror")
+	bootStandIns(t, open(t, example), lab.Guest{Domain: domain, QuickFirmware: true}, 256*hostscan.GiB).wantAsPromised(t, 8, 256*hostscan.GiB)
+}
+
+func TestDGX2BootsWithItsTopology(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"auto", "mirror"} {
+		t.Run(mode, func(t *testing.T) {
+			src := lab.Corpus(t, "hwloc/dgx2h-16v100-10ib-v2.xml")
+			domain, _ := newCLI(t).run(t, 0, "generate", "--from", src, "--switches", mode, "--bar-size", "32G")
+			bootStandIns(t, open(t, src), lab.Guest{Domain: domain, QuickFirmware: true}, 32*hostscan.GiB).wantAsPromised(t, 16, 32*hostscan.GiB)
+		})
+	}
+}
+
+func TestABrokenDomainFailsTheComparison(t *testing.T) {
+	t.Parallel()
+	text, _ := newCLI(t).run(t, 0, "generate", "--from", example)
+	dom, err := domainxml.Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// GPU0 and GPU7 change places, across switches and sockets.
+	first, last := &dom.Devices.Hostdevs[0], &dom.Devices.Hostdevs[11]
+	first.Address, last.Address = last.Address, first.Address
+	if text, err = dom.Marshal(); err != nil {
+		t.Fatal(err)
+	}
+	b := bootStandIns(t, open(t, example), lab.Guest{Domain: text, QuickFirmware: true}, hostscan.GiB)
+	failed := b.findings().With(finding.Fail)
+	for _, f := range failed {
+		if !strings.Contains(f.Subject, "GPU0") && !strings.Contains(f.Subject, "GPU7") {
+			t.Errorf("blames another device: %+v", f)
+		}
+	}
+	if len(failed.Of("device.address")) != 2 || len(failed.Of("device.node")) != 2 || len(failed.Of("path.class")) == 0 || b.inHostOrder() {
+		t.Errorf("found only %+v", failed)
+	}
+}
