@@ -41,8 +41,8 @@ func bootStandIns(t *testing.T, host *hostscan.Host, g lab.Guest, gpuBAR hostsca
 		b.Binding[hostscan.NodeID(cell.ID)] = []hostscan.NodeID{*cell.Node}
 	}
 	g.BARs = map[string]uint64{}
-	for i := range host.Devices {
-		d := &host.Devices[i]
+	for _, address := range b.Plan.Hosts() {
+		d := host.Device(address)
 		if d.BARs = []hostscan.BAR{{Index: 2, Size: hostscan.MiB}}; d.Kind() == hostscan.KindGPU {
 			d.BARs[0].Size = gpuBAR
 		}

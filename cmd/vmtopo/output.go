@@ -15,7 +15,11 @@ func outputFlag() cli.Flag {
 
 // emit writes a command's result where outputFlag says.
 func emit(c *cli.Context, result []byte) error {
-	if path := c.String("output"); path != "" && path != "-" {
+	return write(c, c.String("output"), result)
+}
+
+func write(c *cli.Context, path string, result []byte) error {
+	if path != "" && path != "-" {
 		return atomicfile.Write(path, result, 0o644)
 	}
 	_, err := c.App.Writer.Write(result)

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"os"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/finding"
+	"github.com/vmtopo/vmtopo/internal/label"
+	"github.com/vmtopo/vmtopo/internal/report"
+)
+
+// reportFlags are the flags of every command with findings.
+func reportFlags() []cli.Flag {
+	return []cli.Flag{formatFlag(report.Formats...), outputFlag()}
+}
+
+// emitReport writes r as reportFlags say, and fails if a check did.
+func emitReport(c *cli.Context, r report.Report) error {
+	return writeReport(c, r, c.String("output"))
+}
+
+// writeReport writes r to the file at path, or to stdout for "".
+func writeReport(c *cli.Context, r report.Report, path string) error {
+	r.Command = c.Command.Name
+	text, err := r.Render(c.String("format"), path == "" && wantsColour(c))
+	if err != nil {
+		return err
+	}
+	if err := write(c, path, text); err != nil {
+		return err
+	}
+	if failed := r.Findings.With(finding.Fail); len(failed) > 0 {
+		return fault.Failedf("%s failed", label.Count(len(failed), "check"))
+	}
+	return nil
+}
+
+func wantsColour(c *cli.Context) bool {
+	stdout, isFile := c.App.Writer.(*os.File)
+	return isFile && term.IsTerminal(int(stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}

@@ -1,0 +1,71 @@
+// Package report writes findings as text, JSON and JUnit.
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/finding"
+	"github.com/vmtopo/vmtopo/internal/plain"
+)
+
+const jsonVersion = 1
+
+// Report is one command's result.
+type Report struct {
+	Command string `json:"command"`
+	Subject string `json:"subject"` // a domain, a host or files
+	// Verdict is a word for programs, and Conclusion a sentence for people. Both are optional.
+	Verdict    string       `json:"verdict,omitempty"`
+	Conclusion string       `json:"conclusion,omitempty"`
+	Findings   finding.List `json:"findings"`
+}
+
+// Formats are the values of --format, the default first.
+var Formats = []string{"text", "json", "junit"}
+
+// Render writes the report in one of Formats. Colour applies to text only.
+func (r Report) Render(format string, colour bool) ([]byte, error) {
+	r = r.cleaned()
+	switch format {
+	case "json":
+		var b bytes.Buffer
+		enc := json.NewEncoder(&b)
+		enc.SetIndent("", "  ")
+		enc.SetEscapeHTML(false)
+		err := enc.Encode(struct {
+			Version int `json:"version"`
+			Report
+		}{jsonVersion, r})
+		return b.Bytes(), err
+	case "junit":
+		return r.junit()
+	}
+	return []byte(r.text(colour)), nil
+}
+
+// cleaned is the one place that keeps what a guest or a file said from reaching a terminal raw or at any length.
+func (r Report) cleaned() Report {
+	const longest = 2000
+	clean := func(s string) string {
+		if s = plain.Line(s); len(s) > longest {
+			s = strings.ToValidUTF8(s[:longest], "") + "..."
+		}
+		return s
+	}
+	findings := make(finding.List, len(r.Findings))
+	for i, f := range r.Findings {
+		f.Subject, f.Expected, f.Observed, f.Remedy = clean(f.Subject), clean(f.Expected), clean(f.Observed), clean(f.Remedy)
+		findings[i] = f
+	}
+	r.Subject, r.Conclusion, r.Findings = clean(r.Subject), clean(r.Conclusion), findings
+	return r
+}
+
+// tally gives "12 passed, 1 warned, 0 failed, 3 skipped".
+func (r Report) tally() string {
+	n := func(s finding.Status) int { return len(r.Findings.With(s)) }
+	return fmt.Sprintf("%d passed, %d warned, %d failed, %d skipped", n(finding.Pass), n(finding.Warn), n(finding.Fail), n(finding.Skip))
+}

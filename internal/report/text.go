@@ -1,0 +1,51 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/finding"
+)
+
+var colours = map[finding.Status]string{finding.Pass: "32", finding.Warn: "33", finding.Fail: "1;31", finding.Skip: "2"}
+
+// text gives a pass or a skip one line. A run of problems with one expectation
+// and one remedy states those once.
+func (r Report) text(colour bool) string {
+	var b strings.Builder
+	width := 0
+	for _, f := range r.Findings {
+		width = max(width, len(f.ID))
+	}
+	detail := func(name, value string) {
+		if value != "" {
+			fmt.Fprintf(&b, "%*s%s: %s\n", width+8, "", name, value)
+		}
+	}
+	for i, f := range r.Findings {
+		status := strings.ToUpper(string(f.Status))
+		if colour {
+			status = "\x1b[" + colours[f.Status] + "m" + status + "\x1b[0m"
+		}
+		fmt.Fprintf(&b, "%s  %-*s  %s: %s\n", status, width, f.ID, f.Subject, f.Observed)
+		var next finding.Finding
+		if i+1 < len(r.Findings) && r.Findings[i+1].ID == f.ID && r.Findings[i+1].Status == f.Status {
+			next = r.Findings[i+1]
+		}
+		problem := f.Status == finding.Warn || f.Status == finding.Fail
+		if problem && (next.Expected != f.Expected || next.Remedy != f.Remedy) {
+			detail("expected", f.Expected)
+		}
+		if f.Status != finding.Pass && next.Remedy != f.Remedy {
+			detail("remedy", f.Remedy)
+		}
+	}
+	fmt.Fprintf(&b, "\n%s: %s\n", r.Subject, r.tally())
+	if r.Verdict != "" {
+		fmt.Fprintf(&b, "Verdict: %s. ", strings.ReplaceAll(r.Verdict, "-", " "))
+	}
+	if r.Verdict != "" || r.Conclusion != "" {
+		b.WriteString(r.Conclusion + "\n")
+	}
+	return b.String()
+}

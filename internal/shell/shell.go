@@ -1,0 +1,52 @@
+// Package shell runs scripts on this machine, over SSH, or through a guest's
+// QEMU agent. Every run has a time limit and a bound on its output, and leaves
+// nothing running when it is cancelled.
+package shell
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+)
+
+// Runner is a machine that runs scripts.
+type Runner interface {
+	// Run returns an error only where the script could not be run to its end.
+	// What it had printed by then is still in the result. When ctx ends or the
+	// time is up, the script is killed with everything that it started.
+	Run(ctx context.Context, script Script) (Result, error)
+	// Name says in a message which machine this is.
+	Name() string
+}
+
+// Script is a POSIX shell script with its limits.
+type Script struct {
+	Text      string
+	Timeout   time.Duration // 0 means DefaultTimeout
+	MaxOutput int           // bytes for each stream; 0 means DefaultMaxOutput
+}
+
+// Result is what a script printed. From a guest it is untrusted: pass it
+// through package plain before showing it.
+type Result struct {
+	Stdout, Stderr []byte
+	Status         int
+}
+
+// The limits of a Script that sets none.
+const (
+	DefaultTimeout   = 2 * time.Minute
+	DefaultMaxOutput = 16 << 20
+)
+
+// Errors that callers tell apart.
+var (
+	ErrTimeout       = errors.New("the time limit passed")
+	ErrTooMuchOutput = errors.New("the output is beyond its limit")
+)
+
+// Quote makes s one word of a script, whatever it holds.
+func Quote(s string) string {
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
