@@ -29,6 +29,7 @@ func (r *Initramfs) addSystemd(k Kernel) {
 	r.AddProgram("/bin/systemd-tmpfiles", Program(r.t, "systemd-tmpfiles"))
 	r.Copy("/etc/os-release", "/etc/os-release")
 	r.AddFile("/etc/machine-id", nil, 0o444)
+	r.Symlink("../run", "/var/run") // as base-files has it
 	r.AddModules(k, "qemu_fw_cfg")
 
 	for _, unit := range []string{"sysinit.target", "local-fs.target"} {
