@@ -6,5 +6,5 @@ import "embed"
 
 // Files holds this folder's templates by name.
 //
-//go:embed domain.xml
+//go:embed capture.sh domain.xml probe.sh
 var Files embed.FS

@@ -11,19 +11,28 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/capture"
 	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/shell"
 	"github.com/vmtopo/vmtopo/internal/textfile"
 )
 
-// Open reads the host that src names: this machine for "", stdin for "-", a
-// folder that holds sys/ and proc/, or a file.
-func Open(_ context.Context, src string, stdin io.Reader) (*hostscan.Host, error) {
+// Open reads the host that src names: this machine for "", stdin for "-",
+// ssh://host, a folder that holds sys/ and proc/, or a file.
+func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, error) {
 	if src == "" {
 		h, err := hostscan.Scan()
 		if err != nil {
 			return nil, fmt.Errorf("cannot scan this machine: %w", err)
 		}
 		return h, nil
+	}
+	if strings.HasPrefix(src, "ssh://") {
+		machine, err := shell.NewSSH(src)
+		if err != nil {
+			return nil, fmt.Errorf("--from: %w", err)
+		}
+		return capture.Scan(ctx, machine)
 	}
 	if info, err := os.Stat(src); src != "-" && err == nil && info.IsDir() {
 		h, err := hostscan.ReadFS(os.DirFS(src))

@@ -1,0 +1,90 @@
+package shell
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	_ "embed" // for the supervisor
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+//go:embed supervise.sh
+var supervisor string
+
+const (
+	// grace is the time between SIGTERM and SIGKILL. mpirun takes a few seconds to end its ranks.
+	grace = 5 * time.Second
+	// stopLimit bounds the wait for a machine to confirm that a script has been stopped.
+	stopLimit = time.Minute
+	// maxScript is what Linux allows in one argument.
+	maxScript = 128<<10 - 1
+	// frameRoom holds the lines that the supervisor adds to a stream.
+	frameRoom = 128
+)
+
+var (
+	errCutOff      = errors.New("the script was cut off")
+	errUnconfirmed = errors.New("the script may still be running")
+)
+
+// job is one run under supervise.sh, whichever way it travels.
+type job struct {
+	Script
+	id             string
+	stdout, stderr *stream
+}
+
+// newJob also returns a context that ends when the script must be stopped.
+func newJob(ctx context.Context, s Script) (*job, context.Context, context.CancelFunc) {
+	s.Timeout, s.MaxOutput = cmp.Or(s.Timeout, DefaultTimeout), cmp.Or(s.MaxOutput, DefaultMaxOutput)
+	j := &job{Script: s, id: rand.Text()}
+	ctx, abort := context.WithCancelCause(ctx)
+	ctx, cancel := context.WithTimeoutCause(ctx, s.Timeout, j.timeoutError())
+	if len(s.Text) > maxScript {
+		abort(fmt.Errorf("a script of %d bytes is beyond the limit of %d", len(s.Text), maxScript))
+	}
+	overflow := func() { abort(j.overflowError()) }
+	j.stdout = &stream{opening: []byte(j.id + "\n"), limit: s.MaxOutput, overflow: overflow}
+	j.stderr = &stream{opening: []byte(j.id + "\n"), limit: s.MaxOutput + frameRoom, overflow: overflow}
+	return j, ctx, func() { cancel(); abort(nil) }
+}
+
+func (j *job) timeoutError() error { return fmt.Errorf("%w (%v)", ErrTimeout, j.Timeout) }
+
+func (j *job) overflowError() error {
+	return fmt.Errorf("%w of %d bytes", ErrTooMuchOutput, j.MaxOutput)
+}
+
+// program returns the input for a shell. The braces make the shell read all of
+// it first, so that half a program never runs.
+func (j *job) program(entry string) string {
+	return fmt.Sprintf("{\nid=%s limit=%d grace=%d script=%s\n%s\n%s\nexit\n}\n",
+		j.id, j.Timeout/time.Second+1, grace/time.Second, Quote(j.Text), supervisor, entry)
+}
+
+// result is called when the streams have ended. stopped is why the script was
+// told to stop, if it was.
+func (j *job) result(stopped error) (Result, error) {
+	stderr, trailer, _ := bytes.Cut(j.stderr.body, []byte("\n"+j.id+" "))
+	outcome, _, _ := bytes.Cut(trailer, []byte("\n"))
+	result := Result{Stdout: j.stdout.body, Stderr: stderr[:min(len(stderr), j.MaxOutput)]}
+	status, err := strconv.ParseUint(string(outcome), 10, 8)
+	switch {
+	case string(outcome) == "unkillable":
+		return result, errors.Join(stopped, errors.New("a process of the script outlived SIGKILL; it may be stuck in a driver, so see dmesg there"))
+	case j.stdout.full || len(stderr) > j.MaxOutput:
+		return result, j.overflowError()
+	case stopped != nil:
+		return result, stopped
+	case string(outcome) == "timeout":
+		return result, j.timeoutError()
+	case err != nil:
+		return result, errCutOff
+	}
+	result.Status = int(status)
+	return result, nil
+}

@@ -1,0 +1,94 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// Local is this machine. Scripts inherit the environment and the working folder.
+type Local struct{}
+
+// Name implements [Runner].
+func (Local) Name() string { return "this machine" }
+
+// Run implements [Runner].
+func (Local) Run(ctx context.Context, script Script) (Result, error) {
+	return runPiped(ctx, script, exec.Command("/bin/sh"))
+}
+
+// notStartedError means that the command ended without reaching the supervisor.
+type notStartedError struct{ said string }
+
+func (e notStartedError) Error() string { return "the shell did not start: " + e.said }
+
+// runPiped runs a script through cmd, which must lead to a shell that reads its
+// stdin. That stays open as a lifeline, so the script ends even if we are killed.
+func runPiped(ctx context.Context, script Script, cmd *exec.Cmd) (Result, error) {
+	j, ctx, cancel := newJob(ctx, script)
+	defer cancel()
+	if ctx.Err() != nil {
+		return Result{}, context.Cause(ctx)
+	}
+	cmd.Stdout, cmd.Stderr = j.stdout, j.stderr
+	// Out of the terminal's reach, it survives Ctrl-C for long enough to clean up.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = 2 * time.Second // a ControlPersist master keeps stderr open
+	lifeline, err := cmd.StdinPipe()
+	if err != nil {
+		return Result{}, err
+	}
+	if err := cmd.Start(); err != nil {
+		return Result{}, incurableError{err}
+	}
+	go func() { _, _ = io.WriteString(lifeline, j.program("supervise lifeline")) }() // a failure shows in the streams
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+
+	select {
+	case exit := <-exited:
+		if !j.stderr.opened.Load() {
+			return Result{}, notStartedError{fmt.Sprintf("%s (%v)", remark(j.stderr.preamble), exitText(exit))}
+		}
+		result, err := j.result(nil)
+		if errors.Is(err, errCutOff) {
+			err = fmt.Errorf("%w (%s)", err, exitText(exit))
+		}
+		return result, err
+	case <-ctx.Done():
+		_ = lifeline.Close()
+		return j.result(errors.Join(context.Cause(ctx), awaitStop(j, cmd, exited)))
+	}
+}
+
+func exitText(exit error) string {
+	if exit == nil {
+		return "exit status 0"
+	}
+	return exit.Error()
+}
+
+// awaitStop waits for cmd to end once its lifeline is cut.
+func awaitStop(j *job, cmd *exec.Cmd, exited <-chan error) error {
+	// An ssh that is still connecting has nothing to clean up.
+	for _, wait := range []time.Duration{time.Second, stopLimit} {
+		select {
+		case <-exited:
+			return nil
+		case <-time.After(wait):
+		}
+		if !j.stderr.opened.Load() {
+			break
+		}
+	}
+	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	<-exited
+	if j.stderr.opened.Load() {
+		return errUnconfirmed
+	}
+	return nil
+}
