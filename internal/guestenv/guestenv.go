@@ -14,6 +14,9 @@ import (
 // Path is where the domain puts the file in its guest.
 const Path = "/run/vmtopo/guest.env"
 
+// Heading begins every such file that vmtopo wrote.
+const Heading = "# Written by vmtopo."
+
 const (
 	maxNCCLEntries = 32
 	maxMSCCLPPGPUs = 8 // its transports are IB0 to IB7
@@ -108,7 +111,7 @@ func (r Rails) mscclpp() Variable {
 // container's --env-file alike, so it has neither "export" nor quotes.
 func (r Rails) File() []byte {
 	var b strings.Builder
-	b.WriteString("# Written by vmtopo. In a shell: set -a; . " + Path + "; set +a\n")
+	b.WriteString(Heading + " In a shell: set -a; . " + Path + "; set +a\n")
 	if len(r.NICs) == 0 {
 		b.WriteString("# The guest has no RDMA NIC whose name is known, so there is nothing to set.\n")
 	}

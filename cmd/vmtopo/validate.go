@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/validate"
+	"github.com/vmtopo/vmtopo/internal/virt"
+)
+
+func validateCommand() *cli.Command {
+	flags := []cli.Flag{
+		connectFlag(),
+		&cli.StringFlag{Name: "ssh", Usage: "reach the guest at `DEST` ([user@]host) instead of through its agent"},
+		&cli.StringFlag{Name: "from", Usage: "read the host from `SRC` (default: the machine that the daemon runs on)"},
+		&cli.DurationFlag{Name: "wait", Value: 30 * time.Minute, Usage: "wait up to `DURATION` for the guest to boot"},
+		&cli.StringFlag{Name: "env-file", Usage: "save guest.env, with the names that the guest really has, in `FILE`"},
+		&cli.BoolFlag{Name: "no-bench", Usage: "check topology and software only"},
+	}
+	return &cli.Command{
+		Name:      "validate",
+		Usage:     "check a running guest against its host, and benchmark it",
+		ArgsUsage: "DOMAIN",
+		Flags:     append(flags, reportFlags()...),
+		Action:    runValidate,
+	}
+}
+
+func runValidate(c *cli.Context) error {
+	if err := wantArgs(c, 1, 1); err != nil {
+		return err
+	}
+	ctx, stop := interruptible(c)
+	defer stop()
+	client, err := virt.Connect(ctx, c.String("connect"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	target, err := validate.Find(ctx, client, validate.Access{Name: c.Args().First(), SSH: c.String("ssh"), From: c.String("from"), Stdin: c.App.Reader})
+	if err != nil {
+		return err
+	}
+	inspection, err := validate.Inspect(ctx, target, validate.Options{Wait: c.Duration("wait"), Progress: c.App.ErrWriter})
+	if err == nil && c.IsSet("env-file") {
+		err = atomicfile.Write(c.String("env-file"), inspection.Env, 0o644)
+	}
+	return errors.Join(err, emitReport(c, report.Report{Subject: target.Domain.Name, Findings: inspection.Findings, Verdict: "topology-only"}))
+}

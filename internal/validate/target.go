@@ -1,0 +1,67 @@
+package validate
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/capture"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/shell"
+	"github.com/vmtopo/vmtopo/internal/source"
+	"github.com/vmtopo/vmtopo/internal/virt"
+)
+
+// Access says how to reach a guest and its host.
+type Access struct {
+	Name  string
+	SSH   string // "" for the guest agent
+	From  string // "" for the machine that the daemon runs on
+	Stdin io.Reader
+}
+
+// Find looks up a running domain and reads its host.
+func Find(ctx context.Context, client *virt.Client, a Access) (Target, error) {
+	d, err := client.Domain(ctx, a.Name)
+	if err != nil {
+		return Target{}, err
+	}
+	if !d.Running {
+		return Target{}, fmt.Errorf("%s is not running; start it with 'virsh start %[1]s'", d.Name)
+	}
+	t := Target{Domain: d.Live, Guest: shell.NewAgent(client, d.Name)}
+	if a.SSH != "" {
+		if t.Guest, err = shell.NewSSH(a.SSH); err != nil {
+			return Target{}, fault.Input(err)
+		}
+	}
+	if a.From == "" && !client.Local() {
+		if a.From, err = sshOf(client.URI()); err != nil {
+			return Target{}, err
+		}
+	}
+	if strings.HasPrefix(a.From, "ssh://") {
+		if t.HostShell, err = shell.NewSSH(a.From); err != nil {
+			return Target{}, fault.Input(err)
+		}
+		t.Host, err = capture.Scan(ctx, t.HostShell)
+		return t, err
+	}
+	if a.From == "" {
+		t.HostShell = shell.Local{}
+	}
+	t.Host, err = source.Open(ctx, a.From, a.Stdin)
+	return t, err
+}
+
+// sshOf returns the SSH destination in a remote daemon's URI.
+func sshOf(uri string) (string, error) {
+	u, err := url.Parse(uri)
+	if err != nil || !slices.Contains(strings.Split(u.Scheme, "+"), "ssh") {
+		return "", fault.Inputf("the daemon at %s is on another machine; name that with --from ssh://HOST, or give a scan of it with --from FILE", uri)
+	}
+	return (&url.URL{Scheme: "ssh", User: u.User, Host: u.Host}).String(), nil
+}

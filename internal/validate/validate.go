@@ -1,0 +1,131 @@
+// Package validate says whether a running guest is as good as its host, and
+// where it is not.
+package validate
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/capture"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/finding"
+	"github.com/vmtopo/vmtopo/internal/gpudirect"
+	"github.com/vmtopo/vmtopo/internal/guestview"
+	"github.com/vmtopo/vmtopo/internal/livecheck"
+	"github.com/vmtopo/vmtopo/internal/manifest"
+	"github.com/vmtopo/vmtopo/internal/shell"
+	"github.com/vmtopo/vmtopo/internal/softcheck"
+	"github.com/vmtopo/vmtopo/internal/topocheck"
+)
+
+// Target is a running guest with the ways to look at it.
+type Target struct {
+	Domain *libvirtxml.Domain // as it runs
+	Guest  shell.Runner
+	Host   *hostscan.Host
+	// HostShell is nil where Host is a saved scan, which cannot show the present state.
+	HostShell shell.Runner
+}
+
+// Options tune Inspect.
+type Options struct {
+	Wait     time.Duration // for the guest to boot
+	Progress io.Writer
+}
+
+// Inspection is all that can be told without a benchmark.
+type Inspection struct {
+	Findings finding.List
+	Guest    *hostscan.Host
+	// Env is guest.env with the names that the guest really has.
+	Env []byte
+}
+
+// Inspect checks a guest's topology and software. With an error, it still returns what it had found.
+func Inspect(ctx context.Context, t Target, opts Options) (Inspection, error) {
+	var result Inspection
+	view, err := guestview.Predict(t.Domain, t.Host)
+	if err != nil {
+		return result, fault.Failedf("the PCI tree of %s is not sound: %w; %s", t.Domain.Name, err, topocheck.Regenerate)
+	}
+	if len(view.Devices) == 0 {
+		return result, fault.Inputf("%s passes no PCI device through, so there is nothing to validate", t.Domain.Name)
+	}
+	planned := topocheck.Comparison{Host: t.Host, Guest: view.Guest, Passed: view.Devices, Binding: topocheck.BindingOf(t.Domain, view.Guest)}
+	if planned.Plan, err = manifest.Read(t.Domain); err != nil {
+		return result, fault.Input(err)
+	}
+	result.Findings = slices.Concat(t.hostFindings(ctx, planned), planned.Bound(), planned.Addresses(), planned.Order(view.Probed))
+
+	if err := shell.Await(ctx, t.Guest, opts.Wait, opts.Progress); err != nil {
+		return result, err
+	}
+	fmt.Fprintf(opts.Progress, "reading the topology of %s\n", t.Guest.Name())
+	if result.Guest, err = capture.Scan(ctx, t.Guest); err != nil {
+		return result, err
+	}
+	actual := planned
+	actual.Guest = result.Guest
+	result.Findings = slices.Concat(result.Findings, actual.Presence(), actual.Nodes(), actual.BARs(),
+		actual.Classes("path.class", actual.Guest.Path), actual.NICNames(), actual.Layout(view.Guest))
+
+	fmt.Fprintf(opts.Progress, "reading the software of %s\n", t.Guest.Name())
+	machine, err := softcheck.Probe(ctx, t.Guest, actual.Guest, guestDevices(actual))
+	if err != nil {
+		return result, err
+	}
+	rails := machine.Rails(guestPairs(actual))
+	result.Env = rails.File()
+	result.Findings = slices.Concat(result.Findings, smiClasses(actual, machine), ncclFile(t.Domain, actual.Mode(), machine),
+		t.correctEnv(ctx, machine, rails), machine.Findings())
+	return result, nil
+}
+
+func (t Target) hostFindings(ctx context.Context, planned topocheck.Comparison) finding.List {
+	skips := func(reason string, ids ...finding.ID) (list finding.List) {
+		for _, id := range ids {
+			list = append(list, finding.Finding{ID: id, Status: finding.Skip, Subject: "the host", Observed: reason})
+		}
+		return list
+	}
+	if t.HostShell == nil {
+		return skips("a saved scan does not show the host as it is now", "host.changed", "host.ats", "host.acs", livecheck.PinsID, livecheck.MemoryID)
+	}
+	devices := planned.HostDevices()
+	list := slices.Concat(planned.Unchanged(), gpudirect.CheckATS(t.Host, devices, true),
+		gpudirect.CheckACS(t.Host, devices, "'vmtopo prepare DOMAIN.xml --apply' sets it"))
+	process, err := livecheck.Read(ctx, t.HostShell, t.Domain.UUID)
+	if err != nil {
+		return append(list, skips(err.Error(), livecheck.PinsID, livecheck.MemoryID)...)
+	}
+	return append(list, process.Findings(planned)...)
+}
+
+// guestDevices returns the guest's own records of the passed functions.
+func guestDevices(c topocheck.Comparison) []hostscan.Device {
+	var devices []hostscan.Device
+	for _, d := range c.HostDevices() {
+		if inGuest := c.GuestOf(d.Address); inGuest != nil && inGuest.ID == d.ID && d.Kind() != hostscan.KindFabric {
+			devices = append(devices, *inGuest)
+		}
+	}
+	return devices
+}
+
+func smiClasses(c topocheck.Comparison, machine *softcheck.Machine) finding.List {
+	const id = "path.smi"
+	if len(c.Rails()) < 2 {
+		return nil
+	}
+	classOf, err := machine.Classes()
+	if err != nil {
+		return finding.List{{ID: id, Status: finding.Skip, Subject: "the guest's nvidia-smi topo -m", Observed: err.Error()}}
+	}
+	return c.Classes(id, classOf)
+}
