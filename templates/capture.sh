@@ -27,8 +27,9 @@ files() {
 	limit=$1
 	shift
 	[ $# -gt 0 ] || return 0
-	echo # head puts no newline before its first title
-	head -v -c "$limit" "$@"
+	# head puts no newline before its first title, so there must always be one.
+	echo
+	head -v -c "$limit" /dev/null "$@"
 	[ $? -le 1 ] || { echo "cannot run 'head -v -c' on $# files" >&3; exit 1; }
 }
 
@@ -97,10 +98,13 @@ config() {
 # on a narrow link, which may manage NVSwitches.
 vpd() {
 	case $class in 0x0207*) ;; *) return ;; esac
-	vendor= width=
+	vendor= speed= width=
 	read -r vendor <"$1/vendor"
+	[ "$vendor" = 0x15b3 ] || return
+	read -r speed <"$1/current_link_speed"
 	read -r width <"$1/current_link_width"
-	[ "$vendor" = 0x15b3 ] && ! { [ "${width:-0}" -gt 4 ] && [ "$width" -le 32 ]; } && narrow="$narrow $1/vpd"
+	case $speed in [1-9]*) [ "$width" -gt 4 ] && [ "$width" -le 32 ] && return ;; esac
+	narrow="$narrow $1/vpd"
 }
 
 title @vmtopo-capture 1

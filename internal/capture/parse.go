@@ -61,7 +61,7 @@ func parse(dump []byte) (*memfs.FS, error) {
 func (p *parser) add(title string, content []byte) error {
 	if !strings.HasPrefix(title, "@") {
 		// head prints the title of a file that opens but then fails to be read.
-		if path.Base(title) == "vpd" && len(bytes.TrimSpace(content)) == 0 {
+		if title == "/dev/null" || path.Base(title) == "vpd" && len(content) == 0 {
 			return nil
 		}
 		return p.tree.WriteFile(title, content)
