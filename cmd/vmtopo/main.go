@@ -27,6 +27,7 @@ func commands() []*cli.Command {
 		scanCommand(),
 		generateCommand(),
 		defineCommand(),
+		benchCommand(),
 		validateCommand(),
 	}
 }

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/bench"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/nccltests"
+	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/shell"
+)
+
+func benchCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "bench",
+		Usage: "run the NCCL benchmark on this machine, and save a baseline",
+		Flags: append(benchFlags(), formatFlag(report.Formats...),
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "save the results in `FILE`, for --baseline; the report still goes to stdout"}),
+		Action: runBench,
+	}
+}
+
+// benchFlags are the flags of every command that runs the benchmark.
+func benchFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "peer", Usage: "also run across `[USER@]HOST`, as the first machine's ssh reaches it"},
+		&cli.StringFlag{Name: "baseline", Usage: "compare with `FILE`, from 'bench -o' or as nccl-tests printed it"},
+		&cli.Float64Flag{Name: "pass-mark", Value: bench.DefaultPassMark, Usage: "the `PERCENT` of the baseline that each size must reach"},
+		&cli.StringFlag{Name: "nccl-tests", Usage: "the `PATH` of all_reduce_perf or its folder, from nccl-tests or rccl-tests", DefaultText: "search"},
+		&cli.StringFlag{Name: "collective", Value: string(nccltests.AllReduce), Usage: "measure `NAME`, such as all_gather or alltoall"},
+		&cli.StringFlag{Name: "sizes", Usage: "message sizes, as `MIN[:MAX[:FACTOR]]`", DefaultText: "the baseline's, else 256M:4G:2"},
+		&cli.StringSliceFlag{Name: "env", Usage: "set `NAME=VALUE` for every rank", KeepSpace: true},
+		&cli.StringFlag{Name: "preload", Usage: "load `LIBRARY` into every rank, such as MSCCL++'s stand-in for NCCL"},
+		&cli.StringFlag{Name: "mpirun", Usage: "the `PATH` of Open MPI's mpirun", DefaultText: "search"},
+		&cli.StringSliceFlag{Name: "mpirun-arg", Usage: "pass one `WORD` on to mpirun", KeepSpace: true},
+		&cli.DurationFlag{Name: "bench-timeout", Value: bench.DefaultTimeout, Usage: "stop a run after `TIME`"},
+		&cli.StringFlag{Name: "log-dir", Usage: "keep the raw logs in a new folder under `DIR`", DefaultText: "~/.local/state/vmtopo/logs"},
+	}
+}
+
+// benchOptions checks benchFlags and loads the baseline.
+func benchOptions(c *cli.Context) (bench.Options, error) {
+	opts := bench.Options{
+		Peers:      c.StringSlice("peer"),
+		PassMark:   c.Float64("pass-mark"),
+		Program:    c.String("nccl-tests"),
+		Collective: nccltests.Collective(strings.TrimSuffix(c.String("collective"), "_perf")),
+		Env:        c.StringSlice("env"),
+		Preload:    c.String("preload"),
+		Mpirun:     c.String("mpirun"),
+		MpirunArgs: c.StringSlice("mpirun-arg"),
+		Timeout:    c.Duration("bench-timeout"),
+		LogDir:     cmp.Or(c.String("log-dir"), defaultLogDir()),
+		Progress:   c.App.ErrWriter,
+	}
+	// Older programs do not say what they measure, so their name has to.
+	named, _, _ := strings.Cut(filepath.Base(opts.Program), "_perf")
+	if !c.IsSet("collective") && slices.Contains(nccltests.Collectives, nccltests.Collective(named)) {
+		opts.Collective = nccltests.Collective(named)
+	}
+	var sizesErr, baselineErr error
+	if c.IsSet("sizes") {
+		opts.Sizes, sizesErr = bench.ParseSizes(c.String("sizes"))
+	}
+	if c.IsSet("baseline") {
+		opts.Baseline, baselineErr = bench.LoadBaseline(c.String("baseline"), c.App.Reader, opts.Collective)
+	} else if c.IsSet("pass-mark") {
+		baselineErr = errors.New("--pass-mark is a share of the baseline, so it needs --baseline")
+	}
+	return opts, fault.Input(errors.Join(opts.Validate(), sizesErr, baselineErr))
+}
+
+func defaultLogDir() string {
+	if state := os.Getenv("XDG_STATE_HOME"); state != "" {
+		return filepath.Join(state, "vmtopo", "logs")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".local", "state", "vmtopo", "logs")
+	}
+	return ""
+}
+
+func runBench(c *cli.Context) error {
+	opts, err := benchOptions(c)
+	if err := errors.Join(wantArgs(c, 0, 0), err, checkBaselineOutput(c)); err != nil {
+		return err
+	}
+	machine, err := hostscan.Scan()
+	if err != nil {
+		// A container may hide the PCI bus and still have GPUs.
+		printNotes(c, []string{fmt.Sprintf("cannot scan this machine, so its NICs are unknown: %v", err)})
+		machine = &hostscan.Host{}
+	}
+	ctx, stop := interruptible(c)
+	defer stop()
+	runner := shell.Local{}
+	outcome, err := bench.Run(ctx, runner, machine, opts)
+	if err != nil && outcome.LogDir == "" {
+		return err
+	}
+	if err == nil {
+		err = saveBaseline(c, outcome)
+	}
+	reported := writeReport(c, report.Report{Subject: runner.Name(), Verdict: string(outcome.Verdict), Conclusion: outcome.Conclusion, Findings: outcome.Findings}, "")
+	return cmp.Or(err, reported)
+}
+
+// checkBaselineOutput finds a bad -o before the benchmark, not after it.
+func checkBaselineOutput(c *cli.Context) error {
+	path := c.String("output")
+	if path == "" {
+		return nil
+	}
+	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
+		return fault.Inputf("-o %s: there is no folder %s", path, filepath.Dir(path))
+	}
+	target, err := os.Stat(path)
+	if path == "-" || err == nil && target.IsDir() {
+		return fault.Inputf("-o %s: name a file for the baseline; the report goes to stdout", path)
+	}
+	if baseline, err := os.Stat(c.String("baseline")); err == nil && os.SameFile(target, baseline) {
+		return fault.Inputf("-o %s would replace the baseline that this run is held against; name another file", path)
+	}
+	return nil
+}
+
+func saveBaseline(c *cli.Context, outcome bench.Outcome) error {
+	path := c.String("output")
+	if path == "" {
+		return nil
+	}
+	text, err := outcome.Baseline()
+	if err != nil {
+		printNotes(c, []string{fmt.Sprintf("%s was not written: %v", path, err)})
+		return nil
+	}
+	if err := write(c, path, text); err != nil {
+		return err
+	}
+	printNotes(c, []string{"the baseline is in " + path})
+	return nil
+}

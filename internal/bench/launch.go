@@ -1,0 +1,67 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// job is one start of the program.
+type job struct {
+	stage    Stage
+	subject  string
+	across   bool
+	env      []string // wins over the user's
+	rails    rails    // those that it should use; none if it needs no network
+	sizes    Sizes
+	dataType string
+}
+
+// TUNING is left out: it logs every operation, inside the timed loop.
+var debugEnv = []string{"NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=INIT,ENV,GRAPH,NET"}
+
+// mpiPrelude sets up Open MPI 4 and 5, through variables so that the user's own
+// arguments win. Without tree spawn only the first guest has to reach the others.
+// It leaves in "$@" the flags that give every rank the first guest's settings.
+const mpiPrelude = `export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_plm_rsh_no_tree_spawn=1 PRTE_MCA_plm_ssh_no_tree_spawn=1
+export OMPI_MCA_orte_keep_fqdn_hostnames=1 PRTE_MCA_prte_keep_fqdn_hostnames=1
+export OMPI_MCA_plm_rsh_args="${OMPI_MCA_plm_rsh_args-} ` + sshOptions + `"
+export PRTE_MCA_plm_ssh_args="${PRTE_MCA_plm_ssh_args-} ` + sshOptions + `"
+set --
+for name in $(env | sed -En 's/^(LD_LIBRARY_PATH|(NCCL|RCCL|MSCCLPP|CUDA|HIP|HSA|UCX|FI)_[A-Z0-9_]+)=.*/\1/p'); do set -- "$@" -x "$name"; done
+`
+
+func (s *session) ranks(j job) int {
+	if j.across {
+		return s.gpus * (1 + len(s.Peers))
+	}
+	return s.gpus
+}
+
+// script starts j. The settings are arguments of env, so they reach every rank
+// and no other process: a preloaded library must stay out of mpirun and ssh.
+func (s *session) script(j job) string {
+	env := slices.Concat([]string{"env", "-u", "NCCL_DEBUG_FILE"}, debugEnv, s.rails.environment(s.machine), s.Env, j.env)
+	if s.Preload != "" {
+		env = append(env, "LD_PRELOAD="+s.Preload)
+	}
+	if strings.Contains(s.program, "=") { // env would take it for a setting
+		env = append(env, "nice", "-n", "0")
+	}
+	program := append(env, s.program, "-b", fmt.Sprint(uint64(j.sizes.Min)), "-e", fmt.Sprint(uint64(j.sizes.Max)),
+		"-f", strconv.Itoa(j.sizes.Factor), "-d", j.dataType, "-w", "5", "-n", "20", "-c", "1", "-g")
+	if !j.across {
+		return fmt.Sprintf("exec %s %d </dev/null\n", words(program...), s.gpus)
+	}
+	var hosts []string
+	for _, host := range append([]string{"localhost"}, s.Peers...) {
+		hosts = append(hosts, fmt.Sprintf("%s:%d", host, s.gpus))
+	}
+	flags := []string{"-np", strconv.Itoa(s.ranks(j)), "--host", strings.Join(hosts, ",")}
+	if !slices.ContainsFunc(s.MpirunArgs, func(arg string) bool { return strings.Contains(arg, "-bind-to") }) {
+		flags = append(flags, "--bind-to", "none") // NCCL moves each rank next to its GPU, if it may
+	}
+	return fmt.Sprintf("%sexec %s \"$@\" %s 1 </dev/null\n", mpiPrelude, words(s.mpirun), words(slices.Concat(flags, s.MpirunArgs, program)...))
+}

@@ -1,0 +1,52 @@
+package bench
+
+import "fmt"
+
+// Verdict says how far the proof goes.
+type Verdict string
+
+// The verdicts, weakest first.
+const (
+	TopologyOnly Verdict = "topology-only"
+	OneGuest     Verdict = "one-guest"
+	Confirmed    Verdict = "confirmed"
+)
+
+// proof is what the stages have shown so far.
+type proof struct {
+	oneGuest bool // the stages within one guest passed, with their values checked
+	across   bool // the run across guests ended, with its values checked
+	gdr      bool // and it used GPUDirect RDMA
+	baseline bool // and it reached the pass mark, at large sizes too
+	ceiling  bool // Ring reached its share of the ceiling, with GPUDirect RDMA
+	finished bool // no error cut the stages short
+}
+
+func (s *session) verdict() (Verdict, string) {
+	const oneGuest = "The benchmark passed within one machine. "
+	p := s.proof
+	_, hasBaseline := s.ref[stageAcross]
+	switch {
+	case !p.oneGuest && len(s.out.Results) == 0:
+		return TopologyOnly, "No benchmark ran to its end, so nothing is known about bandwidth."
+	case !p.oneGuest:
+		return TopologyOnly, "The benchmark did not pass within one machine."
+	case len(s.Peers) == 0 && s.gpus == 1:
+		return OneGuest, "The run was correct. One GPU has no bus bandwidth, and nothing ran across machines: give --peer for that."
+	case len(s.Peers) == 0:
+		return OneGuest, oneGuest + "Nothing ran across machines: give --peer for that."
+	case !p.finished:
+		return OneGuest, oneGuest + "The stages across machines did not run to their end."
+	case s.findings().Failed():
+		return OneGuest, oneGuest + "Across machines it failed."
+	case !p.across || !p.gdr:
+		return OneGuest, oneGuest + "Across machines, the log does not show both checked values and GPUDirect RDMA in use."
+	case hasBaseline && p.baseline:
+		return Confirmed, fmt.Sprintf("Across %d machines, with GPUDirect RDMA, every size reached %v%% of the baseline.", 1+len(s.Peers), s.PassMark)
+	case !hasBaseline && p.ceiling:
+		return Confirmed, fmt.Sprintf("Across %d machines, with GPUDirect RDMA, Ring reached %s of the wire's ceiling at %v and above.", 1+len(s.Peers), percent(ceilingShare), largeSize)
+	case hasBaseline:
+		return OneGuest, oneGuest + fmt.Sprintf("Across machines, the baseline was not matched at all the sizes from %v up, or there were none.", largeSize)
+	}
+	return OneGuest, oneGuest + fmt.Sprintf("Across machines, Ring was not shown to reach %s of the wire's ceiling at %v and above.", percent(ceilingShare), largeSize)
+}

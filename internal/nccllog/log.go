@@ -1,0 +1,109 @@
+package nccllog
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Log is what a job's records say about its transports.
+type Log struct {
+	Version     string    // "2.28.9+cuda13.0"
+	Processes   []Process // in the order of their first records
+	Connections []Connection
+	Warnings    []string // each distinct one once
+}
+
+// Process is what one process found.
+type Process struct {
+	Host, PID string
+	Network   string   // "IB", "Socket" or a plugin's name
+	NICs      []string // the RDMA devices that it may use; nil if it did not say
+	// WithoutGDR are the devices that cannot reach GPU memory at all.
+	WithoutGDR []string
+}
+
+// Connection is one end of a channel between two ranks.
+type Connection struct {
+	Host      string
+	Transport string // "P2P", "SHM", "NET" or "COLLNET"
+	Network   string // for NET and COLLNET, as in Process
+	GDR       bool   // the NIC reads or writes GPU memory directly
+	Sends     bool
+}
+
+var (
+	version    = regexp.MustCompile(`[NR]CCL version:? +(\d[\w.+-]*)`)
+	network    = regexp.MustCompile(`^Using network (\S+)`)
+	nicList    = regexp.MustCompile(`^NET/IB\w* ?: (?:Using|No device found)`)
+	nicEntry   = regexp.MustCompile(`\[\d+\]([\w.+-]+):\d+/`)
+	withoutGDR = regexp.MustCompile(`GPU Direct RDMA Disabled for HCA \d+ '([^']+)'`)
+	connection = regexp.MustCompile(`^(?:Channel|Ring|CollNet) \d+.* via (P2P|SHM|direct shared memory|NET|COLLNET)(?:/([^/]+)(\S*))?`)
+)
+
+// Parse reads the records in text, and ignores the rest.
+func Parse(text string) Log {
+	records, rest := Split(text)
+	var log Log
+	if m := version.FindStringSubmatch(rest); m != nil {
+		log.Version = m[1]
+	}
+	index, warned := map[[2]string]int{}, map[string]bool{}
+	for _, r := range records {
+		key, message := [2]string{r.Host, r.PID}, strings.TrimSpace(r.Message)
+		if _, seen := index[key]; !seen {
+			index[key] = len(log.Processes)
+			log.Processes = append(log.Processes, Process{Host: r.Host, PID: r.PID})
+		}
+		if r.Level != "WARN" {
+			log.read(&log.Processes[index[key]], message)
+		} else if !warned[message] {
+			warned[message] = true
+			log.Warnings = append(log.Warnings, message)
+		}
+	}
+	return log
+}
+
+func (l *Log) read(p *Process, message string) {
+	if m := connection.FindStringSubmatch(message); m != nil {
+		c := Connection{Host: p.Host, Transport: m[1], Sends: strings.Contains(message, "[send]")}
+		switch c.Transport {
+		case "direct shared memory":
+			c.Transport = "SHM"
+		case "NET", "COLLNET":
+			c.Network, c.GDR = m[2], strings.Contains(m[3], "/GDRDMA")
+		}
+		l.Connections = append(l.Connections, c)
+	}
+	if m := version.FindStringSubmatch(message); m != nil {
+		l.Version = m[1]
+	}
+	if m := network.FindStringSubmatch(message); m != nil {
+		p.Network = m[1]
+	}
+	if m := withoutGDR.FindStringSubmatch(message); m != nil && !slices.Contains(p.WithoutGDR, m[1]) {
+		p.WithoutGDR = append(p.WithoutGDR, m[1])
+	}
+	if nicList.MatchString(message) {
+		p.NICs = []string{}
+		for _, m := range nicEntry.FindAllStringSubmatch(message, -1) {
+			p.NICs = append(p.NICs, strings.Split(m[1], "+")...) // "+" joins merged ports
+		}
+	}
+}
+
+// OverNetwork returns the connections that go through a NIC.
+func (l Log) OverNetwork() []Connection {
+	return slices.DeleteFunc(slices.Clone(l.Connections), func(c Connection) bool { return c.Network == "" })
+}
+
+// Transports names the transports in use, such as "P2P" and "NET/IB", sorted.
+func (l Log) Transports() []string {
+	var names []string
+	for _, c := range l.Connections {
+		names = append(names, strings.TrimSuffix(c.Transport+"/"+c.Network, "/"))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
