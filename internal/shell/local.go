@@ -46,17 +46,20 @@ func runPiped(ctx context.Context, script Script, cmd *exec.Cmd) (Result, error)
 		return Result{}, incurableError{err}
 	}
 	go func() { _, _ = io.WriteString(lifeline, j.program("supervise lifeline")) }() // a failure shows in the streams
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // the script's status is in the streams
+		close(exited)
+	}()
 
 	select {
-	case exit := <-exited:
+	case <-exited:
 		if !j.stderr.opened.Load() {
-			return Result{}, notStartedError{fmt.Sprintf("%s (%v)", remark(j.stderr.preamble), exitText(exit))}
+			return Result{}, notStartedError{fmt.Sprintf("%s (%v)", remark(j.stderr.preamble), cmd.ProcessState)}
 		}
 		result, err := j.result(nil)
 		if errors.Is(err, errCutOff) {
-			err = fmt.Errorf("%w (%s)", err, exitText(exit))
+			err = fmt.Errorf("%w (%s)", err, cmd.ProcessState)
 		}
 		return result, err
 	case <-ctx.Done():
@@ -65,15 +68,8 @@ func runPiped(ctx context.Context, script Script, cmd *exec.Cmd) (Result, error)
 	}
 }
 
-func exitText(exit error) string {
-	if exit == nil {
-		return "exit status 0"
-	}
-	return exit.Error()
-}
-
 // awaitStop waits for cmd to end once its lifeline is cut.
-func awaitStop(j *job, cmd *exec.Cmd, exited <-chan error) error {
+func awaitStop(j *job, cmd *exec.Cmd, exited <-chan struct{}) error {
 	// An ssh that is still connecting has nothing to clean up.
 	for _, wait := range []time.Duration{time.Second, stopLimit} {
 		select {

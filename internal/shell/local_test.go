@@ -2,6 +2,7 @@ package shell
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -58,5 +59,23 @@ func TestStreamDropsALoginShellsChatter(t *testing.T) {
 	}
 	if string(s.body) != "output" || len(s.preamble) > maxRemark {
 		t.Errorf("got %q after a preamble of %d bytes", s.body, len(s.preamble))
+	}
+}
+
+func TestCancellingEndsOpenMPIsRanks(t *testing.T) {
+	lab.Need(t, "mpirun")
+	b := newBrood()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	done := make(chan error, 1)
+	go func() {
+		_, err := Local{}.Run(ctx, Script{Text: "export TAG=" + b.tag + `
+			mpirun --allow-run-as-root --oversubscribe -n 3 sh -c 'trap "" TERM; exec sh -c "sleep 600; :" "$TAG"'`})
+		done <- err
+	}()
+	b.await(t, Local{}, 3)
+	cancel()
+	if err := <-done; !errors.Is(err, context.Canceled) || b.count(t, Local{}) != 0 {
+		t.Errorf("%d ranks are left: %v", b.count(t, Local{}), err)
 	}
 }

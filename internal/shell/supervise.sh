@@ -67,6 +67,14 @@ signal_ours() {
 	done
 }
 
+# notify SIGNAL is for the supervisor's subshells. Had it been killed, its id
+# could be another process's by now.
+notify() {
+	read -r line </proc/self/stat
+	parse_stat "$line"
+	[ "$parent" = $$ ] && kill "-$1" $$
+}
+
 # With the argument "lifeline", the end of stdin stops the script too.
 supervise() {
 	outcome=
@@ -84,10 +92,10 @@ supervise() {
 
 	$detach /bin/sh -c "$script" </dev/null 2>&4 3<&- 4>&- &
 	job=$!
-	{ sleep "$limit" && kill -ALRM $$; } >/dev/null 3<&- 4>&- &
+	{ sleep "$limit" && notify ALRM; } >/dev/null 3<&- 4>&- &
 	ours=" $job $! "
 	if [ "$1" = lifeline ]; then
-		{ read -r line <&3; kill -TERM $$; } >/dev/null 4>&- &
+		{ read -r line <&3; notify TERM; } >/dev/null 4>&- &
 		ours="$ours$! "
 	fi
 	[ -n "$outcome" ] || wait "$job"
