@@ -133,15 +133,7 @@ func TestPromiseBusRangesAreDisjointAndTheTreeIsSound(t *testing.T) {
 			}
 			taken[rootOf[index]]++
 		}
-		owner := map[uint]domainxml.Index{}
-		for root, start := range first {
-			for bus := start; bus < start+taken[root]; bus++ {
-				if other, used := owner[bus]; used || bus > 255 {
-					t.Fatalf("bus %d of controller %d is beyond 255, or controller %d's too", bus, root, other)
-				}
-				owner[bus] = root
-			}
-		}
+		wantDisjoint(t, first, taken)
 		for i, c := range pci {
 			index, target := domainxml.Index(i), domainxml.Target(c)
 			if rootOf[index] != 0 && (!occupied[index] || target.Chassis != nil && target.Hotplug != "off") {
@@ -149,6 +141,18 @@ func TestPromiseBusRangesAreDisjointAndTheTreeIsSound(t *testing.T) {
 			}
 		}
 	})
+}
+
+func wantDisjoint(t *rapid.T, first, taken map[domainxml.Index]uint) {
+	owner := map[uint]domainxml.Index{}
+	for root, start := range first {
+		for bus := start; bus < start+taken[root]; bus++ {
+			if other, used := owner[bus]; used || bus > 255 {
+				t.Fatalf("bus %d of controller %d is beyond 255, or controller %d's too", bus, root, other)
+			}
+			owner[bus] = root
+		}
+	}
 }
 
 func TestPromisePinsAreOneToOneAndFollowCores(t *testing.T) {
@@ -183,6 +187,13 @@ func TestPromisePinsAreOneToOneAndFollowCores(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestPromiseDevicesAreInTheCellOfTheirNode(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h, spec := randomCase(t)
+		p := plan(t, h, spec)
 		for _, d := range p.view.Devices {
 			node, _ := h.NodeOf(d.Host)
 			if cell, _ := p.view.Guest.NodeOf(d.Guest); p.dom.NUMATune.MemNodes[cell].Nodeset != strconv.Itoa(int(node)) {

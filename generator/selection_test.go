@@ -5,7 +5,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	. "github.com/vmtopo/vmtopo/internal/hosttest" //nolint:revive,staticcheck // trees read best without a prefix on every part
+	. "github.com/vmtopo/vmtopo/internal/hosttest" //nolint:revive // trees read best without a prefix on every part
 )
 
 func TestDefaultTakesTheNearestAndFastestNICs(t *testing.T) {

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/validate"
 	"github.com/vmtopo/vmtopo/internal/virt"
@@ -25,14 +28,21 @@ func validateCommand() *cli.Command {
 		Name:      "validate",
 		Usage:     "check a running guest against its host, and benchmark it",
 		ArgsUsage: "DOMAIN",
-		Flags:     append(flags, reportFlags()...),
+		Flags:     slices.Concat(flags, benchFlags(), reportFlags()),
 		Action:    runValidate,
 	}
 }
 
 func runValidate(c *cli.Context) error {
-	if err := wantArgs(c, 1, 1); err != nil {
+	benchmark, err := benchOptions(c)
+	if err := errors.Join(wantArgs(c, 1, 1), err); err != nil {
 		return err
+	}
+	options := validate.Options{Wait: c.Duration("wait"), Progress: c.App.ErrWriter}
+	if !c.Bool("no-bench") {
+		options.Bench = &benchmark
+	} else if c.IsSet("peer") || c.IsSet("baseline") {
+		return fault.Inputf("--peer and --baseline are for the benchmark, which --no-bench leaves out; drop one side")
 	}
 	ctx, stop := interruptible(c)
 	defer stop()
@@ -45,9 +55,15 @@ func runValidate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	inspection, err := validate.Inspect(ctx, target, validate.Options{Wait: c.Duration("wait"), Progress: c.App.ErrWriter})
-	if err == nil && c.IsSet("env-file") {
-		err = atomicfile.Write(c.String("env-file"), inspection.Env, 0o644)
+	result, err := validate.Run(ctx, target, options)
+	if len(result.Findings) == 0 {
+		return err
 	}
-	return errors.Join(err, emitReport(c, report.Report{Subject: target.Domain.Name, Findings: inspection.Findings, Verdict: "topology-only"}))
+	if result.Env != nil && c.IsSet("env-file") {
+		err = errors.Join(err, atomicfile.Write(c.String("env-file"), result.Env, 0o644))
+	}
+	reported := emitReport(c, report.Report{
+		Subject: target.Domain.Name, Findings: result.Findings, Verdict: string(result.Verdict), Conclusion: result.Conclusion,
+	})
+	return cmp.Or(err, reported)
 }

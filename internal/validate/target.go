@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/capture"
@@ -39,7 +37,7 @@ func Find(ctx context.Context, client *virt.Client, a Access) (Target, error) {
 		}
 	}
 	if a.From == "" && !client.Local() {
-		if a.From, err = sshOf(client.URI()); err != nil {
+		if a.From, err = source.OfRemoteDaemon(client.URI()); err != nil {
 			return Target{}, err
 		}
 	}
@@ -57,11 +55,3 @@ func Find(ctx context.Context, client *virt.Client, a Access) (Target, error) {
 	return t, err
 }
 
-// sshOf returns the SSH destination in a remote daemon's URI.
-func sshOf(uri string) (string, error) {
-	u, err := url.Parse(uri)
-	if err != nil || !slices.Contains(strings.Split(u.Scheme, "+"), "ssh") {
-		return "", fault.Inputf("the daemon at %s is on another machine; name that with --from ssh://HOST, or give a scan of it with --from FILE", uri)
-	}
-	return (&url.URL{Scheme: "ssh", User: u.User, Host: u.Host}).String(), nil
-}

@@ -3,6 +3,7 @@
 package validate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/bench"
 	"github.com/vmtopo/vmtopo/internal/capture"
 	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/finding"
@@ -33,23 +35,51 @@ type Target struct {
 	HostShell shell.Runner
 }
 
-// Options tune Inspect.
+// Options tune Run.
 type Options struct {
-	Wait     time.Duration // for the guest to boot
+	Wait     time.Duration  // for the guest to boot
+	Bench    *bench.Options // nil to leave the benchmark out
 	Progress io.Writer
 }
 
-// Inspection is all that can be told without a benchmark.
-type Inspection struct {
-	Findings finding.List
-	Guest    *hostscan.Host
+// Result is what Run found.
+type Result struct {
+	Findings   finding.List
+	Verdict    bench.Verdict
+	Conclusion string
 	// Env is guest.env with the names that the guest really has.
 	Env []byte
+
+	guest *hostscan.Host
 }
 
-// Inspect checks a guest's topology and software. With an error, it still returns what it had found.
-func Inspect(ctx context.Context, t Target, opts Options) (Inspection, error) {
-	var result Inspection
+// Run checks a guest's topology and software, and then benchmarks it. With an
+// error, it still returns what it had found.
+func Run(ctx context.Context, t Target, opts Options) (Result, error) {
+	r, err := inspect(ctx, t, opts)
+	r.Verdict, r.Conclusion = bench.TopologyOnly, "No benchmark ran, so nothing is known of bandwidth."
+	if err != nil {
+		r.Conclusion = "The checks did not run to their end."
+	}
+	if err != nil || opts.Bench == nil {
+		return r, err
+	}
+	outcome, err := bench.Run(ctx, t.Guest, r.guest, *opts.Bench)
+	r.conclude(outcome)
+	return r, err
+}
+
+// conclude never confirms a guest that failed a check, however fast it ran.
+func (r *Result) conclude(outcome bench.Outcome) {
+	r.Findings = append(r.Findings, outcome.Findings...)
+	r.Verdict, r.Conclusion = cmp.Or(outcome.Verdict, r.Verdict), cmp.Or(outcome.Conclusion, r.Conclusion)
+	if r.Verdict == bench.Confirmed && r.Findings.Failed() {
+		r.Verdict, r.Conclusion = bench.OneGuest, "The run across guests was fast enough, but the guest is not confirmed while a check fails."
+	}
+}
+
+func inspect(ctx context.Context, t Target, opts Options) (Result, error) {
+	var result Result
 	view, err := guestview.Predict(t.Domain, t.Host)
 	if err != nil {
 		return result, fault.Failedf("the PCI tree of %s is not sound: %w; %s", t.Domain.Name, err, topocheck.Regenerate)
@@ -67,11 +97,11 @@ func Inspect(ctx context.Context, t Target, opts Options) (Inspection, error) {
 		return result, err
 	}
 	fmt.Fprintf(opts.Progress, "reading the topology of %s\n", t.Guest.Name())
-	if result.Guest, err = capture.Scan(ctx, t.Guest); err != nil {
+	if result.guest, err = capture.Scan(ctx, t.Guest); err != nil {
 		return result, err
 	}
 	actual := planned
-	actual.Guest = result.Guest
+	actual.Guest = result.guest
 	result.Findings = slices.Concat(result.Findings, actual.Presence(), actual.Nodes(), actual.BARs(),
 		actual.Classes("path.class", actual.Guest.Path), actual.NICNames(), actual.Layout(view.Guest))
 
