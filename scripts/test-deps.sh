@@ -8,8 +8,8 @@ set -euo pipefail
 packages=(
 	libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients
 	qemu-system-x86 qemu-utils ovmf qemu-guest-agent
-	busybox-static cpio kmod systemd make libxml2-utils
-	openssh-server openssh-client netcat-openbsd
+	busybox-static cpio kmod pciutils xz-utils systemd make libxml2-utils
+	openssh-server openssh-client netcat-openbsd openmpi-bin
 )
 kernel_dir=${XDG_CACHE_HOME:-$HOME/.cache}/vmtopo/kernel
 

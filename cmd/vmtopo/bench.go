@@ -80,7 +80,7 @@ func benchOptions(c *cli.Context) (bench.Options, error) {
 }
 
 func defaultLogDir() string {
-	if state := os.Getenv("XDG_STATE_HOME"); state != "" {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
 		return filepath.Join(state, "vmtopo", "logs")
 	}
 	if home, err := os.UserHomeDir(); err == nil {

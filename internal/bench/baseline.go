@@ -46,7 +46,7 @@ func LoadBaseline(path string, stdin io.Reader, c nccltests.Collective) (*Baseli
 		return nil, fault.Inputf("--baseline: %w", err)
 	}
 	b := &Baseline{name: textfile.Name(path)}
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || bytes.Contains(text, []byte(`"`+baselineKind+`"`)) {
 		err = b.readSaved(text, c)
 	} else {
 		err = b.readLog(string(text), c)
@@ -88,8 +88,8 @@ func (b *Baseline) readSaved(text []byte, c nccltests.Collective) error {
 		if r.Collective != c {
 			return fmt.Errorf("not comparable: it measured %s, and this run is %s; see --collective", r.Collective, c)
 		}
-		if r.Stage == "" || slices.ContainsFunc(b.Results[:i], func(other Result) bool { return other.Stage == r.Stage }) {
-			return fmt.Errorf("result %d needs a stage of its own, and has %q", i+1, r.Stage)
+		if !stageName.MatchString(string(r.Stage)) || slices.ContainsFunc(b.Results[:i], func(other Result) bool { return other.Stage == r.Stage }) {
+			return fmt.Errorf("result %d: the stage %q is unknown or repeated", i+1, r.Stage)
 		}
 	}
 	return nil

@@ -50,18 +50,24 @@ func (s *session) script(j job) string {
 	if strings.Contains(s.program, "=") { // env would take it for a setting
 		env = append(env, "nice", "-n", "0")
 	}
-	program := append(env, s.program, "-b", fmt.Sprint(uint64(j.sizes.Min)), "-e", fmt.Sprint(uint64(j.sizes.Max)),
-		"-f", strconv.Itoa(j.sizes.Factor), "-d", j.dataType, "-w", "5", "-n", "20", "-c", "1", "-g")
+	program := slices.Concat(env, []string{s.program, "-b", fmt.Sprint(uint64(j.sizes.Min)), "-e", fmt.Sprint(uint64(j.sizes.Max)),
+		"-f", strconv.Itoa(j.sizes.Factor), "-d", j.dataType, "-w", "5", "-n", "20", "-c", "1", "-g"})
 	if !j.across {
 		return fmt.Sprintf("exec %s %d </dev/null\n", words(program...), s.gpus)
 	}
-	var hosts []string
-	for _, host := range append([]string{"localhost"}, s.Peers...) {
-		hosts = append(hosts, fmt.Sprintf("%s:%d", host, s.gpus))
-	}
-	flags := []string{"-np", strconv.Itoa(s.ranks(j)), "--host", strings.Join(hosts, ",")}
+	flags := []string{"-np", strconv.Itoa(s.ranks(j)), "--hostfile", "/dev/fd/3"}
 	if !slices.ContainsFunc(s.MpirunArgs, func(arg string) bool { return strings.Contains(arg, "-bind-to") }) {
 		flags = append(flags, "--bind-to", "none") // NCCL moves each rank next to its GPU, if it may
 	}
-	return fmt.Sprintf("%sexec %s \"$@\" %s 1 </dev/null\n", mpiPrelude, words(s.mpirun), words(slices.Concat(flags, s.MpirunArgs, program)...))
+	return fmt.Sprintf("%s%sexec %s \"$@\" %s 1 </dev/null\n", mpiPrelude, s.hostfile(), words(s.mpirun), words(slices.Concat(flags, s.MpirunArgs, program)...))
+}
+
+// hostfile opens the list of hosts as descriptor 3, since --host takes no user
+// name. The file is removed at once, so that a killed run leaves none.
+func (s *session) hostfile() string {
+	var lines []string
+	for _, host := range append([]string{"localhost"}, s.Peers...) {
+		lines = append(lines, fmt.Sprintf("%s slots=%d", host, s.gpus))
+	}
+	return `hosts=$(mktemp) && exec 3<>"$hosts" && rm "$hosts" && printf '%s\n' ` + words(lines...) + " >&3 || exit\n"
 }

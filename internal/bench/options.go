@@ -38,7 +38,7 @@ type Options struct {
 }
 
 var (
-	// mpirun hands a peer to ssh, and reads ":" and "," in it as its own syntax.
+	// A peer is a word of mpirun's hostfile, and then an argument of ssh.
 	peerSyntax = regexp.MustCompile(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*$`)
 	envSyntax  = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 )

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -20,6 +21,8 @@ const (
 	stageAcross  Stage = "across"
 	stageRing    Stage = "ring"
 )
+
+var stageName = regexp.MustCompile(`^(within|nic-path|across|ring|nic-\d+-alone|first-\d+-nics)$`)
 
 // NICs are counted from 1 in address order, since a host and its guest name them differently.
 func stageAlone(nth int) Stage { return Stage(fmt.Sprintf("nic-%d-alone", nth)) }

@@ -115,7 +115,8 @@ func (s *session) ring(ctx context.Context) error {
 
 // probe runs one size of the job across machines over rs. It returns false if that gave no figure for rs.
 func (s *session) probe(ctx context.Context, j job, stage Stage, subject string, rs rails, env ...string) (float64, bool, error) {
-	j.stage, j.subject, j.rails, j.sizes, j.env = stage, subject, rs, j.sizes.one(), append(env, rs.only())
+	j.stage, j.subject, j.rails, j.sizes = stage, subject, rs, j.sizes.one()
+	j.env = slices.Concat(env, []string{rs.only()})
 	m, err := s.measure(ctx, j)
 	if err != nil || !m.ok || !s.foundNICs(m) {
 		return 0, false, err

@@ -4,6 +4,7 @@
 package nccllog
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -55,31 +56,34 @@ func Split(text string) (records []Record, rest string) {
 	return records, other.String()
 }
 
-// hostWords holds the words that stood before a process id. A record that
-// starts in mid-line has the end of other text stuck to its host's name, which
-// only the process's other records can tell apart.
-type hostWords map[[2]string]bool
+// hostWords counts the lines begun by each word that stood before a process id.
+// A record that starts in mid-line has the end of other text stuck to its host's
+// name, which only the process's other records can tell apart.
+type hostWords map[[2]string]int
 
 func hostsOf(text string, starts [][]int) hostWords {
 	words := hostWords{}
 	for _, m := range starts {
 		key := [2]string{text[m[2]:m[3]], text[m[4]:m[5]]}
-		words[key] = words[key] || m[0] == 0 || text[m[0]-1] == '\n'
+		lines := words[key]
+		if m[0] == 0 || text[m[0]-1] == '\n' {
+			lines++
+		}
+		words[key] = lines
 	}
 	return words
 }
 
+// ending returns the host's name at the end of word. A longer name stands
+// against a shorter one only if it begins about as many lines.
 func (w hostWords) ending(word, pid string) string {
 	const longestName = 255
-	shortest := word
-	for i := max(0, len(word)-longestName); i < len(word); i++ {
-		startedLine, seen := w[[2]string{word[i:], pid}]
-		if startedLine {
-			return word[i:]
-		}
-		if seen {
-			shortest = word[i:]
+	host := ""
+	for i := len(word) - 1; i >= max(0, len(word)-longestName); i-- {
+		lines, seen := w[[2]string{word[i:], pid}]
+		if seen && (host == "" || 4*lines > max(1, w[[2]string{host, pid}])) {
+			host = word[i:]
 		}
 	}
-	return shortest
+	return cmp.Or(host, word)
 }

@@ -88,13 +88,32 @@ type parser struct {
 	runs    []Run
 	run     Run
 	columns []string
+	split   bool
 }
 
 func (p *parser) flush() {
+	if p.run.Finished && len(p.run.Rows) == 0 {
+		p.readSingleHalves()
+	}
 	if p.hasResults() || p.run.Ranks > 0 {
 		p.runs = append(p.runs, p.run)
-		p.run, p.columns = Run{}, nil
+		p.run, p.columns, p.split = Run{}, nil, false
 	}
+}
+
+// readSingleHalves reads a finished table whose rows all have one half, as
+// forks that run only in place or only out of place print it.
+func (p *parser) readSingleHalves() {
+	var rows []Row
+	for _, line := range p.run.Unread {
+		fields := strings.Fields(line)
+		row, ok := parseRow(slices.Concat(fields, fields[max(0, len(fields)-timingFields):]), p.columns)
+		if !ok {
+			return
+		}
+		rows = append(rows, row)
+	}
+	p.run.Rows, p.run.Unread = rows, nil
 }
 
 func (p *parser) hasResults() bool { return len(p.run.Rows)+len(p.run.Unread) > 0 }
@@ -136,11 +155,14 @@ func (p *parser) rank(number, group, host string) {
 	if rank == 0 || p.hasResults() {
 		p.flush()
 	}
-	switch group {
-	case "", "0":
-		p.run.Ranks++
-	default: // NCCL_TESTS_SPLIT runs groups side by side, and the table is the first one's
+	switch {
+	case group != "" && group != "0": // NCCL_TESTS_SPLIT runs groups side by side, and the table is the first one's
+		p.split = true
 		return
+	case p.split:
+		p.run.Ranks++
+	default: // a pasted list may be abridged
+		p.run.Ranks = max(p.run.Ranks, rank+1)
 	}
 	if !slices.Contains(p.run.Hosts, host) {
 		p.run.Hosts = append(p.run.Hosts, host)

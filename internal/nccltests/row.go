@@ -14,7 +14,7 @@ type Row struct {
 	Type                string // "float"
 	Op                  string // "sum"; "none" or empty for a collective that does not reduce
 	Root                int    // -1 for a collective that has none
-	OutOfPlace, InPlace Timing
+	OutOfPlace, InPlace Timing // the same, where only one was printed
 }
 
 // Timing is one half of a row.
