@@ -1,0 +1,62 @@
+package lab
+
+import (
+	"bytes"
+	_ "embed" // for the inner guest's first process
+	"encoding/binary"
+	"os"
+	"os/exec"
+	"testing"
+)
+
+//go:embed nested_inner.sh
+var innerInit []byte
+
+// Each of these skips seconds of work under two layers of emulation. Enumeration,
+// BAR assignment and NUMA are left alone.
+const innerKernelArgs = kernelArgs + " rodata=off pcie_ports=compat ipv6.disable=1 initcall_blacklist=" +
+	"load_system_certificate_list,crypto_kdf108_init,cubictcp_register,init_ima,init_encrypted,slab_sysfs_init"
+
+// InnerBase is a domain for `vmtopo generate --base` in the outer VM. It boots
+// Linux straight into the QEMU guest agent, with busybox for a userland.
+const InnerBase = `<domain type="qemu">
+  <name>inner</name>
+  <os>
+    <type arch="x86_64" machine="q35">hvm</type>
+    <kernel>` + outerShare + `/vmlinux</kernel>
+    <initrd>` + outerShare + `/inner.cpio</initrd>
+    <cmdline>` + innerKernelArgs + `</cmdline>
+  </os>
+  <features><acpi/><apic/></features>
+  <on_reboot>destroy</on_reboot>
+  <devices>
+    <controller type="usb" model="none"/>
+    <controller type="virtio-serial" index="0"/>
+    <serial type="file"><source path="` + outerShare + `/inner.console"/></serial>
+    <channel type="unix"><target type="virtio" name="org.qemu.guest_agent.0"/></channel>
+  </devices>
+</domain>
+`
+
+func innerInitramfs(t testing.TB, k Kernel) *Initramfs {
+	t.Helper()
+	root := NewInitramfs(t)
+	root.AddFile("/init", innerInit, 0o755)
+	root.AddProgram("/bin/qemu-ga", Program(t, "qemu-ga"))
+	root.AddModules(k, "virtio_pci", "virtio_console", "qemu_fw_cfg")
+	return root
+}
+
+// writeUncompressed writes the ELF kernel within the image, which QEMU starts at
+// its PVH entry point. That spares an emulated CPU the decompression.
+func (k Kernel) writeUncompressed(t testing.TB, path string) {
+	t.Helper()
+	// Offsets in the setup header of Linux's x86 boot protocol.
+	const setupSectors, payloadOffset = 0x1f1, 0x248
+	image, err := os.ReadFile(k.Image)
+	check(t, err)
+	payload := (int(image[setupSectors])+1)*512 + int(binary.LittleEndian.Uint32(image[payloadOffset:]))
+	unpack := exec.Command(Program(t, "xz"), "--decompress", "--single-stream")
+	unpack.Stdin = bytes.NewReader(image[payload:])
+	writeFile(t, path, output(t, unpack))
+}
