@@ -117,8 +117,9 @@ func (p *planner) addGuestIOMMU() {
 	dom.Features.IOAPIC = &libvirtxml.DomainFeatureIOAPIC{Driver: "qemu"}
 	dom.Devices.IOMMUs = nil
 	dom.Devices.IOMMU = &libvirtxml.DomainIOMMU{Model: "intel", Driver: &libvirtxml.DomainIOMMUDriver{
-		IntRemap: "on", EIM: "on", CachingMode: "on", AWBits: 48,
+		IntRemap: "on", EIM: "on", CachingMode: "on", AWBits: 48, IOTLB: "on",
 	}}
+	p.enableVirtioATS()
 	p.note("%d vCPUs need a guest IOMMU, which is added; boot the guest with iommu=pt, or every DMA mapping traps to QEMU", p.cells.VCPUs())
 	// Under a guest IOMMU each device locks all memory anew. libvirt allows for that from 8.7.
 	if !p.libvirt.atLeast(8, 7) {

@@ -89,3 +89,20 @@ func (p *planner) addNetwork() {
 		Source: &source, Model: &libvirtxml.DomainInterfaceModel{Type: "virtio"},
 	})
 }
+
+// enableVirtioATS puts virtio disks and interfaces behind the guest's IOMMU with
+// ATS, so that vhost can cache their translations.
+func (p *planner) enableVirtioATS() {
+	for i := range p.dom.Devices.Disks {
+		if disk := &p.dom.Devices.Disks[i]; disk.Target != nil && disk.Target.Bus == "virtio" {
+			disk.Driver = cmp.Or(disk.Driver, &libvirtxml.DomainDiskDriver{})
+			disk.Driver.IOMMU, disk.Driver.ATS = "on", "on"
+		}
+	}
+	for i := range p.dom.Devices.Interfaces {
+		if nic := &p.dom.Devices.Interfaces[i]; nic.Model != nil && nic.Model.Type == "virtio" {
+			nic.Driver = cmp.Or(nic.Driver, &libvirtxml.DomainInterfaceDriver{})
+			nic.Driver.IOMMU, nic.Driver.ATS = "on", "on"
+		}
+	}
+}

@@ -52,7 +52,7 @@ func TestManyVCPUs(t *testing.T) {
 	wantAll(t, p.xml(), `sockets="2" cores="63" threads="2"`, `policy="require" name="topoext"`, "!<iommu")
 	wantAll(t, p.notes(), "--vcpus 288 adds the IOMMU")
 
-	wantAll(t, plan(t, h, generator.Spec{VCPUs: 288}).xml(), `<ioapic driver="qemu"/>`, `intremap="on" caching_mode="on" eim="on"`, `aw_bits="48"`, "!<locked")
+	wantAll(t, plan(t, h, generator.Spec{VCPUs: 288}).xml(), `<ioapic driver="qemu"/>`, `intremap="on" caching_mode="on" eim="on"`, `iotlb="on" aw_bits="48"`, `<driver iommu="on" ats="on"/>`, "!<locked")
 	wantAll(t, plan(t, h, generator.Spec{VCPUs: 288, LibvirtVersion: "8.0.0"}).xml(), "<locked/>", "!maxphysaddr", "!<allocation")
 	wantAll(t, refusal(t, h, generator.Spec{VCPUs: 380}), "380 is beyond the machine type's limit of 288", "--machine")
 	wantAll(t, plan(t, h, generator.Spec{VCPUs: 380, Machine: "pc-q35-8.2"}).xml(), ">380</vcpu>")

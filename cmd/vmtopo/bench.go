@@ -16,7 +16,9 @@ import (
 	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/nccltests"
 	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/selection"
 	"github.com/vmtopo/vmtopo/internal/shell"
+	"github.com/vmtopo/vmtopo/internal/softcheck"
 )
 
 func benchCommand() *cli.Command {
@@ -103,7 +105,12 @@ func runBench(c *cli.Context) error {
 	ctx, stop := interruptible(c)
 	defer stop()
 	runner := shell.Local{}
+	software, err := softcheck.Probe(ctx, runner, machine, selection.WithNearestNICs(machine))
+	if err != nil {
+		return err
+	}
 	outcome, err := bench.Run(ctx, runner, machine, opts)
+	outcome = outcome.After(software.Findings())
 	if err != nil && outcome.LogDir == "" {
 		return err
 	}

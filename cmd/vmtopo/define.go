@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -22,6 +23,7 @@ func defineCommand() *cli.Command {
 			connectFlag(),
 			&cli.BoolFlag{Name: "dry-run", Usage: "show what would change, and change nothing"},
 			&cli.BoolFlag{Name: "start", Usage: "then start the domain, and wait until it runs"},
+			&cli.BoolFlag{Name: "skip-check", Usage: "with --start, do not first check that the host is ready"},
 			&cli.DurationFlag{Name: "timeout", Value: time.Hour, Usage: "stop waiting for --start after `DURATION`; the start carries on"},
 			&cli.StringFlag{
 				Name: "backup-dir", Usage: "keep old definitions in `DIR`",
@@ -54,7 +56,12 @@ func runDefine(c *cli.Context) error {
 		return err
 	}
 	defer func() { _ = client.Close() }()
+	var ready func(context.Context) error
+	if !c.Bool("skip-check") {
+		ready = func(ctx context.Context) error { return checkBeforeStart(ctx, c, client, text) }
+	}
 	return define.Run(ctx, client, file, define.Options{
+		Ready:        ready,
 		DryRun:       c.Bool("dry-run"),
 		Start:        c.Bool("start"),
 		StartTimeout: c.Duration("timeout"),

@@ -37,11 +37,13 @@ func formatFlag(formats ...string) cli.Flag {
 	}
 }
 
-// planFlags are the flags of every command that makes a plan.
-func planFlags() []cli.Flag {
+// planFlags are the flags of every command that makes a plan, less those named.
+func planFlags(without ...string) []cli.Flag {
 	flags := []cli.Flag{&cli.StringFlag{Name: "spec", Aliases: []string{"f"}, Usage: "read settings from the YAML spec in `FILE`; flags win"}}
 	for _, s := range specfile.Settings {
-		flags = append(flags, settingFlag(s))
+		if !slices.Contains(without, s.Flag) {
+			flags = append(flags, settingFlag(s))
+		}
 	}
 	return append(flags, connectFlag())
 }

@@ -36,7 +36,10 @@ func generate(c *cli.Context) error {
 		return err
 	}
 	if inputs.OutDir != "" && !c.IsSet("output") {
-		err = atomicfile.WriteAll(inputs.OutDir, planning.Files(plan))
+		var files []atomicfile.File
+		if files, err = inputs.Files(plan); err == nil {
+			err = atomicfile.WriteAll(inputs.OutDir, files)
+		}
 	} else {
 		err = emit(c, plan.DomainXML())
 	}

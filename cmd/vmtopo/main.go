@@ -26,6 +26,8 @@ func commands() []*cli.Command {
 	return []*cli.Command{
 		scanCommand(),
 		generateCommand(),
+		checkCommand(),
+		prepareCommand(),
 		defineCommand(),
 		benchCommand(),
 		validateCommand(),

@@ -19,11 +19,17 @@ func TestMain(m *testing.M) {
 
 func TestScripts(t *testing.T) {
 	server := hosttest.Sysfs(hosttest.Server(t)).Write(t)
+	ready := hosttest.Sysfs(hosttest.ReadyServer(t))
+	readyDir := ready.Write(t)
+	ready.Put("proc/net/route", "ib1 00000000 0100000A 3 0 0 0 00000000")
+	routed := ready.Write(t)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("EXAMPLE", hosttest.ExamplePath("h200-8gpu-4nic.json"))
 			env.Setenv("SERVER", server)
+			env.Setenv("READY", readyDir)
+			env.Setenv("ROUTED", routed)
 			// No script may reach this machine's own daemon.
 			env.Setenv("LIBVIRT_DEFAULT_URI", "qemu+unix:///system?socket="+filepath.Join(env.WorkDir, "no-daemon"))
 			return nil

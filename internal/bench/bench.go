@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	idGPUs     finding.ID = "bench-gpus"
-	idNICs     finding.ID = "bench-nics"
-	idRun      finding.ID = "bench-run"
-	idValues   finding.ID = "bench-values"
-	idBaseline finding.ID = "bench-baseline"
-	idGDR      finding.ID = "bench-gdr"
-	idRing     finding.ID = "bench-ring"
-	idRail     finding.ID = "bench-rail"
-	idScaling  finding.ID = "bench-scaling"
+	idGPUs     finding.ID = "bench.gpus"
+	idNICs     finding.ID = "bench.nics"
+	idRun      finding.ID = "bench.run"
+	idValues   finding.ID = "bench.values"
+	idBaseline finding.ID = "bench.baseline"
+	idGDR      finding.ID = "bench.gdr"
+	idRing     finding.ID = "bench.ring"
+	idRail     finding.ID = "bench.rail"
+	idScaling  finding.ID = "bench.scaling"
 )
 
 // Outcome is what the benchmark found.
@@ -189,4 +189,14 @@ func (s *session) say(format string, args ...any) {
 	if s.Progress != nil {
 		fmt.Fprintln(s.Progress, plain.Line(fmt.Sprintf(format, args...)))
 	}
+}
+
+// After puts the findings of earlier checks ahead of the benchmark's. A machine
+// that failed one of them is not confirmed, however fast it ran.
+func (o Outcome) After(earlier finding.List) Outcome {
+	o.Findings = append(earlier[:len(earlier):len(earlier)], o.Findings...)
+	if o.Verdict == Confirmed && earlier.Failed() {
+		o.Verdict, o.Conclusion = OneGuest, "The run across machines was fast enough, but nothing is confirmed while a check fails."
+	}
+	return o
 }

@@ -108,6 +108,6 @@ func (p *planner) noteShortfall() {
 		}
 	}
 	if len(short) > 0 {
-		p.note("too few free pages of %s for the guest to start: %s; reserve them first, or give --hugepages none", p.req.PageSize, strings.Join(short, ", "))
+		p.note("too few free pages of %s for the guest to start: %s; 'vmtopo prepare' reserves them, or give --hugepages none", p.req.PageSize, strings.Join(short, ", "))
 	}
 }

@@ -34,9 +34,11 @@ type Options struct {
 	DryRun       bool
 	Start        bool
 	StartTimeout time.Duration
-	BackupDir    string    // empty for the default
-	Results      io.Writer // the diff and the outcome
-	Notes        io.Writer // warnings and progress
+	// Ready, if set, is asked before a start, and before anything is changed.
+	Ready     func(context.Context) error
+	BackupDir string    // empty for the default
+	Results   io.Writer // the diff and the outcome
+	Notes     io.Writer // warnings and progress
 }
 
 // job is one run of the command.
@@ -68,6 +70,11 @@ func Run(ctx context.Context, daemon Daemon, file *File, options Options) error 
 	}
 	if err := j.checkHolders(domains); err != nil {
 		return err
+	}
+	if j.Start && j.Ready != nil && !j.running() {
+		if err := j.Ready(ctx); err != nil {
+			return err
+		}
 	}
 	c, err := j.prepare(ctx)
 	switch {

@@ -69,7 +69,7 @@ func Predict(dom *libvirtxml.Domain, h *hostscan.Host) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.Guest.Nodes, err = nodes(dom); err != nil {
+	if w.Guest.Nodes, err = Nodes(dom); err != nil {
 		return nil, err
 	}
 	w.root(0, 0, nil)
@@ -205,8 +205,8 @@ func (w *walker) checkRanges() error {
 	return nil
 }
 
-// nodes returns the domain's cells. Without any, the guest has one node.
-func nodes(dom *libvirtxml.Domain) ([]hostscan.Node, error) {
+// Nodes returns the domain's cells. Without any, the guest has one node.
+func Nodes(dom *libvirtxml.Domain) ([]hostscan.Node, error) {
 	if dom.CPU == nil || dom.CPU.Numa == nil || len(dom.CPU.Numa.Cell) == 0 {
 		node := hostscan.Node{}
 		if dom.Memory != nil {

@@ -215,3 +215,28 @@ func Example(t testing.TB) *hostscan.Host {
 func Nth(h *hostscan.Host, kind hostscan.Kind, n int) *hostscan.Device {
 	return h.Device(h.OfKind(kind)[n].Address)
 }
+
+// HGXServer is a host as Linux leaves it, with two GPUs. Each has a switch of its
+// own with a NIC on it; a drive and two NVSwitches are on root ports.
+func HGXServer(t Fataler) *hostscan.Host {
+	t.Helper()
+	return New(TwoSockets).RootBus(0, Switch(GPU(), NIC(1)), NVMe()).RootBus(1, Switch(GPU(), NIC(1))).RootBus(1, NVSwitch(), NVSwitch()).Host(t)
+}
+
+// ReadyServer is HGXServer once it has been prepared for a guest with both GPUs.
+func ReadyServer(t Fataler) *hostscan.Host {
+	t.Helper()
+	h := HGXServer(t)
+	for i, d := range h.Devices {
+		if kind := d.Kind(); kind != hostscan.KindBridge && kind != hostscan.KindNVMe {
+			h.Devices[i].Driver = "vfio-pci"
+		}
+		if d.Kind() == hostscan.KindNIC {
+			h.Device(*d.Parent).Config.ACS.Enabled = 0x5d
+		}
+	}
+	for _, node := range h.Nodes {
+		node.Hugepages[0].Total, node.Hugepages[0].Free = 460, new(460)
+	}
+	return h
+}

@@ -12,13 +12,14 @@ import (
 const (
 	// MaxWindow is the most that OVMF accepts. It ignores a larger request.
 	MaxWindow = 16 * hostscan.TiB
+	// DefaultWindow is the least that OVMF gives unasked.
+	DefaultWindow = 32 * hostscan.GiB
 	// AssumedGPUBAR stands in for a size that the source lacks. It is an H200's.
 	AssumedGPUBAR = 256 * hostscan.GiB
 	// AssumedAddressBits stands in for a width that the source lacks. Servers have 46 or more.
 	AssumedAddressBits = 46
 
 	assumedOtherBAR = 128 * hostscan.MiB
-	minWindow       = 32 * hostscan.GiB // what OVMF gives unasked
 
 	// AMD's IOMMU reserves the 12 GiB below 1 TiB, and no DMA reaches a BAR or a page there.
 	amdHoleStart = 1012 * hostscan.GiB
@@ -72,11 +73,11 @@ func Plan(h *hostscan.Host, req Request) (Window, error) {
 	need, largest := Need(req.Devices, req.GPUBAR)
 	// Bus 0 comes first in the window. OVMF pads each of its hot-pluggable ports
 	// with 1/256 of the window, and the next BAR is aligned after that.
-	w := Window{Size: max(minWindow, ceilPow2(need+max(largest, need/16)))}
+	w := Window{Size: max(DefaultWindow, ceilPow2(need+max(largest, need/16)))}
 	top := 4*hostscan.GiB + req.Memory
 	// An unknown vendor may be AMD.
 	if vendor := h.Processor.Vendor; vendor == "" || vendor == "AuthenticAMD" || vendor == "HygonGenuine" {
-		if top+minWindow >= amdHoleStart {
+		if ReachesAMDHole(req.Memory) {
 			w.MovesRAM, top = vendor != "", amdHoleEnd+req.Memory
 		}
 		if start := Start(top, w.Size); start < amdHoleEnd && start+w.Size > amdHoleStart {
@@ -101,6 +102,12 @@ func Plan(h *hostscan.Host, req Request) (Window, error) {
 			w.Size, req.Memory, w.AddressBits, wording, width, wayOut))
 	}
 	return w, errors.Join(problems...)
+}
+
+// ReachesAMDHole reports whether a guest's memory, with the room that QEMU keeps
+// above it, runs into the range that AMD's IOMMU reserves.
+func ReachesAMDHole(memory hostscan.Size) bool {
+	return 4*hostscan.GiB+memory+DefaultWindow >= amdHoleStart
 }
 
 func assumptions(req Request) []string {

@@ -26,6 +26,7 @@ type Request struct {
 	SpecPath string
 	Flags    specfile.Flags
 	URI      string // of the daemon to ask when the host is this machine
+	Offline  bool   // ask no daemon
 	Stdin    io.Reader
 }
 
@@ -48,7 +49,7 @@ func Gather(ctx context.Context, req Request) (*Inputs, error) {
 	if in.Host, err = source.Open(ctx, options.From, req.Stdin); err != nil {
 		return nil, errors.Join(fault.Input(in.problems), err)
 	}
-	if options.From == "" && in.problems == nil {
+	if options.From == "" && in.problems == nil && !req.Offline {
 		if err := in.askDaemon(ctx, req.URI); err != nil && options.LibvirtVersion == "" {
 			in.Notes = append(in.Notes, fmt.Sprintf("planning for libvirt 9.0, which --libvirt-version overrides, since the daemon gave no answer: %v", err))
 		}
@@ -95,11 +96,17 @@ func (in *Inputs) Plan() (*generator.Plan, error) {
 }
 
 // Files returns what --out-dir holds.
-func Files(plan *generator.Plan) []atomicfile.File {
+func (in *Inputs) Files(plan *generator.Plan) ([]atomicfile.File, error) {
+	n, err := needsOf(in.Host, plan.DomainXML())
+	if err != nil {
+		return nil, err
+	}
+	settings, err := n.Settings()
 	return []atomicfile.File{
 		// A base's passwords end up in the domain.
 		{Name: "domain.xml", Data: plan.DomainXML(), Mode: 0o600},
 		{Name: "nccl-topo.xml", Data: plan.NCCLTopology(), Mode: 0o644},
 		{Name: "guest.env", Data: plan.GuestEnv(), Mode: 0o644},
-	}
+		{Name: "host-settings.json", Data: settings, Mode: 0o644},
+	}, err
 }

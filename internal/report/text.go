@@ -9,9 +9,14 @@ import (
 
 var colours = map[finding.Status]string{finding.Pass: "32", finding.Warn: "33", finding.Fail: "1;31", finding.Skip: "2"}
 
-// text gives a pass or a skip one line. A run of problems with one expectation
+// Lines gives findings as text, without a report's closing lines.
+func Lines(findings finding.List) string {
+	return Report{Findings: findings}.cleaned().lines(false)
+}
+
+// lines gives a pass or a skip one line. A run of problems with one expectation
 // and one remedy states those once.
-func (r Report) text(colour bool) string {
+func (r Report) lines(colour bool) string {
 	var b strings.Builder
 	width := 0
 	for _, f := range r.Findings {
@@ -40,7 +45,12 @@ func (r Report) text(colour bool) string {
 			detail("remedy", f.Remedy)
 		}
 	}
-	fmt.Fprintf(&b, "\n%s: %s\n", r.Subject, r.tally())
+	return b.String()
+}
+
+func (r Report) text(colour bool) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n%s: %s\n", r.lines(colour), r.Subject, r.tally())
 	if r.Verdict != "" {
 		fmt.Fprintf(&b, "Verdict: %s. ", strings.ReplaceAll(r.Verdict, "-", " "))
 	}

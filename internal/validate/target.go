@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/capture"
 	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/shell"
 	"github.com/vmtopo/vmtopo/internal/source"
@@ -36,22 +34,14 @@ func Find(ctx context.Context, client *virt.Client, a Access) (Target, error) {
 			return Target{}, fault.Input(err)
 		}
 	}
-	if a.From == "" && !client.Local() {
-		if a.From, err = source.OfRemoteDaemon(client.URI()); err != nil {
-			return Target{}, err
-		}
-	}
-	if strings.HasPrefix(a.From, "ssh://") {
-		if t.HostShell, err = shell.NewSSH(a.From); err != nil {
-			return Target{}, fault.Input(err)
-		}
-		t.Host, err = capture.Scan(ctx, t.HostShell)
-		return t, err
-	}
 	if a.From == "" {
-		t.HostShell = shell.Local{}
+		if a.From, err = source.OfDaemon(client.URI(), client.Local()); err != nil {
+			return Target{}, fmt.Errorf("%w, or name the host with --from", err)
+		}
+	}
+	if t.HostShell, err = source.Shell(a.From); err != nil {
+		return Target{}, err
 	}
 	t.Host, err = source.Open(ctx, a.From, a.Stdin)
 	return t, err
 }
-

@@ -69,13 +69,9 @@ func Run(ctx context.Context, t Target, opts Options) (Result, error) {
 	return r, err
 }
 
-// conclude never confirms a guest that failed a check, however fast it ran.
 func (r *Result) conclude(outcome bench.Outcome) {
-	r.Findings = append(r.Findings, outcome.Findings...)
-	r.Verdict, r.Conclusion = cmp.Or(outcome.Verdict, r.Verdict), cmp.Or(outcome.Conclusion, r.Conclusion)
-	if r.Verdict == bench.Confirmed && r.Findings.Failed() {
-		r.Verdict, r.Conclusion = bench.OneGuest, "The run across guests was fast enough, but the guest is not confirmed while a check fails."
-	}
+	outcome = outcome.After(r.Findings)
+	r.Findings, r.Verdict, r.Conclusion = outcome.Findings, cmp.Or(outcome.Verdict, r.Verdict), cmp.Or(outcome.Conclusion, r.Conclusion)
 }
 
 func inspect(ctx context.Context, t Target, opts Options) (Result, error) {

@@ -8,16 +8,25 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// Version is a libvirt release.
+// Version is a release of libvirt or QEMU.
 type Version struct{ Major, Minor, Patch int }
 
 func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch) }
 
 // Version returns the daemon's libvirt version.
 func (c *Client) Version(ctx context.Context) (Version, error) {
-	n, err := call(ctx, c, c.rpc.ConnectGetLibVersion)
+	return c.version(ctx, "libvirt", c.rpc.ConnectGetLibVersion)
+}
+
+// QEMUVersion returns the version of the daemon's QEMU.
+func (c *Client) QEMUVersion(ctx context.Context) (Version, error) {
+	return c.version(ctx, "QEMU", c.rpc.ConnectGetVersion)
+}
+
+func (c *Client) version(ctx context.Context, of string, request func() (uint64, error)) (Version, error) {
+	n, err := call(ctx, c, request)
 	if err != nil {
-		return Version{}, fmt.Errorf("cannot read libvirt's version: %w", err)
+		return Version{}, fmt.Errorf("cannot read %s's version: %w", of, err)
 	}
 	return Version{int(n / 1_000_000), int(n / 1000 % 1000), int(n % 1000)}, nil
 }

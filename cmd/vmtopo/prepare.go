@@ -1,0 +1,111 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/bootunit"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/manifest"
+	"github.com/vmtopo/vmtopo/internal/planning"
+	"github.com/vmtopo/vmtopo/internal/prepare"
+)
+
+var thisMachine = prepare.Machine{Kernel: prepare.Live{}, Store: prepare.Dir(prepare.StateDir)}
+
+func prepareCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "prepare",
+		Usage:     "ready a host for a domain: hugepages, ACS and vfio-pci",
+		ArgsUsage: "[DOMAIN.xml]",
+		Description: "It prints the changes, and makes none unless told to. Without a domain, it prepares for the one\n" +
+			"that generate would write with the same flags.",
+		Flags: append([]cli.Flag{
+			&cli.BoolFlag{Name: "apply", Usage: "make the changes"},
+			&cli.BoolFlag{Name: "revert", Usage: "undo what --apply changed for this domain"},
+			&cli.BoolFlag{Name: "allow-shared-switch", Usage: "let a NIC reach devices on its switch that are not the guest's, past the IOMMU"},
+			&cli.StringFlag{Name: "out-dir", Usage: "write a systemd unit that applies the changes at boot, and its libvirt hook, into `DIR`"},
+			&cli.StringFlag{Name: "fingerprint", Usage: "stop unless the hardware has this `DIGEST`; the unit passes it"},
+		}, planFlags("out-dir")...),
+		Action: runPrepare,
+	}
+}
+
+func runPrepare(c *cli.Context) error {
+	if err := wantArgs(c, 0, 1); err != nil {
+		return err
+	}
+	if c.Bool("revert") && (c.Bool("apply") || c.IsSet("out-dir")) {
+		return fault.Inputf("--revert goes with neither --apply nor --out-dir; give one")
+	}
+	opts := prepare.Options{
+		AllowSharedSwitch: c.Bool("allow-shared-switch"), Fingerprint: c.String("fingerprint"), Results: c.App.Writer, Notes: c.App.ErrWriter,
+	}
+	ctx, stop := interruptible(c)
+	defer stop()
+	if c.Bool("revert") {
+		name, err := planning.DomainName(c.Args().First(), planRequest(c))
+		if err != nil {
+			return err
+		}
+		if err := mayChange(c.String("from")); err != nil {
+			return err
+		}
+		return thisMachine.Revert(ctx, name, opts)
+	}
+	subject, err := planning.ReadSubject(ctx, c.Args().First(), planRequest(c))
+	if err != nil {
+		return err
+	}
+	switch {
+	case c.Bool("apply"):
+		if err = mayChange(subject.From); err == nil {
+			err = thisMachine.Apply(ctx, subject.Domain, opts)
+		}
+	case subject.From == "":
+		err = prepare.Preview(subject.Needs, &thisMachine, opts)
+	default:
+		err = prepare.Preview(subject.Needs, nil, opts)
+	}
+	if err := printProblems(c, "prepare leaves these to you", hostcheck.BeyondPrepare(subject.Needs)); err != nil {
+		return err
+	}
+	if err != nil || subject.OutDir == "" {
+		return err
+	}
+	return writeBootUnit(c, subject)
+}
+
+func mayChange(from string) error {
+	if from != "" {
+		return fault.Inputf("only this machine can be changed, and --from names another; run prepare on that host")
+	}
+	if os.Geteuid() != 0 {
+		return errors.New("changing the host takes root")
+	}
+	return nil
+}
+
+func writeBootUnit(c *cli.Context, subject *planning.Subject) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	boot := bootunit.Boot{
+		Name: subject.Domain.Name, DomainXML: subject.XML, Program: program,
+		Fingerprint: manifest.Fingerprint(subject.Host, subject.Addresses), AllowSharedSwitch: c.Bool("allow-shared-switch"),
+	}
+	files, err := boot.Files()
+	if err == nil {
+		err = atomicfile.WriteAll(subject.OutDir, files)
+	}
+	if err == nil {
+		fmt.Fprintf(c.App.ErrWriter, "To ready the host at every boot, run as root:\n\n%s", boot.InstallCommands(subject.OutDir))
+	}
+	return err
+}

@@ -1,0 +1,50 @@
+package test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/lab"
+)
+
+func TestBootUnit(t *testing.T) {
+	lab.Need(t, "systemd-analyze")
+	vmtopo, dir := newCLI(t), t.TempDir()
+	host := hosttest.HGXServer(t)
+	src := hosttest.Sysfs(host).Write(t)
+	vmtopo.run(t, 0, "prepare", "--from", src, "--name", "a.guest", "--out-dir", dir)
+
+	unit := filepath.Join(dir, "vmtopo-a.guest.service")
+	if out, err := exec.Command("systemd-analyze", "verify", unit).CombinedOutput(); err != nil || len(out) > 0 {
+		t.Errorf("systemd-analyze verify: %v\n%s", err, out)
+	}
+
+	// The unit's own command, as a preview and without the plan in the domain, tells changed hardware.
+	fingerprint := regexp.MustCompile(`prepare /etc/vmtopo/a.guest.xml --apply --fingerprint (\S+)\n`).FindStringSubmatch(read(t, unit))[1]
+	domain := tempFile(t, regexp.MustCompile(`(?s)<metadata>.*</metadata>`).ReplaceAllString(read(t, dir, "a.guest.xml"), ""))
+	vmtopo.run(t, 0, "prepare", domain, "--fingerprint", fingerprint, "--from", src)
+	hosttest.Nth(host, "nic", 0).ID.Device++
+	if _, log := vmtopo.run(t, 1, "prepare", domain, "--fingerprint", fingerprint, "--from", hosttest.Sysfs(host).Write(t)); !strings.Contains(log, "hardware has changed") {
+		t.Errorf("with another card: %s", log)
+	}
+
+	// A fake systemctl stands in for a booted systemd.
+	for _, c := range []struct {
+		guest, phase, unitStatus string
+		starts                   bool
+	}{{"a.guest", "prepare", "0", true}, {"a.guest", "prepare", "3", false}, {"other", "prepare", "3", true}, {"a.guest", "release", "3", true}} {
+		if err := os.WriteFile(filepath.Join(dir, "systemctl"), []byte("#!/bin/sh\nexit "+c.unitStatus+"\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		hook := exec.Command("/bin/sh", filepath.Join(dir, "vmtopo-a.guest.hook"), c.guest, c.phase, "begin", "-")
+		hook.Env = []string{"PATH=" + dir}
+		if out, err := hook.CombinedOutput(); (err == nil) != c.starts {
+			t.Errorf("%+v: %v %s", c, err, out)
+		}
+	}
+}
