@@ -61,7 +61,8 @@ func (o *Outer) qemuArgs() []string {
 	return append(strings.Fields(machine+outerLoneNIC),
 		"-fsdev", "local,id=usr,path=/usr,security_model=none,readonly=on,multidevs=remap",
 		"-device", "virtio-9p-pci,bus=pcie.0,fsdev=usr,mount_tag=usr",
-		"-fsdev", "local,id=share,security_model=none,path="+dir,
+		// Mapped, so that libvirtd can chown the guest's console when QEMU is not root.
+		"-fsdev", "local,id=share,security_model=mapped-file,path="+dir,
 		"-device", "virtio-9p-pci,bus=pcie.0,fsdev=share,mount_tag=share",
 		"-serial", "file:"+o.path("outer.console"),
 		"-chardev", "stdio,id=scripts,signal=off", "-serial", "chardev:scripts",
