@@ -25,6 +25,7 @@ var nestedSteps = []struct {
 }{
 	{"scan reads a real kernel", nested.scanIdleHost},
 	{"generate", nested.generate},
+	{"check, prepare, start and revert", nested.prepareAndRevert},
 	{"reserve hugepages", nested.reserveHugepages},
 	{"define starts the guest on vfio-pci", nested.start},
 	{"the plan outlasts rebinding", nested.generateAgain},

@@ -115,7 +115,7 @@ func (p Process) memory(c topocheck.Comparison) finding.List {
 			if subject, has := fmt.Sprintf("host node %d", node), p.Resident[node]; has < want[node]/100*95 {
 				check.Fail(subject, want[node].String()+" of the guest's memory", has.String(), "the node was short of memory at the start; bind with mode='strict', free the node, and restart the guest")
 			} else {
-				check.Pass(subject, "holds its cells' memory")
+				check.Pass(subject, "in place")
 			}
 		}
 	}

@@ -21,6 +21,7 @@ type Report struct {
 	Verdict    string       `json:"verdict,omitempty"`
 	Conclusion string       `json:"conclusion,omitempty"`
 	Findings   finding.List `json:"findings"`
+	Exhibits   Exhibits     `json:"-"`
 }
 
 // Formats are the values of --format, the default first.

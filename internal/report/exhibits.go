@@ -1,0 +1,41 @@
+package report
+
+import (
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/guestview"
+)
+
+// Exhibits are what the HTML page draws beside the findings. Each part is optional.
+type Exhibits struct {
+	Host, Guest *hostscan.Host
+	// Passed says which of the guest's functions is which of the host's.
+	Passed []guestview.Passed
+	// Matrices stand in where there are path classes but no trees: none, one, or a host's and a guest's.
+	Matrices []Matrix
+	Plots    []Plot
+}
+
+// Matrix is a table of path classes.
+type Matrix struct {
+	Title  string
+	Labels []string
+	Cells  [][]string // by row and column, in the order of Labels
+}
+
+// Plot is bus bandwidth against message size.
+type Plot struct {
+	Title  string
+	Series []Series
+}
+
+// Series is one line of a plot.
+type Series struct {
+	Name   string
+	Points []Point
+}
+
+// Point is the result at one size.
+type Point struct {
+	Size  hostscan.Size
+	BusBW float64 // GB/s
+}

@@ -1,0 +1,64 @@
+package test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/internal/lab"
+)
+
+// The guest called lone has a GPU and a NIC on two root ports of one root bus.
+// Those are the only emulated ports that have ACS.
+var generateLone = "vmtopo generate --no-kvm --base base.xml --name lone --memory 128M --hugepages 2M" +
+	" --device " + lab.OuterNodes[1].GPU + "," + lab.OuterLoneNIC
+
+// settings is everything that prepare may change, as pciutils and the kernel show it.
+func (n nested) settings(t *testing.T) string {
+	t.Helper()
+	out, _ := n.Expect(t, 0, `lspci -Dnvvv 2>/dev/null | grep -E '^0000|ACSCtl|Kernel driver'
+		grep . /sys/bus/pci/devices/*/driver_override /sys/devices/system/node/node*/hugepages/*/nr_hugepages`)
+	return out
+}
+
+func (n nested) says(t *testing.T, status int, script string, wants ...string) {
+	t.Helper()
+	out, log := n.Expect(t, status, script)
+	for _, want := range wants {
+		if !strings.Contains(out+log, want) {
+			t.Errorf("%s does not say %q:\n%s%s", script, want, out, log)
+		}
+	}
+}
+
+func (n nested) prepareAndRevert(t *testing.T) {
+	const apply = "vmtopo prepare lone.xml --apply --allow-shared-switch"
+	gpu, before := lab.OuterNodes[1].GPU, n.settings(t)
+	n.Expect(t, 0, generateLone+" >lone.xml")
+	n.says(t, 1, "vmtopo check lone.xml", "FAIL  host.acs", "port "+lab.OuterLonePort, "FAIL  hugepages.free", "PASS  host.ats", "PASS  version.qemu")
+	n.says(t, 1, "vmtopo define --start lone.xml", "the host is not ready")
+	n.says(t, 0, "vmtopo prepare lone.xml --allow-shared-switch", "would change")
+	n.says(t, 1, "vmtopo prepare lone.xml --apply", lab.OuterNodes[1].NIC, "--allow-shared-switch")
+	n.says(t, 1, apply+" 3</sys/bus/pci/devices/"+gpu+"/resource0", gpu+") is held by")
+	if now := n.settings(t); now != before {
+		t.Fatalf("a preview or a refusal changed the host:\n%s", now)
+	}
+
+	n.says(t, 0, apply, "from 0x1d to 0x5d", "from virtio-pci to vfio-pci", "from 0 to 64")
+	n.says(t, 0, "lspci -nvvv -s "+lab.OuterLonePort+" | grep ACSCtl", "ReqRedir+ CmpltRedir+ UpstreamFwd+ EgressCtrl- DirectTrans+")
+	n.says(t, 0, "lspci -nvvv -s "+lab.OuterNodes[1].RootPort+" | grep ACSCtl", "DirectTrans-")
+	n.says(t, 0, "lspci -nvvv -s "+lab.OuterLoneNIC, "in use: vfio-pci")
+	n.says(t, 0, apply, "nothing to change")
+	n.says(t, 0, "vmtopo check lone.xml", " 0 failed")
+
+	n.Expect(t, 0, "vmtopo define --start lone.xml")
+	n.says(t, 0, "lspci -nvvv -s "+lab.OuterLoneNIC+" | grep ATSCtl", "Enable+")
+	n.says(t, 0, apply, "nothing to change")
+	n.says(t, 1, "vmtopo prepare inner.xml --apply", "held by the running guest lone")
+	n.says(t, 1, "vmtopo prepare lone.xml --revert", "lone is running")
+	n.Expect(t, 0, "virsh destroy lone && virsh undefine lone")
+
+	n.says(t, 0, "vmtopo prepare --revert --name lone", "lone: reverted")
+	if now := n.settings(t); now != before {
+		t.Errorf("before:\n%s\nafter --revert:\n%s", before, now)
+	}
+}
