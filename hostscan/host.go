@@ -28,6 +28,8 @@ type Host struct {
 type Processor struct {
 	Vendor      string `json:"vendor,omitempty"` // "GenuineIntel", "AuthenticAMD"
 	Model       string `json:"model,omitempty"`
+	Family      int    `json:"family,omitempty"` // CPUID's, with ModelNumber; 0 if unknown
+	ModelNumber int    `json:"model_number,omitempty"`
 	AddressBits int    `json:"address_bits,omitempty"` // physical; 0 if unknown
 }
 

@@ -30,6 +30,10 @@ func ReadHwloc(r io.Reader) (*Host, error) {
 	for _, o := range t.Root.All("Machine", "Package", "Socket") {
 		h.Processor.Vendor = cmp.Or(h.Processor.Vendor, o.Info("CPUVendor"))
 		h.Processor.Model = cmp.Or(h.Processor.Model, o.Info("CPUModel"))
+		if family, err := strconv.Atoi(o.Info("CPUFamilyNumber")); err == nil {
+			h.Processor.Family = family
+			h.Processor.ModelNumber, _ = strconv.Atoi(o.Info("CPUModelNumber"))
+		}
 	}
 	if h.Arch == "" {
 		h.lack("the hwloc file does not name it", FactArch)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -20,6 +21,8 @@ func (r sysfsReader) processor() {
 	}
 	h := r.host
 	h.Processor = Processor{Vendor: info["vendor_id"], Model: info["model name"]}
+	h.Processor.Family, _ = strconv.Atoi(info["cpu family"])
+	h.Processor.ModelNumber, _ = strconv.Atoi(info["model"])
 	if _, err := fmt.Sscanf(info["address sizes"], "%d bits physical", &h.Processor.AddressBits); err != nil {
 		h.Processor.AddressBits = 0
 	}

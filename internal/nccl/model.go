@@ -1,0 +1,121 @@
+package nccl
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// Graph is a model of how NCCL rates a machine's PCIe paths, written from its
+// source (2.30). Its figures are what NCCL plans with, and are no measurements.
+// It leaves out NVLink, and with it the relaying that NCCL calls PXN.
+type Graph struct {
+	host *hostscan.Host
+}
+
+// Model returns NCCL's view of h, as it detects it without a topology file.
+func Model(h *hostscan.Host) Graph { return Graph{h} }
+
+// Path is NCCL's rating of the route between two devices.
+type Path struct {
+	Type      string  // PIX, PXB, PHB or SYS
+	Bandwidth float64 // GB/s of its slowest link; 0 if one is unknown
+	Hops      int     // links between the two
+}
+
+// String gives "PIX 48 GB/s".
+func (p Path) String() string {
+	if p.Bandwidth == 0 {
+		return p.Type + " ? GB/s"
+	}
+	return fmt.Sprintf("%s %.3g GB/s", p.Type, p.Bandwidth)
+}
+
+// Path rates the route between two functions. NCCL sees no root or downstream
+// ports and no root buses: a switch hangs on a switch, or on its NUMA node.
+func (g Graph) Path(a, b hostscan.Address) Path {
+	upA, upB := g.switches(a), g.switches(b)
+	shared := 0
+	for shared < min(len(upA), len(upB)) && upA[shared] == upB[shared] {
+		shared++
+	}
+	var links []float64
+	for _, d := range slices.Concat(upA[shared:], upB[shared:], []*hostscan.Device{g.host.Device(a), g.host.Device(b)}) {
+		links = append(links, g.linkBandwidth(d))
+	}
+	// To NCCL, the devices without a node are all on one that is numbered -1.
+	nodeA, knownA := g.host.NodeOf(a)
+	nodeB, knownB := g.host.NodeOf(b)
+	var kind string
+	switch {
+	case shared > 0 && len(links) == 2:
+		kind = "PIX"
+	case shared > 0:
+		kind = "PXB"
+	case nodeA == nodeB && knownA == knownB:
+		kind = "PHB"
+	default:
+		kind, links = "SYS", append(links, g.betweenNodes())
+	}
+	return Path{kind, slices.Min(links), len(links)}
+}
+
+// switches lists those above a, after NCCL has merged the inner switches of a
+// Broadcom chip into its outer one.
+func (g Graph) switches(a hostscan.Address) []*hostscan.Device {
+	var kept []*hostscan.Device
+	for _, sw := range g.host.Switches(a) {
+		if generation := broadcom(sw, 1); generation == 0 || len(kept) == 0 || broadcom(kept[len(kept)-1], 0) != generation {
+			kept = append(kept, sw)
+		}
+	}
+	return kept
+}
+
+// broadcom returns the PCIe generation of a switch that NCCL takes for a Broadcom
+// chip's outer (level 0) or inner (level 1) one. A server maker's own subsystem id defeats that.
+func broadcom(d *hostscan.Device, level uint16) int {
+	const vendor = 0x1000
+	switch role := d.Subsystem.Device >> 12; {
+	case d.ID.Vendor != vendor || d.Subsystem.Vendor != vendor:
+	case d.ID.Device == 0xc010 && role == 0xa:
+		return 4
+	case d.ID.Device == 0xc030 && role == level:
+		return 5
+	}
+	return 0
+}
+
+// laneRates is NCCL's table, in units of 12.5 MB/s a lane by GT/s.
+var laneRates = map[float64]float64{2.5: 15, 5: 30, 8: 60, 16: 120, 32: 240, 64: 480}
+
+var emulatedDownstreamPort = hostscan.ID{Vendor: 0x104c, Device: 0x8233}
+
+func (g Graph) linkBandwidth(d *hostscan.Device) float64 {
+	if d == nil {
+		return 0
+	}
+	link := Uplink(g.host, d)
+	// That port reports a width of 0, which wins as the lesser and is then read as 16.
+	if d.Parent != nil && g.host.Device(*d.Parent).ID == emulatedDownstreamPort {
+		link.Width = 16
+	}
+	return laneRates[link.Speed] * float64(link.Width) / 80
+}
+
+func (g Graph) betweenNodes() float64 {
+	switch cpu := g.host.Processor; {
+	case cpu.Vendor == "AuthenticAMD":
+		return 16
+	case cpu.Vendor != "GenuineIntel" || cpu.Family == 0:
+		return 0
+	case cpu.Family == 6 && cpu.ModelNumber >= 0xcf:
+		return 40
+	case cpu.Family == 6 && cpu.ModelNumber >= 0x8f:
+		return 22
+	case cpu.Family == 6 && cpu.ModelNumber >= 0x55:
+		return 10
+	}
+	return 6
+}
