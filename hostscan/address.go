@@ -3,6 +3,7 @@ package hostscan
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -51,6 +52,10 @@ func (a Address) Compare(b Address) int { return cmp.Compare(a.ordinal(), b.ordi
 func (a Address) ordinal() uint64 {
 	return uint64(a.Domain)<<24 | uint64(a.Bus)<<16 | uint64(a.Slot)<<8 | uint64(a.Function)
 }
+
+// MadeUp reports whether a stands for a port that the source implies but does
+// not name. Such addresses are in domain ffffffff, which Linux never gives out.
+func (a Address) MadeUp() bool { return a.Domain == math.MaxUint32 }
 
 // SameSlot reports whether a and b differ in nothing but their function.
 func (a Address) SameSlot(b Address) bool {

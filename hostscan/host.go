@@ -99,6 +99,8 @@ const (
 	FactMemory      Fact = "memory"
 	FactHugepages   Fact = "hugepages"
 	FactDistances   Fact = "distances"
+	FactDevices     Fact = "devices"    // the machine may have more than are listed
+	FactRootBuses   Fact = "root-buses" // without it, root buses and ports are made up
 	FactIDs         Fact = "ids"
 	FactClasses     Fact = "classes"
 	FactBARs        Fact = "bars"
@@ -126,6 +128,11 @@ func (h *Host) Lacks(f Fact) (reason string, lacks bool) {
 		}
 	}
 	return "", false
+}
+
+func (h *Host) lacks(f Fact) bool {
+	_, lacks := h.Lacks(f)
+	return lacks
 }
 
 // lack records the first reason for which each of facts is missing.

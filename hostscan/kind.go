@@ -86,6 +86,8 @@ func (d Device) isRDMA() bool {
 		return false
 	}
 	switch d.ID.Vendor {
+	case 0: // a source without ids may still name the verbs device
+		return d.RDMA != nil
 	case VendorMellanox, vendorPensando:
 		return true
 	case vendorAmazon:

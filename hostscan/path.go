@@ -12,7 +12,8 @@ const (
 	NODE PathClass = "NODE" // the same NUMA node
 	SYS  PathClass = "SYS"  // different NUMA nodes
 
-	// PathUnknown is NODE or SYS where a node is not known, or a function that does not exist.
+	// PathUnknown is NODE or SYS where a node is not known, PHB or NODE where a
+	// root bus is not, or a function that does not exist.
 	PathUnknown PathClass = "?"
 )
 
@@ -38,7 +39,7 @@ func (h *Host) Path(a, b Address) PathClass {
 		return SYS
 	case h.RootBus(a) == h.RootBus(b):
 		return PHB
-	case knownA && knownB:
+	case knownA && knownB && !h.lacks(FactRootBuses):
 		return NODE
 	}
 	return PathUnknown

@@ -2,9 +2,7 @@
 package source
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -42,7 +40,7 @@ func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, err
 	if err != nil {
 		return nil, fault.Inputf("--from: %w", err)
 	}
-	h, err := parse(text)
+	h, err := Parse(text)
 	return h, blame(textfile.Name(src), err)
 }
 
@@ -52,16 +50,4 @@ func blame(name string, err error) error {
 		return nil
 	}
 	return fault.Inputf("%s: %s", name, strings.ReplaceAll(err.Error(), "\n", "\n"+name+": "))
-}
-
-func parse(text []byte) (*hostscan.Host, error) {
-	switch trimmed := bytes.TrimSpace(text); {
-	case len(trimmed) == 0:
-		return nil, errors.New("it is empty")
-	case trimmed[0] == '{':
-		return hostscan.ReadJSON(bytes.NewReader(text))
-	case bytes.Contains(text, []byte("<topology")):
-		return hostscan.ReadHwloc(bytes.NewReader(text))
-	}
-	return nil, errors.New("it is neither a saved scan nor hwloc XML; on the host, run 'vmtopo scan --format json' or 'lstopo --whole-io --of xml'")
 }

@@ -63,7 +63,7 @@ func (o *Options) loadSpec(path string, stdin io.Reader) []error {
 	if path != "-" {
 		o.dir = filepath.Dir(path)
 	}
-	problems := o.parse(text)
+	problems := o.parse(textfile.Unwrap(text))
 	for i, err := range problems {
 		problems[i] = fmt.Errorf("%s: %w", textfile.Name(path), err)
 	}
