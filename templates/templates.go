@@ -6,5 +6,5 @@ import "embed"
 
 // Files holds this folder's templates by name.
 //
-//go:embed capture.sh domain.xml probe.sh prepare.service libvirt-hook.sh
+//go:embed capture.sh domain.xml probe.sh prepare.service libvirt-hook.sh report.html
 var Files embed.FS

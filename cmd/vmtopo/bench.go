@@ -117,7 +117,10 @@ func runBench(c *cli.Context) error {
 	if err == nil {
 		err = saveBaseline(c, outcome)
 	}
-	reported := writeReport(c, report.Report{Subject: runner.Name(), Verdict: string(outcome.Verdict), Conclusion: outcome.Conclusion, Findings: outcome.Findings}, "")
+	reported := writeReport(c, report.Report{
+		Subject: runner.Name(), Verdict: string(outcome.Verdict), Conclusion: outcome.Conclusion, Findings: outcome.Findings,
+		Exhibits: report.Exhibits{Host: machine, Plots: outcome.Plots()},
+	}, "")
 	return cmp.Or(err, reported)
 }
 

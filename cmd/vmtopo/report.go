@@ -10,6 +10,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/finding"
 	"github.com/vmtopo/vmtopo/internal/label"
 	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/source"
 )
 
 // reportFlags are the flags of every command with findings.
@@ -25,6 +26,9 @@ func emitReport(c *cli.Context, r report.Report) error {
 // writeReport writes r to the file at path, or to stdout for "".
 func writeReport(c *cli.Context, r report.Report, path string) error {
 	r.Command = c.Command.Name
+	if c.String("format") == "html" && r.Exhibits.Host != nil {
+		source.AddNames(r.Exhibits.Host)
+	}
 	text, err := r.Render(c.String("format"), path == "" && wantsColour(c))
 	if err != nil {
 		return err

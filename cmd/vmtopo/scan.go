@@ -13,7 +13,7 @@ func scanCommand() *cli.Command {
 	return &cli.Command{
 		Name:   "scan",
 		Usage:  "show or save a host's PCIe tree and NUMA layout",
-		Flags:  []cli.Flag{fromFlag(), formatFlag("tree", "matrix", "json"), outputFlag()},
+		Flags:  []cli.Flag{fromFlag(), formatFlag("tree", "matrix", "json", "svg"), outputFlag()},
 		Action: scan,
 	}
 }
@@ -35,6 +35,8 @@ func scan(c *cli.Context) error {
 		}
 	case "matrix":
 		result.WriteString(render.Matrix(host))
+	case "svg":
+		result.WriteString(render.Picture(host))
 	default:
 		result.WriteString(render.Tree(host))
 	}

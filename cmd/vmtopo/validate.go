@@ -64,6 +64,7 @@ func runValidate(c *cli.Context) error {
 	}
 	reported := emitReport(c, report.Report{
 		Subject: target.Domain.Name, Findings: result.Findings, Verdict: string(result.Verdict), Conclusion: result.Conclusion,
+		Exhibits: result.Exhibits,
 	})
 	return cmp.Or(err, reported)
 }

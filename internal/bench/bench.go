@@ -36,6 +36,8 @@ type Outcome struct {
 	Conclusion string
 	Results    []Result
 	LogDir     string // empty if nothing was started
+
+	ref reference
 }
 
 type session struct {
@@ -65,7 +67,7 @@ func Run(ctx context.Context, runner shell.Runner, machine *hostscan.Host, opts 
 	}
 	s.proof.finished = err == nil
 	s.out.Verdict, s.out.Conclusion = s.verdict()
-	s.out.Findings = s.findings()
+	s.out.Findings, s.out.ref = s.findings(), s.ref
 	return s.out, err
 }
 

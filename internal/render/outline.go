@@ -16,6 +16,7 @@ type item struct {
 	title    string
 	details  []string
 	kind     hostscan.Kind // of a device; "" for a node or a root bus
+	device   *hostscan.Device
 	children []*item
 }
 
@@ -81,7 +82,7 @@ func nodeItem(h *hostscan.Host, n hostscan.Node) *item {
 
 func bridgeItem(d *hostscan.Device) *item {
 	noun := map[hostscan.PortType]string{hostscan.RootPort: "root port", hostscan.UpstreamPort: "switch", hostscan.PCIBridge: "PCI bridge"}[d.Port]
-	it := &item{title: noun + " " + d.Address.String(), kind: hostscan.KindBridge}
+	it := &item{title: noun + " " + d.Address.String(), kind: hostscan.KindBridge, device: d}
 	if d.Port != hostscan.RootPort {
 		it.details = appendLink(appendID(nil, *d), *d)
 	}
@@ -89,11 +90,13 @@ func bridgeItem(d *hostscan.Device) *item {
 }
 
 func deviceItem(d hostscan.Device, name label.Names) *item {
-	nouns := map[hostscan.Kind]string{hostscan.KindEthernet: "Ethernet", hostscan.KindFabric: "NVSwitch", hostscan.KindNVMe: "NVMe"}
+	nouns := map[hostscan.Kind]string{
+		hostscan.KindGPU: "GPU", hostscan.KindNIC: "NIC", hostscan.KindEthernet: "Ethernet", hostscan.KindFabric: "NVSwitch", hostscan.KindNVMe: "NVMe",
+	}
 	if d.ManagesFabric {
 		nouns[hostscan.KindFabric] = "NVSwitch manager"
 	}
-	it := &item{title: cmp.Or(name[d.Address], nouns[d.Kind()], "device") + " " + d.Address.String(), kind: d.Kind()}
+	it := &item{title: cmp.Or(name[d.Address], nouns[d.Kind()], "device") + " " + d.Address.String(), kind: d.Kind(), device: &d}
 	add := func(format string, args ...any) { it.details = append(it.details, fmt.Sprintf(format, args...)) }
 	it.details = appendLink(appendID(nil, d), d)
 	if d.Kind() == hostscan.KindGPU && len(d.BARs) > 0 {

@@ -5,9 +5,14 @@ import (
 	"github.com/vmtopo/vmtopo/internal/guestview"
 )
 
+// Predicted is the GuestOrigin of a guest that was worked out from its domain.
+const Predicted = "as predicted from its domain"
+
 // Exhibits are what the HTML page draws beside the findings. Each part is optional.
 type Exhibits struct {
 	Host, Guest *hostscan.Host
+	// GuestOrigin ends the guest's caption, such as Predicted.
+	GuestOrigin string
 	// Passed says which of the guest's functions is which of the host's.
 	Passed []guestview.Passed
 	// Matrices stand in where there are path classes but no trees: none, one, or a host's and a guest's.
@@ -31,7 +36,7 @@ type Plot struct {
 // Series is one line of a plot.
 type Series struct {
 	Name   string
-	Points []Point
+	Points []Point // in any order
 }
 
 // Point is the result at one size.

@@ -1,4 +1,4 @@
-// Package report writes findings as text, JSON and JUnit.
+// Package report writes findings as text, JSON, JUnit and HTML.
 package report
 
 import (
@@ -25,7 +25,7 @@ type Report struct {
 }
 
 // Formats are the values of --format, the default first.
-var Formats = []string{"text", "json", "junit"}
+var Formats = []string{"text", "json", "junit", "html"}
 
 // Render writes the report in one of Formats. Colour applies to text only.
 func (r Report) Render(format string, colour bool) ([]byte, error) {
@@ -43,6 +43,8 @@ func (r Report) Render(format string, colour bool) ([]byte, error) {
 		return b.Bytes(), err
 	case "junit":
 		return r.junit()
+	case "html":
+		return r.html()
 	}
 	return []byte(r.text(colour)), nil
 }

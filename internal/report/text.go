@@ -51,11 +51,16 @@ func (r Report) lines(colour bool) string {
 func (r Report) text(colour bool) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n%s: %s\n", r.lines(colour), r.Subject, r.tally())
-	if r.Verdict != "" {
-		fmt.Fprintf(&b, "Verdict: %s. ", strings.ReplaceAll(r.Verdict, "-", " "))
-	}
-	if r.Verdict != "" || r.Conclusion != "" {
-		b.WriteString(r.Conclusion + "\n")
+	if closing := r.closing(); closing != "" {
+		b.WriteString(closing + "\n")
 	}
 	return b.String()
+}
+
+// closing gives the verdict and the conclusion, as far as there are any.
+func (r Report) closing() string {
+	if r.Verdict == "" {
+		return r.Conclusion
+	}
+	return strings.TrimSpace(fmt.Sprintf("Verdict: %s. %s", strings.ReplaceAll(r.Verdict, "-", " "), r.Conclusion))
 }

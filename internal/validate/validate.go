@@ -21,6 +21,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/guestview"
 	"github.com/vmtopo/vmtopo/internal/livecheck"
 	"github.com/vmtopo/vmtopo/internal/manifest"
+	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/shell"
 	"github.com/vmtopo/vmtopo/internal/softcheck"
 	"github.com/vmtopo/vmtopo/internal/topocheck"
@@ -48,7 +49,8 @@ type Result struct {
 	Verdict    bench.Verdict
 	Conclusion string
 	// Env is guest.env with the names that the guest really has.
-	Env []byte
+	Env      []byte
+	Exhibits report.Exhibits
 
 	guest *hostscan.Host
 }
@@ -71,6 +73,7 @@ func Run(ctx context.Context, t Target, opts Options) (Result, error) {
 
 func (r *Result) conclude(outcome bench.Outcome) {
 	outcome = outcome.After(r.Findings)
+	r.Exhibits.Plots = outcome.Plots()
 	r.Findings, r.Verdict, r.Conclusion = outcome.Findings, cmp.Or(outcome.Verdict, r.Verdict), cmp.Or(outcome.Conclusion, r.Conclusion)
 }
 
@@ -87,6 +90,7 @@ func inspect(ctx context.Context, t Target, opts Options) (Result, error) {
 	if planned.Plan, err = manifest.Read(t.Domain); err != nil {
 		return result, fault.Input(err)
 	}
+	result.Exhibits = report.Exhibits{Host: t.Host, Guest: view.Guest, GuestOrigin: report.Predicted, Passed: view.Devices}
 	result.Findings = slices.Concat(t.hostFindings(ctx, planned), planned.Bound(), planned.Addresses(), planned.Order(view.Probed))
 
 	if err := shell.Await(ctx, t.Guest, opts.Wait, opts.Progress); err != nil {
@@ -98,6 +102,7 @@ func inspect(ctx context.Context, t Target, opts Options) (Result, error) {
 	}
 	actual := planned
 	actual.Guest = result.guest
+	result.Exhibits.Guest, result.Exhibits.GuestOrigin = result.guest, "as it runs"
 	result.Findings = slices.Concat(result.Findings, actual.Presence(), actual.Nodes(), actual.BARs(),
 		actual.Classes("path.class", actual.Guest.Path), actual.NICNames(), actual.Layout(view.Guest))
 
