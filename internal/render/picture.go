@@ -24,8 +24,16 @@ func Picture(h *hostscan.Host) string {
 func Pictures(host, guest *hostscan.Host, passed []guestview.Passed) (hostSVG, guestSVG string) {
 	const room = 250
 	name := label.Of(host)
-	left := drawing{host: host, name: name, room: room, caption: func(it *item) (string, bool) {
-		if len(passed) > 0 && !slices.ContainsFunc(passed, func(p guestview.Passed) bool { return p.Host == it.device.Address }) {
+	unpassed := func(a hostscan.Address) bool {
+		return len(passed) > 0 && !slices.ContainsFunc(passed, func(p guestview.Passed) bool { return p.Host == a })
+	}
+	// The host's own drives and Ethernet ports would push its rows out of line with the guest's.
+	pruned := *host
+	pruned.Devices = slices.DeleteFunc(slices.Clone(host.Devices), func(d hostscan.Device) bool {
+		return unpassed(d.Address) && !slices.Contains([]hostscan.Kind{hostscan.KindBridge, hostscan.KindGPU, hostscan.KindNIC, hostscan.KindFabric}, d.Kind())
+	})
+	left := drawing{host: &pruned, name: name, room: room, caption: func(it *item) (string, bool) {
+		if unpassed(it.device.Address) {
 			return "not passed", true
 		}
 		return product(it.device), false
@@ -199,10 +207,22 @@ func (d *drawing) device(it *item, top float64) (inlet svg.Point, bottom float64
 	return svg.Point{X: x, Y: top + height/2}, top + height + rowGap
 }
 
+// tip gives a bridge's ids without its product name, which few sources record:
+// a saved scan would draw differently with each machine's pci.ids.
+func tip(it *item) string {
+	details := it.details
+	if it.kind == hostscan.KindBridge && len(details) > 0 {
+		unnamed := *it.device
+		unnamed.Name = ""
+		details = bridgeItem(&unnamed).details
+	}
+	return strings.Join(append([]string{it.title}, details...), ", ")
+}
+
 // box returns its height.
 func (d *drawing) box(it *item, at svg.Point, width float64, style svg.Style, font svg.Font, title string, lines []string) float64 {
 	height := float64(boxHeight + max(0, len(lines)-1)*lineHeight)
-	d.canvas.Tip(strings.Join(append([]string{it.title}, it.details...), ", "), func() {
+	d.canvas.Tip(tip(it), func() {
 		d.canvas.Box(at, width, height, style)
 		d.canvas.Text(svg.Point{X: at.X + padding, Y: at.Y + lineHeight + 1}, font, title)
 		for i, line := range lines {
