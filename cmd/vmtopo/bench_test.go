@@ -36,6 +36,7 @@ func TestBenchWithStandInProgramAndDriver(t *testing.T) {
 		{"--baseline host.json --format json", fault.OK, `"observed": "100% of the baseline`, dir},
 		{"--baseline faster.log", fault.CheckFailed, "400.0 of 500.0 GB/s at 1 GiB (80%)", "1 check failed"},
 		{"--baseline faster.log --pass-mark 80", fault.OK, "80% of the baseline", ""},
+		{"--baseline faster.log --format html", fault.CheckFailed, "<title>baseline: 500.00 GB/s at 1 GiB</title>", ""},
 		{"--baseline host.json --collective all_gather", fault.BadInput, "", "not comparable"},
 		{"--baseline host.json -o host.json", fault.BadInput, "", "would replace the baseline"},
 		{"--baseline host.json --pass-mark 0.95", fault.BadInput, "", "give a percentage"},
