@@ -40,7 +40,7 @@ func (p *planner) finish() (*Plan, error) {
 	// Other programs' metadata stays as they wrote it.
 	end := strings.LastIndex(text, "</metadata>")
 	plan.domainXML = []byte(text[:end] + emptyElement.ReplaceAllString(text[end:], "$1/>") + "\n")
-	plan.notes, plan.summary = p.notes, p.summarize()
+	plan.notes, plan.summary = p.notes, p.summarize(plan.ncclTopology)
 	return plan, nil
 }
 

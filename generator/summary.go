@@ -8,10 +8,11 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/label"
+	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/selection"
 )
 
-func (p *planner) summarize() string {
+func (p *planner) summarize(ncclFile []byte) string {
 	var b strings.Builder
 	pages := "ordinary pages"
 	if size := p.spec.Hugepages.size(); size > 0 {
@@ -36,7 +37,35 @@ func (p *planner) summarize() string {
 			label.Node(p.host, gpu.Address), label.Node(p.view.Guest, guest), rail)
 	}
 	_ = table.Flush() // into memory
-	return b.String()
+	return b.String() + p.summarizeModel(gpus, ncclFile)
+}
+
+// summarizeModel gives a line for each set of GPUs whose paths NCCL would rate alike.
+func (p *planner) summarizeModel(gpus []hostscan.Device, ncclFile []byte) string {
+	views := nccl.ViewsOf(p.host, p.view.Guest, ncclFile)
+	var ratings []string
+	alike := map[string][]string{}
+	for _, gpu := range gpus {
+		if nic, paired := p.pairs[gpu.Address]; paired {
+			rating := views.Rate([2]hostscan.Address{gpu.Address, nic}, [2]hostscan.Address{p.guestOf(gpu.Address), p.guestOf(nic)}).String()
+			if alike[rating] == nil {
+				ratings = append(ratings, rating)
+			}
+			alike[rating] = append(alike[rating], p.name.Short(gpu.Address))
+		}
+	}
+	if len(ratings) == 0 {
+		return ""
+	}
+	text := "\nGPU to NIC, as a model of NCCL rates it (not measured):\n"
+	for _, rating := range ratings {
+		who := strings.Join(alike[rating], ", ")
+		if len(alike[rating]) == len(gpus) {
+			who = "each GPU"
+		}
+		text += fmt.Sprintf("  %s: %s\n", who, rating)
+	}
+	return text
 }
 
 func (p *planner) deviceCounts() string {

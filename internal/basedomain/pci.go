@@ -1,9 +1,7 @@
 package basedomain
 
 import (
-	"cmp"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -31,7 +29,7 @@ func (b *Base) stripControllers() {
 	}
 	used := map[domainxml.Index]bool{0: true}
 	moved := 0
-	for _, address := range addresses(devices) {
+	for _, address := range domainxml.Addresses(devices) {
 		plug, plugged := domainxml.PlugOf(*address)
 		if !plugged {
 			continue
@@ -94,7 +92,7 @@ func (b *Base) renumber(old controllers, used map[domainxml.Index]bool) {
 		}
 		b.bus0.Controllers = append(b.bus0.Controllers, c)
 	}
-	all := addresses(b.Domain.Devices)
+	all := domainxml.Addresses(b.Domain.Devices)
 	for i := range b.bus0.Controllers {
 		all = append(all, &b.bus0.Controllers[i].Address)
 	}
@@ -108,84 +106,9 @@ func (b *Base) renumber(old controllers, used map[domainxml.Index]bool) {
 	}
 }
 
-// addresses returns the address field of every device. libvirtxml has some
-// thirty device types with such a field and no interface in common.
-func addresses(devices *libvirtxml.DomainDeviceList) []**libvirtxml.DomainAddress {
-	var found []**libvirtxml.DomainAddress
-	visit := func(device reflect.Value) {
-		if device.Kind() != reflect.Struct {
-			return
-		}
-		if field := device.FieldByName("Address"); field.IsValid() {
-			if address, ok := field.Addr().Interface().(**libvirtxml.DomainAddress); ok {
-				found = append(found, address)
-			}
-		}
-	}
-	list := reflect.ValueOf(devices).Elem()
-	for i := range list.NumField() {
-		switch field := list.Field(i); field.Kind() {
-		case reflect.Pointer:
-			visit(field.Elem())
-		case reflect.Slice:
-			for j := range field.Len() {
-				visit(field.Index(j))
-			}
-		}
-	}
-	return found
-}
-
 // Bus0 describes the main bus as it is now, with any devices added since Open.
 func (b *Base) Bus0() pcitree.Bus0 {
 	bus0 := b.bus0
-	bus0.Unplugged = unplugged(b.Domain.Devices)
+	bus0.Unplugged = domainxml.Unplugged(b.Domain.Devices)
 	return bus0
-}
-
-// unplugged counts the devices that libvirt will seek a root port for. One too
-// many only leaves a spare port.
-func unplugged(devices *libvirtxml.DomainDeviceList) int {
-	n := 0
-	count := func(isPCI bool, address *libvirtxml.DomainAddress) {
-		if _, plugged := domainxml.PlugOf(address); isPCI && !plugged {
-			n++
-		}
-	}
-	// libvirt adds these controllers where devices need them and the domain has none.
-	implied := map[string]bool{"usb": true}
-	for _, d := range devices.Disks {
-		bus := cmp.Or(d.Target, &libvirtxml.DomainDiskTarget{}).Bus
-		count(bus == "virtio" || bus == "", d.Address)
-		implied["scsi"] = implied["scsi"] || bus == "scsi"
-	}
-	for _, c := range devices.Channels {
-		implied["virtio-serial"] = implied["virtio-serial"] || c.Target != nil && c.Target.VirtIO != nil
-	}
-	for _, c := range devices.Controllers {
-		count(c.Type != "sata" && c.Model != "none", c.Address)
-		implied[c.Type] = false
-	}
-	for _, needed := range implied {
-		count(needed, nil)
-	}
-	for _, d := range devices.Interfaces {
-		count(true, d.Address)
-	}
-	for _, d := range devices.Filesystems {
-		count(true, d.Address)
-	}
-	for _, d := range devices.RNGs {
-		count(true, d.Address)
-	}
-	for _, d := range devices.Inputs {
-		count(d.Bus == "virtio", d.Address)
-	}
-	for _, d := range devices.Hostdevs {
-		count(d.SubsysMDev != nil, d.Address)
-	}
-	if devices.VSock != nil {
-		count(true, devices.VSock.Address)
-	}
-	return n
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/finding"
+	"github.com/vmtopo/vmtopo/internal/label"
+	"github.com/vmtopo/vmtopo/internal/needs"
 	"github.com/vmtopo/vmtopo/internal/selection"
 )
 
@@ -66,6 +68,9 @@ func (c checker) kernelArgs() finding.List {
 	}
 	return check.Findings()
 }
+
+// Groups is the check of IOMMU groups alone.
+func Groups(n *needs.Needs) finding.List { return checker{Needs: n, name: label.Of(n.Host)}.groups() }
 
 // groups applies VFIO's rule: no member of a group may have a driver of the host's that does DMA.
 func (c checker) groups() finding.List {

@@ -59,6 +59,8 @@ func addNode(h *hostscan.Host, c cpu) (*hostscan.NodeID, error) {
 	}
 	if c.Family != "" && c.Model != "" {
 		h.Processor.Model = "family " + c.Family + " model " + c.Model
+		h.Processor.Family, _ = strconv.Atoi(c.Family)
+		h.Processor.ModelNumber, _ = strconv.Atoi(c.Model)
 	}
 	number, err := strconv.Atoi(strings.TrimSpace(c.Node))
 	if err != nil {

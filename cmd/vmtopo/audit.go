@@ -1,0 +1,38 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/audit"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/source"
+)
+
+func auditCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "audit",
+		Usage:     "hold any domain, hand-written too, against its host before it boots",
+		ArgsUsage: "DOMAIN.xml|NAME",
+		Flags:     append([]cli.Flag{fromFlag(), connectFlag()}, reportFlags()...),
+		Action:    runAudit,
+	}
+}
+
+func runAudit(c *cli.Context) error {
+	if err := wantArgs(c, 1, 1); err != nil {
+		return err
+	}
+	dom, src, err := audit.Find(c.Context, c.Args().First(), c.String("connect"), c.String("from"), c.App.Reader)
+	if err != nil {
+		return err
+	}
+	host, err := source.Open(c.Context, src, c.App.Reader)
+	if err != nil {
+		return err
+	}
+	result, err := audit.Run(host, dom)
+	if err != nil {
+		return fault.Inputf("%s: %w", c.Args().First(), err)
+	}
+	return emitReport(c, result)
+}

@@ -1,0 +1,59 @@
+package nccl
+
+import (
+	"fmt"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/ncclxml"
+)
+
+// Views holds NCCL's model of a host and of its guest, with and without a topology file.
+type Views struct {
+	host, guest Graph
+	file        *hostscan.Host
+}
+
+// ViewsOf takes a file that is nil or cannot be read for none, as NCCL does.
+func ViewsOf(host, guest *hostscan.Host, file []byte) Views {
+	v := Views{host: Model(host), guest: Model(guest)}
+	if described, err := ncclxml.Parse(file); err == nil {
+		// What the file leaves out, NCCL detects in the guest.
+		described.Processor, v.file = guest.Processor, described
+		for i, d := range described.Devices {
+			if own := guest.Device(d.Address); own != nil && d.Kind() != hostscan.KindBridge && d.MaxLink == (hostscan.Link{}) {
+				described.Devices[i].MaxLink = Uplink(guest, own)
+			}
+		}
+	}
+	return v
+}
+
+// Rating is one pair's path in each view.
+type Rating struct {
+	Host, Guest Path
+	WithFile    *Path // nil unless the file lists both devices
+}
+
+// Rate rates a pair of devices, given by their host and their guest addresses.
+func (v Views) Rate(onHost, inGuest [2]hostscan.Address) Rating {
+	r := Rating{Host: v.host.Path(onHost[0], onHost[1]), Guest: v.guest.Path(inGuest[0], inGuest[1])}
+	if v.file != nil && v.file.Device(inGuest[0]) != nil && v.file.Device(inGuest[1]) != nil {
+		r.WithFile = new(Model(v.file).Path(inGuest[0], inGuest[1]))
+	}
+	return r
+}
+
+// InUse is the path that the guest's NCCL plans with.
+func (r Rating) InUse() Path {
+	if r.WithFile != nil {
+		return *r.WithFile
+	}
+	return r.Guest
+}
+
+func (r Rating) String() string {
+	if r.WithFile == nil {
+		return fmt.Sprintf("host %s, guest %s, and no NCCL file", r.Host, r.Guest)
+	}
+	return fmt.Sprintf("host %s, guest %s with the NCCL file and %s without", r.Host, *r.WithFile, r.Guest)
+}
