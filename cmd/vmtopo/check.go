@@ -43,8 +43,9 @@ func runCheck(c *cli.Context) error {
 
 // checkExhibits leaves out a guest whose tree the domain does not settle, as where libvirt has yet to assign addresses.
 func checkExhibits(s *planning.Subject) report.Exhibits {
+	_, incomplete := guestview.Complete(s.Domain)
 	view, err := guestview.Predict(s.Domain, s.Host)
-	if err != nil {
+	if incomplete != nil || err != nil {
 		return report.Exhibits{Host: s.Host}
 	}
 	unsized := func(n hostscan.Node) bool { return n.Memory == nil }

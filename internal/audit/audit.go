@@ -41,7 +41,7 @@ func Run(h *hostscan.Host, dom *libvirtxml.Domain) (report.Report, error) {
 		c := topocheck.Comparison{Host: h, Guest: view.Guest, Passed: view.Devices, Plan: n.Plan, Binding: topocheck.BindingOf(dom, view.Guest)}
 		r.Findings = slices.Concat(c.Unchanged(), c.Presence(), c.Addresses(), c.Nodes(), c.Classes("path.class", view.Guest.Path), c.Order(view.Probed),
 			ncclFindings(c, dom), nearestNICs(c), c.Bound(), c.Pinning("cell.pins", topocheck.PinsOf(dom)), r.Findings)
-		r.Exhibits.Guest, r.Exhibits.Passed = view.Guest, view.Devices
+		r.Exhibits.Guest, r.Exhibits.Passed, r.Exhibits.GuestOrigin = view.Guest, view.Devices, report.Predicted
 	}
 	if r.Findings.Failed() {
 		r.Conclusion = "'vmtopo generate --base DOMAIN.xml --device base' writes the topology anew, and keeps the rest of the domain."

@@ -11,11 +11,16 @@ import (
 // source (2.30). Its figures are what NCCL plans with, and are no measurements.
 // It leaves out NVLink, and with it the relaying that NCCL calls PXN.
 type Graph struct {
-	host *hostscan.Host
+	host   *hostscan.Host
+	viaCPU bool
 }
 
 // Model returns NCCL's view of h, as it detects it without a topology file.
-func Model(h *hostscan.Host) Graph { return Graph{h} }
+func Model(h *hostscan.Host) Graph { return Graph{host: h} }
+
+// WithoutGPUDirect returns the view where GPUDirect RDMA is off. NCCL then routes
+// from a GPU to every NIC through the CPU, and logs PHB even for one on its switch.
+func (g Graph) WithoutGPUDirect() Graph { return Graph{g.host, true} }
 
 // Path is NCCL's rating of the route between two devices.
 type Path struct {
@@ -37,7 +42,7 @@ func (p Path) String() string {
 func (g Graph) Path(a, b hostscan.Address) Path {
 	upA, upB := g.switches(a), g.switches(b)
 	shared := 0
-	for shared < min(len(upA), len(upB)) && upA[shared] == upB[shared] {
+	for !g.viaCPU && shared < min(len(upA), len(upB)) && upA[shared] == upB[shared] {
 		shared++
 	}
 	var links []float64

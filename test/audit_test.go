@@ -1,0 +1,104 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/finding"
+	"github.com/vmtopo/vmtopo/internal/lab"
+)
+
+func (c cli) findings(t *testing.T, status int, args ...string) finding.List {
+	t.Helper()
+	out, _ := c.run(t, status, append(args, "--format", "json")...)
+	var r struct{ Findings finding.List }
+	if err := json.Unmarshal([]byte(out), &r); err != nil {
+		t.Fatal(err)
+	}
+	return r.Findings
+}
+
+// handWritten is the usual recipe: an expander for each node, and a root port
+// for each device. Unless addressed, it leaves the devices' places to libvirt.
+func handWritten(h *hostscan.Host, addressed bool) string {
+	var b strings.Builder
+	b.WriteString(`<domain type="qemu"><name>by-hand</name><memory unit="GiB">2</memory><vcpu>2</vcpu>
+<numatune><memnode cellid="0" mode="strict" nodeset="0"/><memnode cellid="1" mode="strict" nodeset="2"/></numatune>
+<os><type arch="x86_64" machine="q35">hvm</type></os>
+<cpu><numa><cell id="0" cpus="0" memory="1" unit="GiB"/><cell id="1" cpus="1" memory="1" unit="GiB"/></numa></cpu><devices>
+<disk type="file" device="disk"><source file="/images/os.raw"/><target dev="vda" bus="virtio"/></disk>
+<controller type="pci" index="1" model="pcie-expander-bus"><target busNr="32"><node>0</node></target></controller>
+<controller type="pci" index="2" model="pcie-expander-bus"><target busNr="128"><node>1</node></target></controller>`)
+	devices := slices.DeleteFunc(slices.Clone(h.Devices), func(d hostscan.Device) bool { return d.Kind() == hostscan.KindBridge })
+	for i, d := range devices {
+		fmt.Fprintf(&b, `<controller type="pci" index="%d" model="pcie-root-port"><address type="pci" bus="%d" slot="%d"/></controller>`, 3+i, 1+i/6, i%6)
+		fmt.Fprintf(&b, `<hostdev mode="subsystem" type="pci" managed="yes"><source><address bus="%#x" slot="0" function="0"/></source>`, d.Address.Bus)
+		if addressed {
+			fmt.Fprintf(&b, `<address type="pci" bus="%d" slot="0"/>`, 3+i)
+		}
+		b.WriteString("</hostdev>\n")
+	}
+	return b.String() + "</devices></domain>"
+}
+
+func TestAuditNamesEachPairThatAnExpanderANodeLoses(t *testing.T) {
+	h := open(t, example)
+	failed := newCLI(t).findings(t, 1, "audit", tempFile(t, handWritten(h, true)), "--from", example).With(finding.Fail)
+	devices, lost := slices.Concat(h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC)), 0
+	for i, a := range devices {
+		for _, b := range devices[:i] {
+			named := slices.ContainsFunc(failed.Of("path.class"), func(f finding.Finding) bool {
+				return strings.Contains(f.Subject, a.Address.String()) && strings.Contains(f.Subject, b.Address.String()) && f.Observed == "PHB"
+			})
+			// Every pair on one node becomes PHB, which none is on the host.
+			if named != (*a.Node == *b.Node) {
+				t.Errorf("%s and %s are %s on the host; named: %t", a.Address, b.Address, h.Path(a.Address, b.Address), named)
+			} else if named {
+				lost++
+			}
+		}
+	}
+	if lost != 30 || len(failed.Of("device.order")) != 2 {
+		t.Errorf("%d pairs lost, and for the order %+v", lost, failed.Of("device.order"))
+	}
+}
+
+func TestAuditPredictsWhereLibvirtPutsDevices(t *testing.T) {
+	vmtopo, daemon := newCLI(t), lab.StartLibvirtd(t)
+	file := tempFile(t, handWritten(open(t, example), false))
+	daemon.Virsh(t, "define", file)
+	predicted := vmtopo.findings(t, 1, "audit", file, "--from", example)
+	defined := vmtopo.findings(t, 1, "audit", "by-hand", "--connect", daemon.URI, "--from", example)
+	for _, id := range []finding.ID{"path.class", "device.node", "device.order"} {
+		if !slices.Equal(predicted.Of(id), defined.Of(id)) || !defined.Of(id).Failed() {
+			t.Errorf("%s: predicted\n%+v\nand libvirt's choice gives\n%+v", id, predicted.Of(id), defined.Of(id))
+		}
+	}
+	mended, _ := vmtopo.run(t, 0, "generate", "--from", example, "--base", tempFile(t, daemon.Virsh(t, "dumpxml", "by-hand")), "--device", "base")
+	daemon.Virsh(t, "define", "--validate", tempFile(t, mended))
+	vmtopo.findings(t, 0, "audit", "by-hand", "--connect", daemon.URI, "--from", example)
+}
+
+func TestWhatGenerateWritesForTheCorpusAuditsWithoutAFailure(t *testing.T) {
+	vmtopo := newCLI(t)
+	for _, file := range corpusFiles(t, "hwloc", "nccl", "lspci") {
+		h := open(t, file.path)
+		if len(h.OfKind(hostscan.KindGPU)) == 0 || h.Arch != "" && h.Arch != "x86_64" {
+			continue
+		}
+		args := []string{"generate", "--from", file.path, "--memory", "16G"}
+		if _, lacks := h.Lacks(hostscan.FactCores); lacks {
+			args = append(args, "--vcpus", "16")
+		}
+		for _, mode := range []string{"auto", "mirror", "none"} {
+			t.Run(file.name+"/"+mode, func(t *testing.T) {
+				domain, _ := vmtopo.run(t, 0, append(args, "--switches", mode)...)
+				vmtopo.run(t, 0, "audit", tempFile(t, domain), "--from", file.path)
+			})
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package test
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/nccl"
+)
+
+var (
+	pathRow  = regexp.MustCompile(`GPU/(?:0-)?(\w+) :((?:\w+/[\w-]+ \([^)]*\) ?)+)`)
+	pathCell = regexp.MustCompile(`(GPU|NET)/(?:0-)?(\w+) \((\d+)/([\d.]+)/(PIX|PXB|PHB|SYS)\)`)
+)
+
+// wantLoggedPaths holds the model against each cell of a log's path rows that
+// names two devices in at. It returns how many that was.
+func wantLoggedPaths(t *testing.T, log string, model nccl.Graph, at map[string]hostscan.Address, bandwidthOf func(string) bool) (cells int) {
+	t.Helper()
+	for _, row := range pathRow.FindAllStringSubmatch(log, -1) {
+		for _, cell := range pathCell.FindAllStringSubmatch(row[2], -1) {
+			from, knownFrom := at["GPU/"+row[1]]
+			to, knownTo := at[cell[1]+"/"+cell[2]]
+			if !knownFrom || !knownTo {
+				continue
+			}
+			cells++
+			got := model.Path(from, to)
+			if cell[1] == "NET" {
+				got.Hops++ // from the card to its port
+			}
+			bandwidth, _ := strconv.ParseFloat(cell[4], 64)
+			if got.Type != cell[5] || fmt.Sprint(got.Hops) != cell[3] || bandwidthOf(cell[5]) && got.Bandwidth != bandwidth {
+				t.Errorf("from GPU/%s the log has %s, and the model %+v", row[1], cell[0], got)
+			}
+		}
+	}
+	return cells
+}
+
+func TestModelAgreesWithTheLogOfItsTopologyDump(t *testing.T) {
+	h, at := open(t, lab.Corpus(t, "nccl/epyc-4rtx4090-virtual-nics.xml")), map[string]hostscan.Address{}
+	for _, gpu := range h.OfKind(hostscan.KindGPU) {
+		at[fmt.Sprintf("GPU/%X000", gpu.Address.Bus)] = gpu.Address
+	}
+	if n := wantLoggedPaths(t, read(t, lab.Corpus(t, "nccl-tests/debug-graph-4rtx4090.log")), nccl.Model(h), at, func(string) bool { return true }); n < 6 {
+		t.Errorf("compared %d cells", n)
+	}
+}
+
+// The host is built from the tree that the same log prints. Its indentation is
+// lost, but each NIC is three hops from its CPU, and so on the first switch.
+func TestModelAgreesWithTheLogOfAHostWithSwitches(t *testing.T) {
+	gpu, nic := hosttest.GPU, hosttest.NIC
+	h := hosttest.New(hosttest.TwoSockets).
+		RootBus(0, hosttest.Switch(gpu(), nic(1)), hosttest.Switch(gpu())).RootBus(1, hosttest.Switch(gpu(), nic(1)), hosttest.Switch(gpu())).Host(t)
+	for i := range h.Devices {
+		h.Devices[i].MaxLink.Speed = 8
+	}
+	at := map[string]hostscan.Address{}
+	for i, name := range []string{"GPU/1A000", "GPU/3D000", "GPU/89000", "GPU/B2000"} {
+		at[name], at[fmt.Sprint("NET/", i)] = h.OfKind(hostscan.KindGPU)[i].Address, h.OfKind(hostscan.KindNIC)[i/2].Address
+	}
+	// NCCL 2.13 rated the link between these CPUs at 9 GB/s, and today's at 10.
+	withinNode := func(class string) bool { return class != "SYS" }
+	if n := wantLoggedPaths(t, read(t, lab.Corpus(t, "nccl-tests/nccl2.13-gdr-off-one-line.log")), nccl.Model(h).WithoutGPUDirect(), at, withinNode); n < 16 {
+		t.Errorf("compared %d cells", n)
+	}
+}
