@@ -31,6 +31,7 @@ func commands() []*cli.Command {
 		defineCommand(),
 		benchCommand(),
 		validateCommand(),
+		explainCommand(),
 		auditCommand(),
 	}
 }

@@ -112,15 +112,7 @@ func (b *Baseline) readLog(text string, c nccltests.Collective) error {
 		if run.Wrong() {
 			return errors.New("its run gave wrong values, so it is nothing to measure against")
 		}
-		r := Result{Collective: c, Type: run.Rows[0].Type, Ranks: least, mostRanks: most}
-		if slices.ContainsFunc(run.Rows, func(row nccltests.Row) bool { return row.Type == defaultType }) {
-			r.Type = defaultType
-		}
-		r.Points = pointsOf(run.Rows, r.Type)
-		if len(run.Hosts) > 1 {
-			r.Stage = stageAcross
-		}
-		b.Results = append(b.Results, r)
+		b.Results = append(b.Results, resultOf(run, c, least, most))
 	}
 	switch {
 	case len(b.Results) > 0:
@@ -129,6 +121,19 @@ func (b *Baseline) readLog(text string, c nccltests.Collective) error {
 		return fmt.Errorf("not comparable: it measured %s, and this run is %s; see --collective", strings.Join(slices.Compact(others), " and "), c)
 	}
 	return errors.New("it has no results; give a file from 'vmtopo bench -o', or the table that nccl-tests prints")
+}
+
+// resultOf takes a run that has rows.
+func resultOf(run nccltests.Run, c nccltests.Collective, leastRanks, mostRanks int) Result {
+	r := Result{Collective: c, Type: run.Rows[0].Type, Ranks: leastRanks, mostRanks: mostRanks}
+	if slices.ContainsFunc(run.Rows, func(row nccltests.Row) bool { return row.Type == defaultType }) {
+		r.Type = defaultType
+	}
+	r.Points = pointsOf(run.Rows, r.Type)
+	if len(run.Hosts) > 1 {
+		r.Stage = stageAcross
+	}
+	return r
 }
 
 func collectivesOf(run nccltests.Run) string {

@@ -82,10 +82,14 @@ func (ref reference) checkSizes(given Sizes) error {
 // compare holds got against base at each of the sizes asked for that base has.
 // proven says that it passed, and at a large size too.
 func compare(subject string, got, base Result, asked Sizes, passMark float64) (f finding.Finding, proven bool) {
+	return compareAt(subject, got, base, asked.list(), passMark)
+}
+
+func compareAt(subject string, got, base Result, sizes []hostscan.Size, passMark float64) (f finding.Finding, proven bool) {
 	f = finding.Finding{ID: idBaseline, Status: finding.Pass, Subject: subject, Expected: fmt.Sprintf("at least %v%% of the baseline at every size", passMark)}
 	var shares []float64
 	var short, missing []string
-	for _, size := range asked.list() {
+	for _, size := range sizes {
 		want, known := base.at(size)
 		have, ran := got.at(size)
 		if !known {

@@ -137,7 +137,11 @@ func judgeScaling(rs rails, busBW, baseline []float64) finding.Finding {
 		f.Observed += "; the baseline has " + series(baseline)
 	}
 	if n := scalingBreak(rs, busBW); n > 0 {
-		f.Status, f.Observed = finding.Fail, fmt.Sprintf("scaling breaks at %d NICs, with %v: %s", n, rs[n-1], f.Observed)
+		where := fmt.Sprintf("%d NICs", n)
+		if rs[n-1].name != "" {
+			where += ", with " + rs[n-1].String()
+		}
+		f.Status, f.Observed = finding.Fail, fmt.Sprintf("scaling breaks at %s: %s", where, f.Observed)
 		f.Remedy = "if that NIC is good alone, compare the Pattern lines in the logs before and after it, and check the NCCL file and the vCPU pins"
 		if scalingBreak(rs, baseline) == n {
 			f.Status, f.Remedy = finding.Warn, "the baseline breaks there too, so the cause is not in the guest"

@@ -3,6 +3,7 @@ package nccllog
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -12,6 +13,8 @@ type Log struct {
 	Processes   []Process // in the order of their first records
 	Connections []Connection
 	Warnings    []string // each distinct one once
+	// Informs says that there are INFO records, and Started that one of them ends NCCL's start.
+	Informs, Started bool
 }
 
 // Process is what one process found.
@@ -21,6 +24,12 @@ type Process struct {
 	NICs      []string // the RDMA devices that it may use; nil if it did not say
 	// WithoutGDR are the devices that cannot reach GPU memory at all.
 	WithoutGDR []string
+	// HCAs names the devices by NCCL's index, whether or not they can.
+	HCAs map[int]string
+	// TooFar says that NCCL turned GPUDirect RDMA off for some pair because of
+	// its distance. That is usual for a GPU and another GPU's NIC.
+	TooFar bool
+	Graph  Graph
 }
 
 // Connection is one end of a channel between two ranks.
@@ -37,7 +46,8 @@ var (
 	network    = regexp.MustCompile(`^Using network (\S+)`)
 	nicList    = regexp.MustCompile(`^NET/IB\w* ?: (?:Using|No device found)`)
 	nicEntry   = regexp.MustCompile(`\[\d+\]([\w.+-]+):\d+/`)
-	withoutGDR = regexp.MustCompile(`GPU Direct RDMA Disabled for HCA \d+ '([^']+)'`)
+	hcaGDR     = regexp.MustCompile(`GPU Direct RDMA (Enabled|Disabled) for HCA (\d{1,4}) '([^']+)'`)
+	tooFar     = regexp.MustCompile(`^GPU Direct RDMA Disabled for GPU.*distance \d+ > \d+`)
 	connection = regexp.MustCompile(`^(?:Channel|Ring|CollNet) \d+.* via (P2P|SHM|direct shared memory|NET|COLLNET)(?:/([^/]+)(\S*))?`)
 )
 
@@ -82,14 +92,30 @@ func (l *Log) read(p *Process, message string) {
 	if m := network.FindStringSubmatch(message); m != nil {
 		p.Network = m[1]
 	}
-	if m := withoutGDR.FindStringSubmatch(message); m != nil && !slices.Contains(p.WithoutGDR, m[1]) {
-		p.WithoutGDR = append(p.WithoutGDR, m[1])
-	}
+	l.Informs, l.Started = true, l.Started || strings.Contains(message, "Init COMPLETE")
+	p.readGDR(message)
+	p.Graph.read(message)
 	if nicList.MatchString(message) {
 		p.NICs = []string{}
 		for _, m := range nicEntry.FindAllStringSubmatch(message, -1) {
 			p.NICs = append(p.NICs, strings.Split(m[1], "+")...) // "+" joins merged ports
 		}
+	}
+}
+
+func (p *Process) readGDR(message string) {
+	p.TooFar = p.TooFar || tooFar.MatchString(message)
+	m := hcaGDR.FindStringSubmatch(message)
+	if m == nil {
+		return
+	}
+	if p.HCAs == nil {
+		p.HCAs = map[int]string{}
+	}
+	index, _ := strconv.Atoi(m[2]) // at most four digits
+	p.HCAs[index] = m[3]
+	if m[1] == "Disabled" && !slices.Contains(p.WithoutGDR, m[3]) {
+		p.WithoutGDR = append(p.WithoutGDR, m[3])
 	}
 }
 

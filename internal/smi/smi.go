@@ -25,6 +25,8 @@ type Matrix struct {
 var (
 	label  = regexp.MustCompile(`^(GPU\d+|NIC\d+|[a-z][a-z0-9_]*\d)$`)
 	legend = regexp.MustCompile(`^\s*(NIC\d+):\s*(\S+)`)
+
+	errNoMatrix = errors.New("there is no nvidia-smi matrix in it")
 )
 
 // maxLabels is far above the 16 GPUs and 32 NICs of the largest machines.
@@ -52,10 +54,35 @@ func Parse(text string) (*Matrix, error) {
 		}
 	}
 	if len(rows) == 0 {
-		return nil, errors.New("there is no nvidia-smi matrix in it")
+		return nil, errNoMatrix
 	}
 	m.Missing = slices.DeleteFunc(slices.Clone(m.Labels), func(l string) bool { return rows[l] })
 	return m, nil
+}
+
+// ParseAll reads every matrix in text. One that has a header and no whole row is an error.
+func ParseAll(text string) ([]*Matrix, error) {
+	var parts [][]string
+	for line := range strings.Lines(plain.Text(text)) {
+		if words := strings.Fields(line); len(words) > 1 && (len(header(words)) > 1 || words[0] == "GPU0" && words[1] == "CPU") {
+			parts = append(parts, nil)
+		}
+		if last := len(parts) - 1; last >= 0 {
+			parts[last] = append(parts[last], line)
+		}
+	}
+	var all []*Matrix
+	for _, lines := range parts {
+		m, err := Parse(strings.Join(lines, ""))
+		if errors.Is(err, errNoMatrix) {
+			err = errors.New("an nvidia-smi matrix has its header but no whole row; paste it again, with one row a line")
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, m)
+	}
+	return all, nil
 }
 
 func header(words []string) []string {

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/explain"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/textfile"
+)
+
+func explainCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "explain",
+		Usage:       "find what is wrong in NCCL logs, nccl-tests results, matrices and topology dumps",
+		ArgsUsage:   "FILE...",
+		Description: "Files are recognised by their content, and - is stdin. In 'explain guest-* --baseline host-*', every file after the flag is a baseline.",
+		Flags:       append(reportFlags(), &cli.StringSliceFlag{Name: "baseline", Usage: "compare with `FILE` from bare metal", KeepSpace: true}),
+		Action:      runExplain,
+	}
+}
+
+func runExplain(c *cli.Context) error {
+	if err := wantArgs(c, 1, math.MaxInt); err != nil {
+		return err
+	}
+	paths, basePaths := c.Args().Slice(), c.StringSlice("baseline")
+	if n := operandsBeforeBaseline(c.App, os.Args); n > 0 && n < len(paths) {
+		paths, basePaths = paths[:n], slices.Concat(basePaths, paths[n:])
+	}
+	all := slices.Concat(paths, basePaths)
+	if i := slices.Index(all, "-"); i >= 0 && slices.Contains(all[i+1:], "-") {
+		return fault.Inputf("standard input can be read only once; save one of the two in a file")
+	}
+	if output, err := os.Stat(c.String("output")); err == nil && slices.ContainsFunc(all, func(path string) bool {
+		input, err := os.Stat(path)
+		return err == nil && os.SameFile(input, output)
+	}) {
+		return fault.Inputf("-o %s would replace one of the files to explain; name another", c.String("output"))
+	}
+	files, err := readEvidence(c, paths)
+	baseline, baseErr := readEvidence(c, basePaths)
+	if err := errors.Join(err, baseErr); err != nil {
+		return fault.Input(err)
+	}
+	return emitReport(c, explain.Report(files, baseline))
+}
+
+// operandsBeforeBaseline needs the arguments as they were typed, since the
+// parser sees the rest of a shell's "--baseline host-*" as ordinary files.
+func operandsBeforeBaseline(app *cli.App, typed []string) int {
+	flag := slices.IndexFunc(typed, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return name == "--baseline" || name == "-baseline"
+	})
+	before := flagsFirst(app, typed[:max(flag, 0)])
+	if end := slices.Index(before, "--"); end >= 0 {
+		return len(before) - end - 1
+	}
+	return 0
+}
+
+func readEvidence(c *cli.Context, paths []string) ([]explain.File, error) {
+	files, errs := make([]explain.File, len(paths)), make([]error, len(paths))
+	for i, path := range paths {
+		var text []byte
+		if text, errs[i] = textfile.Load(path, c.App.Reader); errs[i] == nil {
+			files[i], errs[i] = explain.Read(textfile.Name(path), text)
+		}
+	}
+	return files, errors.Join(errs...)
+}

@@ -1,0 +1,91 @@
+package nccllog
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Graph is the topology that a process printed under NCCL_DEBUG_SUBSYS=GRAPH.
+// Nodes have NCCL's names, such as "GPU/0-1a000", "PCI/18000" and "NET/0-1".
+type Graph struct {
+	// Links are the PCIe links, by the node at their lower end.
+	Links map[string]Link
+	// Paths lead from each GPU to each NET node. Where a pair cannot use
+	// GPUDirect RDMA, NCCL has already diverted its path through the CPU.
+	Paths map[string]map[string]Path
+
+	lastNIC string
+}
+
+// Link is NCCL's rating of a PCIe link.
+type Link struct {
+	Bandwidth float64 // GB/s
+	PortRate  float64 // GB/s of a NIC's fastest port; 0 for other nodes
+}
+
+// Path is NCCL's rating of a route.
+type Path struct {
+	Type      string  // "PIX", "PXB", "PXN", "PHB", "SYS", ...
+	Bandwidth float64 // GB/s
+}
+
+const (
+	nodeID = `[0-9A-Fa-f]+(?:-[0-9A-Fa-f]+)?`
+	rate   = `(\d{1,9}(?:[.,]\d+)?)`
+)
+
+var (
+	linkLine  = regexp.MustCompile(`^\+ (PCI|NET)\[` + rate + `\] - ([A-Z]+/` + nodeID + `)`)
+	pathRow   = regexp.MustCompile(`^(GPU/` + nodeID + `) :`)
+	pathEntry = regexp.MustCompile(`(NET/` + nodeID + `) \(\d+/` + rate + `/([A-Z0-9]+)\)`)
+)
+
+// read takes no notice of indentation, which pasting loses.
+func (g *Graph) read(message string) {
+	if m := linkLine.FindStringSubmatch(message); m != nil {
+		g.addLink(m[1], m[3], parseRate(m[2]))
+	}
+	row := pathRow.FindStringSubmatch(message)
+	if row == nil {
+		return
+	}
+	paths := map[string]Path{}
+	for _, m := range pathEntry.FindAllStringSubmatch(message, -1) {
+		paths[m[1]] = Path{Type: m[3], Bandwidth: parseRate(m[2])}
+	}
+	if g.Paths == nil {
+		g.Paths = map[string]map[string]Path{}
+	}
+	// A row is printed for every communicator, and any of them may be cut short.
+	if len(paths) > len(g.Paths[row[1]]) {
+		g.Paths[row[1]] = paths
+	}
+}
+
+func (g *Graph) addLink(kind, node string, bandwidth float64) {
+	if g.Links == nil {
+		g.Links = map[string]Link{}
+	}
+	if kind == "PCI" {
+		g.Links[node] = Link{Bandwidth: bandwidth, PortRate: g.Links[node].PortRate}
+		if strings.HasPrefix(node, "NIC/") {
+			g.lastNIC = node
+		}
+	} else if nic, ok := g.Links[g.lastNIC]; ok {
+		nic.PortRate = max(nic.PortRate, bandwidth)
+		g.Links[g.lastNIC] = nic
+	}
+}
+
+// parseRate takes a match of rate, which has a comma where the program set such a locale.
+func parseRate(text string) float64 {
+	value, _ := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
+	return value
+}
+
+// NodeNumber returns a node's bus id, or for a NET node its index in Process.HCAs.
+func NodeNumber(node string) int {
+	number, _ := strconv.ParseInt(node[strings.LastIndexAny(node, "/-")+1:], 16, 0) // on overflow, the largest int
+	return int(number)
+}
