@@ -47,7 +47,8 @@ func Report(files, baseline []File) report.Report {
 		warnings(got.logs), gdrNICs(got.logs), gdrUse(got.logs),
 		distances(got.layouts, base.layouts), links(got.logs), modelled(got.dumps),
 		classes(got.layouts, base.layouts), order(got.orders, base.orders),
-		values(got.runs), bandwidth(got.results, base.results), scaling(got.series, base.series),
+		values(got.runs), values(base.runs).With(finding.Fail),
+		bandwidth(got.results, base.results), scaling(got.series, base.series),
 	)
 	shown := slices.DeleteFunc(slices.Clone(all), isSuggestion)
 	suggested := slices.DeleteFunc(all, func(f finding.Finding) bool { return !isSuggestion(f) })
@@ -117,7 +118,7 @@ func completeness(files []File) finding.List {
 	check := finding.Check{ID: idInput, Noun: "file", Expected: "whole files"}
 	for _, f := range files {
 		if len(f.gaps) > 0 {
-			check.Warn(f.name, "", strings.Join(f.gaps, "; "), "the findings cover only what is there; save the whole output and try again")
+			check.Warn(f.name, "", strings.Join(f.gaps, "; "), "the findings cover only what is there; save the whole output, or a fuller dump, and try again")
 		} else {
 			check.Pass(f.name, strings.Join(f.kinds, " and "))
 		}

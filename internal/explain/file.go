@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/bench"
@@ -14,13 +15,14 @@ import (
 	"github.com/vmtopo/vmtopo/internal/plain"
 	"github.com/vmtopo/vmtopo/internal/smi"
 	"github.com/vmtopo/vmtopo/internal/source"
+	"github.com/vmtopo/vmtopo/internal/textfile"
 )
 
 // File is what was recognised in one input.
 type File struct {
 	name  string
 	kinds []string
-	gaps  []string // signs that it was cut off
+	gaps  []string // signs that it was cut off, or leaves devices out
 	evidence
 }
 
@@ -45,11 +47,15 @@ type from[T any] struct {
 // Read recognises every kind of content in text. A file without any is an error.
 func Read(name string, text []byte) (File, error) {
 	f := File{name: name}
-	clean := plain.Text(string(text))
+	// textfile.Unwrap would drop a log that stands outside another file's fence.
+	clean := strings.ReplaceAll(plain.Text(string(text)), "\u00a0", " ")
+	if strings.TrimSpace(clean) == "" {
+		return File{}, fault.Inputf("%s is empty", name)
+	}
 	f.readResults(clean)
 	f.readLog(clean)
 	f.readLstopo(clean)
-	err := errors.Join(f.readMatrices(clean), f.readScaling(clean), f.readSaved(text), f.readDump(text))
+	err := errors.Join(f.readMatrices(clean), f.readScaling(clean), f.readDocument(text))
 	if err == nil && len(f.kinds) == 0 {
 		err = errors.New("it is of no kind that explain reads: give an NCCL debug log, nccl-tests results, 'nvidia-smi topo -m', lstopo or lspci output, NCCL's topology XML, or a saved scan")
 	}
@@ -71,7 +77,6 @@ func (f *File) lacks(format string, args ...any) {
 
 func (f *File) addLayout(l layout) {
 	f.layouts = append(f.layouts, l)
-	// A dump numbers its NICs by address, so only their RDMA names can be out of order.
 	if nics := l.nicsByGPU(); len(nics) > 1 && l.named {
 		f.orders = append(f.orders, nicOrder{l.name, byGPU, nics})
 	}
@@ -95,8 +100,12 @@ func (f *File) readResults(text string) {
 	}
 }
 
-func (f *File) readSaved(text []byte) error {
-	runs, err := bench.Saved(text)
+// readDocument tries saved results first, since any JSON passes for a scan.
+func (f *File) readDocument(text []byte) error {
+	runs, err := bench.Saved(textfile.Unwrap(text))
+	if err == nil && len(runs) == 0 {
+		return f.readDump(text)
+	}
 	for i, r := range runs {
 		f.holds("results from 'vmtopo bench'")
 		f.results = append(f.results, from[bench.Recording]{nth(f.name, "run", i, len(runs)), r})
@@ -144,6 +153,9 @@ func (f *File) readDump(text []byte) error {
 		return err
 	}
 	f.holds("a topology dump")
+	if reason, lacks := h.Lacks(hostscan.FactClasses); lacks {
+		f.lacks("GPUs and NICs may go unrecognised: %s", reason)
+	}
 	f.dumps = append(f.dumps, from[*hostscan.Host]{f.name, h})
 	f.addLayout(dumpLayout(f.name, h))
 	var nics []string

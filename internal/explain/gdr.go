@@ -27,7 +27,7 @@ func gdrNICs(logs []from[nccllog.Log]) finding.List {
 	var allOff []string
 	for _, m := range machinesOf(logs) {
 		hcas, off := slices.Compact(slices.Sorted(maps.Values(m.hcas))), slices.SortedFunc(maps.Keys(m.withoutGDR), byName)
-		const remedy = "their traffic goes through host memory, whatever the topology; see that the GPU driver and the HCA's both support GPUDirect RDMA"
+		const remedy = "their traffic goes through host memory, whatever the topology; see that the drivers of both GPU and HCA support GPUDirect RDMA"
 		switch {
 		case m.socketsOnly():
 			check.Skip(m.name, "NCCL has TCP sockets and no RDMA device, which matters only between machines")
@@ -59,8 +59,7 @@ func gdrUse(logs []from[nccllog.Log]) finding.List {
 		switch {
 		case f.Status == finding.Skip:
 			f.Remedy = "add the whole log of a job across two machines"
-		case f.Status == finding.Pass, anyProcess(func(p nccllog.Process) bool { return p.Network == "Socket" }):
-		case slices.ContainsFunc(log.value.Connections, func(c nccllog.Connection) bool { return c.Network == "Socket" }):
+		case f.Status == finding.Pass, slices.Contains(log.value.Transports(), "NET/Socket"):
 		case anyProcess(func(p nccllog.Process) bool { return len(p.WithoutGDR) > 0 }):
 			f.Observed += "; NCCL found HCAs that cannot reach GPU memory"
 			f.Remedy = "see " + string(idGDRNICs)

@@ -65,6 +65,9 @@ func modelled(dumps []from[*hostscan.Host]) finding.List {
 	var list finding.List
 	for _, dump := range dumps {
 		h := dump.value
+		if h.Arch != "" && h.Arch != "x86_64" {
+			continue // POWER9 and Grace reach their GPUs over NVLink, and give them a token PCIe link
+		}
 		graph, names, nics := nccl.Model(h), label.Of(h), h.OfKind(hostscan.KindNIC)
 		var slow []string
 		for _, g := range h.OfKind(hostscan.KindGPU) {

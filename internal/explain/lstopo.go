@@ -9,8 +9,9 @@ import (
 )
 
 var (
-	lstopoStart = regexp.MustCompile(`\bMachine (?:L#\d+ )?\(|\bHostBridge\b`)
-	lstopoEntry = regexp.MustCompile(`\bPCI (?:L#\d+ \(busid=)?((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])|\bOpenFabrics (?:L#\d+ )?(?:\([^()]*\) )?"([^"\s]+)"`)
+	lstopoStart    = regexp.MustCompile(`\bMachine (?:L#\d+ )?\(|\bHostBridge\b`)
+	lstopoEllipsis = regexp.MustCompile(`(?m)^\s*\.\.\.\s*$`)
+	lstopoEntry    = regexp.MustCompile(`\bPCI (?:L#\d+ \(busid=)?((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])|\bOpenFabrics (?:L#\d+ )?(?:\([^()]*\) )?"([^"\s]+)"`)
 )
 
 // readLstopo takes only the NICs' names and addresses from lstopo's text, which
@@ -20,7 +21,11 @@ func (f *File) readLstopo(text string) {
 	if len(entries) == 0 || !lstopoStart.MatchString(text) {
 		return
 	}
-	f.holds("lstopo's text")
+	if lstopoEllipsis.MatchString(text) {
+		f.holds("lstopo's text, abridged")
+	} else {
+		f.holds("lstopo's text")
+	}
 	found, device := map[hostscan.Address]string{}, ""
 	for _, m := range entries {
 		if m[1] != "" {

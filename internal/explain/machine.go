@@ -47,7 +47,10 @@ func (m machine) add(p nccllog.Process) {
 		m.networks[p.Network] = true
 	}
 	maps.Copy(m.hcas, p.HCAs)
-	maps.Copy(m.links, p.Graph.Links)
+	for _, link := range p.Graph.Links {
+		link.PortRate = max(link.PortRate, m.links[link.To].PortRate) // a cut may fall between a NIC and its port
+		m.links[link.To] = link
+	}
 	for _, name := range p.WithoutGDR {
 		m.withoutGDR[name] = true
 	}

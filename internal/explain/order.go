@@ -41,8 +41,11 @@ func byName(a, b string) int {
 }
 
 func order(orders, baseline []nicOrder) finding.List {
-	const remedy = "software that pairs GPUs with NICs by number, or rails by NIC number between machines, now pairs others; whether that costs bandwidth, the order alone does not show"
-	check := finding.Check{ID: idOrder, Noun: "listing", Expected: "NICs named in the baseline's order, or without one, not against the GPUs'"}
+	const remedy = "check whatever chooses a NIC by its number, such as NVSHMEM's PE mapping; the order alone does not show a loss of bandwidth"
+	check := finding.Check{ID: idOrder, Noun: "listing", Expected: "NIC names in the baseline's order"}
+	if len(baseline) == 0 {
+		check.Expected = "NIC names that ascend"
+	}
 	var reversed []string
 	for _, o := range orders {
 		ranks, observed := o.ranks(), fmt.Sprintf("%s, the NICs are %s", o.sequence, some(o.nics))

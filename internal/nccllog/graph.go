@@ -9,17 +9,16 @@ import (
 // Graph is the topology that a process printed under NCCL_DEBUG_SUBSYS=GRAPH.
 // Nodes have NCCL's names, such as "GPU/0-1a000", "PCI/18000" and "NET/0-1".
 type Graph struct {
-	// Links are the PCIe links, by the node at their lower end.
-	Links map[string]Link
+	// Links are the PCIe links as printed, so again for every communicator.
+	Links []Link
 	// Paths lead from each GPU to each NET node. Where a pair cannot use
 	// GPUDirect RDMA, NCCL has already diverted its path through the CPU.
 	Paths map[string]map[string]Path
-
-	lastNIC string
 }
 
 // Link is NCCL's rating of a PCIe link.
 type Link struct {
+	To        string  // the node at its lower end
 	Bandwidth float64 // GB/s
 	PortRate  float64 // GB/s of a NIC's fastest port; 0 for other nodes
 }
@@ -64,17 +63,10 @@ func (g *Graph) read(message string) {
 }
 
 func (g *Graph) addLink(kind, node string, bandwidth float64) {
-	if g.Links == nil {
-		g.Links = map[string]Link{}
-	}
 	if kind == "PCI" {
-		g.Links[node] = Link{Bandwidth: bandwidth, PortRate: g.Links[node].PortRate}
-		if strings.HasPrefix(node, "NIC/") {
-			g.lastNIC = node
-		}
-	} else if nic, ok := g.Links[g.lastNIC]; ok {
-		nic.PortRate = max(nic.PortRate, bandwidth)
-		g.Links[g.lastNIC] = nic
+		g.Links = append(g.Links, Link{To: node, Bandwidth: bandwidth})
+	} else if last := len(g.Links) - 1; last >= 0 && strings.HasPrefix(g.Links[last].To, "NIC/") {
+		g.Links[last].PortRate = max(g.Links[last].PortRate, bandwidth)
 	}
 }
 

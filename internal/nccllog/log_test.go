@@ -27,6 +27,7 @@ a:1:5 [0] misc/ibvwrap.cc:9 NCCL WARN no memory
 			{Host: "a", Transport: "P2P"},
 		},
 		Warnings: []string{"no memory"},
+		Informs:  true,
 	}
 	for _, lineEnd := range []string{"\n", "\r\n", " "} {
 		if diff := cmp.Diff(want, Parse(strings.ReplaceAll(text, "\n", lineEnd))); diff != "" {
