@@ -68,6 +68,18 @@ func (f *FS) Symlink(target, name string) error {
 	return f.put("symlink", name, &node{mode: fs.ModeSymlink, data: []byte(target)})
 }
 
+// Link adds a second name for a file or link, which shares its content.
+func (f *FS) Link(existing, name string) error {
+	n, err := f.find("link", existing, lookup{})
+	if err != nil {
+		return err
+	}
+	if n.mode.IsDir() {
+		return &fs.PathError{Op: "link", Path: existing, Err: errIsDir}
+	}
+	return f.put("link", name, &node{mode: n.mode, data: n.data})
+}
+
 func (f *FS) put(op, name string, n *node) error {
 	if !valid(name) || name == "." {
 		return &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}

@@ -19,7 +19,7 @@ func AddNames(h *hostscan.Host) {
 	}
 	for i := range h.Devices {
 		d := &h.Devices[i]
-		if product := db.Products[fmt.Sprintf("%04x%04x", d.ID.Vendor, d.ID.Device)]; product != nil && d.Name == "" {
+		if product := db.Products[fmt.Sprintf("%04x%04x", d.ID.Vendor, d.ID.Device)]; product != nil && d.ID.Device != 0 && d.Name == "" {
 			d.Name = plain.Line(product.Name)
 		}
 	}

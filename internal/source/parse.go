@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/lspci"
 	"github.com/vmtopo/vmtopo/internal/ncclxml"
 	"github.com/vmtopo/vmtopo/internal/textfile"
 )
@@ -39,6 +40,8 @@ func parserOf(text []byte) parser {
 		return ncclxml.Parse
 	case bytes.Contains(text, []byte("<topology")):
 		return func(text []byte) (*hostscan.Host, error) { return hostscan.ReadHwloc(bytes.NewReader(text)) }
+	case lspci.Is(text):
+		return lspci.Parse
 	}
 	return nil
 }

@@ -2,6 +2,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/archive"
 	"github.com/vmtopo/vmtopo/internal/capture"
 	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/shell"
@@ -36,12 +38,27 @@ func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, err
 		h, err := hostscan.ReadFS(os.DirFS(src))
 		return h, blame(src, err)
 	}
-	text, err := textfile.Load(src, stdin)
+	data, err := textfile.LoadRaw(src, stdin)
 	if err != nil {
 		return nil, fault.Inputf("--from: %w", err)
 	}
-	h, err := Parse(text)
+	h, err := readFile(data)
 	return h, blame(textfile.Name(src), err)
+}
+
+func readFile(data []byte) (*hostscan.Host, error) {
+	if archive.Is(data) {
+		tree, err := archive.Unpack(data)
+		if err != nil {
+			return nil, err
+		}
+		return hostscan.ReadFS(tree)
+	}
+	text, err := textfile.Read(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(text)
 }
 
 // blame puts the source's name on each line of err.

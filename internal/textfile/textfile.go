@@ -21,7 +21,12 @@ import (
 const MaxSize = 64 << 20
 
 // Load reads the file at path, or stdin for "-", as Read does.
-func Load(path string, stdin io.Reader) ([]byte, error) {
+func Load(path string, stdin io.Reader) ([]byte, error) { return load(path, stdin, Read) }
+
+// LoadRaw is Load without unpacking or decoding, for an input that may not be text.
+func LoadRaw(path string, stdin io.Reader) ([]byte, error) { return load(path, stdin, readBounded) }
+
+func load(path string, stdin io.Reader, read func(io.Reader) ([]byte, error)) ([]byte, error) {
 	if path != "-" {
 		f, err := os.Open(path)
 		if err != nil {
@@ -30,7 +35,7 @@ func Load(path string, stdin io.Reader) ([]byte, error) {
 		defer func() { _ = f.Close() }()
 		stdin = f
 	}
-	text, err := Read(stdin)
+	text, err := read(stdin)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", Name(path), err)
 	}

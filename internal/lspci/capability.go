@@ -1,0 +1,160 @@
+package lspci
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// capabilities is what a record's "Capabilities:" blocks have told so far.
+type capabilities struct {
+	hasStatus, announced bool   // the Status line, and its Cap+
+	current              string // the title of the block being read
+	field                string // the register whose lines are being read, such as "DevCtl"
+	awaited              []string
+	hidden               string // why configuration space is not known
+
+	config            hostscan.Config
+	linkUp, vpdUnread bool
+	vfs               struct {
+		enabled               bool
+		count, offset, stride int
+	}
+}
+
+var (
+	linkFields   = regexp.MustCompile(`Speed (\d{1,3}(?:\.\d)?)GT/s[^,]*, Width x(\d{1,2})\b`)
+	payloadField = regexp.MustCompile(`MaxPayload (\d{1,5}) bytes`)
+	requestField = regexp.MustCompile(`MaxReadReq (\d{1,5}) bytes`)
+	vfCountField = regexp.MustCompile(`Number of VFs: (\d{1,5})`)
+	offsetField  = regexp.MustCompile(`VF offset: (\d{1,5})`)
+	strideField  = regexp.MustCompile(`stride: (\d{1,5})`)
+	register     = regexp.MustCompile(`^(Dev|Lnk|Slt|Root)(Cap|Ctl|Sta)2?$`)
+)
+
+var portTypes = map[string]hostscan.PortType{
+	"Root Port": hostscan.RootPort, "Upstream Port": hostscan.UpstreamPort,
+	"Downstream Port": hostscan.DownstreamPort, "PCI-Express to PCI/PCI-X Bridge": hostscan.PCIBridge,
+}
+
+func (r *record) beginCapability(title string) {
+	if _, rest, ok := strings.Cut(title, "] "); ok {
+		title = rest
+	}
+	r.current, r.field = title, ""
+	switch {
+	case title == "<access denied>":
+		r.hidden = "lspci was denied the capabilities, as it is for users other than root"
+	case strings.HasPrefix(title, "Subsystem: "):
+		r.setSubsystem(strings.TrimPrefix(title, "Subsystem: "))
+	case strings.HasPrefix(title, "Express "):
+		r.config.Express = &hostscan.Express{}
+		r.awaited = append(r.awaited, "DevSta")
+		for name, port := range portTypes {
+			if strings.Contains(title, name) && r.hasBuses {
+				r.Port = port
+			}
+		}
+	case title == "Access Control Services":
+		r.config.ACS = &hostscan.ACS{}
+		r.awaited = append(r.awaited, "ACSCtl")
+	case strings.HasPrefix(title, "Address Translation Service"):
+		r.config.ATS = &hostscan.ATS{}
+		r.awaited = append(r.awaited, "ATSCtl")
+	}
+}
+
+func (r *record) missingCapability() string {
+	switch {
+	case r.announced && r.current == "":
+		return "Capabilities line"
+	case len(r.awaited) > 0:
+		return r.awaited[0] + " line"
+	}
+	return ""
+}
+
+func (r *record) readCapability(key, line string) {
+	r.awaited = slices.DeleteFunc(r.awaited, func(name string) bool { return name == key })
+	switch {
+	case strings.HasPrefix(r.current, "Express "):
+		r.readExpress(key, line)
+	case key == "ACSCap" && r.config.ACS != nil:
+		r.config.ACS.Supported = acsFlags(line)
+	case key == "ACSCtl" && r.config.ACS != nil:
+		r.config.ACS.Enabled = acsFlags(line)
+	case key == "ATSCtl" && r.config.ATS != nil:
+		r.config.ATS.Enabled = strings.Contains(line, "Enable+")
+	case r.current == "Vital Product Data":
+		r.ManagesFabric = r.ManagesFabric || r.ID.Vendor == hostscan.VendorMellanox && strings.Contains(line, "SMDL=SW_MNG")
+		r.vpdUnread = r.vpdUnread || line == "Not readable"
+	case strings.Contains(r.current, "(SR-IOV)"):
+		r.readSRIOV(key, line)
+	}
+}
+
+func (r *record) readExpress(key, line string) {
+	if register.MatchString(key) {
+		r.field = key
+	}
+	express := r.config.Express
+	switch r.field {
+	case "DevCtl":
+		express.RelaxedOrdering = express.RelaxedOrdering || strings.Contains(line, "RlxdOrd+")
+		if n, ok := number(payloadField, line); ok {
+			express.MaxPayload = hostscan.Size(n)
+		}
+		if n, ok := number(requestField, line); ok {
+			express.MaxReadRequest = hostscan.Size(n)
+		}
+	case "DevCap2":
+		express.Atomics = express.Atomics || key == "AtomicOpsCap" && strings.Contains(line, "32bit+ 64bit+")
+	case "LnkCap":
+		if key == r.field {
+			r.MaxLink = link(line)
+		}
+	case "LnkSta":
+		if key == r.field {
+			r.Link = link(line)
+		}
+		r.linkUp = r.linkUp || strings.Contains(line, "DLActive+")
+	}
+}
+
+func (r *record) readSRIOV(key, line string) {
+	if key == "IOVCtl" {
+		r.vfs.enabled = strings.HasPrefix(line, "IOVCtl: Enable+")
+	}
+	if n, ok := number(vfCountField, line); ok {
+		r.vfs.count = n
+	}
+	if n, ok := number(offsetField, line); ok {
+		r.vfs.offset = n
+		r.vfs.stride, _ = number(strideField, line)
+	}
+}
+
+func link(line string) hostscan.Link {
+	m := linkFields.FindStringSubmatch(line)
+	if m == nil {
+		return hostscan.Link{}
+	}
+	speed, _ := strconv.ParseFloat(m[1], 64)
+	width, _ := strconv.Atoi(m[2])
+	if speed == 0 || width == 0 || width > 32 {
+		return hostscan.Link{}
+	}
+	return hostscan.Link{Speed: speed, Width: width}
+}
+
+func acsFlags(line string) (flags hostscan.ACSFlags) {
+	for bit := hostscan.ACSSourceValidation; bit <= hostscan.ACSDirectTranslated; bit <<= 1 {
+		if strings.Contains(line, bit.String()+"+") {
+			flags |= bit
+		}
+	}
+	return flags
+}
