@@ -100,7 +100,7 @@ const (
 	FactHugepages   Fact = "hugepages"
 	FactDistances   Fact = "distances"
 	FactDevices     Fact = "devices"    // the machine may have more than are listed
-	FactRootBuses   Fact = "root-buses" // without it, root buses and ports are made up
+	FactRootBuses   Fact = "root-buses" // without it, root buses and ports are missing or made up
 	FactIDs         Fact = "ids"
 	FactClasses     Fact = "classes"
 	FactBARs        Fact = "bars"

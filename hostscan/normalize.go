@@ -40,6 +40,7 @@ func (h *Host) Normalize() error {
 	}
 	h.inferPorts()
 	h.inferFabricManagers()
+	h.inferVirtualFunctions()
 	h.cleanText()
 	return nil
 }

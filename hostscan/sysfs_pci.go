@@ -26,6 +26,12 @@ func (r sysfsReader) devices() error {
 		}
 		r.host.Devices = append(r.host.Devices, d)
 	}
+	// Bridges without links are a tree that was lost in copying. A copy that was
+	// pruned to a few endpoints never had one.
+	isBridge := func(d Device) bool { return d.Kind() == KindBridge }
+	if reason, lost := r.host.Lacks(FactRootBuses); lost && slices.ContainsFunc(r.host.Devices, isBridge) {
+		return fmt.Errorf("%s; copy sys/ again with its links, as 'cp -a' and 'tar' do", reason)
+	}
 	r.addPrunedBridges()
 	r.noteUncopiedLinks()
 	return nil
@@ -36,9 +42,10 @@ func (r sysfsReader) device(name string) (Device, error) {
 	if err != nil {
 		return Device{}, fmt.Errorf("%s: %w", pciDevices, err)
 	}
-	dir, ok := r.Link(pciDevices + "/" + name)
-	if !ok {
-		return Device{}, fmt.Errorf("%s/%s is not a symbolic link into sys/devices, so the device's place in the tree is lost; copy sys/ again with its links, as 'cp -a' and 'tar' do", pciDevices, name)
+	dir, linked := r.Link(pciDevices + "/" + name)
+	if !linked {
+		dir = pciDevices + "/" + name
+		r.host.lack(dir+" is not a symbolic link into sys/devices, so the device's place in the tree is lost", FactRootBuses)
 	}
 	files, err := r.List(dir)
 	if err != nil {
@@ -104,6 +111,9 @@ func (r sysfsReader) identity(d *Device, dir string) {
 		return ID{uint16(field(prefix+"vendor", FactIDs)), uint16(field(prefix+"device", FactIDs))}
 	}
 	d.Class, d.ID, d.Subsystem = Class(field("class", FactClasses)>>8), id(""), id("subsystem_")
+	if d.Class == classVGA && d.ID.Vendor == 0 {
+		r.host.lack(d.Address.String()+" is a display controller without a vendor, so the copy cannot tell whether it is a compute GPU", FactClasses)
+	}
 }
 
 func (r sysfsReader) link(prefix string) Link {

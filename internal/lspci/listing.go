@@ -46,7 +46,7 @@ func readListing(h *hostscan.Host, text string) error {
 func split(text string) ([]*record, error) {
 	var records []*record
 	number := 0
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.TrimRight(text, " \t")) {
 		number++
 		line = strings.Join(strings.Fields(line), " ")
 		switch m := header.FindStringSubmatch(line); {
@@ -82,8 +82,8 @@ func checkWhole(records []*record) error {
 			return fmt.Errorf("line %d: the record of %s has no %s, so it is cut off or filtered; %s", r.line, r.Address, missing, rerun)
 		}
 		below := hostscan.Address{Domain: r.Address.Domain, Bus: r.secondary}
-		if (r.linkUp || r.Port == hostscan.UpstreamPort) && below.Compare(last) > 0 {
-			return fmt.Errorf("lspci's listing is cut off: it ends at %s, but the bridge %s (line %d) has a working link to bus %02x; %s",
+		if (r.linkUp || r.Port == hostscan.UpstreamPort || r.mayLackCapabilities()) && below.Compare(last) > 0 {
+			return fmt.Errorf("lspci's listing is cut off: it ends at %s, but the bridge %s (line %d) leads on to bus %02x; %s",
 				last, r.Address, r.line, r.secondary, rerun)
 		}
 	}

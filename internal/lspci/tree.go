@@ -79,9 +79,14 @@ func (t *treeReader) line(line string) error {
 
 // branch reads the chain of buses and bridges on one line, up to an endpoint or an empty bus.
 func (t *treeReader) branch(at place, rest string) error {
+	// A bridge with nothing below ends in "--". Old versions draw bus 0000:00 even if it is empty.
+	mayEnd := strings.HasSuffix(rest, "--") || strings.HasSuffix(rest, "[0000:00]-")
 	for {
-		if rest = strings.TrimLeft(rest, "-"); rest == "" {
+		switch rest = strings.TrimLeft(rest, "-"); {
+		case rest == "" && mayEnd:
 			return nil
+		case rest == "":
+			return errors.New("lspci's tree is cut off within this branch")
 		}
 		if rest[0] == '+' {
 			t.open, rest = append(t.open, at), rest[1:]

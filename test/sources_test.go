@@ -1,0 +1,138 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/domainxml"
+	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/source"
+)
+
+func TestDumpsScanWithTheirGPUCount(t *testing.T) {
+	for _, file := range corpusFiles(t, "nccl", "sysfs", "lspci") {
+		host := open(t, file.path)
+		reason, _ := host.Lacks(hostscan.FactClasses)
+		if got := fmt.Sprint(len(host.OfKind(hostscan.KindGPU))); got != file.gpus && !strings.Contains(reason, "cannot tell") {
+			t.Errorf("%s: %s GPUs, want %s", file.name, got, file.gpus)
+		}
+	}
+}
+
+func TestAHintFileWithoutClassesSaysSo(t *testing.T) {
+	out, log := newCLI(t).run(t, 0, "scan", "--from", lab.Corpus(t, "nccl/aws-g5.xml"))
+	if !strings.Contains(out, "does not say what kind") || !strings.Contains(log, "cannot tell GPUs from NICs") {
+		t.Errorf("%s\n%s", out, log)
+	}
+}
+
+func TestMatricesOfDumpsEqualThePublishedOnes(t *testing.T) {
+	for _, c := range []struct {
+		dump, published     string
+		equal, undetermined int
+	}{
+		// Of the 12 verbs devices, two pairs are each one function in the file.
+		{"nccl/dgx-a100.xml", "smi/dgx-a100-mlx5.txt", 2*8*12 + 12*11, 0},
+		// The tree has no NUMA nodes, so NODE could as well be SYS.
+		{"lspci/wrx90-2gpu.tv.txt", "smi/wrx90-2gpu-phb.txt", 4, 8},
+	} {
+		host := open(t, lab.Corpus(t, c.dump))
+		at := addressesByName(host)
+		equal, undetermined := 0, 0
+		for cell, want := range matrix(read(t, lab.Corpus(t, c.published))) {
+			a, okA := at[cell[0]]
+			b, okB := at[cell[1]]
+			switch got := host.Path(a, b); {
+			case want == "X" || strings.HasPrefix(want, "NV") || !okA || !okB:
+			case string(got) == want:
+				equal++
+			case got == hostscan.PathUnknown && want == "NODE":
+				undetermined++
+			default:
+				t.Errorf("%s: %v is %s, published as %s", c.dump, cell, got, want)
+			}
+		}
+		if equal != c.equal || undetermined != c.undetermined {
+			t.Errorf("%s: %d cells equal and %d undetermined, want %d and %d", c.dump, equal, undetermined, c.equal, c.undetermined)
+		}
+	}
+}
+
+// addressesByName knows devices by the names that head nvidia-smi's columns.
+func addressesByName(host *hostscan.Host) map[string]hostscan.Address {
+	at := map[string]hostscan.Address{}
+	for i, d := range host.OfKind(hostscan.KindGPU) {
+		at[fmt.Sprint("GPU", i)] = d.Address
+	}
+	for i, d := range host.OfKind(hostscan.KindNIC) {
+		at[fmt.Sprint("NIC", i)] = d.Address
+		if d.RDMA != nil {
+			for name := range strings.SplitSeq(d.RDMA.Name+"+"+d.Name, "+") {
+				at[name] = d.Address
+			}
+		}
+	}
+	return at
+}
+
+func TestLspciListingGeneratesAndIsChecked(t *testing.T) {
+	vmtopo, dump := newCLI(t), lab.Corpus(t, "lspci/dell-8h100-8cx7.vvv.txt")
+	domain, _ := vmtopo.run(t, 0, "generate", "--from", dump, "--vcpus", "64", "--memory", "512G")
+	dom, err := domainxml.Parse([]byte(domain))
+	if err != nil {
+		t.Fatal(err)
+	}
+	host, passed := open(t, dump), map[string]int{}
+	for _, dev := range dom.Devices.Hostdevs {
+		a := dev.SubsysPCI.Source.Address
+		passed[host.Device(hostscan.Address{Bus: uint8(*a.Bus), Slot: uint8(*a.Slot), Function: uint8(*a.Function)}).ID.String()]++
+	}
+	if want := map[string]int{"10de:2330": 8, "15b3:1021": 8, "10de:22a3": 4}; !maps.Equal(passed, want) {
+		t.Errorf("the domain has %v, want %v", passed, want)
+	}
+
+	out, _ := vmtopo.run(t, 1, "check", tempFile(t, domain), "--from", dump, "--format", "json")
+	var report struct {
+		Findings []struct{ ID, Status, Observed string }
+	}
+	if err := json.Unmarshal([]byte(out), &report); err != nil {
+		t.Fatal(err)
+	}
+	ats := map[string]int{}
+	for _, f := range report.Findings {
+		if f.ID == "host.ats" {
+			ats[f.Status+": "+f.Observed]++
+		}
+	}
+	if want := map[string]int{"fail: it shows no ATS capability": 8}; !maps.Equal(ats, want) {
+		t.Errorf("check reports %v, want %v", ats, want)
+	}
+}
+
+func TestPastedDumpsReadAsCleanOnes(t *testing.T) {
+	for _, file := range corpusFiles(t, "nccl", "lspci") {
+		text := strings.NewReplacer("\t", "\u00a0   ", "\n", "\x1b[0m\r\n").Replace(read(t, file.path))
+		pasted := "\ufeffOur server:\r\n```console\r\nroot@gpu1:~# cat dump\r\n" + text + "\r\nroot@gpu1:~# \r\n```\r\nWhy is it slow?"
+		if diff := cmp.Diff(open(t, file.path), open(t, tempFile(t, pasted))); diff != "" {
+			t.Errorf("%s: %s", file.name, diff)
+		}
+	}
+}
+
+func TestATarballOnStdin(t *testing.T) {
+	path := lab.Corpus(t, "sysfs/hwloc-nec-8ve-2ib.tar.bz2")
+	data := read(t, path)
+	host, err := source.Open(t.Context(), "-", strings.NewReader(data))
+	if err != nil || !cmp.Equal(host, open(t, path)) {
+		t.Errorf("it reads otherwise than the file: %v", err)
+	}
+	if _, err = source.Open(t.Context(), "-", strings.NewReader(data[:len(data)/2])); err == nil || !strings.Contains(err.Error(), "cut off") {
+		t.Errorf("half of it gives %v", err)
+	}
+}
