@@ -1,15 +1,28 @@
 GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+NFPM = go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+
+VERSION := $(shell scripts/version.sh)
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.stampedVersion=$(VERSION)'
 
 # More flags for go test, such as -short to leave out the boots.
 TESTFLAGS =
 
-.PHONY: build test test-deps lint
+.PHONY: build dist test test-install test-deps lint
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/vmtopo ./cmd/vmtopo
+	$(BUILD) -o bin/vmtopo ./cmd/vmtopo
+
+dist: build
+	rm -rf dist
+	GOOS=linux GOARCH=amd64 $(BUILD) -o dist/vmtopo-linux-amd64 ./cmd/vmtopo
+	GOOS=linux GOARCH=arm64 $(BUILD) -o dist/vmtopo-linux-arm64 ./cmd/vmtopo
+	VERSION='$(VERSION)' scripts/package.sh $(NFPM)
 
 test:
 	scripts/test.sh -timeout 60m $(TESTFLAGS) ./...
+
+test-install: dist
+	scripts/test-install.sh
 
 test-deps:
 	scripts/test-deps.sh

@@ -26,6 +26,7 @@ func commands() []*cli.Command {
 	return []*cli.Command{
 		scanCommand(),
 		generateCommand(),
+		splitCommand(),
 		checkCommand(),
 		prepareCommand(),
 		defineCommand(),
@@ -60,7 +61,8 @@ func newApp() *cli.App {
 		Name:                      "vmtopo",
 		Usage:                     "give a KVM guest the PCIe and NUMA layout of its passthrough GPUs and NICs",
 		Description:               "Exit status: 0 good, 1 a check failed, 2 bad usage or input, 3 could not run.",
-		Commands:                  commands(),
+		Version:                   version(),
+		Commands:                  append(commands(), completionCommand(), manCommand()),
 		Action:                    noSuchCommand,
 		OnUsageError:              usageError,
 		DisableSliceFlagSeparator: true, // a path may hold a comma

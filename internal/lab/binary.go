@@ -11,9 +11,13 @@ import (
 )
 
 // Binary returns the path of a static vmtopo binary, which is compiled once per
-// test process. The file lasts until the test ends.
+// test process. The file lasts until the test ends. $VMTOPO_BINARY names one to
+// test instead, such as a package's.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if path := os.Getenv("VMTOPO_BINARY"); path != "" {
+		return path
+	}
 	program, err := buildOnce()
 	check(t, err)
 	path := filepath.Join(t.TempDir(), "vmtopo")

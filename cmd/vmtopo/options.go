@@ -1,0 +1,64 @@
+package main
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// option is a flag as the man page and the completion scripts present it.
+type option struct {
+	spellings []string // "--output", "-o"
+	value     string   // "FILE"; empty for a switch
+	usage     string
+	fallback  string
+	choices   []string
+	repeats   bool
+}
+
+var (
+	placeholder = regexp.MustCompile("`([^`]+)`")
+	// choiceList finds the list in "write `FORMAT`: tree, json or svg (default tree)".
+	choiceList = regexp.MustCompile(`: (\w+(?:(?:, | or )\w+)+)(?:$|;| \()`)
+)
+
+// optionsOf describes the visible flags, and --help, which the parser adds
+// only to the command that it runs.
+func optionsOf(flags []cli.Flag) []option {
+	if !slices.Contains(flags, cli.HelpFlag) {
+		flags = append(slices.Clip(flags), cli.HelpFlag)
+	}
+	options := make([]option, len(flags))
+	for i, flag := range flags {
+		options[i] = optionOf(flag)
+	}
+	return options
+}
+
+func optionOf(flag cli.Flag) option {
+	var o option
+	for _, name := range flag.Names() {
+		o.spellings = append(o.spellings, strings.Repeat("-", min(len(name), 2))+name)
+	}
+	doc, ok := flag.(cli.DocGenerationFlag)
+	if !ok {
+		return o
+	}
+	o.usage = strings.ReplaceAll(doc.GetUsage(), "`", "")
+	if !doc.TakesValue() {
+		return o
+	}
+	o.value, o.fallback = "VALUE", doc.GetDefaultText()
+	if m := placeholder.FindStringSubmatch(doc.GetUsage()); m != nil {
+		o.value = m[1]
+	}
+	if m := choiceList.FindStringSubmatch(o.usage); m != nil {
+		o.choices = strings.Split(strings.ReplaceAll(m[1], " or ", ", "), ", ")
+	}
+	if list, ok := flag.(cli.DocGenerationSliceFlag); ok {
+		o.repeats = list.IsSliceFlag()
+	}
+	return o
+}
