@@ -107,6 +107,15 @@ func TestIdentify(t *testing.T) {
 	}
 }
 
+func offset(t *testing.T, text, part string) int {
+	t.Helper()
+	i := strings.Index(text, part)
+	if i < 0 {
+		t.Fatalf("the sample has no %q", part)
+	}
+	return i
+}
+
 func TestCutsAreRefused(t *testing.T) {
 	refused := func(text string) {
 		t.Helper()
@@ -114,20 +123,20 @@ func TestCutsAreRefused(t *testing.T) {
 			t.Errorf("got %v for\n%s", err, text)
 		}
 	}
-	for end := strings.Index(listing, "00:01.0") + len("00:01.0 PCI bridge: I"); end < strings.Index(listing, "04:00.0"); end++ {
+	for end := offset(t, listing, "00:01.0") + len("00:01.0 PCI bridge: I"); end < offset(t, listing, "04:00.0"); end++ {
 		refused(listing[:end])
 	}
-	refused(listing[:strings.Index(listing, "ATSCtl")])
-	refused(listing[strings.Index(listing, "Control"):])
-	refused(listing[strings.Index(listing, "03:00.0"):])
+	refused(listing[:offset(t, listing, "ATSCtl")])
+	refused(listing[offset(t, listing, "Control"):])
+	refused(listing[offset(t, listing, "03:00.0"):])
 	for end := len("-+-[0000:00]-"); end <= strings.LastIndex(tree, `\`); end++ {
 		refused(tree[:end])
 	}
-	refused(tree[strings.Index(tree, "\n"):])
+	refused(tree[offset(t, tree, "\n"):])
 }
 
 func TestACutBetweenTreesIsNoted(t *testing.T) {
-	reason, _ := parse(t, listing[:strings.Index(listing, "80:00.0")]).Lacks(hostscan.FactDevices)
+	reason, _ := parse(t, listing[:offset(t, listing, "80:00.0")]).Lacks(hostscan.FactDevices)
 	if !strings.Contains(reason, "0000:05:00.0 is the machine's last") {
 		t.Errorf("the note is %q", reason)
 	}
