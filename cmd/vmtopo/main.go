@@ -26,7 +26,6 @@ func commands() []*cli.Command {
 	return []*cli.Command{
 		scanCommand(),
 		generateCommand(),
-		splitCommand(),
 		checkCommand(),
 		prepareCommand(),
 		defineCommand(),
