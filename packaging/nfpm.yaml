@@ -26,16 +26,19 @@ contents:
   - src: dist/vmtopo.zsh
     dst: /usr/share/zsh/site-functions/_vmtopo
     packager: rpm
+  # Not "type: tree", which keeps the checkout's file times.
   - dst: /usr/share/doc/vmtopo
     type: dir
   - src: README.md
     dst: /usr/share/doc/vmtopo/README.md
-  - src: docs
+  - dst: /usr/share/doc/vmtopo/docs
+    type: dir
+  - src: docs/
     dst: /usr/share/doc/vmtopo/docs
-    type: tree
-  - src: examples
+  - dst: /usr/share/doc/vmtopo/examples
+    type: dir
+  - src: examples/
     dst: /usr/share/doc/vmtopo/examples
-    type: tree
 umask: 0o022
 rpm:
   buildhost: localhost # or the builder's name would make each build differ
