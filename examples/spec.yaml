@@ -46,6 +46,9 @@ network: default
 # An existing domain, of which only the topology is replaced.
 # base: trainer.xml
 
+# Peer-to-peer DMA between NVIDIA GPUs that have no NVLink.
+gpudirect-clique: false
+
 # Off, since it blocks GPU modules that are not signed.
 secure-boot: false
 # Software emulation, for tests on a host without KVM.

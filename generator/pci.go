@@ -15,7 +15,11 @@ func (p *planner) applyPCI() {
 	devices := p.dom.Devices
 	devices.Controllers = append(slices.Clone(p.tree.Controllers), devices.Controllers...)
 	for _, d := range p.devices {
-		devices.Hostdevs = append(devices.Hostdevs, p.hostdev(d.Address))
+		hostdev := p.hostdev(d.Address)
+		if p.spec.GPUDirectClique && takesClique(d) {
+			p.joinClique(&hostdev, d.Address)
+		}
+		devices.Hostdevs = append(devices.Hostdevs, hostdev)
 	}
 	p.dropStaleOverrides()
 }

@@ -163,7 +163,7 @@ func (p *planner) openBase() error {
 
 func (p *planner) chooseDevices() {
 	chosen, err := selection.Choose(p.host, selection.Request{
-		Devices: p.spec.Devices, Exclude: p.spec.Exclude, Force: p.spec.ForceDevices, Base: p.base.Passed(),
+		Devices: p.spec.Devices, Exclude: p.spec.Exclude, Force: p.spec.ForceDevices, Base: p.base.Passed(), Held: p.heldDevices(),
 	})
 	p.absorb(chosen.Notes, err)
 	p.forced = chosen.Forced
@@ -173,6 +173,7 @@ func (p *planner) chooseDevices() {
 	}
 	p.pairs = selection.Pairs(p.host, p.devices)
 	p.compareWithBase()
+	p.checkClique()
 
 	p.mode = pcitree.Mode(cmp.Or(p.spec.Switches, SwitchesAuto))
 	switch amd := slices.ContainsFunc(p.devices, selection.IsAMDGPU); {
@@ -194,6 +195,7 @@ func (p *planner) layOut() {
 	var err error
 	p.cells, err = cells.Plan(p.host, cells.Request{
 		Devices: p.devices, VCPUs: p.spec.VCPUs, MaxVCPUs: p.maxVCPUs(), Memory: p.spec.Memory, PageSize: p.spec.Hugepages.size(),
+		Avoid: p.heldCPUs(),
 	})
 	p.absorb(p.cells.Notes, err)
 	p.checkGuestIOMMU()

@@ -38,15 +38,29 @@ type Spec struct {
 	// Base is the XML of a domain whose topology the plan replaces. All else stays.
 	Base []byte
 
+	// GPUDirectClique lets NVIDIA GPUs without NVLink use peer-to-peer DMA, which their
+	// driver otherwise refuses in a guest. It vouches that the host's PCIe carries it.
+	GPUDirectClique bool
+
 	SecureBoot bool
 	// NoKVM plans for software emulation, which is of use only for testing.
 	NoKVM bool
 
 	// The rest describes the libvirt that will run the guest.
 
-	LibvirtVersion string // from "8.0"; default "9.0"
-	Machine        string // default "q35", which libvirt reads as its newest
-	MaxVCPUs       int    // the machine type's limit; 0 to judge by Machine
+	LibvirtVersion string      // from "8.0"; default "9.0"
+	Machine        string      // default "q35", which libvirt reads as its newest
+	MaxVCPUs       int         // the machine type's limit; 0 to judge by Machine
+	Neighbours     []Neighbour // its other domains; one of this guest's name is ignored
+}
+
+// Neighbour is another domain on the host. Its devices are left out of the
+// default choice, and the guest is not pinned to its CPUs. Choosing one of its
+// devices all the same makes it an alternative to the guest, whose CPUs are free.
+type Neighbour struct {
+	Name    string
+	Devices []hostscan.Address
+	CPUs    []hostscan.CPU
 }
 
 // SwitchMode says what becomes of the host's PCIe switches.
@@ -160,6 +174,9 @@ func (p *planner) checkSpec() {
 	var ok bool
 	if p.libvirt, ok = parseRelease(cmp.Or(s.LibvirtVersion, "9.0")); !ok || !p.libvirt.atLeast(8, 0) {
 		p.problem("--libvirt-version %q: give 8.0 or later, such as 9.0", s.LibvirtVersion)
+	}
+	if s.GPUDirectClique && ok && !p.libvirt.atLeast(8, 5) {
+		p.problem("--gpudirect-clique needs libvirt 8.5, and the plan is for %s; upgrade, or leave it out", s.LibvirtVersion)
 	}
 	p.checkPaths()
 }

@@ -41,7 +41,7 @@ func runCheck(c *cli.Context) error {
 	return emitReport(c, report.Report{Subject: "the host, for " + subject.Domain.Name, Findings: findings, Exhibits: checkExhibits(subject)})
 }
 
-// checkExhibits leaves out a guest whose tree the domain does not settle, as where libvirt has yet to assign addresses.
+// checkExhibits leaves out a guest whose tree is not sound.
 func checkExhibits(s *planning.Subject) report.Exhibits {
 	_, incomplete := guestview.Complete(s.Domain)
 	view, err := guestview.Predict(s.Domain, s.Host)

@@ -26,6 +26,7 @@ func commands() []*cli.Command {
 	return []*cli.Command{
 		scanCommand(),
 		generateCommand(),
+		splitCommand(),
 		checkCommand(),
 		prepareCommand(),
 		defineCommand(),

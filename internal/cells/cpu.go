@@ -38,7 +38,7 @@ func (p *planner) planCPUs() {
 		pools[i] = p.poolOf(s, threads)
 		p.Housekeeping = append(p.Housekeeping, pools[i].reserved...)
 		if len(pools[i].cores) == 0 {
-			p.problem("host node %d has no core left for this guest: other domains are pinned to them; stop or undefine one, or choose devices on another node", s.node.ID)
+			p.problem("host node %d has no core left for this guest: other guests are pinned to them; undefine one, or choose devices on another node", s.node.ID)
 			return
 		}
 	}
@@ -106,7 +106,7 @@ func (p *planner) poolOf(s share, threads int) pool {
 	perGPU := len(cores) / max(1, len(s.gpus))
 	for i, core := range cores {
 		switch {
-		case !whole(core) || slices.ContainsFunc(core.Threads, func(t hostscan.CPU) bool { return slices.Contains(p.req.Avoid, t) }):
+		case !whole(core) || p.avoided(core):
 		case s.whole || i < perGPU*len(s.gpus) && s.gpus[i/perGPU]:
 			result.cores = append(result.cores, core)
 		default:
@@ -120,6 +120,10 @@ func (p *planner) poolOf(s share, threads int) pool {
 	}
 	result.cores = append(result.cores, rest...)
 	return result
+}
+
+func (p *planner) avoided(core hostscan.Core) bool {
+	return slices.ContainsFunc(core.Threads, func(t hostscan.CPU) bool { return slices.Contains(p.req.Avoid, t) })
 }
 
 func (pl pool) take(n int) []hostscan.Core {

@@ -36,6 +36,7 @@ func (p *planner) defaultMemory() {
 		if fraction == 0 { // a cell without GPUs gets memory in step with its cores
 			fraction = float64(len(p.Cells[i].Pins)) / float64(max(1, len(s.node.CPUs())))
 		}
+		fraction = min(fraction, p.unclaimed(s.node))
 		size, step := hostscan.Size(defaultShare*fraction*float64(*s.node.Memory)), p.unit()
 		if size >= 8*hostscan.GiB {
 			step = hostscan.GiB
@@ -45,6 +46,16 @@ func (p *planner) defaultMemory() {
 			p.problem("host node %d has %s of memory, too little for a page of %s; give --hugepages 2M or none", s.node.ID, *s.node.Memory, p.unit())
 		}
 	}
+}
+
+// unclaimed is the part of a node's cores, beyond the host's own, that no other
+// guest is pinned to. Other guests are taken to have that node's memory in step.
+func (p *planner) unclaimed(node hostscan.Node) float64 {
+	if len(node.Cores) < 2 {
+		return 1
+	}
+	free := slices.DeleteFunc(slices.Clone(node.Cores[1:]), p.avoided)
+	return float64(len(free)) / float64(len(node.Cores)-1)
 }
 
 // askedMemory divides --memory evenly, as far as each node has room.

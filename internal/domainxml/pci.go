@@ -100,3 +100,9 @@ func Target(c libvirtxml.DomainController) libvirtxml.DomainControllerPCITarget 
 	}
 	return *c.PCI.Target
 }
+
+// Clique is QEMU's property that tells NVIDIA's driver which GPUs may use peer-to-peer DMA.
+const Clique = "x-nv-gpudirect-clique"
+
+// IsClique reports whether p sets Clique.
+func IsClique(p libvirtxml.DomainQEMUOverrideProperty) bool { return p.Name == Clique }

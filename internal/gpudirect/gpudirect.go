@@ -122,11 +122,21 @@ func CheckATS(h *hostscan.Host, devices []hostscan.Device, running bool) finding
 		if !slices.Contains(near, nic.Address) {
 			status = finding.Warn // its traffic crosses the CPU in any case
 		}
-		switch reason, unread := Unread(h, &nic); {
+		card := selection.Card(h, &nic)
+		reason, unread := Unread(h, &nic)
+		if !unread {
+			reason, unread = Unread(h, card)
+		}
+		switch {
 		case unread:
 			check.Skip(subject, reason)
+		case card.Config.ATS == nil && nic.PF != nil:
+			check.Add(status, subject, "", "its parent "+name.Full(card.Address)+" shows no ATS capability", exposeATS(*card))
 		case nic.Config.ATS == nil:
-			check.Add(status, subject, "", "it shows no ATS capability", exposeATS(nic))
+			check.Add(status, subject, "", "it shows no ATS capability", exposeATS(*card))
+		case nic.PF != nil && !card.Config.ATS.Enabled:
+			check.Add(status, subject, "ATS enabled on its parent, which a virtual function needs first", "it is off on "+name.Full(card.Address),
+				"remove pci=noats; some kernels leave ATS off for the host's own devices under iommu=pt, so try without that")
 		case nic.Config.ATS.Enabled:
 			check.Pass(subject, "ATS is enabled")
 		case running:
@@ -143,9 +153,5 @@ func exposeATS(nic hostscan.Device) string {
 	if nic.ID.Vendor != hostscan.VendorMellanox {
 		return "turn ATS on in the card's firmware, if it has it, and reboot the host"
 	}
-	card := nic.Address
-	if nic.PF != nil {
-		card = *nic.PF
-	}
-	return fmt.Sprintf("run 'mlxconfig -d %s set ATS_ENABLED=true', then reboot the host", card)
+	return fmt.Sprintf("run 'mlxconfig -d %s set ATS_ENABLED=true', then reboot the host", nic.Address)
 }

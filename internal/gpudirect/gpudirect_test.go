@@ -68,3 +68,15 @@ func TestATSMustBeOnOnlyUnderARunningGuest(t *testing.T) {
 		t.Errorf("before the start %+v, and running %+v", before, running)
 	}
 }
+
+func TestAVirtualFunctionNeedsATSOnItsParent(t *testing.T) {
+	h := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.NIC(2))).Host(t)
+	parent, vf := hosttest.Nth(h, hostscan.KindNIC, 0), hosttest.Nth(h, hostscan.KindNIC, 1)
+	vf.PF = &parent.Address
+	for ats, want := range map[*hostscan.ATS]string{nil: "[fail]", {}: "[fail]", {Enabled: true}: "[pass]"} {
+		parent.Config.ATS = ats
+		if got := gpudirect.CheckATS(h, []hostscan.Device{h.OfKind(hostscan.KindGPU)[0], *vf}, false); statuses(got) != want {
+			t.Errorf("with %+v on the parent: %+v", ats, got)
+		}
+	}
+}

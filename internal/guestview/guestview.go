@@ -12,6 +12,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/domainxml"
 	"github.com/vmtopo/vmtopo/internal/idset"
+	"github.com/vmtopo/vmtopo/internal/selection"
 )
 
 // Passed is one host function in the guest.
@@ -176,9 +177,10 @@ func (w *walker) passed(a hostscan.Address) hostscan.Device {
 	if d == nil {
 		return hostscan.Device{}
 	}
+	card := selection.Card(w.host, d)
 	return hostscan.Device{
 		Class: d.Class, ID: d.ID, Subsystem: d.Subsystem, Name: d.Name,
-		MaxLink: d.MaxLink, Link: d.Link, BARs: d.BARs, ManagesFabric: d.ManagesFabric,
+		MaxLink: card.MaxLink, Link: card.Link, BARs: d.BARs, ManagesFabric: d.ManagesFabric,
 	}
 }
 

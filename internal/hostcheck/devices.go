@@ -118,15 +118,10 @@ func (c checker) resets() finding.List {
 	return check.Findings()
 }
 
-// VirtualFunctionsOf lists the enabled virtual functions of d.
-func VirtualFunctionsOf(h *hostscan.Host, d hostscan.Device) []hostscan.Device {
-	return slices.DeleteFunc(slices.Clone(h.Devices), func(vf hostscan.Device) bool { return vf.PF == nil || *vf.PF != d.Address })
-}
-
 func (c checker) virtualFunctions() finding.List {
 	check := finding.Check{ID: "sriov.parent", Noun: "device", Expected: "no virtual functions on a device that is passed whole"}
 	for _, d := range c.Devices {
-		switch subject, vfs := c.name.Full(d.Address), VirtualFunctionsOf(c.Host, d); {
+		switch subject, vfs := c.name.Full(d.Address), selection.VirtualFunctions(c.Host, d); {
 		case len(vfs) > 0:
 			check.Fail(subject, "", "it has "+label.Count(len(vfs), "virtual function"),
 				fmt.Sprintf("pass one of those instead; or, if nothing uses them, write 0 to /sys/bus/pci/devices/%s/sriov_numvfs", d.Address))

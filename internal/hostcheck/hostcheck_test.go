@@ -106,7 +106,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"dead after a reset": {func(s *scene) { s.gpu(0).Config = &hostscan.Config{Unresponsive: true} },
 			"fail device.present 0000:03:00.0"},
 		"VF without a GUID, and its parent": {func(s *scene) { s.nic(1).PF, s.nic(1).RDMA.GUID = &s.nic(0).Address, "0000:0000:0000:0000" },
-			"fail sriov.parent 0000:04:00.0, fail sriov.guid " + nic1},
+			"fail sriov.parent 0000:04:00.0, fail sriov.guid " + nic1 + ", fail host.ats " + nic1},
 		"narrow link":      {func(s *scene) { s.nic(1).Link.Width = 8 }, "warn link.trained " + nic1},
 		"slow switch":      {func(s *scene) { s.host.Switches(s.nic(1).Address)[0].Link.Speed = 16 }, "warn link.trained 0001:01:00.0"},
 		"idle GPU":         {func(s *scene) { s.gpu(0).Link.Speed = 2.5 }, "skip link.trained 0000:03:00.0"},

@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"libvirt.org/go/libvirtxml"
-
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/domainxml"
 	"github.com/vmtopo/vmtopo/internal/finding"
 	"github.com/vmtopo/vmtopo/internal/gpudirect"
 	"github.com/vmtopo/vmtopo/internal/label"
@@ -21,9 +20,7 @@ func (c checker) links() finding.List {
 	check := finding.Check{ID: "link.trained", Noun: "link", Expected: "the speed and width that both ends allow"}
 	seen := map[hostscan.Address]bool{}
 	for _, device := range slices.Concat(selection.GPUs(c.Devices), selection.NICs(c.Devices)) {
-		if device.PF != nil {
-			device = *c.Host.Device(*device.PF)
-		}
+		device = *selection.Card(c.Host, &device)
 		for _, d := range append(c.Host.Switches(device.Address), &device) {
 			if seen[d.Address] {
 				continue
@@ -54,9 +51,7 @@ func (c checker) links() finding.List {
 func (c checker) eachNIC(check *finding.Check, judge func(subject string, at hostscan.Address, e hostscan.Express)) finding.List {
 	for _, nic := range selection.NICs(c.Devices) {
 		subject := c.name.Full(nic.Address)
-		if nic.PF != nil {
-			nic = *c.Host.Device(*nic.PF)
-		}
+		nic = *selection.Card(c.Host, &nic)
 		if reason, unread := gpudirect.Unread(c.Host, &nic); unread {
 			check.Skip(subject, reason)
 		} else if nic.Config.Express == nil {
@@ -128,7 +123,7 @@ func (c checker) peerToPeer() finding.List {
 	cliques := 0
 	if c.Domain.QEMUOverride != nil {
 		for _, d := range c.Domain.QEMUOverride.Devices {
-			if slices.ContainsFunc(d.Frontend.Properties, func(p libvirtxml.DomainQEMUOverrideProperty) bool { return p.Name == "x-nv-gpudirect-clique" }) {
+			if slices.ContainsFunc(d.Frontend.Properties, domainxml.IsClique) {
 				cliques++
 			}
 		}
@@ -138,7 +133,7 @@ func (c checker) peerToPeer() finding.List {
 		check.Pass(subject, "each has a clique")
 	} else {
 		check.Warn(subject, "", "the host shows no NVSwitch, and the domain sets no clique",
-			"unless NVLink joins them directly, peer-to-peer needs x-nv-gpudirect-clique on each, through <qemu:override>; 'nvidia-smi topo -p2p r' in the guest tells")
+			"unless NVLink joins them directly, peer-to-peer needs 'vmtopo generate --gpudirect-clique'; 'nvidia-smi topo -p2p r' in the guest tells")
 	}
 	return check.Findings()
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/selection"
 )
 
 // DefaultTopologyPath is where NCCL looks when NCCL_TOPO_FILE is unset, with
@@ -59,7 +60,12 @@ func TopologyFile(h *hostscan.Host, placements []Placement) []byte {
 	slices.SortFunc(cpus, func(a, b *element) int { return cmp.Compare(a.node, b.node) })
 
 	var b strings.Builder
-	b.WriteString("<system version=\"1\">\n")
+	// Each library refuses the other's version; the format is otherwise the same.
+	version := 1
+	if slices.ContainsFunc(placements, func(p Placement) bool { return selection.IsAMDGPU(*h.Device(p.Host)) }) {
+		version = 2
+	}
+	fmt.Fprintf(&b, "<system version=\"%d\">\n", version)
 	for _, cpu := range cpus {
 		fmt.Fprintf(&b, "  <cpu numaid=\"%d\">\n", cpu.node)
 		for _, child := range cpu.children {
@@ -91,7 +97,7 @@ func (e *element) write(b *strings.Builder, h *hostscan.Host, indent string) {
 
 // link is what NCCL would read on the host, or zero to let it detect one.
 func (e *element) link(h *hostscan.Host) hostscan.Link {
-	d := e.device
+	d := selection.Card(h, e.device)
 	switch {
 	case d.MaxLink != hostscan.Link{}:
 		return Uplink(h, d)
@@ -114,6 +120,7 @@ func (e *element) link(h *hostscan.Host) hostscan.Link {
 // Uplink is the link that NCCL reads for a device or switch: the lesser of its
 // own maximum and that of the port above, in speed and in width.
 func Uplink(h *hostscan.Host, d *hostscan.Device) hostscan.Link {
+	d = selection.Card(h, d)
 	link := cmp.Or(d.MaxLink, d.Link)
 	if d.Parent != nil {
 		if port := h.Device(*d.Parent).MaxLink; port != (hostscan.Link{}) && link != (hostscan.Link{}) {

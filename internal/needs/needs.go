@@ -4,6 +4,7 @@ package needs
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -42,6 +43,21 @@ type Memory struct {
 
 // Pages counts the hugepages.
 func (m Memory) Pages() int { return int((m.Size + m.PageSize - 1) / m.PageSize) }
+
+// OfXML reads a named domain that passes PCI devices through.
+func OfXML(h *hostscan.Host, text []byte) (*Needs, error) {
+	dom, err := domainxml.Parse(text)
+	if err == nil && len(domainxml.Passthroughs(dom)) == 0 {
+		err = errors.New("it passes no PCI device through")
+	}
+	if err == nil && dom.Name == "" {
+		err = errors.New("it has no <name>")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the domain: %w", err)
+	}
+	return Of(h, dom)
+}
 
 // Of reads dom.
 func Of(h *hostscan.Host, dom *libvirtxml.Domain) (*Needs, error) {

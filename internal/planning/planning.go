@@ -3,18 +3,24 @@
 package planning
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"time"
 
+	"libvirt.org/go/libvirtxml"
+
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/domainxml"
 	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/needs"
 	"github.com/vmtopo/vmtopo/internal/source"
 	"github.com/vmtopo/vmtopo/internal/specfile"
+	"github.com/vmtopo/vmtopo/internal/topocheck"
 	"github.com/vmtopo/vmtopo/internal/virt"
 )
 
@@ -50,8 +56,8 @@ func Gather(ctx context.Context, req Request) (*Inputs, error) {
 		return nil, errors.Join(fault.Input(in.problems), err)
 	}
 	if options.From == "" && in.problems == nil && !req.Offline {
-		if err := in.askDaemon(ctx, req.URI); err != nil && options.LibvirtVersion == "" {
-			in.Notes = append(in.Notes, fmt.Sprintf("planning for libvirt 9.0, which --libvirt-version overrides, since the daemon gave no answer: %v", err))
+		if err := in.askDaemon(ctx, req.URI); err != nil {
+			in.Notes = append(in.Notes, fmt.Sprintf("planning for libvirt %s, and without knowing of other domains: %v", cmp.Or(in.LibvirtVersion, "9.0"), err))
 		}
 	}
 	return in, nil
@@ -72,6 +78,13 @@ func (in *Inputs) askDaemon(ctx context.Context, uri string) error {
 	if in.LibvirtVersion == "" {
 		in.LibvirtVersion = version.String()
 	}
+	domains, err := client.Domains(ctx)
+	if err != nil {
+		return err
+	}
+	for _, d := range domains {
+		in.Neighbours = append(in.Neighbours, neighbour(d))
+	}
 	machine, err := client.Q35(ctx)
 	if err != nil {
 		return err
@@ -86,6 +99,28 @@ func (in *Inputs) askDaemon(ctx context.Context, uri string) error {
 	return nil
 }
 
+// neighbour counts a CPU as held where a vCPU is pinned to it alone.
+func neighbour(d virt.Domain) generator.Neighbour {
+	n := generator.Neighbour{Name: d.Name}
+	for _, dom := range []*libvirtxml.Domain{d.Config, d.Live} {
+		if dom == nil {
+			continue
+		}
+		for _, p := range domainxml.Passthroughs(dom) {
+			n.Devices = append(n.Devices, p.Host)
+		}
+		for _, cpus := range topocheck.PinsOf(dom) {
+			if len(cpus) == 1 {
+				n.CPUs = append(n.CPUs, cpus[0])
+			}
+		}
+	}
+	return n
+}
+
+// Problems returns what was wrong with the inputs themselves. Plan reports it too.
+func (in *Inputs) Problems() error { return in.problems }
+
 // Plan makes the plan, or reports every problem with the inputs at once.
 func (in *Inputs) Plan() (*generator.Plan, error) {
 	plan, err := generator.New(in.Host, in.Spec)
@@ -97,7 +132,7 @@ func (in *Inputs) Plan() (*generator.Plan, error) {
 
 // Files returns what --out-dir holds.
 func (in *Inputs) Files(plan *generator.Plan) ([]atomicfile.File, error) {
-	n, err := needsOf(in.Host, plan.DomainXML())
+	n, err := needs.OfXML(in.Host, plan.DomainXML())
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func ReadSubject(ctx context.Context, path string, req Request) (*Subject, error
 	}
 	if err == nil {
 		s.From = in.From
-		s.Needs, err = needsOf(in.Host, s.XML)
+		s.Needs, err = needs.OfXML(in.Host, s.XML)
 	}
 	if err != nil {
 		return nil, fault.Input(err)
@@ -111,18 +111,4 @@ func (in *Inputs) draft() ([]byte, error) {
 		return nil, err
 	}
 	return plan.DomainXML(), nil
-}
-
-func needsOf(h *hostscan.Host, text []byte) (*needs.Needs, error) {
-	dom, err := domainxml.Parse(text)
-	if err == nil && len(domainxml.Passthroughs(dom)) == 0 {
-		err = errors.New("it passes no PCI device through")
-	}
-	if err == nil && dom.Name == "" {
-		err = errors.New("it has no <name>")
-	}
-	if err != nil {
-		return nil, errors.New("the domain: " + err.Error())
-	}
-	return needs.Of(h, dom)
 }

@@ -204,7 +204,7 @@ func (p *planner) checkTaking(d hostscan.Device) {
 	if reason, lacks := p.Host.Lacks(hostscan.FactUses); lacks && p.holders != nil && !p.Forced(d.Address) {
 		p.refuse("whether the host depends on %s is not known: %s; generate with --force-device %s to take it all the same", name, reason, d.Address)
 	}
-	if vfs := hostcheck.VirtualFunctionsOf(p.Host, d); len(vfs) > 0 {
+	if vfs := selection.VirtualFunctions(p.Host, d); len(vfs) > 0 {
 		p.refuse("%s has %s, which would vanish; remove them, or pass one of them instead", name, label.Count(len(vfs), "virtual function"))
 	}
 	if _, lacks := p.Host.Lacks(hostscan.FactIOMMUGroups); d.IOMMUGroup == nil && (!lacks || p.holders != nil) {

@@ -1,10 +1,15 @@
 package selection
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 )
+
+// NoNICNote is the note for GPUs that are chosen without any NIC.
+const NoNICNote = "no NIC is chosen; --device " + nearestNICs + " adds each GPU's nearest"
 
 // check refuses a choice that would harm the host or could not start, and notes
 // one that the user may not expect.
@@ -13,6 +18,8 @@ func (c *chooser) check() {
 	if len(chosen) == 0 {
 		switch {
 		case len(c.problems) > 0:
+		case len(c.passedOver) > 0:
+			c.problem("no GPU is free: %s; name devices with --device to share them, or give that domain's --name to replace it", c.describeHeld())
 		case len(c.excluded) > 0:
 			c.problem("--exclude leaves no device to pass through")
 		default:
@@ -29,11 +36,28 @@ func (c *chooser) check() {
 			c.problem("%s is a virtual function of %s, and vanishes when that is passed through; --exclude one of them", c.name.Full(d.Address), c.name.Full(*d.PF))
 		}
 	}
+	if held := c.describeHeld(); held != "" {
+		c.note("left out, unless you name them with --device: %s", held)
+	}
 	c.checkGroups(chosen)
 	if reason, lacks := c.host.Lacks(hostscan.FactUses); lacks && len(GPUs(chosen)) < len(chosen) {
 		c.note("whether the host itself uses a chosen NIC or disk is not known: %s", reason)
 	}
 	c.noteFartherNICs(chosen)
+}
+
+func (c *chooser) describeHeld() string {
+	byDomain := map[string][]hostscan.Address{}
+	for _, d := range c.devices(c.passedOver) {
+		if !c.chosen[d.Address] {
+			byDomain[c.held[d.Address]] = append(byDomain[c.held[d.Address]], d.Address)
+		}
+	}
+	var phrases []string
+	for _, name := range slices.Sorted(maps.Keys(byDomain)) {
+		phrases = append(phrases, "the domain "+name+" has "+c.name.List(byDomain[name]))
+	}
+	return strings.Join(phrases, "; ")
 }
 
 // DescribeUses says in a phrase how the host depends on d.
@@ -67,7 +91,7 @@ func (c *chooser) noteFartherNICs(chosen []hostscan.Device) {
 	all := physical(c.host.OfKind(hostscan.KindNIC))
 	gpus, pairs := GPUs(chosen), Pairs(c.host, chosen)
 	if len(pairs) == 0 && len(gpus) > 0 && len(all) > 0 {
-		c.note("no NIC is chosen; --device %s adds each GPU's nearest", nearestNICs)
+		c.note("%s", NoNICNote)
 	}
 	for _, gpu := range gpus {
 		nic, paired := pairs[gpu.Address]

@@ -31,6 +31,19 @@ func SharedSwitches(h *hostscan.Host, a, b hostscan.Address) []*hostscan.Device 
 	return aboveA[:n]
 }
 
+// Card returns a virtual function's parent, whose link and PCIe settings it shares, and otherwise d.
+func Card(h *hostscan.Host, d *hostscan.Device) *hostscan.Device {
+	if d.PF != nil {
+		return h.Device(*d.PF)
+	}
+	return d
+}
+
+// VirtualFunctions lists those that d has enabled.
+func VirtualFunctions(h *hostscan.Host, d hostscan.Device) []hostscan.Device {
+	return filter(h.Devices, func(vf hostscan.Device) bool { return vf.PF != nil && *vf.PF == d.Address })
+}
+
 // Rank orders path classes, nearest first. An unknown path is NODE or SYS.
 func Rank(class hostscan.PathClass) int {
 	return slices.Index([]hostscan.PathClass{hostscan.PIX, hostscan.PXB, hostscan.PHB, hostscan.NODE, hostscan.PathUnknown, hostscan.SYS}, class)
@@ -45,7 +58,8 @@ func Nearest(h *hostscan.Host, gpu hostscan.Address, nics []hostscan.Device) []h
 	var best merit
 	var nearest []hostscan.Device
 	for _, nic := range nics {
-		m := merit{rank: Rank(h.Path(gpu, nic.Address)), bandwidth: cmp.Or(nic.MaxLink, nic.Link).Bandwidth()}
+		card := Card(h, &nic)
+		m := merit{rank: Rank(h.Path(gpu, nic.Address)), bandwidth: cmp.Or(card.MaxLink, card.Link).Bandwidth()}
 		if m.rank <= Rank(hostscan.PXB) {
 			m.shared = len(SharedSwitches(h, gpu, nic.Address))
 		}

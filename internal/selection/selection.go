@@ -16,8 +16,9 @@ import (
 type Request struct {
 	Devices []string // none means every GPU, their nearest NICs, and Base
 	Exclude []string
-	Force   []string           // taken even if the host depends on them
-	Base    []hostscan.Address // what an existing domain passes through
+	Force   []string                    // taken even if the host depends on them
+	Base    []hostscan.Address          // what an existing domain passes through
+	Held    map[hostscan.Address]string // other domains' devices, which are taken only by name
 }
 
 // Result is the choice.
@@ -33,6 +34,8 @@ type chooser struct {
 	host                     *hostscan.Host
 	name                     label.Names
 	base                     []hostscan.Address
+	held                     map[hostscan.Address]string
+	passedOver               set // held devices that would have been chosen
 	chosen, excluded, forced set
 	problems                 []error
 	notes                    []string
@@ -41,13 +44,13 @@ type chooser struct {
 // Choose applies req to h. With an error it still returns what it could choose,
 // so that the caller can report the problems of later steps as well.
 func Choose(h *hostscan.Host, req Request) (Result, error) {
-	c := &chooser{host: h, name: label.Of(h), base: req.Base}
+	c := &chooser{host: h, name: label.Of(h), base: req.Base, held: req.Held, passedOver: set{}}
 	wanted := split(req.Devices)
 	c.excluded = c.resolveAll("--exclude", split(req.Exclude))
 	c.forced = c.resolveAll("--force-device", split(req.Force))
 	if len(wanted) == 0 {
 		c.chosen, wanted = set{}, []string{nearestNICs}
-		c.take(physical(h.OfKind(hostscan.KindGPU)))
+		c.takeFree(physical(h.OfKind(hostscan.KindGPU)))
 		c.take(filter(h.Devices, func(d hostscan.Device) bool { return slices.Contains(req.Base, d.Address) }))
 	} else {
 		c.chosen = set{}
@@ -85,6 +88,18 @@ func (c *chooser) take(devices []hostscan.Device) {
 	for _, d := range devices {
 		if !c.excluded[d.Address] && d.Kind() != hostscan.KindBridge {
 			c.chosen[d.Address] = true
+		}
+	}
+}
+
+// takeFree is take for what the user did not name.
+func (c *chooser) takeFree(devices []hostscan.Device) {
+	for _, d := range devices {
+		_, held := c.held[d.Address]
+		if held && !c.excluded[d.Address] {
+			c.passedOver[d.Address] = true
+		} else {
+			c.take([]hostscan.Device{d})
 		}
 	}
 }
@@ -130,7 +145,7 @@ func (c *chooser) resolveBase(flag string, found set) {
 func (c *chooser) takeNearestNICs() {
 	nics := physical(c.host.OfKind(hostscan.KindNIC))
 	for _, gpu := range GPUs(c.devices(c.chosen)) {
-		c.take(Nearest(c.host, gpu.Address, nics))
+		c.takeFree(Nearest(c.host, gpu.Address, nics))
 	}
 }
 

@@ -59,7 +59,7 @@ func (m *Machine) mscclpp() finding.List {
 	if len(m.gpusBy(hostscan.VendorNVIDIA)) > 1 {
 		blocked, known := m.blockedPeers()
 		need("mscclpp.p2p", "peer-to-peer access between all GPUs", known, blocked == "", blocked,
-			"bring NVLink up; GPUs without it need a GPUDirect clique in the domain")
+			"bring NVLink up; GPUs without it need 'vmtopo generate --gpudirect-clique'")
 	}
 	need("mscclpp.libnuma", "libnuma", m.has("libraries"), strings.Contains(m.sections["libraries"], "libnuma.so"), "libnuma is missing", "install libnuma1")
 	need("mscclpp.kernel", "Linux 5.6 or later, for NVLS", m.has("kernel"), m.atLeast("kernel", 5, 6), "Linux "+firstLine(m.sections["kernel"]), "upgrade the kernel")

@@ -12,12 +12,15 @@ import (
 	"github.com/vmtopo/vmtopo/generator"
 )
 
+// GuestNumber stands for each guest's number in the names and paths given to split.
+const GuestNumber = "{n}"
+
 // ProbeDisks settles the format of images whose name does not tell it. Cloud
 // images called *.img are often qcow2, and would not boot as raw.
 func (o *Options) ProbeDisks() (notes []string, err error) {
 	var problems []error
 	for i, disk := range o.Disks {
-		if ext := filepath.Ext(disk.Path); disk.Format != "" || ext == ".qcow2" || ext == ".raw" || strings.HasPrefix(disk.Path, "/dev/") {
+		if ext := filepath.Ext(disk.Path); disk.Format != "" || ext == ".qcow2" || ext == ".raw" || strings.HasPrefix(disk.Path, "/dev/") || strings.Contains(disk.Path, GuestNumber) {
 			continue
 		}
 		switch header, err := readHeader(disk.Path); {

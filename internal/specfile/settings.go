@@ -60,6 +60,7 @@ var Settings = []Setting{
 	{"network", "network", Single, "connect the guest to the libvirt network `NAME`, or to none (default: default)", setNetwork},
 	{"bridge", "bridge", Single, "connect the guest to the host bridge `NAME` instead", setBridge},
 	{"base", "base", Single, "keep everything but the topology of the domain in `FILE`", file(func(o *Options) *string { return &o.BasePath })},
+	{"gpudirect-clique", "gpudirect-clique", Switch, "let NVIDIA GPUs without NVLink use peer-to-peer DMA", toggle(func(o *Options) *bool { return &o.GPUDirectClique })},
 	{"secure-boot", "secure-boot", Switch, "turn Secure Boot on", toggle(func(o *Options) *bool { return &o.SecureBoot })},
 	{"no-kvm", "no-kvm", Switch, "plan for software emulation, for tests on a host without KVM", toggle(func(o *Options) *bool { return &o.NoKVM })},
 	{"libvirt-version", "libvirt-version", Single, "leave out what libvirt `VERSION` lacks, from 8.0 (default: the local daemon's for this machine, else 9.0)", text(func(o *Options) *string { return &o.LibvirtVersion })},

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/vmtopo/vmtopo/internal/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/partitions"
+	"github.com/vmtopo/vmtopo/internal/planning"
+	"github.com/vmtopo/vmtopo/internal/split"
+	"github.com/vmtopo/vmtopo/internal/textfile"
+)
+
+func splitCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "split",
+		Usage: "divide a host into several guests, along its switches and nodes",
+		Description: "Each guest gets a folder in --out-dir. The devices chosen are divided; the other flags hold for each\n" +
+			"guest, and {n} in a name or path stands for its number, from 0.",
+		Flags: append([]cli.Flag{
+			&cli.IntFlag{Name: "guests", Usage: "make `N` guests", DefaultText: "none"},
+			&cli.StringFlag{Name: "partitions", Usage: "group the GPUs by Fabric Manager's list in `FILE`, from 'fmpm -l'"},
+			&cli.StringFlag{Name: "module-ids", Usage: "take the GPUs' module ids from `FILE`, from 'nvidia-smi -q', where that list has no addresses"},
+			&cli.BoolFlag{Name: "no-nvlink", Usage: "split a host with NVSwitches without a partition list, and so without NVLink"},
+		}, planFlags()...),
+		Action: runSplit,
+	}
+}
+
+func runSplit(c *cli.Context) error {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	inputs, err := planning.Gather(c.Context, planRequest(c))
+	if err != nil {
+		return err
+	}
+	req, err := splitRequest(c, inputs)
+	if err != nil {
+		return fault.Input(errors.Join(inputs.Problems(), err))
+	}
+	guests, err := split.Plan(inputs.Host, req)
+	if err = errors.Join(inputs.Problems(), err); err != nil {
+		return fault.Input(err)
+	}
+	for _, guest := range guests {
+		files, err := inputs.Files(guest.Plan)
+		if err == nil {
+			err = atomicfile.WriteAll(filepath.Join(inputs.OutDir, guest.Needs.Domain.Name), files)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	printNotes(c, slices.Concat(inputs.Notes, split.Notes(guests)))
+	fmt.Fprint(c.App.ErrWriter, split.Summary(inputs.Host, guests))
+	return nil
+}
+
+func splitRequest(c *cli.Context, inputs *planning.Inputs) (split.Request, error) {
+	req := split.Request{Spec: inputs.Spec, Guests: c.Int("guests"), NoNVLink: c.Bool("no-nvlink")}
+	switch {
+	case !c.IsSet("guests") || inputs.OutDir == "":
+		return req, errors.New("split needs --guests N and --out-dir DIR")
+	case !c.IsSet("partitions"):
+		return req, nil
+	case req.NoNVLink:
+		return req, errors.New("--partitions and --no-nvlink exclude each other; give one")
+	}
+	var smi []byte
+	list, err := textfile.Load(c.String("partitions"), c.App.Reader)
+	if err == nil && c.IsSet("module-ids") {
+		smi, err = textfile.Load(c.String("module-ids"), c.App.Reader)
+	}
+	if err == nil {
+		req.Partitions, err = partitions.Parse(textfile.Unwrap(list), smi)
+	}
+	if err != nil {
+		return req, fmt.Errorf("--partitions: %w", err)
+	}
+	return req, nil
+}
