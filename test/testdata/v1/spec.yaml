@@ -1,0 +1,20 @@
+version: 1
+from: scan.json
+name: kept
+devices: [gpus, nearest-nics]
+exclude: [nvme]
+force-devices: [nic0]
+switches: mirror
+vcpus: 4
+memory: 8G
+hugepages: 2M
+bar-size: 128G
+disks: [qcow2:/images/kept.img]
+cdrom: /images/seed.iso
+bridge: br0
+gpudirect-clique: true
+secure-boot: false
+no-kvm: false
+libvirt-version: 9.0
+machine: pc-q35-7.2
+max-vcpus: 288
