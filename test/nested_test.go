@@ -31,6 +31,7 @@ var nestedSteps = []struct {
 	{"the plan outlasts rebinding", nested.generateAgain},
 	{"define names the holder of a device", nested.refuseSecondGuest},
 	{"validate passes", nested.validatePasses},
+	{"validate asks for the benchmark, and still reports", nested.validateWithoutBenchmark},
 	{"stop", nested.stop},
 	{"start with NICs on the wrong switches", nested.startSwapped},
 	{"move a vCPU to the wrong node", nested.moveVCPU},
@@ -213,6 +214,10 @@ func (n nested) validatePasses(t *testing.T) {
 			t.Errorf("%s = %+v, want a pass", id, of)
 		}
 	}
+}
+
+func (n nested) validateWithoutBenchmark(t *testing.T) {
+	n.says(t, 3, "vmtopo validate inner --format html --log-dir logs", "all_reduce_perf is not on", "<svg", "path.class")
 }
 
 // Each NIC takes the other's port, since a plan leaves no port or bus number free.

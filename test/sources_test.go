@@ -136,3 +136,17 @@ func TestATarballOnStdin(t *testing.T) {
 		t.Errorf("half of it gives %v", err)
 	}
 }
+
+func TestScanOverSSHGivesThisMachinesDevices(t *testing.T) {
+	vmtopo, sshd := newCLI(t), lab.StartSSHD(t)
+	addresses := func(args ...string) (all []string) {
+		out, _ := vmtopo.run(t, 0, append([]string{"scan", "--format", "json"}, args...)...)
+		for _, d := range open(t, tempFile(t, out)).Devices {
+			all = append(all, d.Address.String()+" "+d.ID.String()+" "+d.Driver)
+		}
+		return all
+	}
+	if here, there := addresses(), addresses("--from", "ssh://"+sshd.Host); strings.Join(here, "\n") != strings.Join(there, "\n") {
+		t.Errorf("here %v, and by SSH %v", here, there)
+	}
+}

@@ -34,7 +34,7 @@ func Run(h *hostscan.Host, dom *libvirtxml.Domain) (report.Report, error) {
 		return r, err
 	}
 	view, err := guestview.Predict(dom, h)
-	r.Findings = slices.Concat(soundness(dom, err), ioSpace(dom), hostcheck.Window(n), hostcheck.Groups(n), hostcheck.Fabric(n))
+	r.Findings = slices.Concat(soundness(dom, err), ioSpace(dom), hostcheck.Window(n), hostcheck.Groups(n), hostcheck.Fabric(n), hostcheck.Listed(n))
 	if err != nil {
 		r.Findings = append(r.Findings, finding.Finding{ID: "path.class", Status: finding.Skip, Subject: "the guest's layout", Observed: "it cannot be predicted from a tree that is not sound"})
 	} else {

@@ -33,13 +33,21 @@ func Run(n *needs.Needs, stack Stack) finding.List {
 		changed = topocheck.Comparison{Host: n.Host, Plan: n.Plan}.Unchanged()
 	}
 	return slices.Concat(
-		changed, c.present(), c.iommu(), c.remapping(), c.kernelArgs(), c.groups(),
+		Listed(n), changed, c.present(), c.iommu(), c.remapping(), c.kernelArgs(), c.groups(),
 		c.inUse(), c.holders(), c.drivers(), c.resets(), c.virtualFunctions(), c.guids(),
 		gpudirect.CheckATS(n.Host, n.Devices, c.running()), gpudirect.CheckACS(n.Host, n.Devices, ByPrepare),
 		c.links(), c.readRequests(), c.relaxedOrdering(), Fabric(n), c.peerToPeer(),
 		c.memory(), c.hugepages(), c.hugepageMounts(), Window(n), c.addressWidth(),
 		c.libvirtVersion(), c.qemuVersion(), c.firmwareVersion(), c.slowBoot(),
 	)
+}
+
+// Listed says so where the source may have left devices out, which no other check would notice.
+func Listed(n *needs.Needs) finding.List {
+	if reason, lacks := n.Host.Lacks(hostscan.FactDevices); lacks {
+		return skipped("host.listed", "devices that the source may lack", reason)
+	}
+	return nil
 }
 
 // why returns the source's reason for lacking a fact.

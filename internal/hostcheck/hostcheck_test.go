@@ -130,10 +130,11 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"ROCm's atomics": {func(s *scene) {
 			s.dom.Metadata, s.gpu(0).ID.Vendor, s.stack.Daemon.QEMU = nil, hostscan.VendorAMD, virt.Version{Major: 7, Minor: 2}
 		}, "fail version.qemu, warn boot.slow"},
-		"card replaced":       {func(s *scene) { s.gpu(0).ID.Device++ }, "fail host.changed"},
-		"an NVSwitch missing": {func(s *scene) { s.drop(hostscan.KindFabric, 0) }, "fail nvswitch.mode"},
-		"no NVSwitch":         {func(s *scene) { s.drop(hostscan.KindFabric, 0); s.drop(hostscan.KindFabric, 1) }, "fail nvswitch.mode"},
-		"switches, one GPU":   {func(s *scene) { s.drop(hostscan.KindGPU, 1) }, "fail nvswitch.mode"},
+		"a listing that may be cut": {func(s *scene) { s.host.Unknown = []hostscan.Gap{{Fact: hostscan.FactDevices}} }, "skip host.listed"},
+		"card replaced":             {func(s *scene) { s.gpu(0).ID.Device++ }, "fail host.changed"},
+		"an NVSwitch missing":       {func(s *scene) { s.drop(hostscan.KindFabric, 0) }, "fail nvswitch.mode"},
+		"no NVSwitch":               {func(s *scene) { s.drop(hostscan.KindFabric, 0); s.drop(hostscan.KindFabric, 1) }, "fail nvswitch.mode"},
+		"switches, one GPU":         {func(s *scene) { s.drop(hostscan.KindGPU, 1) }, "fail nvswitch.mode"},
 		"a partition": {func(s *scene) {
 			s.drop(hostscan.KindFabric, 0)
 			s.drop(hostscan.KindFabric, 1)

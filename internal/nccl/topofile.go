@@ -79,8 +79,10 @@ func TopologyFile(h *hostscan.Host, placements []Placement) []byte {
 
 func (e *element) write(b *strings.Builder, h *hostscan.Host, indent string) {
 	d := e.device
-	fmt.Fprintf(b, `%s<pci busid="%s" class="0x%s00" vendor="0x%04x" device="0x%04x" subsystem_vendor="0x%04x" subsystem_device="0x%04x"`,
-		indent, e.busID, d.Class, d.ID.Vendor, d.ID.Device, d.Subsystem.Vendor, d.Subsystem.Device)
+	fmt.Fprintf(b, `%s<pci busid="%s" class="0x%s00"`, indent, e.busID, d.Class)
+	if d.ID.Device != 0 {
+		fmt.Fprintf(b, ` vendor="0x%04x" device="0x%04x" subsystem_vendor="0x%04x" subsystem_device="0x%04x"`, d.ID.Vendor, d.ID.Device, d.Subsystem.Vendor, d.Subsystem.Device)
+	}
 	if link := e.link(h); link != (hostscan.Link{}) {
 		fmt.Fprintf(b, ` link_speed="%.1f GT/s PCIe" link_width="%d"`, link.Speed, link.Width)
 	}

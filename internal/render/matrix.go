@@ -20,7 +20,7 @@ Legend:
   PHB  = Below one root bus, through the CPU
   PXB  = Below one PCIe switch, with more switches between
   PIX  = On the same PCIe switch, or functions of one card
-  ?    = Unknown: the source gives no NUMA node
+  ?    = Unknown: the source gives no NUMA node, or no root bus
 
   These are PCIe paths. NVLink is not shown.
 `

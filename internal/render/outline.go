@@ -44,9 +44,12 @@ func outline(h *hostscan.Host, name label.Names) *item {
 		if id, known := h.NodeOf(d.Address); known {
 			node = &item{title: nodeTitle(id)}
 		}
-		at := top.child(node).child(&item{title: "root bus " + h.RootBus(d.Address).String()})
+		at := top.child(node)
+		if bus := h.RootBus(d.Address); !(hostscan.Address{Domain: bus.Domain}).MadeUp() {
+			at = at.child(&item{title: "root bus " + bus.String()})
+		}
 		for _, bridge := range h.Bridges(d.Address) {
-			if bridge.Port != hostscan.DownstreamPort {
+			if bridge.Port != hostscan.DownstreamPort && !bridge.Address.MadeUp() {
 				at = at.child(bridgeItem(bridge))
 			}
 		}
@@ -134,7 +137,11 @@ func appendID(details []string, d hostscan.Device) []string {
 	if d.ID == (hostscan.ID{}) {
 		return details
 	}
-	return append(details, strings.TrimSpace(fmt.Sprintf("%s [%s]", d.Name, d.ID)))
+	id := d.ID.String()
+	if d.ID.Device == 0 { // the source names only the vendor
+		id = fmt.Sprintf("%04x:?", d.ID.Vendor)
+	}
+	return append(details, strings.TrimSpace(fmt.Sprintf("%s [%s]", d.Name, id)))
 }
 
 // appendLink gives only the rate where the source may have recorded no more than that.

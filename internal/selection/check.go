@@ -43,6 +43,9 @@ func (c *chooser) check() {
 	if reason, lacks := c.host.Lacks(hostscan.FactUses); lacks && len(GPUs(chosen)) < len(chosen) {
 		c.note("whether the host itself uses a chosen NIC or disk is not known: %s", reason)
 	}
+	if reason, lacks := c.host.Lacks(hostscan.FactDevices); lacks {
+		c.note("the source may not list every device: %s", reason)
+	}
 	c.noteFartherNICs(chosen)
 }
 

@@ -141,7 +141,7 @@ func (c Comparison) Classes(id finding.ID, classOf func(a, b hostscan.Address) h
 			switch onHost, inGuest := c.HostClass(a.Address, b.Address), classOf(guestA.Address, guestB.Address); {
 			case inGuest == "":
 			case onHost == hostscan.PathUnknown:
-				check.Skip(subject, "the host reports no NUMA node for them")
+				check.Skip(subject, "the source lacks their NUMA nodes or root buses")
 			case mode.Keeps(onHost, inGuest):
 				check.Pass(subject, "kept")
 			default:
