@@ -179,6 +179,7 @@ func (n nested) stop(t *testing.T) {
 }
 
 func (n nested) refuseSecondGuest(t *testing.T) {
+	n.says(t, 2, "vmtopo generate --no-kvm --name second", "no GPU is free: the domain inner has GPU0")
 	n.Expect(t, 0, generateInner+" --name second >second.xml")
 	_, log := n.Expect(t, 1, "vmtopo define --start second.xml")
 	for _, want := range []string{"the running domain inner holds", lab.OuterNodes[0].GPU, lab.OuterNodes[1].NIC} {

@@ -25,7 +25,7 @@ type scene struct {
 	stack hostcheck.Stack
 }
 
-func (s *scene) gpu(n int) *hostscan.Device { return hosttest.Nth(s.host, hostscan.KindGPU, n) }
+func (s *scene) gpu0() *hostscan.Device     { return hosttest.Nth(s.host, hostscan.KindGPU, 0) }
 func (s *scene) nic(n int) *hostscan.Device { return hosttest.Nth(s.host, hostscan.KindNIC, n) }
 
 func (s *scene) each(change func(*hostscan.Device)) {
@@ -94,7 +94,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"arguments": {func(s *scene) { s.host.Kernel.Args = []string{"pci=realloc,noats", "pcie_acs_override=downstream"} },
 			"fail kernel.args, warn kernel.args"},
 		"the host's uplink": {func(s *scene) { s.nic(1).Uses = []hostscan.Use{{Kind: "route", Detail: "default"}} }, "fail device.in-use " + nic1},
-		"group not viable": {func(s *scene) { hosttest.Nth(s.host, hostscan.KindNVMe, 0).IOMMUGroup = s.gpu(0).IOMMUGroup },
+		"group not viable": {func(s *scene) { hosttest.Nth(s.host, hostscan.KindNVMe, 0).IOMMUGroup = s.gpu0().IOMMUGroup },
 			"fail iommu.group 0000:03:00.0"},
 		"another guest runs": {func(s *scene) {
 			other := &libvirtxml.Domain{Devices: &libvirtxml.DomainDeviceList{Hostdevs: s.dom.Devices.Hostdevs[3:4]}}
@@ -103,13 +103,13 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"host driver": {func(s *scene) { s.nic(1).Driver = "mlx5_core" }, "warn device.driver " + nic1},
 		"unmanaged":   {func(s *scene) { s.nic(1).Driver, s.dom.Devices.Hostdevs[3].Managed = "", "no" }, "fail device.driver " + nic1},
 		"no reset":    {func(s *scene) { s.nic(1).ResetMethods = []string{} }, "warn device.reset " + nic1},
-		"dead after a reset": {func(s *scene) { s.gpu(0).Config = &hostscan.Config{Unresponsive: true} },
+		"dead after a reset": {func(s *scene) { s.gpu0().Config = &hostscan.Config{Unresponsive: true} },
 			"fail device.present 0000:03:00.0"},
 		"VF without a GUID, and its parent": {func(s *scene) { s.nic(1).PF, s.nic(1).RDMA.GUID = &s.nic(0).Address, "0000:0000:0000:0000" },
 			"fail sriov.parent 0000:04:00.0, fail sriov.guid " + nic1 + ", fail host.ats " + nic1},
 		"narrow link":      {func(s *scene) { s.nic(1).Link.Width = 8 }, "warn link.trained " + nic1},
 		"slow switch":      {func(s *scene) { s.host.Switches(s.nic(1).Address)[0].Link.Speed = 16 }, "warn link.trained 0001:01:00.0"},
-		"idle GPU":         {func(s *scene) { s.gpu(0).Link.Speed = 2.5 }, "skip link.trained 0000:03:00.0"},
+		"idle GPU":         {func(s *scene) { s.gpu0().Link.Speed = 2.5 }, "skip link.trained 0000:03:00.0"},
 		"NIC tuning":       {func(s *scene) { s.nic(1).Config.Express = &hostscan.Express{MaxReadRequest: 512} }, "warn nic.read-request " + nic1 + ", warn nic.relaxed-ordering " + nic1},
 		"pages elsewhere":  {func(s *scene) { s.host.Nodes[1].Hugepages[0].Free = new(3) }, "fail hugepages.free"},
 		"no mount":         {func(s *scene) { s.host.Kernel.HugepageMounts = []hostscan.Size{2 * hostscan.MiB} }, "fail hugepages.mount"},
@@ -128,10 +128,10 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			}
 		}, "fail version.ovmf"},
 		"ROCm's atomics": {func(s *scene) {
-			s.dom.Metadata, s.gpu(0).ID.Vendor, s.stack.Daemon.QEMU = nil, hostscan.VendorAMD, virt.Version{Major: 7, Minor: 2}
+			s.dom.Metadata, s.gpu0().ID.Vendor, s.stack.Daemon.QEMU = nil, hostscan.VendorAMD, virt.Version{Major: 7, Minor: 2}
 		}, "fail version.qemu, warn boot.slow"},
 		"a listing that may be cut": {func(s *scene) { s.host.Unknown = []hostscan.Gap{{Fact: hostscan.FactDevices}} }, "skip host.listed"},
-		"card replaced":             {func(s *scene) { s.gpu(0).ID.Device++ }, "fail host.changed"},
+		"card replaced":             {func(s *scene) { s.gpu0().ID.Device++ }, "fail host.changed"},
 		"an NVSwitch missing":       {func(s *scene) { s.drop(hostscan.KindFabric, 0) }, "fail nvswitch.mode"},
 		"no NVSwitch":               {func(s *scene) { s.drop(hostscan.KindFabric, 0); s.drop(hostscan.KindFabric, 1) }, "fail nvswitch.mode"},
 		"switches, one GPU":         {func(s *scene) { s.drop(hostscan.KindGPU, 1) }, "fail nvswitch.mode"},

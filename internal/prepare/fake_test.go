@@ -115,12 +115,12 @@ func (k *fakeKernel) state() map[string]string {
 	return files
 }
 
-// process adds one that has a file open.
-func (k *fakeKernel) process(pid int, cmdline, file string) {
-	k.Put(fmt.Sprintf("proc/%d/comm", pid), "%s", strings.Split(cmdline, "\x00")[0])
-	k.Put(fmt.Sprintf("proc/%d/cmdline", pid), "%s", cmdline)
-	k.Symlink(fmt.Sprintf("proc/%d/fd/7", pid), "")
-	k.MapFS[fmt.Sprintf("proc/%d/fd/7", pid)].Data = []byte(file)
+// process makes process 7 one that has a file open.
+func (k *fakeKernel) process(cmdline, file string) {
+	k.Put("proc/7/comm", "%s", strings.Split(cmdline, "\x00")[0])
+	k.Put("proc/7/cmdline", "%s", cmdline)
+	k.Symlink("proc/7/fd/3", "")
+	k.MapFS["proc/7/fd/3"].Data = []byte(file)
 }
 
 var quiet = prepare.Options{Results: io.Discard, Notes: io.Discard}

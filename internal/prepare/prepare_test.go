@@ -126,15 +126,15 @@ func TestRefusalsChangeNothingOnAFakeHost(t *testing.T) {
 		"is not known":                  func(k *fakeKernel) { delete(k.MapFS, "proc/net/route") },
 		"nvidia-persistenced (process 7": func(k *fakeKernel) {
 			k.Put("proc/driver/nvidia/gpus/"+gpu+"/information", "Device Minor: \t 3")
-			k.process(7, "nvidia-persistenced", "/dev/nvidia3")
+			k.process("nvidia-persistenced", "/dev/nvidia3")
 		},
 		"opensm (process 7": func(k *fakeKernel) {
 			k.Put(k.deviceDir(nic)+"/infiniband_mad/umad2/uevent", "MAJOR=231\nDEVNAME=infiniband/umad2")
-			k.process(7, "opensm", "/dev/infiniband/umad2")
+			k.process("opensm", "/dev/infiniband/umad2")
 		},
-		"nv-fabricmanager (process 7": func(k *fakeKernel) { k.process(7, "nv-fabricmanager", "/dev/nvidia-nvswitch1") },
+		"nv-fabricmanager (process 7": func(k *fakeKernel) { k.process("nv-fabricmanager", "/dev/nvidia-nvswitch1") },
 		"the running guest other": func(k *fakeKernel) {
-			k.process(7, "qemu\x00-name\x00guest=other,debug-threads=on", fmt.Sprint("/dev/vfio/", *hosttest.Nth(k.host, hostscan.KindGPU, 0).IOMMUGroup))
+			k.process("qemu\x00-name\x00guest=other,debug-threads=on", fmt.Sprint("/dev/vfio/", *hosttest.Nth(k.host, hostscan.KindGPU, 0).IOMMUGroup))
 		},
 		"the hardware has changed": func(k *fakeKernel) { k.Put(k.deviceDir(gpu)+"/numa_node", "1") },
 		"no device to pass at":     func(k *fakeKernel) { delete(k.MapFS, "sys/bus/pci/devices/"+nic) },
@@ -176,11 +176,11 @@ func TestTwoGuestsOnOneSwitchOfAFakeHost(t *testing.T) {
 	ok(t, k.machine().Revert(t.Context(), "a", quiet))
 	same(t, "with the first guest reverted", onlyB, k.state())
 
-	k.process(7, "qemu\x00-name\x00guest=b,debug-threads=on", "/dev/null")
+	k.process("qemu\x00-name\x00guest=b,debug-threads=on", "/dev/null")
 	if err := k.machine().Revert(t.Context(), "b", quiet); err == nil || !strings.Contains(err.Error(), "b is running") {
 		t.Fatalf("under a running guest: %v", err)
 	}
-	for _, file := range []string{"comm", "cmdline", "fd/7"} {
+	for _, file := range []string{"comm", "cmdline", "fd/3"} {
 		delete(k.MapFS, "proc/7/"+file)
 	}
 	ok(t, k.machine().Revert(t.Context(), "b", quiet))
