@@ -97,9 +97,15 @@ func TestMemory(t *testing.T) {
 	wantAll(t, refusal(t, h, generator.Spec{Memory: 2560 * hostscan.MiB}), "whole number of 1 GiB pages")
 
 	h.Nodes[0].Memory = new(64 * hostscan.GiB)
-	wantAll(t, plan(t, h, generator.Spec{Memory: 300 * hostscan.GiB}).xml(), `memory="64"`, `memory="236"`)
+	wantAll(t, plan(t, h, generator.Spec{Memory: 300 * hostscan.GiB}).xml(), `memory="62"`, `memory="238"`)
 	h.Nodes[0].Memory = new(hostscan.Size(0))
 	wantAll(t, plan(t, h, generator.Spec{}).notes(), "host node 0 lacks CPUs or memory")
+}
+
+func TestTheNodeThatLimitsEveryCellIsNamed(t *testing.T) {
+	h := hosttest.Example(t)
+	h.Nodes[1].Cores = h.Nodes[1].Cores[:3]
+	wantAll(t, plan(t, h, generator.Spec{}).notes(), "host node 1 offers this guest only 2 where another offers 23")
 }
 
 func TestGuestsWithDifferentGPUsGetDifferentCores(t *testing.T) {

@@ -50,6 +50,8 @@ func TestAVirtualFunctionTakesItsParentsPlace(t *testing.T) {
 		t.Errorf("by default %d devices are passed", n)
 	}
 	wantAll(t, refusal(t, h, generator.Spec{Devices: []string{"nic0,nic1"}}), "is a virtual function of NIC0")
+	hosttest.Nth(h, hostscan.KindNIC, 2).Uses = []hostscan.Use{{Kind: hostscan.UseRoute, Detail: "ib2 carries the default route"}}
+	wantAll(t, refusal(t, h, generator.Spec{}), "the host depends on NIC0 (0000:04:00.0): ib2 carries")
 }
 
 func TestClique(t *testing.T) {

@@ -49,11 +49,11 @@ func runPrepare(c *cli.Context) error {
 	ctx, stop := interruptible(c)
 	defer stop()
 	if c.Bool("revert") {
-		name, err := planning.DomainName(c.Args().First(), planRequest(c))
+		name, from, err := planning.Identify(c.Args().First(), planRequest(c))
 		if err != nil {
 			return err
 		}
-		if err := mayChange(c.String("from")); err != nil {
+		if err := mayChange(from); err != nil {
 			return err
 		}
 		return thisMachine.Revert(ctx, name, opts)

@@ -68,6 +68,7 @@ func (b Boot) InstallCommands(dir string) string {
 install -D -m 644 %s /etc/systemd/system/%s
 install -D -m 755 %s /etc/libvirt/hooks/qemu.d/%s
 systemctl enable --now %[4]s
-systemctl try-restart libvirtd.service || systemctl try-restart virtqemud.service
+systemctl try-restart libvirtd.service     # libvirt finds new hooks only at its start
+systemctl try-restart virtqemud.service    # the same, where its daemons are modular
 `, from(b.Name+".xml"), b.DomainPath(), from(b.Unit()), b.Unit(), from(b.hook()), b.hook())
 }

@@ -38,7 +38,7 @@ func (p *planner) planCPUs() {
 		pools[i] = p.poolOf(s, threads)
 		p.Housekeeping = append(p.Housekeeping, pools[i].reserved...)
 		if len(pools[i].cores) == 0 {
-			p.problem("host node %d has no core left for this guest: other guests are pinned to them; undefine one, or choose devices on another node", s.node.ID)
+			p.problem("host node %d has no core left for this guest, of its %d: the host keeps one, and other guests have the rest; run fewer guests there, or choose devices on another node", s.node.ID, len(s.node.Cores))
 			return
 		}
 	}
@@ -140,6 +140,7 @@ func (p *planner) coresPerCell(pools []pool, threads int) int {
 			fair = min(fair, pool.share)
 		}
 	}
+	p.noteUneven(pools)
 	if p.req.VCPUs > 0 {
 		return p.askedCores(threads, most)
 	}
@@ -162,6 +163,25 @@ func (p *planner) coresPerCell(pools []pool, threads int) int {
 	return perCell
 }
 
+// noteUneven names the node that holds the others' cells well below their share.
+func (p *planner) noteUneven(pools []pool) {
+	least, largest, limiting := math.MaxInt32, 0, 0
+	for i, pool := range pools {
+		offer := len(pool.cores)
+		if pool.share > 0 {
+			offer = min(offer, pool.share)
+			largest = max(largest, offer)
+		}
+		if offer < least {
+			least, limiting = offer, i
+		}
+	}
+	if p.req.VCPUs == 0 && least < largest*3/4 {
+		p.note("all cells get the same number of cores, and host node %d offers this guest only %d where another offers %d; --vcpus may take more, if that node has them",
+			p.shares[limiting].node.ID, least, largest)
+	}
+}
+
 // askedCores returns the cores a cell for --vcpus, or 0 after a problem.
 func (p *planner) askedCores(threads, most int) int {
 	asked, step, before := p.req.VCPUs, threads*len(p.shares), len(p.problems)
@@ -170,7 +190,8 @@ func (p *planner) askedCores(threads, most int) int {
 		p.problem("--vcpus %d is too few for %s; give at least %d", asked, shape, step)
 	}
 	if asked/step > most {
-		p.problem("--vcpus %d is more than the %d that host %s can give, with a core a node left to the host; give at most %[2]d", asked, most*step, p.nodeList())
+		p.problem("--vcpus %d is more than the %d that host %s can give: cells are alike, and the node with the fewest has %s to spare; give at most %[2]d",
+			asked, most*step, p.nodeList(), label.Count(most, "core"))
 	}
 	if asked > p.req.MaxVCPUs {
 		p.problem("--vcpus %d is beyond the machine type's limit of %d; give fewer, or name a newer one (--machine pc-q35-8.1 takes 1024)", asked, p.req.MaxVCPUs)

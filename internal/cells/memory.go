@@ -12,6 +12,10 @@ import (
 // the host's kernel, QEMU and the IOMMU's tables.
 const defaultShare = 0.9
 
+// Room is the most of a node's memory that guests may have together. Beyond it
+// the host's kernel starts to kill processes.
+func Room(memory hostscan.Size) hostscan.Size { return memory / 100 * 97 }
+
 // unit is the step in which cells are sized.
 func (p *planner) unit() hostscan.Size { return max(p.req.PageSize, 2*hostscan.MiB) }
 
@@ -67,14 +71,14 @@ func (p *planner) askedMemory() {
 	var has []string
 	for i, s := range p.shares {
 		if room[i] = asked; s.node.Memory != nil {
-			room[i] = *s.node.Memory / unit * unit
+			room[i] = Room(*s.node.Memory) / unit * unit
 			has = append(has, fmt.Sprintf("node %d has %s", s.node.ID, *s.node.Memory))
 		}
 		most += room[i]
 	}
 	switch {
 	case asked > most || slices.Min(room) == 0:
-		p.problem("--memory %s is more than the guest's host nodes have (%s); give well under %s, or leave it out for 90%% of each node",
+		p.problem("--memory %s is more than the guest's host nodes can spare (%s); give at most %s, or leave it out for 90%% of each node",
 			asked, strings.Join(has, ", "), most)
 		return
 	case asked < least:
@@ -83,8 +87,6 @@ func (p *planner) askedMemory() {
 	case asked%unit != 0:
 		p.problem("--memory %s is not a whole number of %s pages; give %s, or smaller --hugepages", asked, unit, asked/unit*unit)
 		return
-	case len(has) == len(p.shares) && float64(asked) > 0.97*float64(most):
-		p.note("--memory %s leaves the host almost none of the %s on %s: the guest may fail to start", asked, most, p.nodeList())
 	}
 	// The smallest node goes first, so that what it cannot take falls to the others.
 	order := make([]int, len(room))

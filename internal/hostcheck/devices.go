@@ -33,11 +33,11 @@ func (c checker) present() finding.List {
 func (c checker) inUse() finding.List {
 	check := finding.Check{ID: "device.in-use", Noun: "device", Expected: "nothing on the host depends on it"}
 	for _, d := range c.Devices {
-		switch subject := c.name.Full(d.Address); {
-		case len(d.Uses) > 0 && c.Forced(d.Address):
-			check.Warn(subject, "", selection.DescribeUses(d), "it is forced: the host loses this when the guest takes the device")
-		case len(d.Uses) > 0:
-			check.Fail(subject, "", selection.DescribeUses(d), fmt.Sprintf("move that elsewhere; or generate with --exclude %s, or --force-device %[1]s", d.Address))
+		switch subject, uses := c.name.Full(d.Address), selection.DescribeUses(c.Host, d); {
+		case uses != "" && c.Forced(d.Address):
+			check.Warn(subject, "", uses, "it is forced: the host loses this when the guest takes the device")
+		case uses != "":
+			check.Fail(subject, "", uses, fmt.Sprintf("move that elsewhere; or generate with --exclude %s, or --force-device %[1]s", d.Address))
 		case c.lacks(hostscan.FactUses):
 			check.Skip(subject, c.why(hostscan.FactUses))
 		default:

@@ -124,7 +124,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"AMD's hole": {func(s *scene) {
 			s.host.Processor.Vendor, s.stack.OVMF, s.dom.MemoryBacking = "AuthenticAMD", "2022.11-6", nil
 			for i := range s.host.Nodes {
-				s.host.Nodes[i].Hugepages, s.dom.CPU.Numa.Cell[i].Memory = nil, 500
+				s.host.Nodes[i].Hugepages, s.dom.CPU.Numa.Cell[i].Memory = nil, 495
 			}
 		}, "fail version.ovmf"},
 		"ROCm's atomics": {func(s *scene) {

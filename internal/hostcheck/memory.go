@@ -35,16 +35,10 @@ func (c checker) memory() finding.List {
 		}
 		var room hostscan.Size
 		for _, node := range nodes {
-			room += *node.Memory
-			// Hugepages of another size are lost to this guest.
-			for _, pool := range node.Hugepages {
-				if pool.PageSize != m.PageSize {
-					room -= min(room, pool.PageSize*hostscan.Size(pool.Total))
-				}
-			}
+			room += needs.Room(node, m.PageSize)
 		}
 		if m.Size > room {
-			check.Fail(subject, m.Size.String(), "it has "+room.String()+" outside other hugepage pools", "generate with less --memory, or release the other hugepages")
+			check.Fail(subject, m.Size.String(), "it can spare "+room.String()+" outside other hugepage pools", "generate with less --memory, or release the other hugepages")
 		} else {
 			check.Pass(subject, "it has room")
 		}

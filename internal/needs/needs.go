@@ -11,6 +11,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/cells"
 	"github.com/vmtopo/vmtopo/internal/domainxml"
 	"github.com/vmtopo/vmtopo/internal/gpudirect"
 	"github.com/vmtopo/vmtopo/internal/guestview"
@@ -170,6 +171,18 @@ func Pool(node *hostscan.Node, size hostscan.Size) (hostscan.HugepagePool, bool)
 		}
 	}
 	return hostscan.HugepagePool{}, false
+}
+
+// Room returns how much of a node, whose memory is known, guests may have in pages
+// of one size. Hugepages of any other size are lost to them.
+func Room(node hostscan.Node, pageSize hostscan.Size) hostscan.Size {
+	room := cells.Room(*node.Memory)
+	for _, pool := range node.Hugepages {
+		if pool.PageSize != pageSize {
+			room -= min(room, pool.PageSize*hostscan.Size(pool.Total))
+		}
+	}
+	return room
 }
 
 // Settings returns host-settings.json: what the host must provide that a domain cannot say.

@@ -72,21 +72,22 @@ func loadDomain(path string, req Request) ([]byte, error) {
 	return textfile.Load(path, req.Stdin)
 }
 
-// DomainName returns the name of the domain that ReadSubject would give, without looking at the host.
-func DomainName(path string, req Request) (string, error) {
+// Identify returns the name of the domain that ReadSubject would give, and its
+// host's source, without looking at that host.
+func Identify(path string, req Request) (name, from string, err error) {
 	options, err := specfile.Load(req.SpecPath, req.Flags, req.Stdin)
 	text := options.Base
 	if path != "" {
 		text, err = loadDomain(path, req)
 	}
 	if err != nil || options.Name != "" || text == nil {
-		return cmp.Or(options.Name, "gpu-guest"), fault.Input(err)
+		return cmp.Or(options.Name, "gpu-guest"), options.From, fault.Input(err)
 	}
 	dom, err := domainxml.Parse(text)
 	if err != nil {
-		return "", fault.Inputf("the domain: %w", err)
+		return "", "", fault.Inputf("the domain: %w", err)
 	}
-	return dom.Name, nil
+	return dom.Name, options.From, nil
 }
 
 // draft plans on a copy of the host that lacks the faults that check is there to

@@ -147,28 +147,34 @@ func (s sysfs) bind(a hostscan.Address, want binding) error {
 			return err
 		}
 	}
-	override := deviceDir(a) + "/driver_override"
-	var steps [][2]string
 	if has.Driver != want.Driver {
-		// Only the wanted driver may match while the function is free.
-		steps = append(steps, [2]string{override, want.Driver})
-		if has.Driver != "" {
-			steps = append(steps, [2]string{"sys/bus/pci/drivers/" + has.Driver + "/unbind", a.String()})
-		}
-		if want.Driver != "" {
-			steps = append(steps, [2]string{"sys/bus/pci/drivers_probe", a.String()})
+		if err := s.rebind(a, want.Driver); err != nil {
+			return err
 		}
 	}
 	if has.Driver == want.Driver || want.Override != want.Driver {
-		steps = append(steps, [2]string{override, want.Override})
-	}
-	for _, step := range steps {
-		if err := s.put(step[0], step[1]); err != nil {
+		if err := s.put(deviceDir(a)+"/driver_override", want.Override); err != nil {
 			return err
 		}
 	}
 	if has, err = s.binding(a); err == nil && has != want {
 		err = fmt.Errorf("its driver is %q and not %q afterwards; dmesg may say why", has.Driver, want.Driver)
+	}
+	return err
+}
+
+// rebind sets the override before it looks at the driver. At boot, udev may bind
+// one at any moment until then.
+func (s sysfs) rebind(a hostscan.Address, driver string) error {
+	if err := s.put(deviceDir(a)+"/driver_override", driver); err != nil {
+		return err
+	}
+	has, err := s.binding(a)
+	if err == nil && has.Driver != "" && has.Driver != driver {
+		err = s.put("sys/bus/pci/drivers/"+has.Driver+"/unbind", a.String())
+	}
+	if err == nil && driver != "" {
+		err = s.put("sys/bus/pci/drivers_probe", a.String())
 	}
 	return err
 }

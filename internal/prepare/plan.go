@@ -64,7 +64,7 @@ func (p *planner) add(c change) { p.wanted.Changes = append(p.wanted.Changes, c)
 func (p *planner) sameHardware() bool {
 	for _, a := range p.Addresses {
 		if d := p.Host.Device(a); d == nil || d.Kind() == hostscan.KindBridge {
-			p.refuse("the hardware has changed, or this is another host: there is no device to pass at %s; generate the domain again", a)
+			p.refuse("the hardware has changed, or this is another host: there is no device to pass at %s; if it is a virtual function, create that first (sriov_numvfs), and otherwise generate the domain again", a)
 		}
 	}
 	planned := p.Plan == nil || manifest.Fingerprint(p.Host, p.Plan.Hosts()) == p.Plan.Fingerprint
@@ -99,9 +99,9 @@ func (p *planner) planPages() {
 			continue
 		}
 		after := has.Total + p.promised(at, m.Pages()) - *has.Free
-		if memory := p.Host.Node(at.Node).Memory; after > has.Total && memory != nil && hostscan.Size(after)*at.PageSize > *memory/100*97 {
-			p.refuse("%d hugepages of %s, with those of other guests, would leave the host almost none of node %d's %s; generate with less --memory, or revert another domain",
-				after, at.PageSize, at.Node, *memory)
+		if node := p.Host.Node(at.Node); after > has.Total && node.Memory != nil && hostscan.Size(after)*at.PageSize > needs.Room(*node, at.PageSize) {
+			p.refuse("%d hugepages of %s, with those of other guests and other sizes, would leave the host almost none of node %d's %s; generate with less --memory, or revert another domain",
+				after, at.PageSize, at.Node, *node.Memory)
 		} else if after > has.Total {
 			p.add(change{Pages: &pagesChange{at, has.Total, after}})
 		}
@@ -134,10 +134,13 @@ func (p *planner) planACS() {
 		}
 		acs := port.Config.ACS
 		// Without Direct Translated, more redirection would only slow the port.
-		if acs == nil || acs.Supported&hostscan.ACSDirectTranslated == 0 || gpudirect.Target(*acs) == acs.Enabled {
+		if acs == nil || acs.Supported&hostscan.ACSDirectTranslated == 0 {
 			continue
 		}
-		p.add(change{ACS: &acsChange{port.Address, acs.Enabled, gpudirect.Target(*acs)}})
+		if target := gpudirect.Target(*acs); target != acs.Enabled {
+			p.add(change{ACS: &acsChange{port.Address, acs.Enabled, target}})
+		}
+		// The exposure is the same if the bit was set before, for another guest.
 		if others := p.exposed(port); len(others) > 0 && !p.opts.AllowSharedSwitch {
 			p.refuse("Direct Translated on port %s would let %s reach, past the IOMMU, devices that are not this guest's: %s; give --allow-shared-switch if you trust the guest with them",
 				port.Address, p.name.Full(port.NIC), p.name.List(others))
@@ -198,8 +201,8 @@ func (p *planner) checkHolders(d hostscan.Device) {
 // checkTaking looks for what the host would lose with d's driver.
 func (p *planner) checkTaking(d hostscan.Device) {
 	name := p.name.Full(d.Address)
-	if len(d.Uses) > 0 && !p.Forced(d.Address) {
-		p.refuse("the host depends on %s: %s; move that elsewhere, or generate with --exclude %s or --force-device %[3]s", name, selection.DescribeUses(d), d.Address)
+	if uses := selection.DescribeUses(p.Host, d); uses != "" && !p.Forced(d.Address) {
+		p.refuse("the host depends on %s: %s; move that elsewhere, or generate with --exclude %s or --force-device %[3]s", name, uses, d.Address)
 	}
 	if reason, lacks := p.Host.Lacks(hostscan.FactUses); lacks && p.holders != nil && !p.Forced(d.Address) {
 		p.refuse("whether the host depends on %s is not known: %s; generate with --force-device %s to take it all the same", name, reason, d.Address)

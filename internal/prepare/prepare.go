@@ -8,6 +8,7 @@ package prepare
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -122,7 +123,7 @@ func (m Machine) Apply(ctx context.Context, dom *libvirtxml.Domain, opts Options
 			err = r.make(c)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot change %s: %w\nwhat was changed so far stays; 'vmtopo prepare --revert --name %s' undoes it", c, err, dom.Name)
+			return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; 'vmtopo prepare --revert --name %s' undoes it", c, err, dom.Name)
 		}
 	}
 	if len(p.wanted.Changes) == 0 {
@@ -165,7 +166,8 @@ func (r *run) make(c change) (err error) {
 		return err
 	}
 	if err := c.apply(s); err != nil {
-		return err
+		// Left half made, it would hold memory or a device, and hold up other domains' runs.
+		return errors.Join(err, r.undoLast())
 	}
 	r.own.Changes[len(r.own.Changes)-1].Settled = true
 	r.result("changed %s", c)

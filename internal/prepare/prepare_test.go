@@ -111,12 +111,17 @@ func TestAShortfallOfPagesIsReadBack(t *testing.T) {
 	if err := k.machine().Apply(t.Context(), dom, quiet); err == nil || !strings.Contains(err.Error(), "found only 100") {
 		t.Fatalf("got %v", err)
 	}
+	same(t, "after the failure", before, k.state())
 	other := k.domain(t, generator.Spec{Name: "other", Hugepages: "none"})
-	if err := k.machine().Apply(t.Context(), other, quiet); err == nil || !strings.Contains(err.Error(), "stopped half way") {
-		t.Fatalf("another domain's run: %v", err)
+	ok(t, k.machine().Apply(t.Context(), other, quiet))
+}
+
+func TestAKilledRunHoldsUpOtherDomains(t *testing.T) {
+	k := newFake(t, small(t))
+	k.dies(3, func() { _ = k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet) })
+	if err := k.machine().Apply(t.Context(), k.domain(t, generator.Spec{Name: "other"}), quiet); err == nil || !strings.Contains(err.Error(), "stopped half way") {
+		t.Fatalf("got %v", err)
 	}
-	ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
-	same(t, "after --revert", before, k.state())
 }
 
 func TestRefusalsChangeNothingOnAFakeHost(t *testing.T) {
@@ -140,6 +145,7 @@ func TestRefusalsChangeNothingOnAFakeHost(t *testing.T) {
 		"no device to pass at":     func(k *fakeKernel) { delete(k.MapFS, "sys/bus/pci/devices/"+nic) },
 		"in no IOMMU group":        func(k *fakeKernel) { delete(k.MapFS, k.deviceDir(nic)+"/iommu_group") },
 		"1 virtual function":       func(k *fakeKernel) { k.Symlink(k.deviceDir("0000:05:00.0")+"/physfn", k.deviceDir(nic)) },
+		"almost none of node 1":    func(k *fakeKernel) { k.Put(hostcheck.PoolFile(1, 2*hostscan.MiB), "60000") },
 		"almost none of node 0": func(k *fakeKernel) {
 			k.Put(hostcheck.PoolFile(0, hostscan.GiB), "100")
 		},
@@ -166,6 +172,9 @@ func TestTwoGuestsOnOneSwitchOfAFakeHost(t *testing.T) {
 	allowed.AllowSharedSwitch = true
 	ok(t, k.machine().Apply(t.Context(), b, allowed))
 	onlyB := k.state()
+	if err := k.machine().Apply(t.Context(), b, quiet); err == nil {
+		t.Error("the flag is not needed once the bits are set")
+	}
 	ok(t, k.machine().Revert(t.Context(), "b", quiet))
 
 	ok(t, k.machine().Apply(t.Context(), a, allowed))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/label"
 )
 
 // NoNICNote is the note for GPUs that are chosen without any NIC.
@@ -22,15 +23,20 @@ func (c *chooser) check() {
 			c.problem("no GPU is free: %s; name devices with --device to share them, or give that domain's --name to replace it", c.describeHeld())
 		case len(c.excluded) > 0:
 			c.problem("--exclude leaves no device to pass through")
+		case len(GPUs(c.host.Devices)) > 0:
+			c.problem("--device %s needs GPUs to be near to; add them, as in --device gpu0,%[1]s", nearestNICs)
 		default:
 			c.problem("the host has no compute GPU; name the devices to pass through with --device ('vmtopo scan' lists them)")
 		}
 		return
 	}
 	for _, d := range chosen {
-		if len(d.Uses) > 0 && !c.forced[d.Address] {
+		if vfs := VirtualFunctions(c.host, d); len(vfs) > 0 {
+			c.note("%s has %s, which must be removed before it can be passed through", c.name.Full(d.Address), label.Count(len(vfs), "virtual function"))
+		}
+		if uses := DescribeUses(c.host, d); uses != "" && !c.forced[d.Address] {
 			c.problem("the host depends on %s: %s; leave it out with --exclude %s, or take it anyway with --force-device %[3]s",
-				c.name.Full(d.Address), DescribeUses(d), d.Address)
+				c.name.Full(d.Address), uses, d.Address)
 		}
 		if d.PF != nil && c.chosen[*d.PF] {
 			c.problem("%s is a virtual function of %s, and vanishes when that is passed through; --exclude one of them", c.name.Full(d.Address), c.name.Full(*d.PF))
@@ -63,11 +69,14 @@ func (c *chooser) describeHeld() string {
 	return strings.Join(phrases, "; ")
 }
 
-// DescribeUses says in a phrase how the host depends on d.
-func DescribeUses(d hostscan.Device) string {
-	details := make([]string, len(d.Uses))
-	for i, use := range d.Uses {
-		details[i] = use.Detail
+// DescribeUses says in a phrase how the host depends on d or on its virtual
+// functions, which would vanish with it. It is empty if the host does not.
+func DescribeUses(h *hostscan.Host, d hostscan.Device) string {
+	var details []string
+	for _, function := range append(VirtualFunctions(h, d), d) {
+		for _, use := range function.Uses {
+			details = append(details, use.Detail)
+		}
 	}
 	return strings.Join(details, ", ")
 }

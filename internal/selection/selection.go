@@ -23,9 +23,9 @@ type Request struct {
 
 // Result is the choice.
 type Result struct {
-	Devices []hostscan.Device // in address order
-	Forced  []hostscan.Address
-	Notes   []string
+	Devices          []hostscan.Device // in address order
+	Forced, Excluded []hostscan.Address
+	Notes            []string
 }
 
 type set map[hostscan.Address]bool
@@ -69,7 +69,7 @@ func Choose(h *hostscan.Host, req Request) (Result, error) {
 	c.takeFabric()
 	c.grow()
 	c.check()
-	return Result{c.devices(c.chosen), Addresses(c.devices(c.forced)), c.notes}, errors.Join(c.problems...)
+	return Result{c.devices(c.chosen), Addresses(c.devices(c.forced)), Addresses(c.devices(c.excluded)), c.notes}, errors.Join(c.problems...)
 }
 
 func (c *chooser) problem(format string, args ...any) {
@@ -107,7 +107,10 @@ func (c *chooser) takeFree(devices []hostscan.Device) {
 func (c *chooser) resolveAll(flag string, selectors []string) set {
 	found := set{}
 	for _, selector := range selectors {
-		if flag == "--device" && strings.EqualFold(selector, nearestNICs) {
+		if strings.EqualFold(selector, nearestNICs) {
+			if flag != "--device" {
+				c.problem("%s %s: that selector goes only with --device; give nics, or name them", flag, nearestNICs)
+			}
 			continue
 		}
 		if strings.EqualFold(selector, baseDevices) {

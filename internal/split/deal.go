@@ -24,16 +24,18 @@ func (s *splitter) dealDevices(groups []group) [][]hostscan.Device {
 			})
 		}
 		switch i, vfs := slices.IndexFunc(hands, inseparable), selection.VirtualFunctions(s.host, d); {
-		case i >= 0:
-			hands[i] = append(hands[i], d)
 		case len(vfs) > 0:
 			// The parent stays on the host, and each guest that wants it gets a virtual function.
-			vfs = slices.DeleteFunc(vfs, func(vf hostscan.Device) bool { return s.held[vf.Address] != "" || len(vf.Uses) > 0 })
+			vfs = slices.DeleteFunc(vfs, func(vf hostscan.Device) bool {
+				return s.held[vf.Address] != "" || len(vf.Uses) > 0 || slices.Contains(s.excluded, vf.Address)
+			})
 			for turn, guest := range s.claimants(d, groups, hands) {
 				if turn < len(vfs) {
 					hands[guest] = append(hands[guest], vfs[turn])
 				}
 			}
+		case i >= 0:
+			hands[i] = append(hands[i], d)
 		default:
 			guest := s.claimants(d, groups, hands)[0]
 			hands[guest] = append(hands[guest], d)

@@ -11,6 +11,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/cells"
 	"github.com/vmtopo/vmtopo/internal/specfile"
 )
 
@@ -48,8 +49,8 @@ func (s *splitter) disjoint(guests []Guest) error {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(memory)) {
-		if has := s.host.Node(id).Memory; has != nil && memory[id] > *has {
-			problems = append(problems, fmt.Errorf("the guests together need %s on node %d, which has %s; --memory is for each guest, so give less", memory[id], id, *has))
+		if has := s.host.Node(id).Memory; has != nil && memory[id] > cells.Room(*has) {
+			problems = append(problems, fmt.Errorf("the guests together need %s on node %d, which can spare %s; --memory is for each guest, so give less", memory[id], id, cells.Room(*has)))
 		}
 	}
 	return errors.Join(problems...)

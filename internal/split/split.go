@@ -40,11 +40,11 @@ type splitter struct {
 	name label.Names
 	req  Request
 
-	gpus, others []hostscan.Device
-	forced       []hostscan.Address
-	neighbours   []generator.Neighbour
-	held         map[hostscan.Address]string
-	heldCPUs     []hostscan.CPU
+	gpus, others     []hostscan.Device
+	forced, excluded []hostscan.Address
+	neighbours       []generator.Neighbour
+	held             map[hostscan.Address]string
+	heldCPUs         []hostscan.CPU
 }
 
 // Plan plans every guest, or says why the host cannot be split so, and how it can.
@@ -105,13 +105,13 @@ func (s *splitter) choose() error {
 	host.Devices = slices.Clone(host.Devices)
 	for _, d := range s.host.Devices {
 		if d.PF != nil {
-			host.Device(*d.PF).Uses = nil
+			host.Device(*d.PF).Uses, host.Device(d.Address).Uses = nil, nil
 		}
 	}
 	chosen, err := selection.Choose(&host, selection.Request{
 		Devices: spec.Devices, Exclude: append(slices.Clone(spec.Exclude), "fabric"), Force: spec.ForceDevices, Held: s.held,
 	})
-	s.gpus, s.forced = selection.GPUs(chosen.Devices), chosen.Forced
+	s.gpus, s.forced, s.excluded = selection.GPUs(chosen.Devices), chosen.Forced, chosen.Excluded
 	s.others = slices.DeleteFunc(chosen.Devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindGPU })
 	if err == nil && len(s.gpus) == 0 {
 		err = errors.New("no GPU is chosen, and split divides by GPUs; add --device gpus")
@@ -157,6 +157,12 @@ func (s *splitter) planGuest(n int, devices []hostscan.Device, taken []hostscan.
 	for _, d := range devices {
 		if spec.Devices = append(spec.Devices, d.Address.String()); slices.Contains(s.forced, d.Address) {
 			spec.ForceDevices = append(spec.ForceDevices, d.Address.String())
+		}
+	}
+	// A card's other port must not bring along one whose virtual functions are dealt out.
+	for _, d := range s.others {
+		if len(selection.VirtualFunctions(s.host, d)) > 0 {
+			spec.Exclude = append(slices.Clip(spec.Exclude), d.Address.String())
 		}
 	}
 	spec.Disks = slices.Clone(spec.Disks)

@@ -109,6 +109,11 @@ func TestGuestsShareANICByItsVirtualFunctions(t *testing.T) {
 		vf.PF, vf.IOMMUGroup, vf.MaxLink, vf.Link = &parent.Address, new(100+i), hostscan.Link{}, hostscan.Link{}
 	}
 	want(t, hands(t, h, split.Request{Guests: 4}), "GPU0 NIC3 | GPU1 | GPU2 NIC1 | GPU3 NIC2")
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: generator.Spec{Exclude: []string{"nic1"}}}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC2")
+
+	// The card's second port has no virtual functions, and goes whole.
+	Nth(h, hostscan.KindNIC, 1).PF, Nth(h, hostscan.KindNIC, 1).MaxLink = nil, parent.MaxLink
+	want(t, hands(t, h, split.Request{Guests: 2}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC1 NIC2")
 }
 
 func TestNVSwitchesNeedAPartitionList(t *testing.T) {
