@@ -71,6 +71,9 @@ type hwlocPlace struct {
 func (im *hwlocImport) nodes() error {
 	im.nodeOfCPU, im.withCPUs = map[CPU]NodeID{}, map[NodeID]bool{}
 	objects := im.topology.Root.All("NUMANode")
+	if len(objects) > maxNodes {
+		return fmt.Errorf("%d NUMA nodes are beyond the limit of %d", len(objects), maxNodes)
+	}
 	if len(objects) == 0 {
 		objects = []*hwloc.Object{im.topology.Root}
 		im.host.lack("the hwloc file lists no NUMA node", FactNodes)
@@ -177,6 +180,9 @@ func (im *hwlocImport) device(o *hwloc.Object, place hwlocPlace) (Device, error)
 	nodes, err := idset.ParseMask[NodeID](place.nodeSet)
 	if err != nil {
 		return Device{}, fmt.Errorf("device %s: %w", address, err)
+	}
+	if len(nodes) > maxNodes {
+		return Device{}, fmt.Errorf("device %s: %d NUMA nodes are beyond the limit of %d", address, len(nodes), maxNodes)
 	}
 	if nodes = slices.DeleteFunc(nodes, func(id NodeID) bool { return !im.withCPUs[id] }); len(nodes) == 1 {
 		d.Node = &nodes[0]

@@ -41,6 +41,9 @@ func ReadJSON(r io.Reader) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := textfile.CheckJSON(text); err != nil {
+		return nil, err
+	}
 	var header jsonHeader
 	if err := json.Unmarshal(text, &header); err != nil {
 		return nil, explainJSON(text, err)

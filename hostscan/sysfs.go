@@ -3,7 +3,6 @@ package hostscan
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -19,12 +18,18 @@ func Scan() (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return read(os.DirFS("/"), addresses)
+	root, err := kernelfs.OpenFolder("/")
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return read(root, addresses)
 }
 
 // ReadFS reads a machine from a tree that holds its sys/ and proc/, such as
 // os.DirFS of a copy. The tree must implement [fs.ReadLinkFS]: sysfs tells a
-// device's place by symbolic links.
+// device's place by symbolic links. Links are followed as the tree follows
+// them, so give [os.Root.FS] for a copy that you do not trust.
 func ReadFS(root fs.FS) (*Host, error) {
 	return read(root, nil)
 }

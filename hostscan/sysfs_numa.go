@@ -23,11 +23,15 @@ func (r sysfsReader) nodes() error {
 		return fmt.Errorf("%d NUMA nodes are beyond the limit of %d", len(ids), maxNodes)
 	}
 	slices.Sort(ids)
+	total := 0
 	for _, id := range ids {
 		dir := fmt.Sprintf("%s/node%d", nodeDir, id)
 		cpus, err := r.cpuSet(dir+"/cpulist", dir+"/cpumap")
 		if err != nil {
 			return err
+		}
+		if total += len(cpus); total > idset.Max+1 {
+			return fmt.Errorf("the NUMA nodes list more CPUs than the limit of %d", idset.Max+1)
 		}
 		if err := r.addNode(NodeID(id), cpus, dir+"/meminfo", dir+"/hugepages"); err != nil {
 			return err

@@ -44,7 +44,7 @@ func open(t *testing.T, src string) *hostscan.Host {
 	return h
 }
 
-func read(t *testing.T, path ...string) string {
+func read(t testing.TB, path ...string) string {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join(path...))
 	if err != nil {

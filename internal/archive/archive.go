@@ -94,8 +94,11 @@ func (l limits) extract(stream *io.LimitedReader) (*memfs.FS, error) {
 		if room -= max(entry.Size, 0); room < 0 || count == l.entries {
 			return nil, l.exceeded()
 		}
-		content, err := io.ReadAll(entries)
-		if err != nil {
+		var content []byte
+		if entry.Typeflag == tar.TypeReg || entry.Typeflag == tar.TypeGNUSparse {
+			content = make([]byte, max(entry.Size, 0))
+		}
+		if _, err := io.ReadFull(entries, content); err != nil {
 			return nil, damaged(err)
 		}
 		if err := add(tree, entry, content); err != nil {
@@ -128,7 +131,7 @@ func add(tree *memfs.FS, entry *tar.Header, content []byte) error {
 	case tar.TypeDir:
 		return tree.MkdirAll(name)
 	case tar.TypeReg, tar.TypeGNUSparse:
-		return tree.WriteFile(name, bytes.Clone(content)) // ReadAll's buffer is far larger than a sysfs file
+		return tree.WriteFile(name, content)
 	case tar.TypeSymlink:
 		if path.IsAbs(entry.Linkname) || !fs.ValidPath(path.Join(path.Dir(name), entry.Linkname)) {
 			return errOutside

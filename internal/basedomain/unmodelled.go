@@ -40,11 +40,14 @@ func (b *Base) noteUnmodelled(text []byte) error {
 	if n := before.comments - after.comments; n > 0 {
 		b.note("XML comments are dropped (%d), as libvirt drops them", n)
 	}
+	const maxNamed = 100
 	var lost []string
 	for _, path := range slices.Sorted(maps.Keys(before.paths)) {
 		within := func(outer string) bool { return strings.HasPrefix(path, outer+"/") }
 		if before.paths[path] > after.paths[path] && !slices.ContainsFunc(lost, within) {
-			lost = append(lost, path)
+			if lost = append(lost, path); len(lost) > maxNamed {
+				return fmt.Errorf("it has more than %d kinds of element or attribute that vmtopo does not know; check that it is the right file", maxNamed)
+			}
 			b.note("%s is unknown to vmtopo and is dropped; add it back with 'virsh edit' if you need it", path)
 		}
 	}

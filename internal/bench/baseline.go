@@ -63,6 +63,9 @@ func LoadBaseline(path string, stdin io.Reader, c nccltests.Collective) (*Baseli
 }
 
 func (b *Baseline) readSaved(text []byte, c nccltests.Collective) error {
+	if err := textfile.CheckJSON(text); err != nil {
+		return err
+	}
 	var head struct {
 		Kind    string
 		Version json.RawMessage

@@ -10,6 +10,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/finding"
 	"github.com/vmtopo/vmtopo/internal/nccllog"
 	"github.com/vmtopo/vmtopo/internal/nccltests"
+	"github.com/vmtopo/vmtopo/internal/textfile"
 )
 
 // Recording is a run that was made elsewhere and kept in a file.
@@ -35,6 +36,9 @@ func Record(run nccltests.Run) (Recording, bool) {
 func Saved(text []byte) ([]Recording, error) {
 	if !bytes.Contains(text, []byte(`"`+baselineKind+`"`)) {
 		return nil, nil
+	}
+	if err := textfile.CheckJSON(text); err != nil {
+		return nil, err
 	}
 	var b Baseline
 	var c nccltests.Collective

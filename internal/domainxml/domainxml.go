@@ -18,8 +18,12 @@ import (
 
 // Parse reads a domain from UTF-8 text.
 func Parse(text []byte) (*libvirtxml.Domain, error) {
+	text = textfile.Unwrap(text)
+	if err := textfile.CheckDomainXML(text); err != nil {
+		return nil, err
+	}
 	var dom libvirtxml.Domain
-	switch err := textfile.XMLDecoder(textfile.Unwrap(text)).Decode(&dom); {
+	switch err := textfile.XMLDecoder(text).Decode(&dom); {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("it holds no XML; 'virsh dumpxml --inactive NAME' prints a domain")
 	case err != nil:

@@ -72,6 +72,9 @@ type latency struct {
 
 // Parse reads an export.
 func Parse(text []byte) (*Topology, error) {
+	if err := textfile.CheckXML(text); err != nil {
+		return nil, err
+	}
 	var t Topology
 	dec := textfile.XMLDecoder(text)
 	if err := dec.Decode(&t); err != nil {

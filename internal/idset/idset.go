@@ -19,7 +19,7 @@ func ParseList[T ~int](s string) ([]T, error) {
 	if s = strings.TrimSpace(s); s == "" {
 		return nil, nil
 	}
-	members := map[T]bool{}
+	members, named := map[T]bool{}, 0
 	for item := range strings.SplitSeq(s, ",") {
 		span, excluded := strings.CutPrefix(strings.TrimSpace(item), "^")
 		from, to, isRange := strings.Cut(span, "-")
@@ -30,6 +30,10 @@ func ParseList[T ~int](s string) ([]T, error) {
 		last, errLast := strconv.Atoi(strings.TrimSpace(to))
 		if errFirst != nil || errLast != nil || first < 0 || first > last || last > Max {
 			return nil, fmt.Errorf("%.40q is not a list of numbers up to %d, such as 0-3,8", s, Max)
+		}
+		// Each number can be put in and taken out; more only costs time.
+		if named += last - first + 1; named > 2*(Max+1) {
+			return nil, fmt.Errorf("%.40q is beyond the limit of %d numbers, repeats included", s, 2*(Max+1))
 		}
 		for id := first; id <= last; id++ {
 			members[T(id)] = !excluded

@@ -13,8 +13,10 @@ import (
 	"strings"
 )
 
-// maxFile bounds one file. The routing and mount tables of a busy host fit.
-const maxFile = 16 << 20
+const (
+	maxTable     = 16 << 20 // a file of procfs: the routes and mounts of a busy host fit
+	maxAttribute = 64 << 10 // a file of sysfs: the largest page
+)
 
 // FS is a tree that holds sys/ and proc/. Paths have no leading slash.
 type FS struct {
@@ -34,8 +36,12 @@ func (f FS) Head(name string, limit int64) (string, bool) {
 
 // Text returns a file without its surrounding white space.
 func (f FS) Text(name string) (string, bool) {
-	text, ok := f.Head(name, maxFile+1)
-	if !ok || len(text) > maxFile {
+	limit := int64(maxTable)
+	if strings.HasPrefix(name, "sys/") {
+		limit = maxAttribute
+	}
+	text, ok := f.Head(name, limit+1)
+	if !ok || int64(len(text)) > limit {
 		return "", false
 	}
 	return strings.Trim(text, " \t\r\n\x00"), true

@@ -51,6 +51,9 @@ type net struct {
 }
 
 func decode(text []byte) (*system, error) {
+	if err := textfile.CheckXML(text); err != nil {
+		return nil, err
+	}
 	var s system
 	dec := textfile.XMLDecoder(text)
 	err := dec.Decode(&s)

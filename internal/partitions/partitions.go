@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/textfile"
 )
 
 // ID is what 'fmpm -a' takes.
@@ -26,6 +27,9 @@ type Partition struct {
 // Parse reads the JSON of 'fmpm -l'. Where that names GPUs by module id alone,
 // which does not follow PCI order, smi is the output of 'nvidia-smi -q'.
 func Parse(list, smi []byte) ([]Partition, error) {
+	if err := textfile.CheckJSON(list); err != nil {
+		return nil, err
+	}
 	var file struct {
 		Partitions []struct {
 			ID   *ID `json:"partitionId"`

@@ -13,6 +13,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/archive"
 	"github.com/vmtopo/vmtopo/internal/capture"
 	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/kernelfs"
 	"github.com/vmtopo/vmtopo/internal/shell"
 	"github.com/vmtopo/vmtopo/internal/textfile"
 )
@@ -35,7 +36,7 @@ func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, err
 		return capture.Scan(ctx, machine)
 	}
 	if info, err := os.Stat(src); src != "-" && err == nil && info.IsDir() {
-		h, err := hostscan.ReadFS(os.DirFS(src))
+		h, err := readFolder(src)
 		return h, blame(src, err)
 	}
 	data, err := textfile.LoadRaw(src, stdin)
@@ -44,6 +45,19 @@ func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, err
 	}
 	h, err := readFile(data)
 	return h, blame(textfile.Name(src), err)
+}
+
+func readFolder(dir string) (*hostscan.Host, error) {
+	folder, err := kernelfs.OpenFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	h, err := hostscan.ReadFS(folder)
+	if refusal := folder.Err(); refusal != nil {
+		return nil, refusal
+	}
+	return h, err
 }
 
 func readFile(data []byte) (*hostscan.Host, error) {

@@ -80,9 +80,13 @@ func (o *Options) setKey(key string, value *yaml.Node) error {
 		items = resolved(value).Content
 	}
 	var values []string
+	size := 0
 	for _, item := range items {
 		if item = resolved(item); item.Kind != yaml.ScalarNode {
 			return fmt.Errorf("%s takes plain values, not a nested list or map", key)
+		}
+		if size += len(item.Value); size > maxSpecSize {
+			return fmt.Errorf("%s: its aliases expand beyond the limit of %d MiB", key, maxSpecSize>>20)
 		}
 		values = append(values, item.Value)
 	}

@@ -77,6 +77,9 @@ func Decode(data []byte) ([]byte, error) {
 		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
+	if bytes.Count(data, []byte("\n")) > maxLines {
+		return nil, beyond(maxLines, "lines")
+	}
 	return data, nil
 }
 

@@ -4,17 +4,13 @@
 package xmltree
 
 import (
+	"bytes"
 	"encoding/xml"
 	"errors"
-	"fmt"
 	"io"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/textfile"
 )
-
-// maxDepth is libxml2's limit, and so libvirt's.
-const maxDepth = 256
 
 // Node is an element. Its getters accept a nil Node, so that lookups chain.
 type Node struct {
@@ -24,11 +20,16 @@ type Node struct {
 	Text     string            // character data; empty where it is only white space
 	Children []*Node
 
+	pending []byte // Text, until the element ends
+
 	start, content, end int // offsets of "<", of the byte after the start tag, and of the byte after the element
 }
 
 // Parse returns the root element of UTF-8 text.
 func Parse(text string) (*Node, error) {
+	if err := textfile.CheckDomainXML([]byte(text)); err != nil {
+		return nil, err
+	}
 	dec := textfile.XMLDecoder([]byte(text))
 	document := &Node{}
 	open := []*Node{document}
@@ -44,26 +45,24 @@ func Parse(text string) (*Node, error) {
 		parent := open[len(open)-1]
 		switch token := token.(type) {
 		case xml.StartElement:
-			if len(open) > maxDepth {
-				return nil, fmt.Errorf("elements nest more than %d deep", maxDepth)
-			}
 			n := element(token)
 			n.start, n.content = start, int(dec.InputOffset())
 			parent.Children = append(parent.Children, n)
 			open = append(open, n)
 		case xml.EndElement:
 			parent.end = int(dec.InputOffset())
-			if strings.TrimSpace(parent.Text) == "" {
-				parent.Text = ""
+			if len(bytes.TrimSpace(parent.pending)) > 0 {
+				parent.Text = string(parent.pending)
 			}
+			parent.pending = nil
 			open = open[:len(open)-1]
 		case xml.CharData:
-			if parent.Text != "" || len(parent.Children) == 0 || strings.TrimSpace(string(token)) != "" {
-				parent.Text += string(token)
+			if len(parent.pending) > 0 || len(parent.Children) == 0 || len(bytes.TrimSpace(token)) > 0 {
+				parent.pending = append(parent.pending, token...)
 			}
 		}
 	}
-	if len(document.Children) != 1 || strings.TrimSpace(document.Text) != "" {
+	if len(document.Children) != 1 || len(bytes.TrimSpace(document.pending)) > 0 {
 		return nil, errors.New("it is not one XML document")
 	}
 	return document.Children[0], nil
