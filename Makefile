@@ -7,7 +7,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.stampedVersion=
 # More flags for go test, such as -short to leave out the boots.
 TESTFLAGS =
 
-.PHONY: build dist test test-install test-deps lint
+.PHONY: bench build dist test test-install test-deps lint
 
 build:
 	$(BUILD) -o bin/vmtopo ./cmd/vmtopo
@@ -23,6 +23,9 @@ test:
 
 test-install: dist
 	scripts/test-install.sh
+
+bench:
+	VMTOPO_NO_SKIP=1 go test -run '^$$' -bench . -benchtime 31x ./test
 
 test-deps:
 	scripts/test-deps.sh

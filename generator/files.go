@@ -1,7 +1,6 @@
 package generator
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,9 +13,24 @@ import (
 	"github.com/vmtopo/vmtopo/internal/selection"
 )
 
-// emptyElement matches the end of what encoding/xml writes as <a x="1"></a>.
-// Text cannot match, since its angle brackets are escaped.
-var emptyElement = regexp.MustCompile(`(<[\w:-]+(?: [^<>]*[^<>/])?)></[\w:-]+>`)
+// closeEmpty shortens what encoding/xml writes as <a x="1"></a>. Text cannot be
+// taken for a tag, since its angle brackets are escaped.
+func closeEmpty(text string) string {
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(text, "></")
+		if out.WriteString(before); !found {
+			return out.String()
+		}
+		if tag := before[strings.LastIndexByte(before, '<')+1:]; len(tag) == len(before) || tag == "" || tag[0] == '/' || tag[0] == '!' || strings.HasSuffix(tag, "/") {
+			out.WriteString(">")
+			text = text[len(before)+1:]
+			continue
+		}
+		out.WriteString("/")
+		text = after[strings.IndexByte(after, '>'):]
+	}
+}
 
 // finish writes what depends on guest addresses, which follow from the finished tree.
 func (p *planner) finish() (*Plan, error) {
@@ -39,7 +53,7 @@ func (p *planner) finish() (*Plan, error) {
 	}
 	// Other programs' metadata stays as they wrote it.
 	end := strings.LastIndex(text, "</metadata>")
-	plan.domainXML = []byte(text[:end] + emptyElement.ReplaceAllString(text[end:], "$1/>") + "\n")
+	plan.domainXML = []byte(text[:end] + closeEmpty(text[end:]) + "\n")
 	plan.notes, plan.summary = p.notes, p.summarize(plan.ncclTopology)
 	return plan, nil
 }

@@ -143,3 +143,9 @@ func (h *Host) lack(reason string, facts ...Fact) {
 		}
 	}
 }
+
+func (h *Host) lackAll(gaps []Gap) {
+	for _, gap := range gaps {
+		h.lack(gap.Reason, gap.Fact)
+	}
+}

@@ -1,6 +1,7 @@
 package hostscan
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -29,7 +30,8 @@ func Scan() (*Host, error) {
 // ReadFS reads a machine from a tree that holds its sys/ and proc/, such as
 // os.DirFS of a copy. The tree must implement [fs.ReadLinkFS]: sysfs tells a
 // device's place by symbolic links. Links are followed as the tree follows
-// them, so give [os.Root.FS] for a copy that you do not trust.
+// them, so give [os.Root.FS] for a copy that you do not trust. Several
+// goroutines read the tree at once.
 func ReadFS(root fs.FS) (*Host, error) {
 	return read(root, nil)
 }
@@ -45,17 +47,30 @@ func read(root fs.FS, addresses []hostuse.Address) (*Host, error) {
 	if _, err := fs.Stat(root, pciDevices); errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("there is no " + pciDevices + "; name the folder that holds a machine's sys/ and proc/")
 	}
+	pci, pciErr := &Host{}, make(chan error)
+	go func() { pciErr <- sysfsReader{r.FS, pci}.devices() }()
 	r.host.Product, _ = r.Text("sys/devices/virtual/dmi/id/product_name")
 	r.processor()
 	r.kernel()
-	if err := r.nodes(); err != nil {
+	nodesErr := r.nodes()
+	report := hostuse.Find(r.FS, addresses)
+	if err := cmp.Or(nodesErr, <-pciErr); err != nil {
 		return nil, err
 	}
-	if err := r.devices(); err != nil {
-		return nil, err
-	}
-	r.uses(addresses)
+	r.adopt(pci)
+	r.uses(report)
 	return normalized(r.host)
+}
+
+// adopt takes over devices that were read before the nodes were known.
+func (r sysfsReader) adopt(pci *Host) {
+	r.host.lackAll(pci.Unknown)
+	r.host.Devices = pci.Devices
+	for i := range pci.Devices {
+		if d := &pci.Devices[i]; d.Node != nil && r.host.Node(*d.Node) == nil {
+			d.Node = nil
+		}
+	}
 }
 
 // numbered returns n for each entry of dir that is called prefix + n.
@@ -71,8 +86,7 @@ func (r sysfsReader) numbered(dir, prefix string) []int {
 	return numbers
 }
 
-func (r sysfsReader) uses(addresses []hostuse.Address) {
-	report := hostuse.Find(r.FS, addresses)
+func (r sysfsReader) uses(report hostuse.Report) {
 	if len(report.Unread) > 0 {
 		r.host.lack("cannot read "+strings.Join(report.Unread, ", "), FactUses)
 	}

@@ -10,21 +10,25 @@ import (
 // Device/Port Type values of the PCI Express capability.
 var portTypes = map[uint16]PortType{4: RootPort, 5: UpstreamPort, 6: DownstreamPort, 7: PCIBridge}
 
-func (r sysfsReader) config(d *Device, file string) {
+// These types are part of the root complex, and so have no link. Most of a server's functions are such.
+const integratedEndpoint, eventCollector = 9, 10
+
+func (r sysfsReader) config(d *Device, file string) (linkless bool) {
 	f, err := r.OpenAt(file)
 	if err != nil {
 		r.host.lack("cannot read "+file, FactConfig)
-		return
+		return linkless
 	}
 	defer func() { _ = f.Close() }()
 	space, err := pciconfig.Open(f)
 	if errors.Is(err, pciconfig.ErrUnresponsive) {
 		d.Config = &Config{Unresponsive: true}
-		return
+		return linkless
 	}
 	config := &Config{}
 	if at := space.Express; at != 0 {
 		flags := space.Word(at + pciconfig.ExpressFlags)
+		linkless = flags>>4&0xf == integratedEndpoint || flags>>4&0xf == eventCollector
 		if d.Kind() == KindBridge {
 			d.Port = portTypes[flags>>4&0xf]
 		}
@@ -49,9 +53,10 @@ func (r sysfsReader) config(d *Device, file string) {
 	}
 	if space.Err() != nil {
 		r.host.lack("configuration space is cut short, as it is for users other than root", FactConfig)
-		return
+		return linkless
 	}
 	d.Config = config
+	return linkless
 }
 
 // vpd looks for the mark of a fabric-managing ConnectX. Vital product data comes

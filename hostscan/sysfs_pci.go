@@ -1,30 +1,28 @@
 package hostscan
 
 import (
+	"cmp"
 	"fmt"
-	"io/fs"
 	"path"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/vmtopo/vmtopo/internal/kernelfs"
 )
 
 const pciDevices = "sys/bus/pci/devices"
 
 func (r sysfsReader) devices() error {
-	entries, err := fs.ReadDir(r.Root, pciDevices)
-	if err != nil {
+	var readErr error
+	listErr := r.Enter(pciDevices, func(tree kernelfs.FS, links kernelfs.Listing) {
+		readErr = sysfsReader{tree, r.host}.eachDevice(links.Sorted())
+	})
+	if err := cmp.Or(listErr, readErr); err != nil {
 		return err
-	}
-	if len(entries) > maxDevices {
-		return fmt.Errorf("%d PCI functions are beyond the limit of %d", len(entries), maxDevices)
-	}
-	for _, entry := range entries {
-		d, err := r.device(entry.Name())
-		if err != nil {
-			return err
-		}
-		r.host.Devices = append(r.host.Devices, d)
 	}
 	// Bridges without links are a tree that was lost in copying. A copy that was
 	// pruned to a few endpoints never had one.
@@ -37,6 +35,35 @@ func (r sysfsReader) devices() error {
 	return nil
 }
 
+// eachDevice reads in parallel. Each share notes its gaps apart, so that the
+// result does not depend on which finishes first.
+func (r sysfsReader) eachDevice(entries []string) error {
+	if len(entries) > maxDevices {
+		return fmt.Errorf("%d PCI functions are beyond the limit of %d", len(entries), maxDevices)
+	}
+	const maxReaders, shareSize = 8, 8
+	shares := make([]Host, (len(entries)+shareSize-1)/shareSize)
+	errs := make([]error, len(shares))
+	r.host.Devices = make([]Device, len(entries))
+	var readers sync.WaitGroup
+	var taken atomic.Int32
+	for range min(runtime.GOMAXPROCS(0), maxReaders) {
+		readers.Go(func() {
+			for n := int(taken.Add(1)) - 1; n < len(shares); n = int(taken.Add(1)) - 1 {
+				own := sysfsReader{r.FS, &shares[n]}
+				for i := n * shareSize; i < min((n+1)*shareSize, len(entries)) && errs[n] == nil; i++ {
+					r.host.Devices[i], errs[n] = own.device(entries[i])
+				}
+			}
+		})
+	}
+	readers.Wait()
+	for _, share := range shares {
+		r.host.lackAll(share.Unknown)
+	}
+	return cmp.Or(errs...)
+}
+
 func (r sysfsReader) device(name string) (Device, error) {
 	address, err := ParseAddress(name)
 	if err != nil {
@@ -47,21 +74,24 @@ func (r sysfsReader) device(name string) (Device, error) {
 		dir = pciDevices + "/" + name
 		r.host.lack(dir+" is not a symbolic link into sys/devices, so the device's place in the tree is lost", FactRootBuses)
 	}
-	files, err := r.List(dir)
+	d := Device{Address: address, Parent: addressIn(path.Dir(dir))}
+	err = r.Enter(dir, func(tree kernelfs.FS, files kernelfs.Listing) { sysfsReader{tree, r.host}.describe(&d, dir, files) })
 	if err != nil {
 		return Device{}, fmt.Errorf("cannot read device %s: %w", name, err)
 	}
-	d := Device{Address: address, Parent: addressIn(path.Dir(dir))}
-	r.identity(&d, dir)
-	if id, ok := r.Int(dir + "/numa_node"); ok && r.host.Node(NodeID(id)) != nil {
+	return d, nil
+}
+
+func (r sysfsReader) describe(d *Device, dir string, files kernelfs.Listing) {
+	r.identity(d, dir)
+	if id, ok := r.Int(dir + "/numa_node"); ok {
 		d.Node = new(NodeID(id))
 	}
-	if files.Has("max_link_speed") || files.Has("current_link_speed") {
+	d.BARs = r.bars(dir + "/resource")
+	if linkless := r.config(d, dir+"/config"); !linkless && (files.Has("max_link_speed") || files.Has("current_link_speed")) {
 		d.MaxLink, d.Link = r.link(dir+"/max_link_"), r.link(dir+"/current_link_")
 	}
-	d.BARs = r.bars(dir + "/resource")
-	r.config(&d, dir+"/config")
-	r.vpd(&d, dir+"/vpd", files.Has("vpd"))
+	r.vpd(d, dir+"/vpd", files.Has("vpd"))
 	d.Driver = files.LinkName("driver")
 	d.PF = addressIn(files.LinkName("physfn"))
 	if group, err := strconv.Atoi(files.LinkName("iommu_group")); err == nil {
@@ -78,11 +108,13 @@ func (r sysfsReader) device(name string) (Device, error) {
 	if files.Has("infiniband") {
 		d.RDMA = r.rdma(dir + "/infiniband")
 	}
-	return d, nil
 }
 
 // addressIn returns the address that a path ends with, if it ends with one.
 func addressIn(p string) *Address {
+	if p == "" {
+		return nil
+	}
 	if address, err := ParseAddress(path.Base(p)); err == nil {
 		return &address
 	}
@@ -138,7 +170,7 @@ const (
 
 func (r sysfsReader) bars(file string) []BAR {
 	text, _ := r.Text(file)
-	lines := strings.Split(text, "\n")
+	lines := strings.SplitN(text, "\n", 7)
 	bars := []BAR{}
 	// The ROM, SR-IOV's regions and a bridge's windows follow the six BARs.
 	for i, line := range lines[:min(len(lines), 6)] {
@@ -159,6 +191,9 @@ func (r sysfsReader) bars(file string) []BAR {
 }
 
 func parseResource(line string) (start, end, flags uint64, ok bool) {
+	if line == "0x0000000000000000 0x0000000000000000 0x0000000000000000" { // as nearly all are
+		return 0, 0, 0, true
+	}
 	fields := strings.Fields(line)
 	if len(fields) != 3 {
 		return 0, 0, 0, false

@@ -1,10 +1,14 @@
 package hostscan
 
-import "slices"
+import (
+	"slices"
+	"sort"
+)
 
 // Device returns the function at a, or nil.
 func (h *Host) Device(a Address) *Device {
-	i, found := slices.BinarySearchFunc(h.Devices, a, func(d Device, a Address) int { return d.Address.Compare(a) })
+	// slices.BinarySearchFunc would copy a whole Device at each step.
+	i, found := sort.Find(len(h.Devices), func(i int) int { return a.Compare(h.Devices[i].Address) })
 	if !found {
 		return nil
 	}

@@ -26,7 +26,7 @@ type Boot struct {
 
 // These need no quoting in a unit, a unit's name or a shell script.
 var (
-	safeName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}$`)
+	safeName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 	safePath = regexp.MustCompile(`^/[A-Za-z0-9_.+/-]+$`)
 )
 
@@ -40,7 +40,7 @@ func (b Boot) hook() string { return "vmtopo-" + b.Name + ".hook" }
 
 // Files returns the unit, the hook and the domain.
 func (b Boot) Files() ([]atomicfile.File, error) {
-	if !safeName.MatchString(b.Name) {
+	if len(b.Name) > 200 || !safeName.MatchString(b.Name) {
 		return nil, fault.Inputf("the domain's name %q cannot be part of a unit's; use only letters, digits and the signs _ . -", b.Name)
 	}
 	if !safePath.MatchString(b.Program) {

@@ -6,15 +6,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vmtopo/vmtopo/internal/xmltree"
 )
 
-// fillIns matches what libvirt's QEMU driver writes where the XML says nothing:
+// fillInPatterns match what libvirt's QEMU driver writes where the XML says nothing:
 // an element as PATH, an attribute as PATH@NAME=VALUE, text as PATH=TEXT. A
 // value is named wherever libvirt would choose no other, so that dropping a
 // setting which is not the default still counts as a change.
-var fillIns = regexp.MustCompile(`^/domain/(?:` + strings.Join([]string{
+var fillInPatterns = []string{
 	`uuid(=.*)?`,
 	`genid=.*`,
 	`vcpu(=1|@placement=static)?`,
@@ -55,7 +56,12 @@ var fillIns = regexp.MustCompile(`^/domain/(?:` + strings.Join([]string{
 	`devices/watchdog(@model=itco|@action=reset)?`,
 	`devices/rng/backend=/dev/random`,
 	`devices/tpm(@model=tpm-tis|/backend@version=2.0)`,
-}, "|") + `)$`)
+}
+
+// fillIns is compiled on first use, or every command would wait for it.
+var fillIns = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^/domain/(?:` + strings.Join(fillInPatterns, "|") + `)$`)
+})
 
 // pathOf adds a stored element to its parent's path, with the variant in
 // brackets where the fill-ins depend on one.
@@ -80,7 +86,7 @@ func pathOf(parent string, n *xmltree.Node) string {
 // filledIn reports whether libvirt would have written all of n by itself.
 func filledIn(parent string, n *xmltree.Node) bool {
 	path := pathOf(parent, n)
-	if !fillIns.MatchString(path) {
+	if !fillIns().MatchString(path) {
 		return false
 	}
 	rest := withoutFillIns(path, n, &xmltree.Node{})
@@ -94,9 +100,9 @@ func withoutFillIns(path string, stored, wanted *xmltree.Node) *xmltree.Node {
 	n.Attrs = maps.Clone(stored.Attrs)
 	maps.DeleteFunc(n.Attrs, func(name, value string) bool {
 		_, given := wanted.Attrs[name]
-		return !given && fillIns.MatchString(path+"@"+name+"="+value)
+		return !given && fillIns().MatchString(path+"@"+name+"="+value)
 	})
-	if wanted.Text == "" && n.Text != "" && fillIns.MatchString(path+"="+n.Text) {
+	if wanted.Text == "" && n.Text != "" && fillIns().MatchString(path+"="+n.Text) {
 		n.Text = ""
 	}
 	return &n

@@ -125,6 +125,19 @@ func (b *Builder) RootBus(node hostscan.NodeID, parts ...Part) *Builder {
 	return b
 }
 
+// Uncore adds a root bus full of the processor's own functions, which are most of a real server's.
+func (b *Builder) Uncore(node hostscan.NodeID, functions int) *Builder {
+	for i := range functions {
+		d := function(0x0880, 0x8086, 0x324d, 4*hostscan.KiB)
+		d.Link, d.MaxLink = hostscan.Link{}, hostscan.Link{}
+		b.groups++
+		d.Address, d.Node, d.IOMMUGroup = hostscan.Address{Domain: b.domain, Slot: uint8(i / 8), Function: uint8(i % 8)}, new(node), new(b.groups)
+		b.host.Devices = append(b.host.Devices, d)
+	}
+	b.domain++
+	return b
+}
+
 func (b *Builder) ports(node hostscan.NodeID, parent *hostscan.Address, kind hostscan.PortType, parts []Part) {
 	bus := b.bus
 	for i, part := range parts {

@@ -198,6 +198,9 @@ func configSpace(d hostscan.Device) []byte {
 	put(0x40, 0x6001) // power management
 	put(0x60, 0x0010)
 	put(0x62, 2|map[hostscan.PortType]uint16{hostscan.RootPort: 4, hostscan.UpstreamPort: 5, hostscan.DownstreamPort: 6}[d.Port]<<4)
+	if d.Parent == nil && d.Port == "" && d.MaxLink == (hostscan.Link{}) {
+		put(0x62, 2|9<<4) // integrated in the root complex
+	}
 	code := map[hostscan.Size]uint16{256: 1, 512: 2, 1024: 3, 2048: 4, 4096: 5}
 	express := d.Config.Express
 	put(0x68, code[express.MaxPayload]<<5|code[express.MaxReadRequest]<<12|map[bool]uint16{true: 0x10}[express.RelaxedOrdering])

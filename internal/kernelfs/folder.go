@@ -36,6 +36,8 @@ func OpenFolder(dir string) (*Folder, error) {
 	return &Folder{root: root, top: confiningTop(root)}, nil
 }
 
+func (f *Folder) confined() bool { return f.top != nil }
+
 // Close releases the tree.
 func (f *Folder) Close() {
 	if f.top != nil {
@@ -59,7 +61,7 @@ func (f *Folder) Open(name string) (fs.File, error) {
 		return nil, f.failed("open", name, fs.ErrInvalid)
 	}
 	open := f.openStepwise
-	if f.top != nil {
+	if f.confined() {
 		open = f.openConfined
 	}
 	file, err := open(name)
@@ -88,7 +90,7 @@ func (f *Folder) openStepwise(name string) (fs.File, error) {
 // ReadLink implements [fs.ReadLinkFS].
 func (f *Folder) ReadLink(name string) (string, error) {
 	read := f.root.Readlink
-	if f.top != nil {
+	if f.confined() {
 		read = f.readLinkConfined
 	}
 	target, err := read(name)

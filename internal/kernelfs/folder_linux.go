@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,7 +46,7 @@ func (f *Folder) openConfined(name string) (fs.File, error) {
 	switch err = unix.Fstat(fd, &stat); {
 	case err != nil:
 	case stat.Mode&unix.S_IFMT == unix.S_IFREG:
-		return &bareFile{fd, f, name}, nil
+		return &bareFile{fd: fd, folder: f, name: name}, nil
 	case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
 		return os.NewFile(uintptr(fd), f.root.Name()+"/"+name), nil
 	default:
@@ -61,11 +62,16 @@ func (f *Folder) readLinkConfined(name string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	var target [unix.PathMax]byte
-	n, err := unix.Readlinkat(fd, "", target[:])
+	target, err := readLinkAt(fd, "")
 	if errors.Is(err, unix.ENOENT) { // it exists, and is no link
 		err = unix.EINVAL
 	}
+	return target, err
+}
+
+func readLinkAt(fd int, name string) (string, error) {
+	var target [unix.PathMax]byte
+	n, err := unix.Readlinkat(fd, name, target[:])
 	return string(target[:max(n, 0)]), err
 }
 
@@ -87,7 +93,8 @@ func (b *bareFile) Close() error {
 
 func (b *bareFile) Read(p []byte) (int, error) {
 	n, err := uninterrupted(func() (int, error) { return unix.Read(b.fd, p) })
-	if err == nil && n == 0 && len(p) > 0 {
+	// A file of sysfs or a copy of one gives all that it has, up to a page. Those of procfs may not.
+	if err == nil && n < len(p) && (n == 0 || n < 4096 && strings.HasPrefix(b.name, "sys/")) {
 		err = io.EOF
 	}
 	return n, err

@@ -4,6 +4,7 @@
 package kernelfs
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 const (
@@ -30,9 +32,15 @@ func (f FS) Head(name string, limit int64) (string, bool) {
 		return "", false
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, limit))
-	return string(data), err == nil
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	buffer.Reset()
+	_, err = buffer.ReadFrom(io.LimitReader(file, limit))
+	return buffer.String(), err == nil
 }
+
+// buffers spares each of thousands of one-line files a buffer of its own.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Text returns a file without its surrounding white space.
 func (f FS) Text(name string) (string, bool) {
@@ -97,10 +105,38 @@ func (f FS) List(dir string) (Listing, error) {
 	return listing, err
 }
 
+// enterer is a Folder, whether or not it has been entered.
+type enterer interface {
+	confined() bool
+	enterConfined(dir string) (root fs.FS, names []string, leave func(), err error)
+}
+
+// Enter lists a folder, in no order, and calls visit with a tree in which the
+// files of that folder are quicker to read.
+func (f FS) Enter(dir string, visit func(FS, Listing)) error {
+	folder, onDisk := f.Root.(enterer)
+	if !onDisk || !folder.confined() {
+		listing, err := f.List(dir)
+		if err == nil {
+			visit(f, listing)
+		}
+		return err
+	}
+	root, names, leave, err := folder.enterConfined(dir)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	visit(FS{root}, Listing{root, dir, names})
+	return nil
+}
+
+// Sorted returns the folder's names.
+func (l Listing) Sorted() []string { return slices.Sorted(slices.Values(l.names)) }
+
 // Has reports whether the folder holds name.
 func (l Listing) Has(name string) bool {
-	_, found := slices.BinarySearch(l.names, name)
-	return found
+	return slices.Contains(l.names, name)
 }
 
 // LinkName returns the last element of a link's target, or "".

@@ -47,6 +47,8 @@ type Space struct {
 
 	r   io.ReaderAt
 	err error
+	// Whatever reaches r.ReadAt lives on the heap, so all reads share one buffer.
+	buffer [4]byte
 }
 
 // Open walks the capability lists in r.
@@ -82,7 +84,8 @@ func (s *Space) findExpress() {
 func (s *Space) findExtended() {
 	at := extendedStart
 	for n := 0; at >= extendedStart && n < 960 && s.err == nil; n++ {
-		switch s.Word(at) {
+		header := s.read(at, 4)
+		switch binary.LittleEndian.Uint16(header) {
 		case 0xffff:
 			return
 		case idACS:
@@ -90,18 +93,22 @@ func (s *Space) findExtended() {
 		case idATS:
 			s.ATS = at
 		}
-		at = Offset(s.Word(at+2) >> 4 & 0xffc)
+		at = Offset(binary.LittleEndian.Uint16(header[2:]) >> 4 & 0xffc)
 	}
 }
 
 // Word reads a 16-bit register. After a failed read, Err is set.
 func (s *Space) Word(at Offset) uint16 {
-	var b [2]byte
-	if n, _ := s.r.ReadAt(b[:], int64(at)); n < len(b) {
+	return binary.LittleEndian.Uint16(s.read(at, 2))
+}
+
+func (s *Space) read(at Offset, size int) []byte {
+	register := s.buffer[:size]
+	if n, _ := s.r.ReadAt(register, int64(at)); n < len(register) {
 		s.err = ErrTruncated
-		return 0
+		clear(register)
 	}
-	return binary.LittleEndian.Uint16(b[:])
+	return register
 }
 
 // Err reports whether every read so far succeeded.
