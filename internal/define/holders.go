@@ -8,6 +8,7 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/vmtopo/vmtopo/internal/domainxml"
 	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/virt"
 )
@@ -47,34 +48,13 @@ func (f *File) shared(with func(address string) bool) string {
 
 // hostDevices returns the host's PCI addresses that d passes through, in order.
 func hostDevices(d *libvirtxml.Domain) []string {
-	if d == nil || d.Devices == nil {
+	if d == nil {
 		return nil
 	}
 	var addresses []string
-	add := func(source *libvirtxml.DomainHostdevSubsysPCISource) {
-		if source != nil && source.Address != nil {
-			a := source.Address
-			addresses = append(addresses, fmt.Sprintf("%04x:%02x:%02x.%x", orZero(a.Domain), orZero(a.Bus), orZero(a.Slot), orZero(a.Function)))
-		}
-	}
-	for _, hostdev := range d.Devices.Hostdevs {
-		if hostdev.SubsysPCI != nil {
-			add(hostdev.SubsysPCI.Source)
-		}
-	}
-	for _, nic := range d.Devices.Interfaces {
-		if nic.Source != nil && nic.Source.Hostdev != nil {
-			add(nic.Source.Hostdev.PCI)
-		}
+	for _, p := range domainxml.Passthroughs(d) {
+		addresses = append(addresses, p.Host.String())
 	}
 	slices.Sort(addresses)
 	return slices.Compact(addresses)
-}
-
-// orZero follows libvirt, which reads an omitted part of an address as 0.
-func orZero(n *uint) uint {
-	if n == nil {
-		return 0
-	}
-	return *n
 }
