@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/audit"
@@ -19,7 +21,7 @@ func auditCommand() *cli.Command {
 }
 
 func runAudit(c *cli.Context) error {
-	if err := wantArgs(c, 1, 1); err != nil {
+	if err := errors.Join(wantArgs(c, 1, 1), checkOutput(c, c.Args().First(), c.String("from"))); err != nil {
 		return err
 	}
 	dom, src, err := audit.Find(c.Context, c.Args().First(), c.String("connect"), c.String("from"), c.App.Reader)

@@ -124,23 +124,11 @@ func runBench(c *cli.Context) error {
 	return cmp.Or(err, reported)
 }
 
-// checkBaselineOutput finds a bad -o before the benchmark, not after it.
 func checkBaselineOutput(c *cli.Context) error {
-	path := c.String("output")
-	if path == "" {
-		return nil
+	if c.String("output") == "-" {
+		return fault.Inputf("-o -: name a file for the baseline; the report goes to stdout")
 	}
-	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
-		return fault.Inputf("-o %s: there is no folder %s", path, filepath.Dir(path))
-	}
-	target, err := os.Stat(path)
-	if path == "-" || err == nil && target.IsDir() {
-		return fault.Inputf("-o %s: name a file for the baseline; the report goes to stdout", path)
-	}
-	if baseline, err := os.Stat(c.String("baseline")); err == nil && os.SameFile(target, baseline) {
-		return fault.Inputf("-o %s would replace the baseline that this run is held against; name another file", path)
-	}
-	return nil
+	return checkOutput(c, c.String("baseline"))
 }
 
 func saveBaseline(c *cli.Context, outcome bench.Outcome) error {
@@ -153,7 +141,7 @@ func saveBaseline(c *cli.Context, outcome bench.Outcome) error {
 		printNotes(c, []string{fmt.Sprintf("%s was not written: %v", path, err)})
 		return nil
 	}
-	if err := write(c, path, text); err != nil {
+	if err := write(c, path, text, 0o644); err != nil {
 		return err
 	}
 	printNotes(c, []string{"the baseline is in " + path})

@@ -38,7 +38,7 @@ func TestBenchWithStandInProgramAndDriver(t *testing.T) {
 		{"--baseline faster.log --pass-mark 80", fault.OK, "80% of the baseline", ""},
 		{"--baseline faster.log --format html", fault.CheckFailed, "<title>baseline: 500.00 GB/s at 1 GiB</title>", ""},
 		{"--baseline host.json --collective all_gather", fault.BadInput, "", "not comparable"},
-		{"--baseline host.json -o host.json", fault.BadInput, "", "would replace the baseline"},
+		{"--baseline host.json -o host.json", fault.BadInput, "", "would replace host.json"},
 		{"--baseline host.json --pass-mark 0.95", fault.BadInput, "", "give a percentage"},
 		{"--baseline absent", fault.BadInput, "", "no such file"},
 		{"-o absent/host.json", fault.BadInput, "", "there is no folder"},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -30,7 +31,8 @@ func checkCommand() *cli.Command {
 }
 
 func runCheck(c *cli.Context) error {
-	if err := wantArgs(c, 0, 1); err != nil {
+	inputs := []string{c.Args().First(), c.String("from"), c.String("spec"), c.String("base")}
+	if err := errors.Join(wantArgs(c, 0, 1), checkOutput(c, inputs...)); err != nil {
 		return err
 	}
 	subject, err := planning.ReadSubject(c.Context, c.Args().First(), planRequest(c))

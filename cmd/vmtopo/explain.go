@@ -37,11 +37,8 @@ func runExplain(c *cli.Context) error {
 	if i := slices.Index(all, "-"); i >= 0 && slices.Contains(all[i+1:], "-") {
 		return fault.Inputf("standard input can be read only once; save one of the two in a file")
 	}
-	if output, err := os.Stat(c.String("output")); err == nil && slices.ContainsFunc(all, func(path string) bool {
-		input, err := os.Stat(path)
-		return err == nil && os.SameFile(input, output)
-	}) {
-		return fault.Inputf("-o %s would replace one of the files to explain; name another", c.String("output"))
+	if err := checkOutput(c, all...); err != nil {
+		return err
 	}
 	files, err := readEvidence(c, paths)
 	baseline, baseErr := readEvidence(c, basePaths)

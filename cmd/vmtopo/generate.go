@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -32,7 +33,8 @@ func generate(c *cli.Context) error {
 		return err
 	}
 	plan, err := inputs.Plan()
-	if err != nil {
+	// The base is not among them: -o may bring it up to date in place.
+	if err := errors.Join(err, checkOutput(c, append(inputs.Paths(), c.String("spec"))...)); err != nil {
 		return err
 	}
 	if inputs.OutDir != "" && !c.IsSet("output") {
@@ -41,7 +43,7 @@ func generate(c *cli.Context) error {
 			err = atomicfile.WriteAll(inputs.OutDir, files)
 		}
 	} else {
-		err = emit(c, plan.DomainXML())
+		err = write(c, c.String("output"), plan.DomainXML(), inputs.DomainMode())
 	}
 	if err != nil {
 		return err

@@ -2,10 +2,14 @@ package main
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/plain"
 )
 
@@ -13,14 +17,39 @@ func outputFlag() cli.Flag {
 	return &cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write to `FILE` instead of stdout"}
 }
 
-// emit writes a command's result where outputFlag says.
-func emit(c *cli.Context, result []byte) error {
-	return write(c, c.String("output"), result)
+// checkOutput refuses a bad -o before the work, which may take an hour, is done.
+func checkOutput(c *cli.Context, inputs ...string) error {
+	return checkTarget("-o", c.String("output"), inputs...)
 }
 
-func write(c *cli.Context, path string, result []byte) error {
+// checkTarget refuses a path that can be no file, or that is one of the command's inputs.
+func checkTarget(flag, path string, inputs ...string) error {
+	if path == "" || path == "-" {
+		return nil
+	}
+	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
+		return fault.Inputf("%s %s: there is no folder %s; make it first", flag, path, filepath.Dir(path))
+	}
+	target, _ := os.Stat(path)
+	if target != nil && target.IsDir() {
+		return fault.Inputf("%s %s is a folder; name a file", flag, path)
+	}
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
+			return fault.Inputf("%s %s would replace %s, which this command is given; name another file", flag, path, input)
+		}
+	}
+	return nil
+}
+
+// emit writes a command's result where outputFlag says.
+func emit(c *cli.Context, result []byte) error {
+	return write(c, c.String("output"), result, 0o644)
+}
+
+func write(c *cli.Context, path string, result []byte, mode fs.FileMode) error {
 	if path != "" && path != "-" {
-		return atomicfile.Write(path, result, 0o644)
+		return atomicfile.Write(path, result, mode)
 	}
 	_, err := c.App.Writer.Write(result)
 	return err

@@ -33,7 +33,7 @@ func writeReport(c *cli.Context, r report.Report, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := write(c, path, text); err != nil {
+	if err := write(c, path, text, 0o644); err != nil {
 		return err
 	}
 	if failed := r.Findings.With(finding.Fail); len(failed) > 0 {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/urfave/cli/v2"
 
@@ -19,7 +20,7 @@ func scanCommand() *cli.Command {
 }
 
 func scan(c *cli.Context) error {
-	if err := wantArgs(c, 0, 0); err != nil {
+	if err := errors.Join(wantArgs(c, 0, 0), checkOutput(c, c.String("from"))); err != nil {
 		return err
 	}
 	host, err := source.Open(c.Context, c.String("from"), c.App.Reader)

@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("LIBVIRT_DEFAULT_URI", "qemu+unix:///system?socket="+filepath.Join(env.WorkDir, "no-daemon"))
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus, "symlinked": wantSymlink},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus, "symlinked": wantSymlink, "private": wantPrivate},
 	})
 }
 
@@ -55,4 +55,12 @@ func wantStatus(ts *testscript.TestScript, _ bool, args []string) {
 func wantSymlink(ts *testscript.TestScript, _ bool, args []string) {
 	_, err := os.Readlink(ts.MkAbs(args[0]))
 	ts.Check(err)
+}
+
+func wantPrivate(ts *testscript.TestScript, _ bool, args []string) {
+	info, err := os.Stat(ts.MkAbs(args[0]))
+	ts.Check(err)
+	if info.Mode().Perm()&0o077 != 0 {
+		ts.Fatalf("%s has the mode %v", args[0], info.Mode())
+	}
 }

@@ -35,7 +35,8 @@ func validateCommand() *cli.Command {
 
 func runValidate(c *cli.Context) error {
 	benchmark, err := benchOptions(c)
-	if err := errors.Join(wantArgs(c, 1, 1), err); err != nil {
+	inputs := []string{c.String("baseline"), c.String("from")}
+	if err := errors.Join(wantArgs(c, 1, 1), err, checkOutput(c, inputs...), checkTarget("--env-file", c.String("env-file"), inputs...)); err != nil {
 		return err
 	}
 	options := validate.Options{Wait: c.Duration("wait"), Progress: c.App.ErrWriter}

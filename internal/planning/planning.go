@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"libvirt.org/go/libvirtxml"
@@ -130,6 +131,23 @@ func (in *Inputs) Plan() (*generator.Plan, error) {
 	return plan, nil
 }
 
+// Paths lists the host's source and the guest's disks.
+func (in *Inputs) Paths() []string {
+	paths := []string{in.From, in.CDROM}
+	for _, disk := range in.Disks {
+		paths = append(paths, disk.Path)
+	}
+	return paths
+}
+
+// DomainMode is the mode for a new file that holds the domain. A base's passwords end up in it.
+func (in *Inputs) DomainMode() fs.FileMode {
+	if in.Base != nil {
+		return 0o600
+	}
+	return 0o644
+}
+
 // Files returns what --out-dir holds.
 func (in *Inputs) Files(plan *generator.Plan) ([]atomicfile.File, error) {
 	n, err := needs.OfXML(in.Host, plan.DomainXML())
@@ -138,8 +156,7 @@ func (in *Inputs) Files(plan *generator.Plan) ([]atomicfile.File, error) {
 	}
 	settings, err := n.Settings()
 	return []atomicfile.File{
-		// A base's passwords end up in the domain.
-		{Name: "domain.xml", Data: plan.DomainXML(), Mode: 0o600},
+		{Name: "domain.xml", Data: plan.DomainXML(), Mode: in.DomainMode()},
 		{Name: "nccl-topo.xml", Data: plan.NCCLTopology(), Mode: 0o644},
 		{Name: "guest.env", Data: plan.GuestEnv(), Mode: 0o644},
 		{Name: "host-settings.json", Data: settings, Mode: 0o644},
