@@ -40,7 +40,7 @@ func (p *planner) applyCPUModel() {
 	} else {
 		cpu.Cache = &libvirtxml.DomainCPUCache{Mode: "passthrough"}
 	}
-	if p.libvirt.atLeast(8, 7) {
+	if p.libvirt.AtLeast(8, 7) {
 		cpu.MaxPhysAddr = width
 	}
 	if (old.Mode != "" || old.Model != nil) && old.Mode != cpu.Mode {
@@ -122,7 +122,7 @@ func (p *planner) addGuestIOMMU() {
 	p.enableVirtioATS()
 	p.note("%d vCPUs need a guest IOMMU, which is added; boot the guest with iommu=pt, or every DMA mapping traps to QEMU", p.cells.VCPUs())
 	// Under a guest IOMMU each device locks all memory anew. libvirt allows for that from 8.7.
-	if !p.libvirt.atLeast(8, 7) {
+	if !p.libvirt.AtLeast(8, 7) {
 		dom.MemoryBacking = cmp.Or(dom.MemoryBacking, &libvirtxml.DomainMemoryBacking{})
 		dom.MemoryBacking.MemoryLocked = &libvirtxml.DomainMemoryLocked{}
 	}

@@ -7,6 +7,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/internal/domainxml"
+	"github.com/vmtopo/vmtopo/internal/release"
 )
 
 func (p *planner) applyIdentity() {
@@ -26,17 +27,17 @@ func (p *planner) applyIdentity() {
 
 // machineRelease is the QEMU version in the machine type's name. It is not known
 // for plain "q35" and for the types that distributions name after themselves.
-func (p *planner) machineRelease() (release, bool) {
-	return parseRelease(strings.TrimPrefix(domainxml.Machine(p.dom), "pc-q35-"))
+func (p *planner) machineRelease() (release.Number, bool) {
+	return release.Parse(strings.TrimPrefix(domainxml.Machine(p.dom), "pc-q35-"))
 }
 
 func (p *planner) maxVCPUs() int {
 	switch r, _ := p.machineRelease(); {
 	case p.spec.MaxVCPUs > 0:
 		return p.spec.MaxVCPUs
-	case r.atLeast(9, 0):
+	case r.AtLeast(9, 0):
 		return 4096
-	case r.atLeast(8, 1):
+	case r.AtLeast(8, 1):
 		return 1024
 	}
 	return 288
@@ -46,17 +47,17 @@ func (p *planner) checkMachine() {
 	machine := domainxml.Machine(p.dom)
 	r, known := p.machineRelease()
 	switch {
-	case !p.window.MovesRAM || known && r.atLeast(7, 1):
+	case !p.window.MovesRAM || known && r.AtLeast(7, 1):
 	case known:
 		p.problem("%s of memory reaches the range that AMD's IOMMU reserves below 1 TiB, which %s does not avoid; give --machine pc-q35-7.1 or later, or --memory under 970G",
 			p.cells.Memory(), machine)
 	default:
 		p.note("the guest's memory reaches the range that AMD's IOMMU reserves below 1 TiB: it needs QEMU 7.1 and OVMF 2023.02, or later")
 	}
-	if known && r == (release{6, 1}) {
+	if known && r.Major == 6 && r.Minor == 1 {
 		p.problem("the machine type %s reserves I/O space for every port, and a large tree then never leaves the firmware; give another with --machine", machine)
 	}
-	if known && !r.atLeast(4, 0) {
+	if known && !r.AtLeast(4, 0) {
 		p.note("the machine type %s has root ports of 2.5 GT/s x1; give a newer one with --machine", machine)
 	}
 }

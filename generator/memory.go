@@ -78,7 +78,7 @@ func (p *planner) applyBacking() {
 			p.note("--base: allocation on demand is dropped: it rules out hugepages")
 		}
 		// One thread would take minutes to clear a terabyte.
-		if threads := len(p.cells.Housekeeping); threads > 1 && p.libvirt.atLeast(8, 2) {
+		if threads := len(p.cells.Housekeeping); threads > 1 && p.libvirt.AtLeast(8, 2) {
 			backing.MemoryAllocation = &libvirtxml.DomainMemoryAllocation{Mode: "immediate", Threads: uint(threads)}
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/label"
 	"github.com/vmtopo/vmtopo/internal/mmio"
 	"github.com/vmtopo/vmtopo/internal/pcitree"
+	"github.com/vmtopo/vmtopo/internal/release"
 	"github.com/vmtopo/vmtopo/internal/selection"
 	"github.com/vmtopo/vmtopo/templates"
 )
@@ -62,7 +63,7 @@ type planner struct {
 	host    *hostscan.Host
 	name    label.Names
 	spec    Spec
-	libvirt release
+	libvirt release.Number
 	base    *basedomain.Base
 	dom     *libvirtxml.Domain
 

@@ -5,11 +5,11 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/release"
 )
 
 // Spec says what guest to plan. The zero Spec asks for every GPU with its
@@ -113,25 +113,6 @@ const (
 	DiskQCOW2 DiskFormat = "qcow2"
 )
 
-// release is the version of libvirt or of a QEMU machine type.
-type release struct{ major, minor int }
-
-var releasePattern = regexp.MustCompile(`^(\d{1,3})(?:\.(\d{1,3}))?(?:\.\d+)?$`)
-
-func parseRelease(s string) (release, bool) {
-	m := releasePattern.FindStringSubmatch(s)
-	if m == nil {
-		return release{}, false
-	}
-	major, _ := strconv.Atoi(m[1])
-	minor, _ := strconv.Atoi(m[2])
-	return release{major, minor}, true
-}
-
-func (r release) atLeast(major, minor int) bool {
-	return r.major > major || r.major == major && r.minor >= minor
-}
-
 var (
 	// A name becomes part of file names, units and hook scripts.
 	namePattern    = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}$`)
@@ -172,10 +153,10 @@ func (p *planner) checkSpec() {
 		p.problem("--secure-boot cannot change the firmware of a --base, whose NVRAM is kept; edit the base instead")
 	}
 	var ok bool
-	if p.libvirt, ok = parseRelease(cmp.Or(s.LibvirtVersion, "9.0")); !ok || !p.libvirt.atLeast(8, 0) {
+	if p.libvirt, ok = release.Parse(cmp.Or(s.LibvirtVersion, "9.0")); !ok || !p.libvirt.AtLeast(8, 0) {
 		p.problem("--libvirt-version %q: give 8.0 or later, such as 9.0", s.LibvirtVersion)
 	}
-	if s.GPUDirectClique && ok && !p.libvirt.atLeast(8, 5) {
+	if s.GPUDirectClique && ok && !p.libvirt.AtLeast(8, 5) {
 		p.problem("--gpudirect-clique needs libvirt 8.5, and the plan is for %s; upgrade, or leave it out", s.LibvirtVersion)
 	}
 	p.checkPaths()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/selection"
 	"github.com/vmtopo/vmtopo/internal/shell"
 	"github.com/vmtopo/vmtopo/internal/softcheck"
+	"github.com/vmtopo/vmtopo/internal/userdir"
 )
 
 func benchCommand() *cli.Command {
@@ -51,6 +51,7 @@ func benchFlags() []cli.Flag {
 
 // benchOptions checks benchFlags and loads the baseline.
 func benchOptions(c *cli.Context) (bench.Options, error) {
+	logDir, _ := userdir.State("logs") // without one, Validate asks for --log-dir
 	opts := bench.Options{
 		Peers:      c.StringSlice("peer"),
 		PassMark:   c.Float64("pass-mark"),
@@ -61,7 +62,7 @@ func benchOptions(c *cli.Context) (bench.Options, error) {
 		Mpirun:     c.String("mpirun"),
 		MpirunArgs: c.StringSlice("mpirun-arg"),
 		Timeout:    c.Duration("bench-timeout"),
-		LogDir:     cmp.Or(c.String("log-dir"), defaultLogDir()),
+		LogDir:     cmp.Or(c.String("log-dir"), logDir),
 		Progress:   c.App.ErrWriter,
 	}
 	// Older programs do not say what they measure, so their name has to.
@@ -79,16 +80,6 @@ func benchOptions(c *cli.Context) (bench.Options, error) {
 		baselineErr = errors.New("--pass-mark is a share of the baseline, so it needs --baseline")
 	}
 	return opts, fault.Input(errors.Join(opts.Validate(), sizesErr, baselineErr))
-}
-
-func defaultLogDir() string {
-	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
-		return filepath.Join(state, "vmtopo", "logs")
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		return filepath.Join(home, ".local", "state", "vmtopo", "logs")
-	}
-	return ""
 }
 
 func runBench(c *cli.Context) error {

@@ -8,11 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/domainxml"
 	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/guestview"
 	"github.com/vmtopo/vmtopo/internal/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/planning"
 	"github.com/vmtopo/vmtopo/internal/report"
@@ -40,25 +38,7 @@ func runCheck(c *cli.Context) error {
 		return err
 	}
 	findings := hostcheck.Run(subject.Needs, hostcheck.StackOf(c.Context, subject.From, c.String("connect")))
-	return emitReport(c, report.Report{Subject: "the host, for " + subject.Domain.Name, Findings: findings, Exhibits: checkExhibits(subject)})
-}
-
-// checkExhibits leaves out a guest whose tree is not sound.
-func checkExhibits(s *planning.Subject) report.Exhibits {
-	_, incomplete := guestview.Complete(s.Domain)
-	view, err := guestview.Predict(s.Domain, s.Host)
-	if incomplete != nil || err != nil {
-		return report.Exhibits{Host: s.Host}
-	}
-	unsized := func(n hostscan.Node) bool { return n.Memory == nil }
-	if _, lacksCores := s.Host.Lacks(hostscan.FactCores); s.Drafted && (lacksCores || len(s.Host.Nodes) == 0 || slices.ContainsFunc(s.Host.Nodes, unsized)) {
-		// A draft's cores and memory may be stand-ins for what the source lacks.
-		view.Guest.Unknown = []hostscan.Gap{{Fact: hostscan.FactCores}}
-		for i, n := range view.Guest.Nodes {
-			view.Guest.Nodes[i] = hostscan.Node{ID: n.ID}
-		}
-	}
-	return report.Exhibits{Host: s.Host, Guest: view.Guest, GuestOrigin: report.Predicted, Passed: view.Devices}
+	return emitReport(c, report.Report{Subject: "the host, for " + subject.Domain.Name, Findings: findings, Exhibits: hostcheck.Exhibits(subject.Needs)})
 }
 
 // checkBeforeStart is define's check. It shows only what is amiss.

@@ -13,7 +13,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/partitions"
 	"github.com/vmtopo/vmtopo/internal/planning"
 	"github.com/vmtopo/vmtopo/internal/split"
-	"github.com/vmtopo/vmtopo/internal/textfile"
 )
 
 func splitCommand() *cli.Command {
@@ -72,15 +71,8 @@ func splitRequest(c *cli.Context, inputs *planning.Inputs) (split.Request, error
 	case req.NoNVLink:
 		return req, errors.New("--partitions and --no-nvlink exclude each other; give one")
 	}
-	var smi []byte
-	list, err := textfile.Load(c.String("partitions"), c.App.Reader)
-	if err == nil && c.IsSet("module-ids") {
-		smi, err = textfile.Load(c.String("module-ids"), c.App.Reader)
-	}
-	if err == nil {
-		req.Partitions, err = partitions.Parse(textfile.Unwrap(list), smi)
-	}
-	if err != nil {
+	var err error
+	if req.Partitions, err = partitions.Load(c.String("partitions"), c.String("module-ids"), c.App.Reader); err != nil {
 		return req, fmt.Errorf("--partitions: %w", err)
 	}
 	return req, nil

@@ -61,7 +61,7 @@ func (s *session) measure(ctx context.Context, j job) (measurement, error) {
 	m.Result = Result{Stage: j.stage, Collective: s.Collective, Type: j.dataType, Ranks: s.ranks(j), NICs: j.rails.names(), NCCL: m.log.Version, Points: pointsOf(run.Rows, j.dataType)}
 	switch {
 	case run.Wrong():
-		s.values.Fail(j.subject, "", wrongValues(run), "do not use this machine for work until the cause is found; the log is "+path)
+		s.values.Fail(j.subject, "", WrongValues(run), "do not use this machine for work until the cause is found; the log is "+path)
 	case timedOut:
 		s.add(idRun, finding.Fail, j.subject, "a run to the end", fmt.Sprintf("stopped after %v", s.Timeout), "a hang often means a port without a route, or wrong ACS or ATS settings; if it was only slow, raise --bench-timeout; the log is "+path)
 	case result.Status != 0:
@@ -105,7 +105,8 @@ func (s *session) checkShape(j job, run nccltests.Run) error {
 	}
 }
 
-func wrongValues(run nccltests.Run) string {
+// WrongValues describes a run that is [nccltests.Run.Wrong].
+func WrongValues(run nccltests.Run) string {
 	if i := slices.IndexFunc(run.Rows, nccltests.Row.Wrong); i >= 0 {
 		return fmt.Sprintf("wrong values, first at %v", Point{Bytes: run.Rows[i].Bytes}.size())
 	}

@@ -23,8 +23,8 @@ const (
 	railRemedy = "on the host, check the NIC's ATS, ACS on the ports above it, and its PCIe link; then its cable and switch port"
 )
 
-// judgeGDR goes by the connections that NCCL made. That a NIC is capable says nothing of their use.
-func judgeGDR(subject string, log nccllog.Log) finding.Finding {
+// JudgeGDR goes by the connections that NCCL made. That a NIC is capable says nothing of their use.
+func JudgeGDR(subject string, log nccllog.Log) finding.Finding {
 	f := finding.Finding{ID: idGDR, Status: finding.Fail, Subject: subject, Expected: "GPUDirect RDMA on every network connection"}
 	all := log.OverNetwork()
 	staged := slices.DeleteFunc(slices.Clone(all), func(c nccllog.Connection) bool { return c.GDR })

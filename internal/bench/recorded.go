@@ -8,7 +8,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/nccllog"
 	"github.com/vmtopo/vmtopo/internal/nccltests"
 	"github.com/vmtopo/vmtopo/internal/textfile"
 )
@@ -107,9 +106,3 @@ func (r Recording) Against(subject string, base Recording) finding.Finding {
 func JudgeScaling(busBW, baseline []float64) finding.Finding {
 	return judgeScaling(make(rails, max(len(busBW), len(baseline))), busBW, baseline)
 }
-
-// JudgeGDR says whether the connections in log use GPUDirect RDMA.
-func JudgeGDR(subject string, log nccllog.Log) finding.Finding { return judgeGDR(subject, log) }
-
-// WrongValues describes a run that is [nccltests.Run.Wrong].
-func WrongValues(run nccltests.Run) string { return wrongValues(run) }

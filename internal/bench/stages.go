@@ -197,7 +197,7 @@ func (s *session) report(m measurement) bool {
 // reportNetwork records what NCCL's log says of the NICs, and reports whether GPUDirect RDMA was in use.
 func (s *session) reportNetwork(m measurement) bool {
 	s.foundNICs(m)
-	f := judgeGDR(m.job.subject, m.log)
+	f := JudgeGDR(m.job.subject, m.log)
 	s.out.Findings = append(s.out.Findings, f)
 	return f.Status == finding.Pass
 }

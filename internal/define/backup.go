@@ -8,17 +8,15 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/vmtopo/vmtopo/internal/userdir"
 )
 
 func defaultBackupDir() (string, error) {
 	if os.Geteuid() == 0 {
 		return "/var/lib/vmtopo/backups", nil
 	}
-	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
-		return filepath.Join(state, "vmtopo/backups"), nil
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local/state/vmtopo/backups"), err
+	return userdir.State("backups")
 }
 
 // writeBackup saves a definition in a new file that only its owner can read,

@@ -7,6 +7,8 @@ import (
 	"github.com/google/uuid"
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/domainxml"
 	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/virt"
 	"github.com/vmtopo/vmtopo/internal/xmltree"
@@ -18,7 +20,7 @@ type File struct {
 	text    string
 	root    *xmltree.Node
 	name    string
-	devices []string // host PCI addresses
+	devices []hostscan.Address
 }
 
 // declaredEncoding no longer holds once the file has been decoded to UTF-8.
@@ -42,7 +44,7 @@ func Parse(source string, text []byte) (*File, error) {
 	if err := parsed.Unmarshal(f.text); err != nil {
 		return nil, fault.Inputf("%s is not a valid domain: %w; 'virt-xml-validate FILE' shows where", source, err)
 	}
-	f.devices = hostDevices(&parsed)
+	f.devices = domainxml.Passed(&parsed)
 	return f, nil
 }
 

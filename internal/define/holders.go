@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"libvirt.org/go/libvirtxml"
-
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/domainxml"
 	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/label"
 	"github.com/vmtopo/vmtopo/internal/virt"
 )
 
@@ -21,10 +20,10 @@ func (j *job) checkHolders(domains []virt.Domain) error {
 		if other.Name == j.file.name {
 			continue
 		}
-		live := hostDevices(other.Live)
-		held := j.file.shared(func(address string) bool { return slices.Contains(live, address) })
-		configured := hostDevices(other.Config)
-		claimed := j.file.shared(func(address string) bool {
+		live := domainxml.Passed(other.Live)
+		held := j.file.shared(func(address hostscan.Address) bool { return slices.Contains(live, address) })
+		configured := domainxml.Passed(other.Config)
+		claimed := j.file.shared(func(address hostscan.Address) bool {
 			return slices.Contains(configured, address) && !slices.Contains(live, address)
 		})
 		if held != "" && j.Start && !j.running() {
@@ -42,19 +41,7 @@ func (j *job) checkHolders(domains []virt.Domain) error {
 	return nil
 }
 
-func (f *File) shared(with func(address string) bool) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(f.devices), func(address string) bool { return !with(address) }), ", ")
-}
-
-// hostDevices returns the host's PCI addresses that d passes through, in order.
-func hostDevices(d *libvirtxml.Domain) []string {
-	if d == nil {
-		return nil
-	}
-	var addresses []string
-	for _, p := range domainxml.Passthroughs(d) {
-		addresses = append(addresses, p.Host.String())
-	}
-	slices.Sort(addresses)
-	return slices.Compact(addresses)
+// shared lists those of the file's devices that with reports.
+func (f *File) shared(with func(address hostscan.Address) bool) string {
+	return label.Names{}.List(slices.DeleteFunc(slices.Clone(f.devices), func(address hostscan.Address) bool { return !with(address) }))
 }

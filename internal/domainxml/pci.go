@@ -1,6 +1,8 @@
 package domainxml
 
 import (
+	"slices"
+
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -91,6 +93,19 @@ func Passthroughs(dom *libvirtxml.Domain) []Passthrough {
 		}
 	}
 	return found
+}
+
+// Passed returns the host functions that dom passes through, each once and in order. A nil dom has none.
+func Passed(dom *libvirtxml.Domain) []hostscan.Address {
+	if dom == nil {
+		return nil
+	}
+	var addresses []hostscan.Address
+	for _, p := range Passthroughs(dom) {
+		addresses = append(addresses, p.Host)
+	}
+	slices.SortFunc(addresses, hostscan.Address.Compare)
+	return slices.Compact(addresses)
 }
 
 // Target returns a PCI controller's <target>, empty where it has none.

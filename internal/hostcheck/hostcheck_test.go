@@ -15,6 +15,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/hosttest"
 	"github.com/vmtopo/vmtopo/internal/needs"
+	"github.com/vmtopo/vmtopo/internal/release"
 	"github.com/vmtopo/vmtopo/internal/virt"
 )
 
@@ -50,7 +51,7 @@ func newScene(t *testing.T) *scene {
 		t.Fatal(err)
 	}
 	dom, _ := domainxml.Parse(plan.DomainXML())
-	return &scene{h, dom, hostcheck.Stack{OVMF: "2024.02-2", Daemon: &hostcheck.Daemon{Libvirt: virt.Version{Major: 11}, QEMU: virt.Version{Major: 10, Minor: 1}}}}
+	return &scene{h, dom, hostcheck.Stack{OVMF: "2024.02-2", Daemon: &hostcheck.Daemon{Libvirt: release.Number{Major: 11}, QEMU: release.Number{Major: 10, Minor: 1}}}}
 }
 
 var addressPattern = regexp.MustCompile(`\w{4}:\w\w:\w\w\.\d`)
@@ -118,8 +119,8 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"ignored window":   {func(s *scene) { domainxml.SetWindow(s.dom, 32*hostscan.TiB) }, "fail mmio.window"},
 		"old OVMF, unset":  {func(s *scene) { s.dom.QEMUCommandline, s.stack.OVMF = nil, "20220126" }, "warn mmio.window, fail version.ovmf"},
 		"narrow addresses": {func(s *scene) { s.host.Processor.AddressBits = 39 }, "fail mmio.address-width"},
-		"old libvirt":      {func(s *scene) { s.stack.Daemon.Libvirt = virt.Version{Major: 8} }, "fail version.libvirt"},
-		"QEMU 6.1":         {func(s *scene) { s.stack.Daemon.QEMU = virt.Version{Major: 6, Minor: 1} }, "fail version.qemu, warn boot.slow"},
+		"old libvirt":      {func(s *scene) { s.stack.Daemon.Libvirt = release.Number{Major: 8} }, "fail version.libvirt"},
+		"QEMU 6.1":         {func(s *scene) { s.stack.Daemon.QEMU = release.Number{Major: 6, Minor: 1} }, "fail version.qemu, warn boot.slow"},
 		"old kernel":       {func(s *scene) { s.host.Kernel.Release = "5.15.0-1" }, "warn boot.slow"},
 		"AMD's hole": {func(s *scene) {
 			s.host.Processor.Vendor, s.stack.OVMF, s.dom.MemoryBacking = "AuthenticAMD", "2022.11-6", nil
@@ -128,7 +129,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			}
 		}, "fail version.ovmf"},
 		"ROCm's atomics": {func(s *scene) {
-			s.dom.Metadata, s.gpu0().ID.Vendor, s.stack.Daemon.QEMU = nil, hostscan.VendorAMD, virt.Version{Major: 7, Minor: 2}
+			s.dom.Metadata, s.gpu0().ID.Vendor, s.stack.Daemon.QEMU = nil, hostscan.VendorAMD, release.Number{Major: 7, Minor: 2}
 		}, "fail version.qemu, warn boot.slow"},
 		"a listing that may be cut": {func(s *scene) { s.host.Unknown = []hostscan.Gap{{Fact: hostscan.FactDevices}} }, "skip host.listed"},
 		"card replaced":             {func(s *scene) { s.gpu0().ID.Device++ }, "fail host.changed"},

@@ -13,6 +13,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/domainxml"
 	"github.com/vmtopo/vmtopo/internal/finding"
 	"github.com/vmtopo/vmtopo/internal/mmio"
+	"github.com/vmtopo/vmtopo/internal/release"
 	"github.com/vmtopo/vmtopo/internal/selection"
 	"github.com/vmtopo/vmtopo/internal/shell"
 	"github.com/vmtopo/vmtopo/internal/virt"
@@ -27,7 +28,7 @@ type Stack struct {
 
 // Daemon is what libvirt says.
 type Daemon struct {
-	Libvirt, QEMU virt.Version
+	Libvirt, QEMU release.Number
 	Domains       []virt.Domain
 }
 
@@ -67,14 +68,10 @@ type requirement struct {
 	reason       string
 }
 
-func atLeast(v virt.Version, major, minor int) bool {
-	return v.Major > major || v.Major == major && v.Minor >= minor
-}
-
 // judge reports the first of requirements, which come newest first, that has does not meet.
-func judge(id finding.ID, subject string, has virt.Version, shown string, requirements []requirement) finding.List {
+func judge(id finding.ID, subject string, has release.Number, shown string, requirements []requirement) finding.List {
 	check := finding.Check{ID: id, Expected: "a release that has what the domain needs"}
-	if i := slices.IndexFunc(requirements, func(r requirement) bool { return r.applies && !atLeast(has, r.major, r.minor) }); i >= 0 {
+	if i := slices.IndexFunc(requirements, func(r requirement) bool { return r.applies && !has.AtLeast(r.major, r.minor) }); i >= 0 {
 		r := requirements[i]
 		format := map[bool]string{true: "%d.%02d or later, %s", false: "%d.%d or later, %s"}[r.major > 2000]
 		check.Fail(subject, fmt.Sprintf(format, r.major, r.minor, r.reason), shown, "upgrade "+subject+", or generate the domain on this host, which leaves out what it can")
@@ -118,33 +115,31 @@ func (c checker) qemuVersion() finding.List {
 	})
 }
 
-var (
-	// Debian numbers OVMF as 2022.11-6, and Red Hat as 20230524.
-	ovmfRelease   = regexp.MustCompile(`(20\d\d)\.?(\d\d)`)
-	kernelRelease = regexp.MustCompile(`^(\d+)\.(\d+)`)
-)
+// Debian numbers OVMF as 2022.11-6, and Red Hat as 20230524.
+var ovmfDate = regexp.MustCompile(`(20\d\d)\.?(\d\d)`)
 
-func releaseIn(pattern *regexp.Regexp, text string) (v virt.Version, found bool) {
-	m := pattern.FindStringSubmatch(text)
+// ovmfRelease gives the year and month in a package's version.
+func ovmfRelease(version string) (n release.Number, found bool) {
+	m := ovmfDate.FindStringSubmatch(version)
 	if m == nil {
-		return v, false
+		return n, false
 	}
-	v.Major, _ = strconv.Atoi(m[1])
-	v.Minor, _ = strconv.Atoi(m[2])
-	return v, true
+	n.Major, _ = strconv.Atoi(m[1])
+	n.Minor, _ = strconv.Atoi(m[2])
+	return n, true
 }
 
 func (c checker) firmwareVersion() finding.List {
 	if !domainxml.UEFI(c.Domain) {
 		return nil
 	}
-	release, known := releaseIn(ovmfRelease, c.stack.OVMF)
+	date, known := ovmfRelease(c.stack.OVMF)
 	if !known {
 		return skipped("version.ovmf", "OVMF", "its release is known only from an installed package called ovmf or edk2-ovmf")
 	}
 	_, windowSet := domainxml.Window(c.Domain)
 	need, _ := mmio.Need(c.Devices, 0)
-	return judge("version.ovmf", "OVMF", release, c.stack.OVMF, []requirement{
+	return judge("version.ovmf", "OVMF", date, c.stack.OVMF, []requirement{
 		{c.crossesAMDHole(), 2023, 2, "to keep BARs out of the range that AMD's IOMMU reserves"},
 		{!windowSet && barsKnown(c.Needs) && need > mmio.DefaultWindow, 2022, 11, "to size the 64-bit window by itself"},
 	})
@@ -155,10 +150,10 @@ func (c checker) slowBoot() finding.List {
 	const id, subject, large = "boot.slow", "the guest's start", 256 * hostscan.GiB
 	need, _ := mmio.Need(c.Devices, 0)
 	check := finding.Check{ID: id, Expected: "Linux 6.12 and QEMU 10.1, which map large BARs in huge pages"}
-	var kernel virt.Version
+	var kernel release.Number
 	kernelKnown := false
 	if c.Host.Kernel != nil {
-		kernel, kernelKnown = releaseIn(kernelRelease, c.Host.Kernel.Release)
+		kernel, kernelKnown = release.Leading(c.Host.Kernel.Release)
 	}
 	slow := func(what string) {
 		check.Warn(subject, "", fmt.Sprintf("%s maps %s of BARs slowly, so each boot may take minutes", what, need/2),
@@ -169,9 +164,9 @@ func (c checker) slowBoot() finding.List {
 		check.Skip(subject, "the source does not give BAR sizes")
 	case need/2 < large:
 		check.Pass(subject, "the BARs are small")
-	case kernelKnown && !atLeast(kernel, 6, 12):
+	case kernelKnown && !kernel.AtLeast(6, 12):
 		slow("Linux " + c.Host.Kernel.Release)
-	case daemon != nil && !atLeast(daemon.QEMU, 10, 1):
+	case daemon != nil && !daemon.QEMU.AtLeast(10, 1):
 		slow("QEMU " + daemon.QEMU.String())
 	case !kernelKnown || daemon == nil:
 		check.Skip(subject, "the kernel's or QEMU's release is not known")

@@ -40,12 +40,17 @@ func (n Names) Full(a hostscan.Address) string {
 }
 
 // List joins the full names of several devices.
-func (n Names) List(addresses []hostscan.Address) string {
-	full := make([]string, len(addresses))
+func (n Names) List(addresses []hostscan.Address) string { return join(addresses, n.Full) }
+
+// ShortList joins their short names.
+func (n Names) ShortList(addresses []hostscan.Address) string { return join(addresses, n.Short) }
+
+func join(addresses []hostscan.Address, name func(hostscan.Address) string) string {
+	names := make([]string, len(addresses))
 	for i, a := range addresses {
-		full[i] = n.Full(a)
+		names[i] = name(a)
 	}
-	return strings.Join(full, ", ")
+	return strings.Join(names, ", ")
 }
 
 // Count gives "1 GPU" or "8 GPUs".

@@ -62,16 +62,11 @@ func OfXML(h *hostscan.Host, text []byte) (*Needs, error) {
 
 // Of reads dom.
 func Of(h *hostscan.Host, dom *libvirtxml.Domain) (*Needs, error) {
-	n := &Needs{Host: h, Domain: dom}
+	n := &Needs{Host: h, Domain: dom, Addresses: domainxml.Passed(dom)}
 	var err error
 	if n.Plan, err = manifest.Read(dom); err != nil {
 		return nil, err
 	}
-	for _, p := range domainxml.Passthroughs(dom) {
-		n.Addresses = append(n.Addresses, p.Host)
-	}
-	slices.SortFunc(n.Addresses, hostscan.Address.Compare)
-	n.Addresses = slices.Compact(n.Addresses)
 	for _, a := range n.Addresses {
 		if d := h.Device(a); d != nil {
 			n.Devices = append(n.Devices, *d)

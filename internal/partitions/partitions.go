@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -22,6 +23,19 @@ type ID int
 type Partition struct {
 	ID   ID
 	GPUs []hostscan.Address
+}
+
+// Load is Parse for files, of which the second may be "".
+func Load(listPath, smiPath string, stdin io.Reader) ([]Partition, error) {
+	var smi []byte
+	list, err := textfile.Load(listPath, stdin)
+	if err == nil && smiPath != "" {
+		smi, err = textfile.Load(smiPath, stdin)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return Parse(textfile.Unwrap(list), smi)
 }
 
 // Parse reads the JSON of 'fmpm -l'. Where that names GPUs by module id alone,

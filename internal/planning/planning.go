@@ -107,9 +107,7 @@ func neighbour(d virt.Domain) generator.Neighbour {
 		if dom == nil {
 			continue
 		}
-		for _, p := range domainxml.Passthroughs(dom) {
-			n.Devices = append(n.Devices, p.Host)
-		}
+		n.Devices = append(n.Devices, domainxml.Passed(dom)...)
 		for _, cpus := range topocheck.PinsOf(dom) {
 			if len(cpus) == 1 {
 				n.CPUs = append(n.CPUs, cpus[0])

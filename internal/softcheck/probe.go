@@ -6,15 +6,14 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/finding"
 	"github.com/vmtopo/vmtopo/internal/label"
+	"github.com/vmtopo/vmtopo/internal/release"
 	"github.com/vmtopo/vmtopo/internal/shell"
 	"github.com/vmtopo/vmtopo/templates"
 )
@@ -86,19 +85,10 @@ func (m *Machine) hasModule(name string) bool {
 	return strings.Contains("\n"+m.sections["modules"], "\n"+name+" ")
 }
 
-var versionNumbers = regexp.MustCompile(`^\s*(\d+)\.(\d+)(?:\.(\d+))?`)
-
 // atLeast compares the version that a section begins with. It is false where there is none.
-func (m *Machine) atLeast(section string, want ...int) bool {
-	parts := versionNumbers.FindStringSubmatch(m.sections[section])
-	if parts == nil {
-		return false
-	}
-	has := make([]int, len(want))
-	for i := range has {
-		has[i], _ = strconv.Atoi(parts[1+i])
-	}
-	return slices.Compare(has, want) >= 0
+func (m *Machine) atLeast(section string, major, minor int) bool {
+	has, _ := release.Leading(m.sections[section])
+	return has.AtLeast(major, minor)
 }
 
 func firstLine(text string) string {

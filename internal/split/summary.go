@@ -1,6 +1,7 @@
 package split
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ func Summary(h *hostscan.Host, guests []Guest) string {
 		if len(nodes) > 0 {
 			where = idset.Format(nodes)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", n.Domain.Name, shortList(name, selection.GPUs(n.Devices)), shortList(name, selection.NICs(n.Devices)), n.Domain.VCPU.Value, memory, where)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", n.Domain.Name, cell(name, selection.GPUs(n.Devices)), cell(name, selection.NICs(n.Devices)), n.Domain.VCPU.Value, memory, where)
 		for _, gpu := range selection.GPUs(n.Devices) {
 			if nearest := selection.Addresses(selection.Nearest(h, gpu.Address, h.OfKind(hostscan.KindNIC))); len(nearest) > 0 && !slices.ContainsFunc(nearest, n.Passes) {
 				deprived = append(deprived, gpu.Address)
@@ -68,13 +69,7 @@ func Summary(h *hostscan.Host, guests []Guest) string {
 	return b.String()
 }
 
-func shortList(name label.Names, devices []hostscan.Device) string {
-	if len(devices) == 0 {
-		return "none"
-	}
-	names := make([]string, len(devices))
-	for i, d := range devices {
-		names[i] = name.Short(d.Address)
-	}
-	return strings.Join(names, ",")
+// cell lists devices without a space, so that a row splits into its columns.
+func cell(name label.Names, devices []hostscan.Device) string {
+	return cmp.Or(strings.ReplaceAll(name.ShortList(selection.Addresses(devices)), " ", ""), "none")
 }

@@ -56,22 +56,14 @@ func (c Comparison) Order(probed []guestview.Passed) finding.List {
 		switch {
 		case len(kind.members) < 2:
 		case !slices.Equal(in(byAddress), kind.members):
-			check.Fail(kind.subject, "", "by guest address they come as "+shortList(name, in(byAddress)), Regenerate)
+			check.Fail(kind.subject, "", "by guest address they come as "+name.ShortList(in(byAddress)), Regenerate)
 		case !slices.Equal(in(probed), kind.members):
-			check.Fail(kind.subject, "", "Linux scans expanders last first, and so meets them as "+shortList(name, in(probed)), Regenerate)
+			check.Fail(kind.subject, "", "Linux scans expanders last first, and so meets them as "+name.ShortList(in(probed)), Regenerate)
 		default:
 			check.Pass(kind.subject, "in the host's order")
 		}
 	}
 	return check.Findings()
-}
-
-func shortList(name label.Names, addresses []hostscan.Address) string {
-	names := make([]string, len(addresses))
-	for i, a := range addresses {
-		names[i] = name.Short(a)
-	}
-	return strings.Join(names, ", ")
 }
 
 var numberedName = regexp.MustCompile(`^mlx[45]_(\d+)$`)

@@ -6,29 +6,26 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/internal/release"
 )
 
-// Version is a release of libvirt or QEMU.
-type Version struct{ Major, Minor, Patch int }
-
-func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch) }
-
 // Version returns the daemon's libvirt version.
-func (c *Client) Version(ctx context.Context) (Version, error) {
+func (c *Client) Version(ctx context.Context) (release.Number, error) {
 	return c.version(ctx, "libvirt", c.rpc.ConnectGetLibVersion)
 }
 
 // QEMUVersion returns the version of the daemon's QEMU.
-func (c *Client) QEMUVersion(ctx context.Context) (Version, error) {
+func (c *Client) QEMUVersion(ctx context.Context) (release.Number, error) {
 	return c.version(ctx, "QEMU", c.rpc.ConnectGetVersion)
 }
 
-func (c *Client) version(ctx context.Context, of string, request func() (uint64, error)) (Version, error) {
+func (c *Client) version(ctx context.Context, of string, request func() (uint64, error)) (release.Number, error) {
 	n, err := call(ctx, c, request)
 	if err != nil {
-		return Version{}, fmt.Errorf("cannot read %s's version: %w", of, err)
+		return release.Number{}, fmt.Errorf("cannot read %s's version: %w", of, err)
 	}
-	return Version{int(n / 1_000_000), int(n / 1000 % 1000), int(n % 1000)}, nil
+	return release.Number{Major: int(n / 1_000_000), Minor: int(n / 1000 % 1000), Patch: int(n % 1000)}, nil
 }
 
 // Machine is a QEMU machine type.
