@@ -15,7 +15,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/fault"
 	"github.com/vmtopo/vmtopo/internal/nccltests"
 	"github.com/vmtopo/vmtopo/internal/report"
-	"github.com/vmtopo/vmtopo/internal/selection"
 	"github.com/vmtopo/vmtopo/internal/shell"
 	"github.com/vmtopo/vmtopo/internal/softcheck"
 	"github.com/vmtopo/vmtopo/internal/userdir"
@@ -96,7 +95,7 @@ func runBench(c *cli.Context) error {
 	ctx, stop := interruptible(c)
 	defer stop()
 	runner := shell.Local{}
-	software, err := softcheck.Probe(ctx, runner, machine, selection.WithNearestNICs(machine))
+	software, err := softcheck.Probe(ctx, runner, machine, bench.Devices(machine))
 	if err != nil {
 		return err
 	}

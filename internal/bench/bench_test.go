@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/hosttest"
 	"github.com/vmtopo/vmtopo/internal/lab"
 	"github.com/vmtopo/vmtopo/internal/nccltests"
+	"github.com/vmtopo/vmtopo/internal/selection"
 	"github.com/vmtopo/vmtopo/internal/shell"
 )
 
@@ -116,6 +118,17 @@ func TestOneGuestWithStandIn(t *testing.T) {
 	wantError(t, err, fault.BadInput, "has none of the sizes")
 }
 
+func TestWhatAHostGaveToGuestsIsLeftOut(t *testing.T) {
+	machine := fakeMachine(t, 2)
+	hosttest.Nth(machine, hostscan.KindGPU, 0).Driver = "vfio-pci"
+	hosttest.Nth(machine, hostscan.KindNIC, 1).Driver = "mlx5_vfio_pci"
+	want := []hostscan.Address{hosttest.Nth(machine, hostscan.KindGPU, 1).Address, hosttest.Nth(machine, hostscan.KindNIC, 2).Address}
+	if got := selection.Addresses(Devices(machine)); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	wantFinding(t, run(t, machine, standIn(t), OneGuest).Findings, idRun, finding.Pass, "1 GPU within one machine")
+}
+
 func TestOneGPUHasNoBusBandwidth(t *testing.T) {
 	opts := standIn(t)
 	opts.Baseline = baselineOf(t, run(t, fakeMachine(t, 1), opts, OneGuest))
@@ -199,6 +212,7 @@ func TestOpenMPIOverSSHWithFaultyStandIn(t *testing.T) {
 	}{
 		{"FAKE_SLOW=mlx5_3", 2, idRail, finding.Fail, "23.0 GB/s alone, where mlx5_2 does 46.0"},
 		{"FAKE_DEAD=mlx5_3", 2, idRun, finding.Fail, ") alone: exit status 3"},
+		{"FAKE_PEER_NIC=mlx5_7", 1, idNICs, finding.Fail, "NCCL on guest1 did not find mlx5_2"},
 		{"FAKE_PERCENT=90", 1, idRing, finding.Fail, "82%"},
 		{"FAKE_VIA=NET/IB/0", 1, idGDR, finding.Fail, "went through host memory, on guest0"},
 		{"FAKE_VIA=NET/Socket/0", 1, idGDR, finding.Fail, "TCP sockets"},

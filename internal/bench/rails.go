@@ -24,18 +24,21 @@ func (r rail) String() string { return fmt.Sprintf("%s (%s)", r.name, r.address)
 // rails are in address order, which a guest keeps from its host.
 type rails []rail
 
-// ownGPUs leaves out those that a host has given to guests.
-func ownGPUs(machine *hostscan.Host) []hostscan.Device {
-	return slices.DeleteFunc(machine.OfKind(hostscan.KindGPU), isPassedOn)
+// Devices returns the GPUs and NICs that a benchmark on machine uses by default.
+func Devices(machine *hostscan.Host) []hostscan.Device {
+	return slices.Concat(ownGPUs(machine), nearestNICs(machine))
 }
 
-func isPassedOn(d hostscan.Device) bool { return strings.Contains(d.Driver, "vfio") }
+// ownGPUs leaves out those that a host has given to guests.
+func ownGPUs(machine *hostscan.Host) []hostscan.Device {
+	return slices.DeleteFunc(machine.OfKind(hostscan.KindGPU), selection.OnVFIO)
+}
 
 // nearestNICs chooses as a plan does, so that a host's management NICs stay out
 // and its results compare with its guest's. A NIC that is down stays in: a
 // farther one must not replace it in silence.
 func nearestNICs(machine *hostscan.Host) []hostscan.Device {
-	all := slices.DeleteFunc(machine.OfKind(hostscan.KindNIC), isPassedOn)
+	all := slices.DeleteFunc(machine.OfKind(hostscan.KindNIC), selection.OnVFIO)
 	chosen := map[hostscan.Address]bool{}
 	for _, gpu := range ownGPUs(machine) {
 		for _, nic := range selection.Nearest(machine, gpu.Address, all) {

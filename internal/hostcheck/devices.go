@@ -92,7 +92,7 @@ func (c checker) drivers() finding.List {
 		switch subject, has := c.name.Full(d.Address), "its driver is "+cmp.Or(d.Driver, "none"); {
 		case c.lacks(hostscan.FactDrivers):
 			check.Skip(subject, c.why(hostscan.FactDrivers))
-		case OnVFIO(d.Driver):
+		case selection.OnVFIO(d):
 			check.Pass(subject, d.Driver)
 		case unmanaged[d.Address]:
 			check.Fail(subject, "", has+", and the domain does not let libvirt change that", ByPrepare)

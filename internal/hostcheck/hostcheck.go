@@ -4,7 +4,6 @@ package hostcheck
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/finding"
@@ -60,9 +59,6 @@ func (c checker) lacks(f hostscan.Fact) bool {
 	_, lacks := c.Host.Lacks(f)
 	return lacks
 }
-
-// OnVFIO reports whether a driver is vfio-pci or one of its variants, such as mlx5_vfio_pci.
-func OnVFIO(driver string) bool { return strings.Contains(driver, "vfio") }
 
 // BeyondPrepare returns the findings that only the operator can mend: kernel
 // arguments, firmware, and the hugetlbfs mount, which libvirt must restart to see.

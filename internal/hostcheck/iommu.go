@@ -105,5 +105,5 @@ func (c checker) groups() finding.List {
 
 // BlocksGroup reports whether d's driver keeps VFIO from using d's IOMMU group.
 func BlocksGroup(d hostscan.Device) bool {
-	return d.Driver != "" && d.Driver != "pci-stub" && !OnVFIO(d.Driver)
+	return d.Driver != "" && d.Driver != "pci-stub" && !selection.OnVFIO(d)
 }

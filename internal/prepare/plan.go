@@ -180,7 +180,7 @@ func (p *planner) planDrivers() {
 	for _, d := range devices {
 		p.wanted.Devices = append(p.wanted.Devices, d.Address)
 		p.checkHolders(d)
-		if !hostcheck.OnVFIO(d.Driver) {
+		if !selection.OnVFIO(d) {
 			p.checkTaking(d)
 			p.add(change{Driver: &driverChange{d.Address, d.ID, binding{Driver: d.Driver}}})
 		}

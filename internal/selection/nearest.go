@@ -108,15 +108,3 @@ func Addresses(devices []hostscan.Device) []hostscan.Address {
 	}
 	return addresses
 }
-
-// WithNearestNICs returns all of a machine's GPUs, and each one's nearest RDMA NICs.
-func WithNearestNICs(h *hostscan.Host) []hostscan.Device {
-	wanted, nics := set{}, h.OfKind(hostscan.KindNIC)
-	for _, gpu := range h.OfKind(hostscan.KindGPU) {
-		wanted[gpu.Address] = true
-		for _, nic := range Nearest(h, gpu.Address, nics) {
-			wanted[nic.Address] = true
-		}
-	}
-	return filter(h.Devices, func(d hostscan.Device) bool { return wanted[d.Address] })
-}

@@ -188,6 +188,9 @@ func SameGroup(a, b hostscan.Device) bool {
 	return a.IOMMUGroup != nil && b.IOMMUGroup != nil && *a.IOMMUGroup == *b.IOMMUGroup
 }
 
+// OnVFIO reports whether d is bound to vfio-pci or one of its variants, such as mlx5_vfio_pci.
+func OnVFIO(d hostscan.Device) bool { return strings.Contains(d.Driver, "vfio") }
+
 // IsAMDGPU reports whether d is a GPU that ROCm drives.
 func IsAMDGPU(d hostscan.Device) bool {
 	return d.Kind() == hostscan.KindGPU && d.ID.Vendor == hostscan.VendorAMD
