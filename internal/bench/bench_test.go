@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/user"
 	"path/filepath"
 	"slices"
@@ -51,9 +52,13 @@ func standIn(t *testing.T, env ...string) Options {
 
 // withPeer adds a peer that real Open MPI reaches through a real sshd.
 func withPeer(t *testing.T, opts Options) Options {
-	lab.Need(t, "mpirun")
+	version, err := exec.Command(lab.Program(t, "mpirun"), "--version").Output()
+	must(t, err)
 	opts.Peers = []string{lab.StartSSHD(t).Host}
-	opts.MpirunArgs = []string{"--mca", "oob_tcp_if_include", "lo"}
+	// Open MPI 5 refuses loopback for its own messages, and uses this machine's other addresses.
+	if strings.Contains(string(version), ") 4.") {
+		opts.MpirunArgs = []string{"--mca", "oob_tcp_if_include", "lo"}
+	}
 	return opts
 }
 
@@ -222,6 +227,12 @@ func TestOpenMPIOverSSHWithFaultyStandIn(t *testing.T) {
 			wantFinding(t, run(t, fakeMachine(t, c.gpus), withPeer(t, standIn(t, c.env)), OneGuest).Findings, c.id, c.status, c.text)
 		})
 	}
+}
+
+func TestOpenMPIsOwnComplaintIsTheCause(t *testing.T) {
+	opts := withPeer(t, standIn(t))
+	opts.MpirunArgs = append(opts.MpirunArgs, "--map-by", "nonsense")
+	wantFinding(t, run(t, fakeMachine(t, 1), opts, OneGuest).Findings, idRun, finding.Fail, "is not recognized")
 }
 
 func TestSmallSizesConfirmNothing(t *testing.T) {

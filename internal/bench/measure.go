@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +30,10 @@ type measurement struct {
 }
 
 var (
-	errorLine  = regexp.MustCompile(`(?im)^.*(?:failure|error|invalid|not found|unable to).*$`)
-	cannotLoad = regexp.MustCompile(`(?m)^.*(?:error while loading shared libraries|cannot be preloaded).*$`)
+	errorLine = regexp.MustCompile(`(?im)^.*(?:failure|error|invalid|not found|unable to).*$`)
+	// Open MPI puts a complaint between two rules, and its first sentence says what is wrong.
+	mpiComplaint = regexp.MustCompile(`(?ms)^-{20,}\n(.*?)(?:\.\s|\n\n|\n-{20,})`)
+	cannotLoad   = regexp.MustCompile(`(?m)^.*(?:error while loading shared libraries|cannot be preloaded).*$`)
 )
 
 // measure runs j, keeps its log, and records a run that failed or gave wrong
@@ -117,9 +120,10 @@ func WrongValues(run nccltests.Run) string {
 func cause(log nccllog.Log, output string) string {
 	_, own := nccllog.Split(output)
 	line := errorLine.FindString(own)
-	if line == "" {
-		line = lastLine([]byte(own))
+	if m := mpiComplaint.FindStringSubmatch(own); m != nil && (line == "" || strings.Index(own, m[0]) < strings.Index(own, line)) {
+		line = strings.Join(strings.Fields(m[1]), " ")
 	}
+	line = cmp.Or(line, lastLine([]byte(own)))
 	if len(log.Warnings) > 0 {
 		return clip(line) + " (NCCL: " + clip(log.Warnings[0]) + ")"
 	}
