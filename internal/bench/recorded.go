@@ -62,6 +62,9 @@ func Saved(text []byte) ([]Recording, error) {
 // Points are the results, by ascending size.
 func (r Recording) Points() []Point { return r.readings[0].Points }
 
+// OneRank reports whether the run had a single rank, and so no bus bandwidth.
+func (r Recording) OneRank() bool { return r.readings[0].Ranks == 1 }
+
 // String gives "all_reduce on 16 ranks".
 func (r Recording) String() string {
 	var shapes []string

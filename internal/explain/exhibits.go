@@ -24,6 +24,9 @@ func exhibits(got, base evidence) report.Exhibits {
 		}
 	}
 	for i, r := range got.results {
+		if r.value.OneRank() {
+			continue
+		}
 		plot := report.Plot{Title: r.value.String(), Series: []report.Series{line(r)}}
 		if b, ok := baselineFor(got.results, i, base.results); ok {
 			plot.Series = slices.Insert(plot.Series, 0, line(b))

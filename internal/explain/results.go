@@ -28,6 +28,10 @@ func values(runs []from[nccltests.Run]) finding.List {
 func bandwidth(results, baseline []from[bench.Recording]) finding.List {
 	var list finding.List
 	for i, r := range results {
+		if r.value.OneRank() {
+			list = append(list, skip(idBandwidth, r.name, "one GPU has no bus bandwidth", "add a run on two GPUs or more")...)
+			continue
+		}
 		base, ok := baselineFor(results, i, baseline)
 		if !ok {
 			list = append(list, uncompared(r, baseline)...)
