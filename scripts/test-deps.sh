@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what the tests need on Debian 12: packages, through sudo unless run
+# Installs what the tests need on Debian 12 or 13: packages, through sudo unless run
 # as root, and a guest kernel in the caller's cache folder.
 set -euo pipefail
 
@@ -8,7 +8,7 @@ set -euo pipefail
 packages=(
 	libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients
 	qemu-system-x86 qemu-utils ovmf qemu-guest-agent
-	busybox-static cpio kmod pciutils xz-utils systemd make libxml2-utils
+	busybox-static cpio kmod pciutils xz-utils zstd systemd make libxml2-utils
 	openssh-server openssh-client netcat-openbsd openmpi-bin
 	git file man-db rpm zsh
 )
@@ -30,6 +30,8 @@ unpack_kernel() {
 	trap 'rm -rf "$work"' EXIT
 	(cd "$work" && apt-get download "$package")
 	dpkg-deb --extract "$work"/*.deb "$work/root"
+	# From Debian 13 the modules are under usr.
+	[ -e "$work/root/lib" ] || ln -s usr/lib "$work/root/lib"
 	/usr/sbin/depmod --basedir "$work/root" "$version"
 	rm -rf "$kernel_dir"
 	mv "$work/root" "$kernel_dir"

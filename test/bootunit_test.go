@@ -48,3 +48,19 @@ func TestBootUnit(t *testing.T) {
 		}
 	}
 }
+
+// The private daemon's /run holds no systemd, so there the unit has not run.
+func TestLibvirtHoldsBackOnlyTheGuestWhoseUnitHasNotRun(t *testing.T) {
+	lab.Need(t, "systemctl")
+	dir := t.TempDir()
+	newCLI(t).run(t, 0, "prepare", "--from", hosttest.Sysfs(hosttest.HGXServer(t)).Write(t), "--name", "held", "--out-dir", dir)
+	daemon := lab.StartLibvirtd(t, filepath.Join(dir, "vmtopo-held.hook"))
+
+	daemon.Virsh(t, "create", "--paused", tempFile(t, lab.Idle("other")))
+	if _, err := daemon.TryVirsh("create", "--paused", tempFile(t, lab.Idle("held"))); err == nil || !strings.Contains(err.Error(), "the host is not ready for held") {
+		t.Errorf("starting it: %v", err)
+	}
+	if running := daemon.Virsh(t, "list", "--name"); running != "other" {
+		t.Errorf("running: %q", running)
+	}
+}

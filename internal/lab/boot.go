@@ -22,6 +22,9 @@ const (
 	// PCI or NUMA.
 	kernelArgs = "console=ttyS0 quiet panic=-1 log_buf_len=4M " +
 		"mitigations=off cryptomgr.notests no_timer_check tsc=reliable init_on_alloc=0"
+	// With one-shot timers, Linux 6.12 under QEMU 10's emulation now and then
+	// leaves an idle vCPU without its timer while it probes a large tree.
+	standInKernelArgs = kernelArgs + " nohz=off highres=off"
 )
 
 //go:embed guest.sh
@@ -130,14 +133,17 @@ func (g Guest) domain(t testing.TB, k Kernel, files bootFiles) (*libvirtxml.Doma
 		useQuickFirmware(dom.OS)
 	}
 	dom.OS.Kernel, dom.OS.Initrd = k.Image, files.initramfs()
-	dom.OS.Cmdline = kernelArgs + " rdinit=" + guestScriptPath
+	dom.OS.Cmdline = standInKernelArgs + " rdinit=" + guestScriptPath
 	if g.Systemd {
-		dom.OS.Cmdline = kernelArgs + " rdinit=" + systemdPath + " systemd.unit=lab.service"
+		dom.OS.Cmdline = standInKernelArgs + " rdinit=" + systemdPath + " systemd.unit=lab.service"
 	}
 	return dom, standIns
 }
 
 func useQuickFirmware(boot *libvirtxml.DomainOS) {
+	if _, err := os.Stat(ovmfDir + "/OVMF_CODE.fd"); err != nil {
+		return // Debian 13 has only the 4 MiB build
+	}
 	boot.Firmware, boot.FirmwareInfo = "", nil
 	boot.Loader = &libvirtxml.DomainLoader{Path: ovmfDir + "/OVMF_CODE.fd", Readonly: "yes", Type: "pflash"}
 	boot.NVRam = &libvirtxml.DomainNVRam{Template: ovmfDir + "/OVMF_VARS.fd"}

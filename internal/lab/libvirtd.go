@@ -55,8 +55,13 @@ type Libvirtd struct {
 // StartLibvirtd starts a daemon without domains or networks: for root a system
 // daemon in namespaces of its own, for others a session daemon with its own XDG
 // folders. The daemon and its guests end with the test, or with the test process.
-func StartLibvirtd(t testing.TB) *Libvirtd {
+//
+// hooks are programs for hooks/qemu.d, which only a system daemon runs.
+func StartLibvirtd(t testing.TB, hooks ...string) *Libvirtd {
 	t.Helper()
+	if len(hooks) > 0 && os.Geteuid() != 0 {
+		skip(t, "libvirt runs hooks only for root")
+	}
 	Need(t, "libvirtd", "virsh", "qemu-system-x86_64")
 	// Paths from t.TempDir can be too long for the sockets below them.
 	dir, err := os.MkdirTemp("/tmp", "lab")
@@ -78,6 +83,13 @@ func StartLibvirtd(t testing.TB) *Libvirtd {
 	}
 	writeFile(t, filepath.Join(dir, "etc/libvirt/libvirtd.conf"), []byte(daemonConf))
 	writeFile(t, filepath.Join(dir, "etc/libvirt/qemu.conf"), []byte(conf))
+	for _, hook := range hooks {
+		text, err := os.ReadFile(hook)
+		check(t, err)
+		installed := filepath.Join(dir, "etc/libvirt/hooks/qemu.d", filepath.Base(hook))
+		writeFile(t, installed, text)
+		check(t, os.Chmod(installed, 0o755))
+	}
 	d.launch(t)
 	d.awaitSocket(t)
 	return d

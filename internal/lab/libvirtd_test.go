@@ -50,8 +50,7 @@ func TestEmulatedDomainIsStillChecked(t *testing.T) {
 func TestNothingOutlivesAKilledTest(t *testing.T) {
 	if os.Getenv("VMTOPO_LAB_CHILD") != "" {
 		d := lab.StartLibvirtd(t)
-		d.Virsh(t, "create", "--paused", domainFile(t, `<domain type='qemu'><name>idle</name>
-			<memory unit='MiB'>16</memory><os><type arch='x86_64'>hvm</type></os></domain>`))
+		d.Virsh(t, "create", "--paused", domainFile(t, lab.Idle("idle")))
 		fmt.Fprintln(os.Stdout, strings.TrimSuffix(d.Socket, "/run/libvirt/libvirt-sock"))
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return

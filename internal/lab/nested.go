@@ -47,7 +47,7 @@ func StartOuter(t testing.TB) *Outer {
 	if testing.Short() {
 		announceSkip(t, "-short leaves out boots")
 	}
-	Need(t, "qemu-system-x86_64", "libvirtd", "virsh", "qemu-ga", "lspci", "modprobe", "depmod", "xz")
+	Need(t, "qemu-system-x86_64", "libvirtd", "virsh", "qemu-ga", "lspci", "modprobe", "depmod")
 	kernel := FindKernel(t)
 	o := &Outer{dir: t.TempDir()}
 	kernel.writeUncompressed(t, o.path("vmlinux"))

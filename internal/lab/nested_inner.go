@@ -52,11 +52,17 @@ func innerInitramfs(t testing.TB, k Kernel) *Initramfs {
 func (k Kernel) writeUncompressed(t testing.TB, path string) {
 	t.Helper()
 	// Offsets in the setup header of Linux's x86 boot protocol.
-	const setupSectors, payloadOffset = 0x1f1, 0x248
+	const setupSectors, payloadOffset, payloadLength = 0x1f1, 0x248, 0x24c
 	image, err := os.ReadFile(k.Image)
 	check(t, err)
 	payload := (int(image[setupSectors])+1)*512 + int(binary.LittleEndian.Uint32(image[payloadOffset:]))
-	unpack := exec.Command(Program(t, "xz"), "--decompress", "--single-stream")
-	unpack.Stdin = bytes.NewReader(image[payload:])
+	const sizeTrailer = 4 // the unpacked size, which follows the stream
+	packed := image[payload:][:binary.LittleEndian.Uint32(image[payloadLength:])-sizeTrailer]
+	unpacker := "zstd" // from Debian 13
+	if bytes.HasPrefix(packed, []byte("\xfd7zXZ")) {
+		unpacker = "xz"
+	}
+	unpack := exec.Command(Program(t, unpacker), "--decompress", "--stdout")
+	unpack.Stdin = bytes.NewReader(packed)
 	writeFile(t, path, output(t, unpack))
 }

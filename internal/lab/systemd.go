@@ -1,6 +1,9 @@
 package lab
 
-import "path"
+import (
+	"path"
+	"path/filepath"
+)
 
 const (
 	systemdPath = "/lib/systemd/systemd"
@@ -27,6 +30,14 @@ func (r *Initramfs) addSystemd(k Kernel) {
 	Need(r.t, systemdPath, "systemd-tmpfiles")
 	r.AddProgram(systemdPath, systemdPath)
 	r.AddProgram("/bin/systemd-tmpfiles", Program(r.t, "systemd-tmpfiles"))
+	// Later versions start services through a helper, and open libkmod only when they need it.
+	for _, pattern := range []string{systemdPath + "-executor", "/usr/lib/*-linux-gnu/libkmod.so.2"} {
+		found, err := filepath.Glob(pattern)
+		check(r.t, err)
+		for _, file := range found {
+			r.AddProgram(file, file)
+		}
+	}
 	r.Copy("/etc/os-release", "/etc/os-release")
 	r.AddFile("/etc/machine-id", nil, 0o444)
 	r.Symlink("../run", "/var/run") // as base-files has it
