@@ -23,8 +23,8 @@ const (
 	kernelArgs = "console=ttyS0 quiet panic=-1 log_buf_len=4M " +
 		"mitigations=off cryptomgr.notests no_timer_check tsc=reliable init_on_alloc=0"
 	// With one-shot timers, Linux 6.12 under QEMU 10's emulation now and then
-	// leaves an idle vCPU without its timer while it probes a large tree.
-	standInKernelArgs = kernelArgs + " nohz=off highres=off"
+	// leaves an idle vCPU without its timer.
+	periodicTick = " nohz=off highres=off"
 )
 
 //go:embed guest.sh
@@ -133,9 +133,9 @@ func (g Guest) domain(t testing.TB, k Kernel, files bootFiles) (*libvirtxml.Doma
 		useQuickFirmware(dom.OS)
 	}
 	dom.OS.Kernel, dom.OS.Initrd = k.Image, files.initramfs()
-	dom.OS.Cmdline = standInKernelArgs + " rdinit=" + guestScriptPath
+	dom.OS.Cmdline = kernelArgs + periodicTick + " rdinit=" + guestScriptPath
 	if g.Systemd {
-		dom.OS.Cmdline = standInKernelArgs + " rdinit=" + systemdPath + " systemd.unit=lab.service"
+		dom.OS.Cmdline = kernelArgs + periodicTick + " rdinit=" + systemdPath + " systemd.unit=lab.service"
 	}
 	return dom, standIns
 }
