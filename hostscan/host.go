@@ -112,6 +112,7 @@ const (
 	FactSRIOV       Fact = "sriov"
 	FactUses        Fact = "uses" // what the host itself depends on
 	FactKernel      Fact = "kernel"
+	FactChipset     Fact = "chipset" // the details of the functions that [Skim] only identifies
 )
 
 // Gap is a fact that could not be read, wholly or in part.

@@ -14,7 +14,9 @@ import (
 
 // Scan reads this machine, and changes nothing on it. Without root it reads
 // what it can, and lists the rest in [Host.Unknown].
-func Scan() (*Host, error) {
+func Scan() (*Host, error) { return readLive(false) }
+
+func readLive(skim bool) (*Host, error) {
 	addresses, err := hostuse.LiveAddresses()
 	if err != nil {
 		return nil, err
@@ -24,7 +26,7 @@ func Scan() (*Host, error) {
 		return nil, err
 	}
 	defer root.Close()
-	return read(root, addresses)
+	return read(root, addresses, skim)
 }
 
 // ReadFS reads a machine from a tree that holds its sys/ and proc/, such as
@@ -33,22 +35,39 @@ func Scan() (*Host, error) {
 // them, so give [os.Root.FS] for a copy that you do not trust. Several
 // goroutines read the tree at once.
 func ReadFS(root fs.FS) (*Host, error) {
-	return read(root, nil)
+	return read(root, nil, false)
+}
+
+// Skim is [ReadFS], or for a nil root [Scan], in about half the time. Of a
+// function of [KindOther] on a root bus it reads only the class, the ids and the
+// IOMMU group, and records that as [FactChipset]. A server has hundreds of those,
+// as parts of its processors.
+func Skim(root fs.FS) (*Host, error) {
+	if root == nil {
+		return readLive(true)
+	}
+	return read(root, nil, true)
 }
 
 // sysfsReader reads one tree into one host.
 type sysfsReader struct {
 	kernelfs.FS
 	host *Host
+	skim bool
 }
 
-func read(root fs.FS, addresses []hostuse.Address) (*Host, error) {
-	r := sysfsReader{kernelfs.FS{Root: root}, &Host{}}
+// with returns the reader for another view of the tree, or another host.
+func (r sysfsReader) with(tree kernelfs.FS, host *Host) sysfsReader {
+	return sysfsReader{tree, host, r.skim}
+}
+
+func read(root fs.FS, addresses []hostuse.Address, skim bool) (*Host, error) {
+	r := sysfsReader{kernelfs.FS{Root: root}, &Host{}, skim}
 	if _, err := fs.Stat(root, pciDevices); errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("there is no " + pciDevices + "; name the folder that holds a machine's sys/ and proc/")
 	}
 	pci, pciErr := &Host{}, make(chan error)
-	go func() { pciErr <- sysfsReader{r.FS, pci}.devices() }()
+	go func() { pciErr <- r.with(r.FS, pci).devices() }()
 	r.host.Product, _ = r.Text("sys/devices/virtual/dmi/id/product_name")
 	r.processor()
 	r.kernel()

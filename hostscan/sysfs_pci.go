@@ -3,6 +3,7 @@ package hostscan
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"path"
 	"runtime"
 	"slices"
@@ -19,7 +20,7 @@ const pciDevices = "sys/bus/pci/devices"
 func (r sysfsReader) devices() error {
 	var readErr error
 	listErr := r.Enter(pciDevices, func(tree kernelfs.FS, links kernelfs.Listing) {
-		readErr = sysfsReader{tree, r.host}.eachDevice(links.Sorted())
+		readErr = r.with(tree, r.host).eachDevice(links.Sorted())
 	})
 	if err := cmp.Or(listErr, readErr); err != nil {
 		return err
@@ -50,7 +51,7 @@ func (r sysfsReader) eachDevice(entries []string) error {
 	for range min(runtime.GOMAXPROCS(0), maxReaders) {
 		readers.Go(func() {
 			for n := int(taken.Add(1)) - 1; n < len(shares); n = int(taken.Add(1)) - 1 {
-				own := sysfsReader{r.FS, &shares[n]}
+				own := r.with(r.FS, &shares[n])
 				for i := n * shareSize; i < min((n+1)*shareSize, len(entries)) && errs[n] == nil; i++ {
 					r.host.Devices[i], errs[n] = own.device(entries[i])
 				}
@@ -75,11 +76,32 @@ func (r sysfsReader) device(name string) (Device, error) {
 		r.host.lack(dir+" is not a symbolic link into sys/devices, so the device's place in the tree is lost", FactRootBuses)
 	}
 	d := Device{Address: address, Parent: addressIn(path.Dir(dir))}
-	err = r.Enter(dir, func(tree kernelfs.FS, files kernelfs.Listing) { sysfsReader{tree, r.host}.describe(&d, dir, files) })
+	if r.skim && d.Parent == nil && r.skimmed(&d, dir) {
+		return d, nil
+	}
+	err = r.Enter(dir, func(tree kernelfs.FS, files kernelfs.Listing) { r.with(tree, r.host).describe(&d, dir, files) })
 	if err != nil {
 		return Device{}, fmt.Errorf("cannot read device %s: %w", name, err)
 	}
 	return d, nil
+}
+
+// skimmed reports whether d is of a kind that needs no closer look.
+func (r sysfsReader) skimmed(d *Device, dir string) bool {
+	if r.identity(d, dir); d.Kind() != KindOther {
+		return false
+	}
+	group, _ := fs.ReadLink(r.Root, dir+"/iommu_group")
+	d.IOMMUGroup = groupNamed(path.Base(group))
+	r.host.lack("a skim only identifies them", FactChipset)
+	return true
+}
+
+func groupNamed(name string) *int {
+	if group, err := strconv.Atoi(name); err == nil {
+		return &group
+	}
+	return nil
 }
 
 func (r sysfsReader) describe(d *Device, dir string, files kernelfs.Listing) {
@@ -94,9 +116,7 @@ func (r sysfsReader) describe(d *Device, dir string, files kernelfs.Listing) {
 	r.vpd(d, dir+"/vpd", files.Has("vpd"))
 	d.Driver = files.LinkName("driver")
 	d.PF = addressIn(files.LinkName("physfn"))
-	if group, err := strconv.Atoi(files.LinkName("iommu_group")); err == nil {
-		d.IOMMUGroup = &group
-	}
+	d.IOMMUGroup = groupNamed(files.LinkName("iommu_group"))
 	switch {
 	case files.Has("reset_method"):
 		if methods, ok := r.Text(dir + "/reset_method"); ok {

@@ -28,11 +28,13 @@ func generate(c *cli.Context) error {
 	if c.IsSet("output") && c.IsSet("out-dir") {
 		return fault.Inputf("-o and --out-dir exclude each other; give one")
 	}
-	inputs, err := planning.Gather(c.Context, planRequest(c))
+	request := planRequest(c)
+	request.Skim = true
+	inputs, err := planning.Gather(c.Context, request)
 	if err != nil {
 		return err
 	}
-	plan, err := inputs.Plan()
+	plan, err := inputs.Plan(c.Context)
 	// The base is not among them: -o may bring it up to date in place.
 	if err := errors.Join(err, checkOutput(c, append(inputs.Paths(), c.String("spec"))...)); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"time"
 
 	"libvirt.org/go/libvirtxml"
@@ -34,6 +35,7 @@ type Request struct {
 	Flags    specfile.Flags
 	URI      string // of the daemon to ask when the host is this machine
 	Offline  bool   // ask no daemon
+	Skim     bool   // the caller wants no more of the host than Plan does
 	Stdin    io.Reader
 }
 
@@ -52,8 +54,12 @@ func Gather(ctx context.Context, req Request) (*Inputs, error) {
 	options, specErr := specfile.Load(req.SpecPath, req.Flags, req.Stdin)
 	notes, diskErr := options.ProbeDisks()
 	in := &Inputs{Options: options, Notes: notes, problems: errors.Join(specErr, diskErr)}
+	open := source.Open
+	if req.Skim {
+		open = source.Skim
+	}
 	var err error
-	if in.Host, err = source.Open(ctx, options.From, req.Stdin); err != nil {
+	if in.Host, err = open(ctx, options.From, req.Stdin); err != nil {
 		return nil, errors.Join(fault.Input(in.problems), err)
 	}
 	if options.From == "" && in.problems == nil && !req.Offline {
@@ -121,12 +127,26 @@ func neighbour(d virt.Domain) generator.Neighbour {
 func (in *Inputs) Problems() error { return in.problems }
 
 // Plan makes the plan, or reports every problem with the inputs at once.
-func (in *Inputs) Plan() (*generator.Plan, error) {
+func (in *Inputs) Plan(ctx context.Context) (*generator.Plan, error) {
 	plan, err := generator.New(in.Host, in.Spec)
+	if _, skimmed := in.Host.Lacks(hostscan.FactChipset); skimmed && in.From != "-" && (err != nil || takesChipset(plan, in.Host)) {
+		if in.Host, err = source.Open(ctx, in.From, nil); err != nil {
+			return nil, err
+		}
+		plan, err = generator.New(in.Host, in.Spec)
+	}
 	if err = errors.Join(in.problems, err); err != nil {
 		return nil, fault.Input(err)
 	}
 	return plan, nil
+}
+
+// takesChipset reports whether plan passes a function whose details a skim leaves out.
+func takesChipset(plan *generator.Plan, h *hostscan.Host) bool {
+	return slices.ContainsFunc(h.OfKind(hostscan.KindOther), func(d hostscan.Device) bool {
+		_, passed := plan.GuestAddress(d.Address)
+		return passed && d.Parent == nil
+	})
 }
 
 // Paths lists the host's source and the guest's disks.

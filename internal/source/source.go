@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -21,8 +22,19 @@ import (
 // Open reads the host that src names: this machine for "", stdin for "-",
 // ssh://host, a folder that holds sys/ and proc/, or a file.
 func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, error) {
+	return open(ctx, src, stdin, hostscan.Scan, hostscan.ReadFS)
+}
+
+// Skim is Open, with [hostscan.Skim] for this machine and for a folder. Both can be opened again.
+func Skim(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, error) {
+	return open(ctx, src, stdin, func() (*hostscan.Host, error) { return hostscan.Skim(nil) }, hostscan.Skim)
+}
+
+type treeReader func(fs.FS) (*hostscan.Host, error)
+
+func open(ctx context.Context, src string, stdin io.Reader, scan func() (*hostscan.Host, error), read treeReader) (*hostscan.Host, error) {
 	if src == "" {
-		h, err := hostscan.Scan()
+		h, err := scan()
 		if err != nil {
 			return nil, fmt.Errorf("cannot scan this machine: %w", err)
 		}
@@ -36,7 +48,7 @@ func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, err
 		return capture.Scan(ctx, machine)
 	}
 	if info, err := os.Stat(src); src != "-" && err == nil && info.IsDir() {
-		h, err := readFolder(src)
+		h, err := readFolder(src, read)
 		return h, blame(src, err)
 	}
 	data, err := textfile.LoadRaw(src, stdin)
@@ -47,13 +59,13 @@ func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, err
 	return h, blame(textfile.Name(src), err)
 }
 
-func readFolder(dir string) (*hostscan.Host, error) {
+func readFolder(dir string, read treeReader) (*hostscan.Host, error) {
 	folder, err := kernelfs.OpenFolder(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Close()
-	h, err := hostscan.ReadFS(folder)
+	h, err := read(folder)
 	if refusal := folder.Err(); refusal != nil {
 		return nil, refusal
 	}
