@@ -60,7 +60,7 @@ type Libvirtd struct {
 func StartLibvirtd(t testing.TB, hooks ...string) *Libvirtd {
 	t.Helper()
 	if len(hooks) > 0 && os.Geteuid() != 0 {
-		skip(t, "libvirt runs hooks only for root")
+		announceSkip(t, "libvirt runs hooks only for root")
 	}
 	Need(t, "libvirtd", "virsh", "qemu-system-x86_64")
 	// Paths from t.TempDir can be too long for the sockets below them.
