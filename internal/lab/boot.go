@@ -22,9 +22,9 @@ const (
 	// PCI or NUMA.
 	kernelArgs = "console=ttyS0 quiet panic=-1 log_buf_len=4M " +
 		"mitigations=off cryptomgr.notests no_timer_check tsc=reliable init_on_alloc=0"
-	// With one-shot timers, Linux 6.12 under QEMU 10's emulation now and then
-	// leaves an idle vCPU without its timer.
-	periodicTick = " nohz=off highres=off"
+	// Under QEMU 10's emulation, a vCPU's end-of-interrupt write can be lost while
+	// another probes PCI devices, and that vCPU then stalls. guest.sh starts the others.
+	standInCmdline = kernelArgs + " maxcpus=1"
 )
 
 //go:embed guest.sh
@@ -133,9 +133,9 @@ func (g Guest) domain(t testing.TB, k Kernel, files bootFiles) (*libvirtxml.Doma
 		useQuickFirmware(dom.OS)
 	}
 	dom.OS.Kernel, dom.OS.Initrd = k.Image, files.initramfs()
-	dom.OS.Cmdline = kernelArgs + periodicTick + " rdinit=" + guestScriptPath
+	dom.OS.Cmdline = standInCmdline + " rdinit=" + guestScriptPath
 	if g.Systemd {
-		dom.OS.Cmdline = kernelArgs + periodicTick + " rdinit=" + systemdPath + " systemd.unit=lab.service"
+		dom.OS.Cmdline = standInCmdline + " rdinit=" + systemdPath + " systemd.unit=lab.service"
 	}
 	return dom, standIns
 }

@@ -24,9 +24,12 @@ identify_stand_ins() {
 
 results=/lab/results
 mkdir $results
+identify_stand_ins >$results/stand-ins
+for online in /sys/devices/system/cpu/cpu*/online; do
+	if [ -f "$online" ]; then echo 1 >"$online"; fi
+done
 sh -e /lab/script >$results/stdout 2>$results/stderr </dev/null
 echo $? >$results/status
-identify_stand_ins >$results/stand-ins
 
 { stty raw -echo 115200 && tar -C $results -cz stdout stderr status stand-ins; } </dev/ttyS1 >/dev/ttyS1
 poweroff -f

@@ -67,6 +67,6 @@ func (o *Outer) qemuArgs() []string {
 		"-serial", "file:"+o.path("outer.console"),
 		"-chardev", "stdio,id=scripts,signal=off", "-serial", "chardev:scripts",
 		"-kernel", o.path("vmlinux"), "-initrd", o.path("outer.cpio"),
-		"-append", kernelArgs+periodicTick+" intel_iommu=on iommu=pt",
+		"-append", kernelArgs+" intel_iommu=on iommu=pt",
 	)
 }
