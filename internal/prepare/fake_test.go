@@ -31,6 +31,8 @@ type fakeKernel struct {
 	killAt   int // the step before which the run dies; 0 for none
 	failAt   int // the step that returns an error
 	maxPages int
+	// signalAfter is how many pages a write gains before a signal ends it; 0 for no signal.
+	signalAfter int
 }
 
 type killed struct{}
@@ -93,6 +95,9 @@ func (k *fakeKernel) Write(name string, data []byte, offset int64) error {
 		asked, _ := strconv.Atoi(text)
 		total, _ := k.Tree().Int(name)
 		free, _ := k.Tree().Int(dir + "/free_hugepages")
+		if k.signalAfter > 0 {
+			asked = min(asked, total+k.signalAfter)
+		}
 		got := max(min(asked, k.maxPages), total-free)
 		k.Put(name, "%d", got)
 		k.Put(dir+"/free_hugepages", "%d", free+got-total)

@@ -110,12 +110,21 @@ func (s sysfs) pages(file string) (int, error) {
 }
 
 // setPages returns how many pages the pool has afterwards. The kernel reports no
-// error when it finds fewer than were asked for.
+// error when it finds fewer than were asked for. It also stops, just as silently,
+// at any signal, even the Go runtime's own (set_max_huge_pages in mm/hugetlb.c).
+// So only a write that gains nothing shows that there are no more.
 func (s sysfs) setPages(file string, count int) (int, error) {
-	if err := s.put(file, fmt.Sprint(count)); err != nil {
-		return 0, err
+	last := -1
+	for {
+		if err := s.put(file, fmt.Sprint(count)); err != nil {
+			return 0, err
+		}
+		got, err := s.pages(file)
+		if err != nil || got >= count || got <= last {
+			return got, err
+		}
+		last = got
 	}
-	return s.pages(file)
 }
 
 // binding is a function's driver and driver_override. Either may be empty.

@@ -116,6 +116,15 @@ func TestAShortfallOfPagesIsReadBack(t *testing.T) {
 	ok(t, k.machine().Apply(t.Context(), other, quiet))
 }
 
+func TestSignalsDoNotPassForAShortfallOfPages(t *testing.T) {
+	calm, signalled := newFake(t, small(t)), newFake(t, small(t))
+	signalled.signalAfter = 1
+	for _, k := range []*fakeKernel{calm, signalled} {
+		ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+	}
+	same(t, "with a signal after every page", calm.state(), signalled.state())
+}
+
 func TestAKilledRunHoldsUpOtherDomains(t *testing.T) {
 	k := newFake(t, small(t))
 	k.dies(3, func() { _ = k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet) })
