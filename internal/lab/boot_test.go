@@ -28,12 +28,13 @@ func TestBoot(t *testing.T) {
 			gpu=/sys/bus/pci/devices/0000:83:00.0
 			set -- $(sed -n 3p $gpu/resource)
 			echo "$((($2 - $1 + 1) >> 30)) GiB on node $(cat $gpu/numa_node)"
+			echo "node 1 has CPU $(cat /sys/devices/system/node/node1/cpulist)"
 			cat /sys/devices/system/node/node0/distance /proc/1/comm /run/lab/greeting
 			vmtopo --help >/dev/null
 			cat /etc/note >&2`,
 	})
 	want := lab.Result{
-		Stdout: "256 GiB on node 1\n10 27\nsystemd\nhello\r\n\xff",
+		Stdout: "256 GiB on node 1\nnode 1 has CPU 1\n10 27\nsystemd\nhello\r\n\xff",
 		Stderr: "a note\n",
 		StandIns: map[string]string{
 			"0000:83:00.0": "fff0:17:00.0",
