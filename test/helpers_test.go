@@ -22,6 +22,9 @@ type cli string
 
 func newCLI(t *testing.T) cli { return cli(lab.Binary(t)) }
 
+// passedOrFailed stands for the exit status of checks that ran, whatever they found.
+const passedOrFailed = -1
+
 // run fails the test unless the command exits with status.
 func (c cli) run(t *testing.T, status int, args ...string) (stdout, stderr string) {
 	t.Helper()
@@ -29,7 +32,10 @@ func (c cli) run(t *testing.T, status int, args ...string) (stdout, stderr strin
 	cmd := exec.CommandContext(t.Context(), string(c), args...)
 	cmd.Stdout, cmd.Stderr = &out, &log
 	err := cmd.Run()
-	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited || cmd.ProcessState.ExitCode() != status {
+	_, exited := errors.AsType[*exec.ExitError](err)
+	got := cmd.ProcessState.ExitCode()
+	expected := got == status || status == passedOrFailed && (got == 0 || got == 1)
+	if err != nil && !exited || !expected {
 		t.Fatalf("vmtopo %s: %v, want exit status %d\n%.4000s\n%s", strings.Join(args, " "), err, status, &out, &log)
 	}
 	return out.String(), log.String()
