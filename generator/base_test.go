@@ -7,8 +7,8 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 func readBase(t *testing.T) []byte {

@@ -8,7 +8,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 )
 
 // takesClique reports whether QEMU accepts the clique property on d.

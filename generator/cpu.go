@@ -6,9 +6,9 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/vmtopo/vmtopo/internal/idset"
-	"github.com/vmtopo/vmtopo/internal/mmio"
-	"github.com/vmtopo/vmtopo/internal/selection"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/plan/mmio"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 func (p *planner) applyCPUs() {
@@ -100,7 +100,7 @@ func (p *planner) checkGuestIOMMU() {
 	}
 	for i, a := range p.devices {
 		for _, b := range p.devices[:i] {
-			if selection.SameGroup(a, b) {
+			if topo.SameGroup(a, b) {
 				p.problem("%d vCPUs need a guest IOMMU, under which %s and %s cannot share host IOMMU group %d; leave out --vcpus",
 					p.cells.VCPUs(), p.name.Full(b.Address), p.name.Full(a.Address), *a.IOMMUGroup)
 				return

@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/guestenv"
-	"github.com/vmtopo/vmtopo/internal/guestview"
-	"github.com/vmtopo/vmtopo/internal/manifest"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
 	"github.com/vmtopo/vmtopo/internal/nccl"
-	"github.com/vmtopo/vmtopo/internal/selection"
+	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
+	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // closeEmpty shortens what encoding/xml writes as <a x="1"></a>. Text cannot be
@@ -96,7 +96,7 @@ func (p *planner) rails() guestenv.Rails {
 }
 
 func (p *planner) manifest() manifest.Manifest {
-	m := manifest.Manifest{Switches: p.mode, Fingerprint: manifest.Fingerprint(p.host, selection.Addresses(p.devices))}
+	m := manifest.Manifest{Switches: p.mode, Fingerprint: manifest.Fingerprint(p.host, topo.Addresses(p.devices))}
 	for _, cell := range p.cells.Cells {
 		m.Cells = append(m.Cells, manifest.Cell{ID: cell.ID, Node: cell.Node})
 	}

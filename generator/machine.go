@@ -6,8 +6,8 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/release"
+	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 )
 
 func (p *planner) applyIdentity() {
@@ -27,8 +27,8 @@ func (p *planner) applyIdentity() {
 
 // machineRelease is the QEMU version in the machine type's name. It is not known
 // for plain "q35" and for the types that distributions name after themselves.
-func (p *planner) machineRelease() (release.Number, bool) {
-	return release.Parse(strings.TrimPrefix(domainxml.Machine(p.dom), "pc-q35-"))
+func (p *planner) machineRelease() (version.Number, bool) {
+	return version.Parse(strings.TrimPrefix(domainxml.Machine(p.dom), "pc-q35-"))
 }
 
 func (p *planner) maxVCPUs() int {

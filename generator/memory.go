@@ -7,8 +7,8 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/idset"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 )
 
 // amount gives a size in the largest of libvirt's units that holds it whole.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/selection"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 func (p *planner) neighbours() []Neighbour {
@@ -25,7 +25,7 @@ func (p *planner) heldDevices() map[hostscan.Address]string {
 // heldCPUs lists the CPUs of the neighbours that can run beside this guest.
 func (p *planner) heldCPUs() []hostscan.CPU {
 	var cpus []hostscan.CPU
-	chosen := selection.Addresses(p.devices)
+	chosen := topo.Addresses(p.devices)
 	for _, n := range p.neighbours() {
 		if slices.ContainsFunc(n.Devices, func(a hostscan.Address) bool { return slices.Contains(chosen, a) }) {
 			p.note("the domain %s has some of the same devices; only one of the two can run at a time", n.Name)

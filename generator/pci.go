@@ -7,8 +7,8 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/selection"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 func (p *planner) applyPCI() {
@@ -48,7 +48,7 @@ func (p *planner) hostdev(host hostscan.Address) libvirtxml.DomainHostdev {
 
 // compareWithBase says how the choice of devices differs from the base's.
 func (p *planner) compareWithBase() {
-	chosen, before := selection.Addresses(p.devices), p.base.Passed()
+	chosen, before := topo.Addresses(p.devices), p.base.Passed()
 	for _, iface := range domainxml.Passthroughs(p.dom) {
 		if slices.Contains(chosen, iface.Host) {
 			p.problem("--base passes %s as an <interface>, and it is chosen as a device too; remove the interface, or give --exclude %s", p.name.Full(iface.Host), iface.Host)

@@ -16,14 +16,14 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/basedomain"
-	"github.com/vmtopo/vmtopo/internal/cells"
-	"github.com/vmtopo/vmtopo/internal/guestview"
-	"github.com/vmtopo/vmtopo/internal/label"
-	"github.com/vmtopo/vmtopo/internal/mmio"
-	"github.com/vmtopo/vmtopo/internal/pcitree"
-	"github.com/vmtopo/vmtopo/internal/release"
-	"github.com/vmtopo/vmtopo/internal/selection"
+	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/libvirt/basedomain"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/plan/devices"
+	"github.com/vmtopo/vmtopo/internal/plan/mmio"
+	"github.com/vmtopo/vmtopo/internal/plan/pcitree"
+	"github.com/vmtopo/vmtopo/internal/topo"
 	"github.com/vmtopo/vmtopo/templates"
 )
 
@@ -61,9 +61,9 @@ func (p *Plan) Summary() string { return p.summary }
 // planner holds a plan in the making.
 type planner struct {
 	host    *hostscan.Host
-	name    label.Names
+	name    topo.Names
 	spec    Spec
-	libvirt release.Number
+	libvirt version.Number
 	base    *basedomain.Base
 	dom     *libvirtxml.Domain
 
@@ -88,7 +88,7 @@ func New(h *hostscan.Host, spec Spec) (*Plan, error) {
 	if err := host.Normalize(); err != nil {
 		return nil, err
 	}
-	p := &planner{host: &host, name: label.Of(&host), spec: spec}
+	p := &planner{host: &host, name: topo.NamesOf(&host), spec: spec}
 	p.checkSpec()
 	if !p.checkArch() {
 		return nil, errors.Join(p.problems...)
@@ -163,7 +163,7 @@ func (p *planner) openBase() error {
 }
 
 func (p *planner) chooseDevices() {
-	chosen, err := selection.Choose(p.host, selection.Request{
+	chosen, err := devices.Choose(p.host, devices.Request{
 		Devices: p.spec.Devices, Exclude: p.spec.Exclude, Force: p.spec.ForceDevices, Base: p.base.Passed(), Held: p.heldDevices(),
 	})
 	p.absorb(chosen.Notes, err)
@@ -172,12 +172,12 @@ func (p *planner) chooseDevices() {
 		// The likeliest intent, against which to judge --memory and --vcpus.
 		p.devices = p.host.OfKind(hostscan.KindGPU)
 	}
-	p.pairs = selection.Pairs(p.host, p.devices)
+	p.pairs = topo.Pairs(p.host, p.devices)
 	p.compareWithBase()
 	p.checkClique()
 
 	p.mode = pcitree.Mode(cmp.Or(p.spec.Switches, SwitchesAuto))
-	switch amd := slices.ContainsFunc(p.devices, selection.IsAMDGPU); {
+	switch amd := slices.ContainsFunc(p.devices, topo.IsAMDGPU); {
 	case amd && p.mode == pcitree.Auto:
 		p.mode = pcitree.None
 		p.note("each card gets a root port and no switch: ROCm needs PCIe atomics, which QEMU 8.1 and later offer only there")

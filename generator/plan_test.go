@@ -10,9 +10,9 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")

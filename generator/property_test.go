@@ -12,9 +12,9 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
-	"github.com/vmtopo/vmtopo/internal/selection"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // The seed is fixed so that a failure repeats. -rapid.seed and -rapid.checks override these.
@@ -101,7 +101,7 @@ func TestPromiseNoEmulatedHopBetweenGPUAndNIC(t *testing.T) {
 		h, spec := randomCase(t)
 		spec.Switches = "auto"
 		guest := plan(t, h, spec).view.Guest
-		for gpu, nic := range selection.Pairs(guest, guest.Devices) {
+		for gpu, nic := range topo.Pairs(guest, guest.Devices) {
 			if guest.Path(gpu, nic) == hostscan.PXB {
 				t.Fatalf("%s reaches its NIC %s across emulated switches", gpu, nic)
 			}

@@ -3,9 +3,10 @@ package generator_test
 import (
 	"testing"
 
+	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
+
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	. "github.com/vmtopo/vmtopo/internal/hosttest" //nolint:revive // trees read best without a prefix on every part
 )
 
 func TestDefaultTakesTheNearestAndFastestNICs(t *testing.T) {

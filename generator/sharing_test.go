@@ -7,7 +7,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 func TestNeighboursKeepTheirDevicesAndCores(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/release"
+	"github.com/vmtopo/vmtopo/internal/base/version"
 )
 
 // Spec says what guest to plan. The zero Spec asks for every GPU with its
@@ -153,7 +153,7 @@ func (p *planner) checkSpec() {
 		p.problem("--secure-boot cannot change the firmware of a --base, whose NVRAM is kept; edit the base instead")
 	}
 	var ok bool
-	if p.libvirt, ok = release.Parse(cmp.Or(s.LibvirtVersion, "9.0")); !ok || !p.libvirt.AtLeast(8, 0) {
+	if p.libvirt, ok = version.Parse(cmp.Or(s.LibvirtVersion, "9.0")); !ok || !p.libvirt.AtLeast(8, 0) {
 		p.problem("--libvirt-version %q: give 8.0 or later, such as 9.0", s.LibvirtVersion)
 	}
 	if s.GPUDirectClique && ok && !p.libvirt.AtLeast(8, 5) {

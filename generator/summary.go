@@ -7,9 +7,9 @@ import (
 	"text/tabwriter"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/label"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/nccl"
-	"github.com/vmtopo/vmtopo/internal/selection"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 func (p *planner) summarize(ncclFile []byte) string {
@@ -19,8 +19,8 @@ func (p *planner) summarize(ncclFile []byte) string {
 		pages = "pages of " + size.String()
 	}
 	fmt.Fprintf(&b, "%s: %s; switches %s; 64-bit window %s\n", p.dom.Name, p.deviceCounts(), p.mode, p.window.Size)
-	fmt.Fprintf(&b, "%s and %s in %s, in %s\n", label.Count(p.cells.VCPUs(), "vCPU"), p.cells.Memory(), label.Count(len(p.cells.Cells), "cell"), pages)
-	gpus := selection.GPUs(p.devices)
+	fmt.Fprintf(&b, "%s and %s in %s, in %s\n", termtext.Count(p.cells.VCPUs(), "vCPU"), p.cells.Memory(), termtext.Count(len(p.cells.Cells), "cell"), pages)
+	gpus := topo.GPUs(p.devices)
 	if len(gpus) == 0 {
 		return b.String()
 	}
@@ -34,7 +34,7 @@ func (p *planner) summarize(ncclFile []byte) string {
 			rail = fmt.Sprintf("%s\t%s\t%s", p.name.Full(nic), p.host.Path(gpu.Address, nic), p.view.Guest.Path(guest, p.guestOf(nic)))
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", p.name.Short(gpu.Address), gpu.Address, guest,
-			label.Node(p.host, gpu.Address), label.Node(p.view.Guest, guest), rail)
+			topo.NodeLabel(p.host, gpu.Address), topo.NodeLabel(p.view.Guest, guest), rail)
 	}
 	_ = table.Flush() // into memory
 	return b.String() + p.summarizeModel(gpus, ncclFile)
@@ -82,11 +82,11 @@ func (p *planner) deviceCounts() string {
 	} {
 		n := len(slices.DeleteFunc(slices.Clone(p.devices), func(d hostscan.Device) bool { return !slices.Contains(group.kinds, d.Kind()) }))
 		if others -= n; n > 0 {
-			counts = append(counts, label.Count(n, group.noun))
+			counts = append(counts, termtext.Count(n, group.noun))
 		}
 	}
 	if others > 0 {
-		counts = append(counts, label.Count(others, "other function"))
+		counts = append(counts, termtext.Count(others, "other function"))
 	}
 	return strings.Join(counts, ", ")
 }

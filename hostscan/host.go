@@ -136,8 +136,8 @@ func (h *Host) lacks(f Fact) bool {
 	return lacks
 }
 
-// lack records the first reason for which each of facts is missing.
-func (h *Host) lack(reason string, facts ...Fact) {
+// AddGap records why the source left out facts. A fact keeps its first reason.
+func (h *Host) AddGap(reason string, facts ...Fact) {
 	for _, f := range facts {
 		if _, noted := h.Lacks(f); !noted {
 			h.Unknown = append(h.Unknown, Gap{f, reason})
@@ -147,6 +147,6 @@ func (h *Host) lack(reason string, facts ...Fact) {
 
 func (h *Host) lackAll(gaps []Gap) {
 	for _, gap := range gaps {
-		h.lack(gap.Reason, gap.Fact)
+		h.AddGap(gap.Reason, gap.Fact)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/jaypipes/ghw"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 func TestPath(t *testing.T) {

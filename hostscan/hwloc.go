@@ -8,16 +8,16 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/vmtopo/vmtopo/internal/hwloc"
-	"github.com/vmtopo/vmtopo/internal/idset"
-	"github.com/vmtopo/vmtopo/internal/textfile"
+	"github.com/vmtopo/vmtopo/hostscan/internal/hwloc"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/input"
 )
 
 // ReadHwloc reads the XML of "lstopo --of xml", in versions 1 to 3. That
 // records a link's rate but not its speed and width, so [Device.Link] is the
 // widest link that has the rate.
 func ReadHwloc(r io.Reader) (*Host, error) {
-	text, err := textfile.Read(r)
+	text, err := input.Read(r)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func ReadHwloc(r io.Reader) (*Host, error) {
 		}
 	}
 	if h.Arch == "" {
-		h.lack("the hwloc file does not name it", FactArch)
+		h.AddGap("the hwloc file does not name it", FactArch)
 	}
 	if err := im.nodes(); err != nil {
 		return nil, err
@@ -45,9 +45,9 @@ func ReadHwloc(r io.Reader) (*Host, error) {
 		return nil, err
 	}
 	if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return len(n.Cores) > 0 }) {
-		h.lack("the hwloc file lists no cores", FactCores)
+		h.AddGap("the hwloc file lists no cores", FactCores)
 	}
-	h.lack("hwloc XML does not record it",
+	h.AddGap("hwloc XML does not record it",
 		FactBARs, FactConfig, FactVPD, FactDrivers, FactIOMMUGroups, FactSRIOV, FactUses, FactKernel)
 	return normalized(h)
 }
@@ -76,11 +76,11 @@ func (im *hwlocImport) nodes() error {
 	}
 	if len(objects) == 0 {
 		objects = []*hwloc.Object{im.topology.Root}
-		im.host.lack("the hwloc file lists no NUMA node", FactNodes)
+		im.host.AddGap("the hwloc file lists no NUMA node", FactNodes)
 	}
 	distances := im.topology.Distances()
 	if distances == nil && len(objects) > 1 {
-		im.host.lack("the hwloc file holds no latency matrix", FactDistances)
+		im.host.AddGap("the hwloc file holds no latency matrix", FactDistances)
 	}
 	for _, o := range objects {
 		node := Node{Memory: new(Size(o.Memory))}
@@ -115,10 +115,10 @@ func (im *hwlocImport) nodes() error {
 func (im *hwlocImport) noteEmptyNodes() {
 	h := im.host
 	if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return len(n.Hugepages) > 0 }) {
-		h.lack("the hwloc file lists no page sizes", FactHugepages)
+		h.AddGap("the hwloc file lists no page sizes", FactHugepages)
 	}
 	if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return *n.Memory > 0 }) {
-		h.lack("the hwloc file gives no memory sizes", FactMemory)
+		h.AddGap("the hwloc file gives no memory sizes", FactMemory)
 		h.Nodes = edited(h.Nodes, func(n *Node) { n.Memory = nil })
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/textfile"
+	"github.com/vmtopo/vmtopo/internal/base/input"
 )
 
 const (
@@ -37,11 +37,11 @@ func (h *Host) WriteJSON(w io.Writer) error {
 // ReadJSON reads what [Host.WriteJSON] wrote. It rejects unknown keys, so that
 // a slip in an edited scan does not pass for a missing fact.
 func ReadJSON(r io.Reader) (*Host, error) {
-	text, err := textfile.Read(r)
+	text, err := input.Read(r)
 	if err != nil {
 		return nil, err
 	}
-	if err := textfile.CheckJSON(text); err != nil {
+	if err := input.CheckJSON(text); err != nil {
 		return nil, err
 	}
 	var header jsonHeader

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vmtopo/vmtopo/internal/idset"
-	"github.com/vmtopo/vmtopo/internal/plain"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
 // Limits, far above any real machine.
@@ -155,7 +155,7 @@ func (h *Host) inferPorts() {
 func (h *Host) cleanText() {
 	clean := func(fields ...*string) {
 		for _, s := range fields {
-			*s = plain.Line(*s)
+			*s = termtext.Line(*s)
 		}
 	}
 	cleanString := func(s *string) { clean(s) }

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/hostuse"
-	"github.com/vmtopo/vmtopo/internal/kernelfs"
+	"github.com/vmtopo/vmtopo/hostscan/internal/hostuse"
+	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
 )
 
 // Scan reads this machine, and changes nothing on it. Without root it reads
@@ -107,7 +107,7 @@ func (r sysfsReader) numbered(dir, prefix string) []int {
 
 func (r sysfsReader) uses(report hostuse.Report) {
 	if len(report.Unread) > 0 {
-		r.host.lack("cannot read "+strings.Join(report.Unread, ", "), FactUses)
+		r.host.AddGap("cannot read "+strings.Join(report.Unread, ", "), FactUses)
 	}
 	index := map[string]*Device{}
 	for i := range r.host.Devices {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/pciconfig"
+	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
 )
 
 // Device/Port Type values of the PCI Express capability.
@@ -16,7 +16,7 @@ const integratedEndpoint, eventCollector = 9, 10
 func (r sysfsReader) config(d *Device, file string) (linkless bool) {
 	f, err := r.OpenAt(file)
 	if err != nil {
-		r.host.lack("cannot read "+file, FactConfig)
+		r.host.AddGap("cannot read "+file, FactConfig)
 		return linkless
 	}
 	defer func() { _ = f.Close() }()
@@ -52,7 +52,7 @@ func (r sysfsReader) config(d *Device, file string) (linkless bool) {
 		config.ATS = &ATS{Enabled: space.Word(at+pciconfig.ATSControl)&0x8000 != 0}
 	}
 	if space.Err() != nil {
-		r.host.lack("configuration space is cut short, as it is for users other than root", FactConfig)
+		r.host.AddGap("configuration space is cut short, as it is for users other than root", FactConfig)
 		return linkless
 	}
 	d.Config = config
@@ -71,7 +71,7 @@ func (r sysfsReader) vpd(d *Device, file string, exists bool) {
 		text, ok = r.Head(file, 1024)
 	}
 	if !ok {
-		r.host.lack("cannot read "+file+", which only root may", FactVPD)
+		r.host.AddGap("cannot read "+file+", which only root may", FactVPD)
 	}
 	d.ManagesFabric = strings.Contains(text, "SMDL=SW_MNG")
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/idset"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
 )
 
 const (
@@ -43,13 +43,13 @@ func (r sysfsReader) nodes() error {
 
 // loneNode serves a kernel that was built without NUMA support.
 func (r sysfsReader) loneNode() error {
-	r.host.lack("there is no node in "+nodeDir, FactNodes)
+	r.host.AddGap("there is no node in "+nodeDir, FactNodes)
 	var cpus []CPU
 	for _, n := range r.numbered(cpuDir, "cpu") {
 		cpus = append(cpus, CPU(n))
 	}
 	if len(cpus) == 0 {
-		r.host.lack("there is no CPU in "+cpuDir, FactCores)
+		r.host.AddGap("there is no CPU in "+cpuDir, FactCores)
 	}
 	return r.addNode(0, cpus, "proc/meminfo", "sys/kernel/mm/hugepages")
 }
@@ -97,7 +97,7 @@ func (r sysfsReader) cores(cpus []CPU) ([]Core, error) {
 		}
 		if threads = slices.DeleteFunc(threads, func(t CPU) bool { return !pending[t] }); len(threads) == 0 {
 			if online, _ := r.Text(dir + "/online"); online != "0" {
-				r.host.lack("cannot read "+dir+"/topology", FactCores)
+				r.host.AddGap("cannot read "+dir+"/topology", FactCores)
 			}
 			continue
 		}
@@ -115,7 +115,7 @@ func (r sysfsReader) memory(meminfo string) *Size {
 	_, rest, _ := strings.Cut(text, "MemTotal:")
 	var kib uint64
 	if _, err := fmt.Sscanf(rest, "%d kB", &kib); err != nil || kib > uint64(maxSize/KiB) {
-		r.host.lack("cannot read MemTotal in "+meminfo, FactMemory)
+		r.host.AddGap("cannot read MemTotal in "+meminfo, FactMemory)
 		return nil
 	}
 	return new(Size(kib) * KiB)
@@ -127,7 +127,7 @@ func (r sysfsReader) hugepages(dir string) []HugepagePool {
 		size, err := ParseSize(strings.TrimPrefix(name, "hugepages-"))
 		total, ok := r.Int(dir + "/" + name + "/nr_hugepages")
 		if err != nil || !ok {
-			r.host.lack("cannot read "+dir+"/"+name, FactHugepages)
+			r.host.AddGap("cannot read "+dir+"/"+name, FactHugepages)
 			continue
 		}
 		pool := HugepagePool{PageSize: size, Total: total}
@@ -151,7 +151,7 @@ func (r sysfsReader) distances(file string, ids []int) map[NodeID]int {
 		}
 	}
 	if len(columns) != len(ids) || len(row) != len(ids) {
-		r.host.lack("cannot read "+file, FactDistances)
+		r.host.AddGap("cannot read "+file, FactDistances)
 		return nil
 	}
 	return row

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/vmtopo/vmtopo/internal/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
 )
 
 const pciDevices = "sys/bus/pci/devices"
@@ -73,7 +73,7 @@ func (r sysfsReader) device(name string) (Device, error) {
 	dir, linked := r.Link(pciDevices + "/" + name)
 	if !linked {
 		dir = pciDevices + "/" + name
-		r.host.lack(dir+" is not a symbolic link into sys/devices, so the device's place in the tree is lost", FactRootBuses)
+		r.host.AddGap(dir+" is not a symbolic link into sys/devices, so the device's place in the tree is lost", FactRootBuses)
 	}
 	d := Device{Address: address, Parent: addressIn(path.Dir(dir))}
 	if r.skim && d.Parent == nil && r.skimmed(&d, dir) {
@@ -93,7 +93,7 @@ func (r sysfsReader) skimmed(d *Device, dir string) bool {
 	}
 	group, _ := fs.ReadLink(r.Root, dir+"/iommu_group")
 	d.IOMMUGroup = groupNamed(path.Base(group))
-	r.host.lack("a skim only identifies them", FactChipset)
+	r.host.AddGap("a skim only identifies them", FactChipset)
 	return true
 }
 
@@ -154,7 +154,7 @@ func (r sysfsReader) identity(d *Device, dir string) {
 		text, _ := r.Text(dir + "/" + file)
 		n, ok := parseHex(text, 24)
 		if !ok {
-			r.host.lack("cannot read "+dir+"/"+file, fact)
+			r.host.AddGap("cannot read "+dir+"/"+file, fact)
 			return 0
 		}
 		return n
@@ -164,7 +164,7 @@ func (r sysfsReader) identity(d *Device, dir string) {
 	}
 	d.Class, d.ID, d.Subsystem = Class(field("class", FactClasses)>>8), id(""), id("subsystem_")
 	if d.Class == classVGA && d.ID.Vendor == 0 {
-		r.host.lack(d.Address.String()+" is a display controller without a vendor, so the copy cannot tell whether it is a compute GPU", FactClasses)
+		r.host.AddGap(d.Address.String()+" is a display controller without a vendor, so the copy cannot tell whether it is a compute GPU", FactClasses)
 	}
 }
 
@@ -196,7 +196,7 @@ func (r sysfsReader) bars(file string) []BAR {
 	for i, line := range lines[:min(len(lines), 6)] {
 		start, end, flags, ok := parseResource(line)
 		if !ok {
-			r.host.lack("cannot read "+file, FactBARs)
+			r.host.AddGap("cannot read "+file, FactBARs)
 			return nil
 		}
 		if end > start {
@@ -261,7 +261,7 @@ func (r sysfsReader) addPrunedBridges() {
 	for i, d := range r.host.Devices {
 		if d.PF != nil && !listed[*d.PF] {
 			r.host.Devices[i].PF = nil
-			r.host.lack("the physical function of "+d.Address.String()+" is missing", FactSRIOV)
+			r.host.AddGap("the physical function of "+d.Address.String()+" is missing", FactSRIOV)
 		}
 		if d.Parent == nil || listed[*d.Parent] {
 			continue
@@ -279,12 +279,12 @@ func (r sysfsReader) addPrunedBridges() {
 func (r sysfsReader) noteUncopiedLinks() {
 	none := func(has func(Device) bool) bool { return !slices.ContainsFunc(r.host.Devices, has) }
 	if none(func(d Device) bool { return d.IOMMUGroup != nil }) && !r.Exists("sys/kernel/iommu_groups") {
-		r.host.lack("there is no sys/kernel/iommu_groups", FactIOMMUGroups)
+		r.host.AddGap("there is no sys/kernel/iommu_groups", FactIOMMUGroups)
 	}
 	if none(func(d Device) bool { return d.Driver != "" }) && !r.Exists("sys/bus/pci/drivers") {
-		r.host.lack("no device has a driver link", FactDrivers)
+		r.host.AddGap("no device has a driver link", FactDrivers)
 	}
 	if none(func(d Device) bool { return d.Link != Link{} || d.MaxLink != Link{} }) {
-		r.host.lack("no device reports a link speed", FactLinks)
+		r.host.AddGap("no device reports a link speed", FactLinks)
 	}
 }

@@ -38,7 +38,7 @@ func (r sysfsReader) processor() {
 	case strings.HasPrefix(info["vendor_id"], "IBM/S390"):
 		h.Arch = "s390x"
 	default:
-		h.lack("proc/cpuinfo does not show it", FactArch)
+		h.AddGap("proc/cpuinfo does not show it", FactArch)
 	}
 }
 
@@ -47,7 +47,7 @@ var passthroughArg = regexp.MustCompile(`^(\w*iommu|intremap|nointremap|pci|vfio
 func (r sysfsReader) kernel() {
 	cmdline, ok := r.Text("proc/cmdline")
 	if !ok {
-		r.host.lack("cannot read proc/cmdline", FactKernel)
+		r.host.AddGap("cannot read proc/cmdline", FactKernel)
 		return
 	}
 	k := &Kernel{Args: []string{}, HugepageMounts: r.hugepageMounts()}

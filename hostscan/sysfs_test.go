@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 func mustRead(t *testing.T, f hosttest.FakeSysfs) *hostscan.Host {

@@ -8,19 +8,19 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/guestview"
-	"github.com/vmtopo/vmtopo/internal/lab"
-	"github.com/vmtopo/vmtopo/internal/manifest"
-	"github.com/vmtopo/vmtopo/internal/topocheck"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 const separator = "\n=====\n"
 
 // booted is a stand-in guest beside its host.
 type booted struct {
-	topocheck.Comparison
+	layoutcheck.Comparison
 	rootBuses []uint8 // in the order in which Linux scanned them
 	rest      string  // what the extra script printed
 }
@@ -33,7 +33,7 @@ func bootStandIns(t *testing.T, host *hostscan.Host, g lab.Guest, gpuBAR hostsca
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := booted{Comparison: topocheck.Comparison{Host: host, Binding: map[hostscan.NodeID][]hostscan.NodeID{}}}
+	b := booted{Comparison: layoutcheck.Comparison{Host: host, Binding: map[hostscan.NodeID][]hostscan.NodeID{}}}
 	if b.Plan, err = manifest.Read(dom); err != nil {
 		t.Fatal(err)
 	}

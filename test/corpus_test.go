@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 func TestExampleMatrixEqualsThePublishedOne(t *testing.T) {

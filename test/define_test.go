@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/hosttest"
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 func TestGeneratedDomainsDefineOnceAndRegenerateFromLibvirtsDump(t *testing.T) {

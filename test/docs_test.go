@@ -2,11 +2,12 @@ package test
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func manual(t *testing.T) map[string]string {
@@ -54,22 +55,36 @@ func TestTheManualNamesEveryFlag(t *testing.T) {
 	}
 }
 
-func TestTheManualNamesEveryFinding(t *testing.T) {
-	text, ids := wholeManual(t), 0
-	declared := regexp.MustCompile(`(?:ID:|finding\.ID =|skipped\(|judge\(|need\(|Classes\(|Pinning\(|id, subject, large =|id =) *"([a-z]+\.[a-z0-9-]+)"`)
-	err := filepath.WalkDir("../internal", func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
-			return err
-		}
-		source, err := os.ReadFile(path)
-		for _, m := range declared.FindAllSubmatch(source, -1) {
-			if ids++; !strings.Contains(text, "`"+string(m[1])+"`") {
-				t.Errorf("%s, of %s, is not in the manual", m[1], path)
+func TestTheManualAndTheTableHaveTheSameFindingIDs(t *testing.T) {
+	declared, groups := map[string]bool{}, map[string]bool{}
+	table := read(t, "../internal/check/finding/ids.go")
+	for _, m := range regexp.MustCompile(`ID = "(([a-z]+)\.[a-z0-9-]+)"`).FindAllStringSubmatch(table, -1) {
+		declared[m[1]], groups[m[2]] = true, true
+	}
+	documented := map[string]bool{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `[^|]*").FindAllString(wholeManual(t), -1) {
+		for _, m := range regexp.MustCompile("`(([a-z]+)\\.[a-z0-9-]+)`").FindAllStringSubmatch(row, -1) {
+			if groups[m[2]] {
+				documented[m[1]] = true
 			}
+		}
+	}
+	if diff := cmp.Diff(declared, documented); diff != "" || len(declared) == 0 {
+		t.Errorf("%d finding ids (-declared +in the manual's tables):\n%s", len(declared), diff)
+	}
+}
+
+// Go takes any string literal for an ID, so the compiler cannot see to this.
+func TestFindingIDsComeFromTheTable(t *testing.T) {
+	literal := regexp.MustCompile(`(ID:|finding\.ID\(|finding\.ID =) *"`)
+	err := filepath.WalkDir("../internal", func(path string, _ fs.DirEntry, err error) error {
+		isProduct := strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !strings.Contains(path, "/testkit/")
+		if isProduct && literal.MatchString(read(t, path)) {
+			t.Errorf("%s spells out a finding id; declare it in finding/ids.go", path)
 		}
 		return err
 	})
-	if err != nil || ids < 60 {
-		t.Errorf("found %d ids: %v", ids, err)
+	if err != nil {
+		t.Fatal(err)
 	}
 }

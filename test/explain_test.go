@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 func explained(t *testing.T, status int, args ...string) finding.List {

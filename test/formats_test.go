@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/bench"
-	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/nccltests"
+	"github.com/vmtopo/vmtopo/internal/app/bench"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 )
 
 const v1 = "testdata/v1/"

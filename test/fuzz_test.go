@@ -11,20 +11,20 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/audit"
-	"github.com/vmtopo/vmtopo/internal/bench"
-	"github.com/vmtopo/vmtopo/internal/domaindiff"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
-	"github.com/vmtopo/vmtopo/internal/idset"
-	"github.com/vmtopo/vmtopo/internal/manifest"
-	"github.com/vmtopo/vmtopo/internal/memfs"
-	"github.com/vmtopo/vmtopo/internal/partitions"
-	"github.com/vmtopo/vmtopo/internal/pciconfig"
-	"github.com/vmtopo/vmtopo/internal/render"
-	"github.com/vmtopo/vmtopo/internal/specfile"
-	"github.com/vmtopo/vmtopo/internal/textfile"
-	"github.com/vmtopo/vmtopo/internal/xmltree"
+	"github.com/vmtopo/vmtopo/internal/app/audit"
+	"github.com/vmtopo/vmtopo/internal/app/bench"
+	"github.com/vmtopo/vmtopo/internal/app/specfile"
+	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/memfs"
+	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/report/render"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 // Any input may be refused. One that is accepted must be fit for all that comes after its parser.
@@ -203,7 +203,7 @@ func fuzzDomain(f *testing.F, use func(t *testing.T, h *hostscan.Host, text stri
 	f.Add(`<domain type="kvm" xmlns:a="b"><name>a</name><metadata><a:b/></metadata><memory>9</memory><os><type machine="q35">hvm</type></os><devices>` +
 		`<controller type="pci" index="1" model="pcie-root-port"/><hostdev mode="subsystem" type="pci"><source><address bus="3" slot="0" function="0"/></source></hostdev></devices></domain>`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if decoded, err := textfile.Decode([]byte(text)); err == nil {
+		if decoded, err := input.Decode([]byte(text)); err == nil {
 			use(t, h, string(decoded))
 		}
 	})

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
-	"github.com/vmtopo/vmtopo/internal/lab"
-	"github.com/vmtopo/vmtopo/internal/source"
+	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 var example = hosttest.ExamplePath("h200-8gpu-4nic.json")

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 // refuses runs the binary with 1 GiB of memory and 10 s of processor time. The

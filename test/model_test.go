@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
-	"github.com/vmtopo/vmtopo/internal/lab"
 	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 var (

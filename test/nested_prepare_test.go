@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 // The guest called lone has a GPU and a NIC on two root ports of one root bus.

@@ -11,10 +11,10 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 // nestedSteps are a host's life in order. Each starts from what the last left,

@@ -6,10 +6,10 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/bootunit"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/guestenv"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/app/prepare/bootunit"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 var awkward = []string{`a"b`, "a'b", "a$(echo)b", "a`echo`b", "a<b/>", "a></b>&c", "a\nb", "a\n"}

@@ -10,9 +10,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/lab"
-	"github.com/vmtopo/vmtopo/internal/source"
+	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 func TestDumpsScanWithTheirGPUCount(t *testing.T) {

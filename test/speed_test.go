@@ -11,9 +11,8 @@ import (
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
-	"github.com/vmtopo/vmtopo/internal/hwloc"
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 // largeServer has, times scale, 208 CPUs and 518 PCI functions, of which 8 are GPUs.
@@ -119,8 +118,8 @@ func wantSameMachine(b *testing.B, h *hostscan.Host, export []byte) {
 			b.Fatalf("lstopo does not find the GPU %s in its place", gpu.Address)
 		}
 	}
-	if t, err := hwloc.Parse(export); err != nil || len(t.Root.All("L3Cache")) != len(h.Nodes) {
-		b.Fatalf("lstopo does not find the caches: %v", err)
+	if caches := strings.Count(string(export), `<object type="L3Cache"`); caches != len(h.Nodes) {
+		b.Fatalf("lstopo finds %d L3 caches on %d nodes", caches, len(h.Nodes))
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 // inventedPartitions lists, in fmpm's format, each aligned run of GPUs whose length is a power of two.

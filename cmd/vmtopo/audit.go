@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/audit"
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/source"
+	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/app/audit"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
 func auditCommand() *cli.Command {
@@ -34,7 +34,7 @@ func runAudit(c *cli.Context) error {
 	}
 	result, err := audit.Run(host, dom)
 	if err != nil {
-		return fault.Inputf("%s: %w", c.Args().First(), err)
+		return exit.Inputf("%s: %w", c.Args().First(), err)
 	}
 	return emitReport(c, result)
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/bench"
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/nccltests"
+	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/app/bench"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/statedir"
+	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 	"github.com/vmtopo/vmtopo/internal/report"
-	"github.com/vmtopo/vmtopo/internal/shell"
-	"github.com/vmtopo/vmtopo/internal/softcheck"
-	"github.com/vmtopo/vmtopo/internal/userdir"
 )
 
 func benchCommand() *cli.Command {
@@ -50,7 +50,7 @@ func benchFlags() []cli.Flag {
 
 // benchOptions checks benchFlags and loads the baseline.
 func benchOptions(c *cli.Context) (bench.Options, error) {
-	logDir, _ := userdir.State("logs") // without one, Validate asks for --log-dir
+	logDir, _ := statedir.State("logs") // without one, Validate asks for --log-dir
 	opts := bench.Options{
 		Peers:      c.StringSlice("peer"),
 		PassMark:   c.Float64("pass-mark"),
@@ -78,7 +78,7 @@ func benchOptions(c *cli.Context) (bench.Options, error) {
 	} else if c.IsSet("pass-mark") {
 		baselineErr = errors.New("--pass-mark is a share of the baseline, so it needs --baseline")
 	}
-	return opts, fault.Input(errors.Join(opts.Validate(), sizesErr, baselineErr))
+	return opts, exit.Input(errors.Join(opts.Validate(), sizesErr, baselineErr))
 }
 
 func runBench(c *cli.Context) error {
@@ -95,7 +95,7 @@ func runBench(c *cli.Context) error {
 	ctx, stop := interruptible(c)
 	defer stop()
 	runner := shell.Local{}
-	software, err := softcheck.Probe(ctx, runner, machine, bench.Devices(machine))
+	software, err := guestcheck.Probe(ctx, runner, machine, bench.Devices(machine))
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func runBench(c *cli.Context) error {
 
 func checkBaselineOutput(c *cli.Context) error {
 	if c.String("output") == "-" {
-		return fault.Inputf("-o -: name a file for the baseline; the report goes to stdout")
+		return exit.Inputf("-o -: name a file for the baseline; the report goes to stdout")
 	}
 	return checkOutput(c, c.String("baseline"))
 }

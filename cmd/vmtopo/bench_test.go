@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
 func TestBenchWithStandInProgramAndDriver(t *testing.T) {
-	program, err := filepath.Abs("../../internal/bench/testdata/standin_perf")
+	program, err := filepath.Abs("../../internal/app/bench/testdata/standin_perf")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,24 +28,24 @@ func TestBenchWithStandInProgramAndDriver(t *testing.T) {
 	}
 	for _, c := range []struct {
 		args           string
-		status         fault.Status
+		status         exit.Status
 		stdout, stderr string
 	}{
-		{"-o host.json", fault.OK, "Verdict: one guest", "the baseline is in host.json"},
-		{"--env FAKE_WRONG=1 -o host.json", fault.CheckFailed, "wrong values", "host.json was not written"},
-		{"--baseline host.json --format json", fault.OK, `"observed": "100% of the baseline`, dir},
-		{"--baseline faster.log", fault.CheckFailed, "400.0 of 500.0 GB/s at 1 GiB (80%)", "1 check failed"},
-		{"--baseline faster.log --pass-mark 80", fault.OK, "80% of the baseline", ""},
-		{"--baseline faster.log --format html", fault.CheckFailed, "<title>baseline: 500.00 GB/s at 1 GiB</title>", ""},
-		{"--baseline host.json --collective all_gather", fault.BadInput, "", "not comparable"},
-		{"--baseline host.json -o host.json", fault.BadInput, "", "would replace host.json"},
-		{"--baseline host.json --pass-mark 0.95", fault.BadInput, "", "give a percentage"},
-		{"--baseline absent", fault.BadInput, "", "no such file"},
-		{"-o absent/host.json", fault.BadInput, "", "there is no folder"},
-		{"--peer a,b", fault.BadInput, "", "give one [user@]host"},
-		{"--sizes 4G:1G", fault.BadInput, "", "MIN <= MAX"},
-		{"--env NAME", fault.BadInput, "", "give NAME=VALUE"},
-		{"--nccl-tests absent", fault.CannotRun, "", "neither a program nor a folder"},
+		{"-o host.json", exit.OK, "Verdict: one guest", "the baseline is in host.json"},
+		{"--env FAKE_WRONG=1 -o host.json", exit.CheckFailed, "wrong values", "host.json was not written"},
+		{"--baseline host.json --format json", exit.OK, `"observed": "100% of the baseline`, dir},
+		{"--baseline faster.log", exit.CheckFailed, "400.0 of 500.0 GB/s at 1 GiB (80%)", "1 check failed"},
+		{"--baseline faster.log --pass-mark 80", exit.OK, "80% of the baseline", ""},
+		{"--baseline faster.log --format html", exit.CheckFailed, "<title>baseline: 500.00 GB/s at 1 GiB</title>", ""},
+		{"--baseline host.json --collective all_gather", exit.BadInput, "", "not comparable"},
+		{"--baseline host.json -o host.json", exit.BadInput, "", "would replace host.json"},
+		{"--baseline host.json --pass-mark 0.95", exit.BadInput, "", "give a percentage"},
+		{"--baseline absent", exit.BadInput, "", "no such file"},
+		{"-o absent/host.json", exit.BadInput, "", "there is no folder"},
+		{"--peer a,b", exit.BadInput, "", "give one [user@]host"},
+		{"--sizes 4G:1G", exit.BadInput, "", "MIN <= MAX"},
+		{"--env NAME", exit.BadInput, "", "give NAME=VALUE"},
+		{"--nccl-tests absent", exit.CannotRun, "", "neither a program nor a folder"},
 	} {
 		var stdout, stderr strings.Builder
 		status := run(append([]string{"vmtopo", "bench", "--nccl-tests", program}, strings.Fields(c.args)...), nil, &stdout, &stderr)

@@ -8,13 +8,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/planning"
+	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/report"
-	"github.com/vmtopo/vmtopo/internal/virt"
 )
 
 func checkCommand() *cli.Command {
@@ -42,10 +42,10 @@ func runCheck(c *cli.Context) error {
 }
 
 // checkBeforeStart is define's check. It shows only what is amiss.
-func checkBeforeStart(ctx context.Context, c *cli.Context, client *virt.Client, text []byte) error {
+func checkBeforeStart(ctx context.Context, c *cli.Context, client *libvirtd.Client, text []byte) error {
 	dom, err := domainxml.Parse(text)
 	if err != nil || len(domainxml.Passthroughs(dom)) == 0 {
-		return fault.Input(err)
+		return exit.Input(err)
 	}
 	findings, err := hostcheck.OnDaemonsHost(ctx, client, dom)
 	if err != nil {
@@ -54,7 +54,7 @@ func checkBeforeStart(ctx context.Context, c *cli.Context, client *virt.Client, 
 	if err := printProblems(c, "the host, for "+dom.Name, findings); err != nil || !findings.Failed() {
 		return err
 	}
-	return fault.Failedf("the host is not ready for %s, so nothing was changed; mend what failed, or give --skip-check", dom.Name)
+	return exit.Failedf("the host is not ready for %s, so nothing was changed; mend what failed, or give --skip-check", dom.Name)
 }
 
 // printProblems writes the warnings and failures among findings to stderr.

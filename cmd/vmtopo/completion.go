@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
 func completionCommand() *cli.Command {
@@ -26,7 +26,7 @@ func completion(c *cli.Context) error {
 	}
 	script, ok := map[string]func(*cli.App) string{"bash": bashCompletion, "zsh": zshCompletion}[c.Args().First()]
 	if !ok {
-		return fault.Inputf("there is no completion for %q; give bash or zsh", c.Args().First())
+		return exit.Inputf("there is no completion for %q; give bash or zsh", c.Args().First())
 	}
 	_, err := fmt.Fprint(c.App.Writer, script(c.App))
 	return err

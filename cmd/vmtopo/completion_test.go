@@ -14,7 +14,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 func TestTabCompletesInRealShells(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/define"
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/textfile"
-	"github.com/vmtopo/vmtopo/internal/virt"
+	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/app/define"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/input"
 )
 
 func defineCommand() *cli.Command {
@@ -39,19 +39,19 @@ func runDefine(c *cli.Context) error {
 		return err
 	}
 	if c.Duration("timeout") <= 0 {
-		return fault.Inputf("--timeout is %v; give a positive time, such as 30m", c.Duration("timeout"))
+		return exit.Inputf("--timeout is %v; give a positive time, such as 30m", c.Duration("timeout"))
 	}
-	text, err := textfile.Load(c.Args().First(), c.App.Reader)
+	text, err := input.Load(c.Args().First(), c.App.Reader)
 	if err != nil {
-		return fault.Input(err)
+		return exit.Input(err)
 	}
-	file, err := define.Parse(textfile.Name(c.Args().First()), text)
+	file, err := define.Parse(input.Name(c.Args().First()), text)
 	if err != nil {
 		return err
 	}
 	ctx, stop := interruptible(c)
 	defer stop()
-	client, err := virt.Connect(ctx, c.String("connect"))
+	client, err := libvirtd.Connect(ctx, c.String("connect"))
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 // definer runs vmtopo define against a private daemon.
@@ -25,7 +25,7 @@ func newDefiner(t *testing.T, daemon *lab.Libvirtd) definer {
 }
 
 // define returns stdout and stderr together, once it has checked the status.
-func (d definer) define(want fault.Status, domainXML string, flags ...string) string {
+func (d definer) define(want exit.Status, domainXML string, flags ...string) string {
 	d.t.Helper()
 	var out strings.Builder
 	args := append([]string{"vmtopo", "define", "-", "--connect", d.URI, "--backup-dir", d.backups}, flags...)
@@ -95,16 +95,16 @@ func TestDefine(t *testing.T) {
 func redefineScenario(d definer) {
 	file := tinyDomain("web", "<interface type='user'/><graphics type='vnc' passwd='secret'/>")
 	file = strings.Replace(file, "<os>", "<features><acpi/></features><os firmware='efi'>", 1)
-	d.says(d.define(fault.OK, file, "--dry-run"), "web: would be defined", "did not check the <interface>", "!warning")
+	d.says(d.define(exit.OK, file, "--dry-run"), "web: would be defined", "did not check the <interface>", "!warning")
 	d.says(d.Virsh(d.t, "list", "--all", "--name"), "!web")
 
 	d.virshFile("define", strings.NewReplacer("q35", "pc-q35-6.2", "</os>", "<nvram>/images/web.fd</nvram></os>").Replace(file))
 	before := d.stored("web")
-	d.says(d.define(fault.OK, file), "web: unchanged")
-	d.says(d.define(fault.OK, withMoreMemory(file), "--dry-run"), "+   <memory unit='MiB'>48</memory>", "would be redefined")
+	d.says(d.define(exit.OK, file), "web: unchanged")
+	d.says(d.define(exit.OK, withMoreMemory(file), "--dry-run"), "+   <memory unit='MiB'>48</memory>", "would be redefined")
 	d.wantBackups(0)
 
-	d.says(d.define(fault.OK, withMoreMemory(file)), "-   <memory unit='MiB'>32</memory>", "web: redefined", "!secret", "!next start")
+	d.says(d.define(exit.OK, withMoreMemory(file)), "-   <memory unit='MiB'>32</memory>", "web: redefined", "!secret", "!next start")
 	if got, want := d.stored("web"), strings.ReplaceAll(before, ">32768<", ">49152<"); got != want {
 		d.t.Errorf("more than the memory changed:\n%s\nwant:\n%s", got, want)
 	}
@@ -118,29 +118,29 @@ func redefineScenario(d definer) {
 	}
 
 	d.backups = filepath.Join(backup, "not-a-folder")
-	d.says(d.define(fault.CannotRun, withMoreMemory(file)), "nothing was changed", "--backup-dir")
+	d.says(d.define(exit.CannotRun, withMoreMemory(file)), "nothing was changed", "--backup-dir")
 	d.says(d.stored("web"), ">32768<")
 }
 
 func driftScenario(d definer) {
 	file := tinyDomain("drift", "")
-	d.says(d.define(fault.OK, file), "drift: defined")
+	d.says(d.define(exit.OK, file), "drift: defined")
 	d.Virsh(d.t, "attach-disk", "drift", "/images/data.raw", "vdb", "--config", "--sourcetype", "file")
-	d.says(d.define(fault.OK, file), "-       <source file='/images/data.raw'/>", "redefined", "!controller")
+	d.says(d.define(exit.OK, file), "-       <source file='/images/data.raw'/>", "redefined", "!controller")
 	d.says(d.stored("drift"), "!data.raw")
-	d.says(d.define(fault.OK, file), "unchanged")
+	d.says(d.define(exit.OK, file), "unchanged")
 	d.wantBackups(1)
 }
 
 func movedNICScenario(d definer) {
 	const nic = "<interface type='user'><mac address='52:54:00:00:00:0%d'/><model type='virtio'/></interface>"
-	d.define(fault.OK, tinyDomain("nics", fmt.Sprintf(nic, 1)))
-	d.says(d.define(fault.OK, tinyDomain("nics", fmt.Sprintf(nic+nic, 1, 2))), "redefined", "!new PCI address")
-	d.says(d.define(fault.OK, tinyDomain("nics", fmt.Sprintf(nic, 2))), "52:54:00:00:00:02 has a new PCI address")
+	d.define(exit.OK, tinyDomain("nics", fmt.Sprintf(nic, 1)))
+	d.says(d.define(exit.OK, tinyDomain("nics", fmt.Sprintf(nic+nic, 1, 2))), "redefined", "!new PCI address")
+	d.says(d.define(exit.OK, tinyDomain("nics", fmt.Sprintf(nic, 2))), "52:54:00:00:00:02 has a new PCI address")
 }
 
 func rejectedScenario(d definer) {
-	d.define(fault.OK, tinyDomain("strict", ""))
+	d.define(exit.OK, tinyDomain("strict", ""))
 	before := d.stored("strict")
 	named := func(name, uuid string) string {
 		return strings.Replace(tinyDomain(name, ""), "<memory", "<uuid>"+uuid+"</uuid><memory", 1)
@@ -155,8 +155,8 @@ func rejectedScenario(d definer) {
 		"<network/>":                                                                                         "holds <network>",
 		"":                                                                                                   "not one XML document",
 	} {
-		d.says(d.define(fault.BadInput, file, "--dry-run"), want)
-		d.says(d.define(fault.BadInput, file), want)
+		d.says(d.define(exit.BadInput, file, "--dry-run"), want)
+		d.says(d.define(exit.BadInput, file), want)
 	}
 	d.wantBackups(0)
 	if d.stored("strict") != before {
@@ -167,8 +167,8 @@ func rejectedScenario(d definer) {
 // The diff has no rule for a count with a leading zero, so libvirt must settle it.
 func spellingScenario(d definer) {
 	file := strings.Replace(tinyDomain("spelt", ""), "<os>", "<vcpu>02</vcpu><os>", 1)
-	d.define(fault.OK, file)
-	d.says(d.define(fault.OK, file), "spelt: unchanged", "!vcpu")
+	d.define(exit.OK, file)
+	d.says(d.define(exit.OK, file), "spelt: unchanged", "!vcpu")
 	d.wantBackups(0)
 }
 
@@ -180,19 +180,19 @@ func sharedDeviceScenario(d definer) {
 		vf    = "<interface type='hostdev'><source><address type='pci' domain='0xfffe' bus='24' slot='0' function='2'/></source>" + guest + "</interface>"
 	)
 	devices := fmt.Sprintf(gpu+vf, 8, 9)
-	d.says(d.define(fault.OK, tinyDomain("first", devices), "--dry-run"), "would be defined", "!warning")
-	d.says(d.define(fault.OK, tinyDomain("first", devices)), "!warning")
-	d.says(d.define(fault.OK, tinyDomain("first", devices)), "!warning", "unchanged")
-	d.says(d.define(fault.OK, tinyDomain("second", devices)), "the domain first is also defined with fffe:17:00.0, fffe:18:00.2;", "second: defined")
+	d.says(d.define(exit.OK, tinyDomain("first", devices), "--dry-run"), "would be defined", "!warning")
+	d.says(d.define(exit.OK, tinyDomain("first", devices)), "!warning")
+	d.says(d.define(exit.OK, tinyDomain("first", devices)), "!warning", "unchanged")
+	d.says(d.define(exit.OK, tinyDomain("second", devices)), "the domain first is also defined with fffe:17:00.0, fffe:18:00.2;", "second: defined")
 }
 
 func startScenario(d definer) {
 	file := tinyDomain("tiny", "")
-	d.says(d.define(fault.OK, file, "--start", "--dry-run"), "would be started", "!warning")
-	d.says(d.define(fault.OK, file, "--start"), "tiny: defined", "tiny: started")
+	d.says(d.define(exit.OK, file, "--start", "--dry-run"), "would be started", "!warning")
+	d.says(d.define(exit.OK, file, "--start"), "tiny: defined", "tiny: started")
 	d.says(d.Virsh(d.t, "domstate", "tiny"), "running")
-	d.says(d.define(fault.OK, file, "--start"), "unchanged", "already running")
-	d.says(d.define(fault.OK, withMoreMemory(file)), "only at its next start")
+	d.says(d.define(exit.OK, file, "--start"), "unchanged", "already running")
+	d.says(d.define(exit.OK, withMoreMemory(file)), "only at its next start")
 	d.Virsh(d.t, "destroy", "tiny")
 }
 
@@ -203,7 +203,7 @@ func withQEMUArgs(domainXML string, args ...string) string {
 
 func failedStartScenario(d definer) {
 	for _, option := range []string{"-first-mistake", "-second-mistake"} {
-		out := d.define(fault.CannotRun, withQEMUArgs(tinyDomain("broken", ""), option), "--start")
+		out := d.define(exit.CannotRun, withQEMUArgs(tinyDomain("broken", ""), option), "--start")
 		_, log, _ := strings.Cut(out, "the end of ")
 		d.says(out, "broken is defined but did not start", "the end of ", "!AppArmor")
 		d.says(log, "broken.log", option+": invalid option", "!-nodefaults")
@@ -219,7 +219,7 @@ func slowStartScenario(d definer) {
 	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 		d.t.Fatal(err)
 	}
-	out := d.define(fault.CannotRun, withQEMUArgs(tinyDomain("slow", ""), "-readconfig", pipe), "--start", "--timeout", "11s")
+	out := d.define(exit.CannotRun, withQEMUArgs(tinyDomain("slow", ""), "-readconfig", pipe), "--start", "--timeout", "11s")
 	d.says(out, "still starting slow", "--timeout", "not cancelled")
 	if err := os.WriteFile(pipe, nil, 0o600); err != nil {
 		d.t.Fatal(err)
@@ -235,13 +235,13 @@ func slowStartScenario(d definer) {
 func transientScenario(d definer) {
 	file := tinyDomain("fleeting", "")
 	d.virshFile("create", file)
-	d.define(fault.OK, file)
+	d.define(exit.OK, file)
 	d.Virsh(d.t, "destroy", "fleeting")
 	d.says(d.Virsh(d.t, "list", "--all", "--name"), "fleeting")
 }
 
 func TestDefineWithoutDaemon(t *testing.T) {
 	d := newDefiner(t, &lab.Libvirtd{URI: "qemu:///system?socket=" + filepath.Join(t.TempDir(), "absent")})
-	d.says(d.define(fault.CannotRun, tinyDomain("a", "")), "cannot connect to libvirt", "systemctl start libvirtd")
-	d.says(d.define(fault.BadInput, tinyDomain("a", ""), "--timeout", "0s"), "give a positive time")
+	d.says(d.define(exit.CannotRun, tinyDomain("a", "")), "cannot connect to libvirt", "systemctl start libvirtd")
+	d.says(d.define(exit.BadInput, tinyDomain("a", ""), "--timeout", "0s"), "give a positive time")
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/explain"
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/textfile"
+	"github.com/vmtopo/vmtopo/internal/app/explain"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/input"
 )
 
 func explainCommand() *cli.Command {
@@ -35,7 +35,7 @@ func runExplain(c *cli.Context) error {
 	}
 	all := slices.Concat(paths, basePaths)
 	if i := slices.Index(all, "-"); i >= 0 && slices.Contains(all[i+1:], "-") {
-		return fault.Inputf("standard input can be read only once; save one of the two in a file")
+		return exit.Inputf("standard input can be read only once; save one of the two in a file")
 	}
 	if err := checkOutput(c, all...); err != nil {
 		return err
@@ -43,7 +43,7 @@ func runExplain(c *cli.Context) error {
 	files, err := readEvidence(c, paths)
 	baseline, baseErr := readEvidence(c, basePaths)
 	if err := errors.Join(err, baseErr); err != nil {
-		return fault.Input(err)
+		return exit.Input(err)
 	}
 	return emitReport(c, explain.Report(files, baseline))
 }
@@ -66,8 +66,8 @@ func readEvidence(c *cli.Context, paths []string) ([]explain.File, error) {
 	files, errs := make([]explain.File, len(paths)), make([]error, len(paths))
 	for i, path := range paths {
 		var text []byte
-		if text, errs[i] = textfile.Load(path, c.App.Reader); errs[i] == nil {
-			files[i], errs[i] = explain.Read(textfile.Name(path), text)
+		if text, errs[i] = input.Load(path, c.App.Reader); errs[i] == nil {
+			files[i], errs[i] = explain.Read(input.Name(path), text)
 		}
 	}
 	return files, errors.Join(errs...)

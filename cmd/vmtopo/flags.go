@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/planning"
-	"github.com/vmtopo/vmtopo/internal/specfile"
+	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/app/specfile"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
 func connectFlag() cli.Flag {
@@ -30,7 +30,7 @@ func formatFlag(formats ...string) cli.Flag {
 		Name: "format", Value: formats[0], Usage: "write `FORMAT`: " + strings.Join(formats, ", "),
 		Action: func(_ *cli.Context, format string) error {
 			if !slices.Contains(formats, format) {
-				return fault.Inputf("--format %q: give one of %s", format, strings.Join(formats, ", "))
+				return exit.Inputf("--format %q: give one of %s", format, strings.Join(formats, ", "))
 			}
 			return nil
 		},

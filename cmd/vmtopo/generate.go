@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/atomicfile"
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/planning"
+	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
 func generateCommand() *cli.Command {
@@ -26,7 +26,7 @@ func generate(c *cli.Context) error {
 		return err
 	}
 	if c.IsSet("output") && c.IsSet("out-dir") {
-		return fault.Inputf("-o and --out-dir exclude each other; give one")
+		return exit.Inputf("-o and --out-dir exclude each other; give one")
 	}
 	request := planRequest(c)
 	request.Skim = true

@@ -14,8 +14,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/plain"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
 func main() {
@@ -37,23 +37,23 @@ func commands() []*cli.Command {
 	}
 }
 
-func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (status fault.Status) {
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (status exit.Status) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			printError(stderr, fmt.Errorf("internal error: %v; please report it, with the command and its input", cause))
-			status = fault.CannotRun
+			status = exit.CannotRun
 		}
 	}()
 	app := newApp()
 	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
 	err := app.Run(flagsFirst(app, args))
 	if _, fromCLI := errors.AsType[cli.ExitCoder](err); fromCLI && strings.HasPrefix(err.Error(), "No help topic") {
-		err = fault.Input(err)
+		err = exit.Input(err)
 	}
 	if err != nil {
 		printError(stderr, err)
 	}
-	return fault.StatusOf(err)
+	return exit.StatusOf(err)
 }
 
 func newApp() *cli.App {
@@ -85,7 +85,7 @@ func interruptible(c *cli.Context) (context.Context, context.CancelFunc) {
 
 // printError gives each line of err, and so each of several joined errors, the program's name.
 func printError(w io.Writer, err error) {
-	for line := range strings.Lines(plain.Text(err.Error())) {
+	for line := range strings.Lines(termtext.Text(err.Error())) {
 		if !strings.HasPrefix(line, " ") {
 			line = "vmtopo: " + line
 		}

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/lab"
+	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
 func TestManPageRendersEveryCommandAndFlagWithoutWarnings(t *testing.T) {

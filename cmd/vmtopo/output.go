@@ -8,9 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/atomicfile"
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/plain"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
 func outputFlag() cli.Flag {
@@ -28,15 +28,15 @@ func checkTarget(flag, path string, inputs ...string) error {
 		return nil
 	}
 	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
-		return fault.Inputf("%s %s: there is no folder %s; make it first", flag, path, filepath.Dir(path))
+		return exit.Inputf("%s %s: there is no folder %s; make it first", flag, path, filepath.Dir(path))
 	}
 	target, _ := os.Stat(path)
 	if target != nil && target.IsDir() {
-		return fault.Inputf("%s %s is a folder; name a file", flag, path)
+		return exit.Inputf("%s %s is a folder; name a file", flag, path)
 	}
 	for _, input := range inputs {
 		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
-			return fault.Inputf("%s %s would replace %s, which this command is given; name another file", flag, path, input)
+			return exit.Inputf("%s %s would replace %s, which this command is given; name another file", flag, path, input)
 		}
 	}
 	return nil
@@ -57,6 +57,6 @@ func write(c *cli.Context, path string, result []byte, mode fs.FileMode) error {
 
 func printNotes(c *cli.Context, notes []string) {
 	for _, note := range notes {
-		fmt.Fprintln(c.App.ErrWriter, "note: "+plain.Line(note))
+		fmt.Fprintln(c.App.ErrWriter, "note: "+termtext.Line(note))
 	}
 }

@@ -7,13 +7,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/atomicfile"
-	"github.com/vmtopo/vmtopo/internal/bootunit"
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/manifest"
-	"github.com/vmtopo/vmtopo/internal/planning"
-	"github.com/vmtopo/vmtopo/internal/prepare"
+	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/app/prepare"
+	"github.com/vmtopo/vmtopo/internal/app/prepare/bootunit"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/plan/manifest"
 )
 
 var thisMachine = prepare.Machine{Kernel: prepare.Live{}, Store: prepare.Dir(prepare.StateDir)}
@@ -41,7 +41,7 @@ func runPrepare(c *cli.Context) error {
 		return err
 	}
 	if c.Bool("revert") && (c.Bool("apply") || c.IsSet("out-dir")) {
-		return fault.Inputf("--revert goes with neither --apply nor --out-dir; give one")
+		return exit.Inputf("--revert goes with neither --apply nor --out-dir; give one")
 	}
 	opts := prepare.Options{
 		AllowSharedSwitch: c.Bool("allow-shared-switch"), Fingerprint: c.String("fingerprint"), Results: c.App.Writer, Notes: c.App.ErrWriter,
@@ -83,7 +83,7 @@ func runPrepare(c *cli.Context) error {
 
 func mayChange(from string) error {
 	if from != "" {
-		return fault.Inputf("only this machine can be changed, and --from names another; run prepare on that host")
+		return exit.Inputf("only this machine can be changed, and --from names another; run prepare on that host")
 	}
 	if os.Geteuid() != 0 {
 		return errors.New("changing the host takes root")

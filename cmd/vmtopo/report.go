@@ -6,11 +6,11 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/label"
+	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/report"
-	"github.com/vmtopo/vmtopo/internal/source"
 )
 
 // reportFlags are the flags of every command with findings.
@@ -37,7 +37,7 @@ func writeReport(c *cli.Context, r report.Report, path string) error {
 		return err
 	}
 	if failed := r.Findings.With(finding.Fail); len(failed) > 0 {
-		return fault.Failedf("%s failed", label.Count(len(failed), "check"))
+		return exit.Failedf("%s failed", termtext.Count(len(failed), "check"))
 	}
 	return nil
 }

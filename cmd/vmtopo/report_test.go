@@ -10,7 +10,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 func TestColourOnlyOnATerminal(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/render"
-	"github.com/vmtopo/vmtopo/internal/source"
+	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/report/render"
 )
 
 func scanCommand() *cli.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 func TestMain(m *testing.M) {

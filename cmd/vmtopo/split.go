@@ -8,11 +8,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/atomicfile"
-	"github.com/vmtopo/vmtopo/internal/fault"
-	"github.com/vmtopo/vmtopo/internal/partitions"
-	"github.com/vmtopo/vmtopo/internal/planning"
-	"github.com/vmtopo/vmtopo/internal/split"
+	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/app/split"
+	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
 func splitCommand() *cli.Command {
@@ -41,11 +41,11 @@ func runSplit(c *cli.Context) error {
 	}
 	req, err := splitRequest(c, inputs)
 	if err != nil {
-		return fault.Input(errors.Join(inputs.Problems(), err))
+		return exit.Input(errors.Join(inputs.Problems(), err))
 	}
 	guests, err := split.Plan(inputs.Host, req)
 	if err = errors.Join(inputs.Problems(), err); err != nil {
-		return fault.Input(err)
+		return exit.Input(err)
 	}
 	for _, guest := range guests {
 		files, err := inputs.Files(guest.Plan)

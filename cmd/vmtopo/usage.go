@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
 // flagsFirst moves a command's flags ahead of its arguments, since the parser
@@ -44,9 +44,9 @@ func takesValue(cmd *cli.Command, name string) bool {
 
 func usageError(c *cli.Context, err error, _ bool) error {
 	if name, ok := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); ok {
-		return fault.Inputf("there is no flag --%s; see '%s --help'", name, c.Command.HelpName)
+		return exit.Inputf("there is no flag --%s; see '%s --help'", name, c.Command.HelpName)
 	}
-	return fault.Inputf("%w; see '%s --help'", err, c.Command.HelpName)
+	return exit.Inputf("%w; see '%s --help'", err, c.Command.HelpName)
 }
 
 func noSuchCommand(c *cli.Context) error {
@@ -55,18 +55,18 @@ func noSuchCommand(c *cli.Context) error {
 		names = append(names, cmd.Name)
 	}
 	if !c.Args().Present() {
-		return fault.Inputf("name a command: %s", strings.Join(names, ", "))
+		return exit.Inputf("name a command: %s", strings.Join(names, ", "))
 	}
-	return fault.Inputf("there is no command %q; the commands are %s", c.Args().First(), strings.Join(names, ", "))
+	return exit.Inputf("there is no command %q; the commands are %s", c.Args().First(), strings.Join(names, ", "))
 }
 
 // wantArgs checks that the command got between least and most arguments.
 func wantArgs(c *cli.Context, least, most int) error {
 	switch {
 	case c.NArg() < least:
-		return fault.Inputf("%s needs %s; see '%s --help'", c.Command.Name, c.Command.ArgsUsage, c.Command.HelpName)
+		return exit.Inputf("%s needs %s; see '%s --help'", c.Command.Name, c.Command.ArgsUsage, c.Command.HelpName)
 	case c.NArg() > most:
-		return fault.Inputf("unexpected argument %q; see '%s --help'", c.Args().Get(most), c.Command.HelpName)
+		return exit.Inputf("unexpected argument %q; see '%s --help'", c.Args().Get(most), c.Command.HelpName)
 	}
 	return nil
 }

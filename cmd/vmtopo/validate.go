@@ -8,11 +8,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/atomicfile"
-	"github.com/vmtopo/vmtopo/internal/fault"
+	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/app/validate"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/report"
-	"github.com/vmtopo/vmtopo/internal/validate"
-	"github.com/vmtopo/vmtopo/internal/virt"
 )
 
 func validateCommand() *cli.Command {
@@ -43,11 +43,11 @@ func runValidate(c *cli.Context) error {
 	if !c.Bool("no-bench") {
 		options.Bench = &benchmark
 	} else if c.IsSet("peer") || c.IsSet("baseline") {
-		return fault.Inputf("--peer and --baseline are for the benchmark, which --no-bench leaves out; drop one side")
+		return exit.Inputf("--peer and --baseline are for the benchmark, which --no-bench leaves out; drop one side")
 	}
 	ctx, stop := interruptible(c)
 	defer stop()
-	client, err := virt.Connect(ctx, c.String("connect"))
+	client, err := libvirtd.Connect(ctx, c.String("connect"))
 	if err != nil {
 		return err
 	}

@@ -5,10 +5,10 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/domainxml"
-	"github.com/vmtopo/vmtopo/internal/guestview"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
 	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 func TestBroadcomSwitchesAreFlattenedByTheirSubsystemIDs(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/selection"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // DefaultTopologyPath is where NCCL looks when NCCL_TOPO_FILE is unset, with
@@ -62,7 +62,7 @@ func TopologyFile(h *hostscan.Host, placements []Placement) []byte {
 	var b strings.Builder
 	// Each library refuses the other's version; the format is otherwise the same.
 	version := 1
-	if slices.ContainsFunc(placements, func(p Placement) bool { return selection.IsAMDGPU(*h.Device(p.Host)) }) {
+	if slices.ContainsFunc(placements, func(p Placement) bool { return topo.IsAMDGPU(*h.Device(p.Host)) }) {
 		version = 2
 	}
 	fmt.Fprintf(&b, "<system version=\"%d\">\n", version)
@@ -99,7 +99,7 @@ func (e *element) write(b *strings.Builder, h *hostscan.Host, indent string) {
 
 // link is what NCCL would read on the host, or zero to let it detect one.
 func (e *element) link(h *hostscan.Host) hostscan.Link {
-	d := selection.Card(h, e.device)
+	d := topo.Card(h, e.device)
 	switch {
 	case d.MaxLink != hostscan.Link{}:
 		return Uplink(h, d)
@@ -122,7 +122,7 @@ func (e *element) link(h *hostscan.Host) hostscan.Link {
 // Uplink is the link that NCCL reads for a device or switch: the lesser of its
 // own maximum and that of the port above, in speed and in width.
 func Uplink(h *hostscan.Host, d *hostscan.Device) hostscan.Link {
-	d = selection.Card(h, d)
+	d = topo.Card(h, d)
 	link := cmp.Or(d.MaxLink, d.Link)
 	if d.Parent != nil {
 		if port := h.Device(*d.Parent).MaxLink; port != (hostscan.Link{}) && link != (hostscan.Link{}) {

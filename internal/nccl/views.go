@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/ncclxml"
+	"github.com/vmtopo/vmtopo/internal/nccl/ncclxml"
 )
 
 // Views holds NCCL's model of a host and of its guest, with and without a topology file.

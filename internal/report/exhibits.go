@@ -2,7 +2,7 @@ package report
 
 import (
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/guestview"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
 )
 
 // Predicted is the GuestOrigin of a guest that was worked out from its domain.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/plain"
-	"github.com/vmtopo/vmtopo/internal/render"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/report/render"
 	"github.com/vmtopo/vmtopo/templates"
 )
 
@@ -51,7 +51,7 @@ func (r Report) html() ([]byte, error) {
 	}
 	for _, plot := range e.Plots {
 		if picture := plot.draw(); picture != "" {
-			p.Plots = append(p.Plots, figure{Title: plain.Line(plot.Title), SVG: template.HTML(picture)})
+			p.Plots = append(p.Plots, figure{Title: termtext.Line(plot.Title), SVG: template.HTML(picture)})
 		}
 	}
 	var b bytes.Buffer
@@ -105,7 +105,7 @@ func (e Exhibits) trees() []figure {
 func notesOn(h *hostscan.Host) (notes []string) {
 	for _, note := range append([]string{h.Comment}, render.Gaps(h)...) {
 		if note != "" {
-			notes = append(notes, plain.Line(note))
+			notes = append(notes, termtext.Line(note))
 		}
 	}
 	return notes

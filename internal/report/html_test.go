@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/guestview"
-	"github.com/vmtopo/vmtopo/internal/hosttest"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
 	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 func page(t *testing.T, r report.Report) string {

@@ -4,7 +4,7 @@ import (
 	"encoding/xml"
 	"fmt"
 
-	"github.com/vmtopo/vmtopo/internal/finding"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 type junitSuite struct {

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/guestview"
-	"github.com/vmtopo/vmtopo/internal/label"
-	"github.com/vmtopo/vmtopo/internal/plain"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // matrices returns those given, or else those of the trees. Where it is known
@@ -47,7 +47,7 @@ func rails(h *hostscan.Host) (addresses []hostscan.Address) {
 }
 
 func labelsOf(h *hostscan.Host, addresses []hostscan.Address) (labels []string) {
-	name := label.Of(h)
+	name := topo.NamesOf(h)
 	for _, a := range addresses {
 		labels = append(labels, name.Short(a))
 	}
@@ -134,15 +134,15 @@ func pathsOf(matrices []Matrix) paths {
 	const mostRoomy = 24
 	p := paths{Compared: len(matrices) == 2}
 	for side, m := range matrices {
-		g := grid{Title: plain.Line(m.Title), Dense: len(m.Labels) > mostRoomy}
+		g := grid{Title: termtext.Line(m.Title), Dense: len(m.Labels) > mostRoomy}
 		for i, from := range m.Labels {
-			row := gridRow{Label: plain.Line(from)}
+			row := gridRow{Label: termtext.Line(from)}
 			for j, to := range m.Labels {
-				cell := gridCell{Class: plain.Line(m.at(i, j))}
+				cell := gridCell{Class: termtext.Line(m.at(i, j))}
 				if p.Compared && i != j {
 					onHost, inGuest := matrices[0].between(from, to), matrices[1].between(from, to)
 					if cell.Change = changeOf(onHost, inGuest); cell.Change != "" {
-						cell.Tip = plain.Line(from + " and " + to + ": " + onHost + " on the host, " + inGuest + " in the guest")
+						cell.Tip = termtext.Line(from + " and " + to + ": " + onHost + " on the host, " + inGuest + " in the guest")
 					}
 					if side == 0 && i < j {
 						p.count(onHost, inGuest)

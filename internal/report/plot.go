@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/render/svg"
+	"github.com/vmtopo/vmtopo/internal/report/svg"
 )
 
 // The edges of a plot's picture, and of the area inside its axes.

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/finding"
-	"github.com/vmtopo/vmtopo/internal/plain"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 const jsonVersion = 1
@@ -53,7 +53,7 @@ func (r Report) Render(format string, colour bool) ([]byte, error) {
 func (r Report) cleaned() Report {
 	const longest = 2000
 	clean := func(s string) string {
-		if s = plain.Line(s); len(s) > longest {
+		if s = termtext.Line(s); len(s) > longest {
 			s = strings.ToValidUTF8(s[:longest], "") + "..."
 		}
 		return s

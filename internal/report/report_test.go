@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/vmtopo/vmtopo/internal/finding"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/finding"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 var colours = map[finding.Status]string{finding.Pass: "32", finding.Warn: "33", finding.Fail: "1;31", finding.Skip: "2"}

@@ -1,0 +1,123 @@
+package libvirtd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+)
+
+// Domain is a domain that the daemon knows.
+type Domain struct {
+	Name       string
+	UUID       string
+	Running    bool               // it has a QEMU process, which may be paused or still starting
+	Persistent bool               // false for one made by 'virsh create'
+	Config     *libvirtxml.Domain // what the next start uses
+	Live       *libvirtxml.Domain // what runs now; nil unless Running
+}
+
+// Domains returns every domain, running or not, by name.
+func (c *Client) Domains(ctx context.Context) ([]Domain, error) {
+	refs, err := call(ctx, c, func() ([]libvirt.Domain, error) {
+		refs, _, err := c.rpc.ConnectListAllDomains(1, 0)
+		return refs, err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list domains: %w", err)
+	}
+	var domains []Domain
+	for _, ref := range refs {
+		d, err := call(ctx, c, func() (Domain, error) { return c.describe(ref) })
+		if libvirt.IsNotFound(err) {
+			continue // gone since it was listed
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot read domain %s: %w", ref.Name, err)
+		}
+		domains = append(domains, d)
+	}
+	slices.SortFunc(domains, func(a, b Domain) int { return strings.Compare(a.Name, b.Name) })
+	return domains, nil
+}
+
+func (c *Client) describe(ref libvirt.Domain) (Domain, error) {
+	persistent, err := c.rpc.DomainIsPersistent(ref)
+	if err != nil {
+		return Domain{}, err
+	}
+	d := Domain{Name: ref.Name, UUID: uuid.UUID(ref.UUID).String(), Running: ref.ID >= 0, Persistent: persistent != 0}
+	if d.Config, err = c.parsed(ref, libvirt.DomainXMLInactive); err == nil && d.Running {
+		d.Live, err = c.parsed(ref, 0)
+	}
+	return d, err
+}
+
+func (c *Client) parsed(ref libvirt.Domain, flags libvirt.DomainXMLFlags) (*libvirtxml.Domain, error) {
+	text, err := c.rpc.DomainGetXMLDesc(ref, flags)
+	if err != nil {
+		return nil, err
+	}
+	var d libvirtxml.Domain
+	return &d, d.Unmarshal(text)
+}
+
+// Definition returns the XML that the domain's next start uses, passwords included.
+func (c *Client) Definition(ctx context.Context, name string) (string, error) {
+	text, err := call(ctx, c, func() (string, error) {
+		ref, err := c.rpc.DomainLookupByName(name)
+		if err != nil {
+			return "", err
+		}
+		return c.rpc.DomainGetXMLDesc(ref, libvirt.DomainXMLInactive|libvirt.DomainXMLSecure)
+	})
+	if err != nil {
+		return "", fmt.Errorf("cannot read the definition of %s: %w", name, err)
+	}
+	return text, nil
+}
+
+// Define validates domainXML and stores it. XML that libvirt rejects is bad input.
+func (c *Client) Define(ctx context.Context, domainXML string) error {
+	_, err := call(ctx, c, func() (libvirt.Domain, error) {
+		return c.rpc.DomainDefineXMLFlags(domainXML, libvirt.DomainDefineValidate)
+	})
+	// libvirt gives mistakes in XML a dozen codes, "internal error" among them,
+	// so it is the refusals for other reasons that are listed.
+	if Answered(err) && !hasCode(err, libvirt.ErrOperationDenied, libvirt.ErrAccessDenied, libvirt.ErrAuthFailed,
+		libvirt.ErrSystemError, libvirt.ErrNoMemory, libvirt.ErrOperationTimeout, libvirt.ErrRPC) {
+		return exit.Input(err)
+	}
+	return err
+}
+
+// Rehearse has libvirt parse domainXML and build its QEMU command line, storing
+// nothing and skipping the schema. An error is marked as bad input where the XML
+// is surely at fault; otherwise the host may only lack what a start would need.
+//
+// libvirt 9.0 creates a tap device for every <interface>, so leave those out.
+func (c *Client) Rehearse(ctx context.Context, domainXML string) error {
+	_, err := call(ctx, c, func() (string, error) { return c.rpc.ConnectDomainXMLToNative("qemu-argv", domainXML, 0) })
+	if hasCode(err, libvirt.ErrXMLError, libvirt.ErrXMLDetail) {
+		return exit.Input(err)
+	}
+	return err
+}
+
+// Start boots the domain and waits up to limit for QEMU to run it. When the wait
+// ends early, the start carries on in the daemon.
+func (c *Client) Start(ctx context.Context, name string, limit time.Duration) error {
+	ref, err := call(ctx, c, func() (libvirt.Domain, error) { return c.rpc.DomainLookupByName(name) })
+	if err != nil {
+		return err
+	}
+	_, err = callWithin(ctx, c, limit, func() (struct{}, error) { return struct{}{}, c.rpc.DomainCreate(ref) })
+	return err
+}

@@ -1,0 +1,62 @@
+package libvirtd
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/internal/base/version"
+)
+
+// Version returns the daemon's libvirt version.
+func (c *Client) Version(ctx context.Context) (version.Number, error) {
+	return c.version(ctx, "libvirt", c.rpc.ConnectGetLibVersion)
+}
+
+// QEMUVersion returns the version of the daemon's QEMU.
+func (c *Client) QEMUVersion(ctx context.Context) (version.Number, error) {
+	return c.version(ctx, "QEMU", c.rpc.ConnectGetVersion)
+}
+
+func (c *Client) version(ctx context.Context, of string, request func() (uint64, error)) (version.Number, error) {
+	n, err := call(ctx, c, request)
+	if err != nil {
+		return version.Number{}, fmt.Errorf("cannot read %s's version: %w", of, err)
+	}
+	return version.Number{Major: int(n / 1_000_000), Minor: int(n / 1000 % 1000), Patch: int(n % 1000)}, nil
+}
+
+// Machine is a QEMU machine type.
+type Machine struct {
+	Name     string // canonical, such as pc-q35-7.2
+	MaxVCPUs int
+	KVM      bool // false where the host offers only emulation, whose limit MaxVCPUs then is
+}
+
+// Q35 returns the x86-64 machine type that "q35" stands for on the daemon's host.
+func (c *Client) Q35(ctx context.Context) (Machine, error) {
+	caps, err := c.q35Capabilities(ctx, "kvm")
+	if Answered(err) {
+		caps, err = c.q35Capabilities(ctx, "qemu")
+	}
+	if err != nil {
+		return Machine{}, fmt.Errorf("cannot read the limits of the q35 machine type: %w; check that qemu-system-x86_64 is installed", err)
+	}
+	if caps.VCPU == nil {
+		return Machine{}, fmt.Errorf("libvirt gives no vCPU limit for %s", caps.Machine)
+	}
+	return Machine{Name: caps.Machine, MaxVCPUs: int(caps.VCPU.Max), KVM: caps.Domain == "kvm"}, nil
+}
+
+func (c *Client) q35Capabilities(ctx context.Context, virtType string) (*libvirtxml.DomainCaps, error) {
+	text, err := call(ctx, c, func() (string, error) {
+		return c.rpc.ConnectGetDomainCapabilities(nil, libvirt.OptString{"x86_64"}, libvirt.OptString{"q35"}, libvirt.OptString{virtType}, 0)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var caps libvirtxml.DomainCaps
+	return &caps, caps.Unmarshal(text)
+}

@@ -1,0 +1,124 @@
+package libvirtd
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/digitalocean/go-libvirt/socket/dialers"
+
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+)
+
+const systemSocketDir = "/var/run/libvirt"
+
+// target is a libvirt URI, taken apart.
+type target struct {
+	url       *url.URL
+	driver    string
+	transport string             // unix, ssh, tcp or tls
+	name      libvirt.ConnectURI // the URI as the daemon sees it
+}
+
+func parseTarget(uri string) (target, error) {
+	u, err := url.Parse(uri)
+	if err != nil || u.Scheme == "" || u.Path == "" {
+		return target{}, exit.Inputf("%q is not a libvirt URI; write it like qemu:///system or qemu+ssh://root@HOST/system", uri)
+	}
+	t := target{url: u, name: libvirt.RemoteURI(u)}
+	t.driver, t.transport, _ = strings.Cut(u.Scheme, "+")
+	if t.transport == "" {
+		t.transport = "unix"
+		if u.Host != "" {
+			t.transport = "tls"
+		}
+	}
+	switch {
+	case !slices.Contains([]string{"unix", "ssh", "tcp", "tls"}, t.transport):
+		return target{}, exit.Inputf("%s: the transport %q is not supported; use ssh, tls, tcp or unix", u.Redacted(), t.transport)
+	case t.transport == "unix" && u.Host != "":
+		return target{}, exit.Inputf("%s: a unix socket has no host; drop it, or use %s+ssh", u.Redacted(), t.driver)
+	case t.transport != "unix" && (u.Hostname() == "" || strings.HasPrefix(u.Host, "-")):
+		return target{}, exit.Inputf("%s names no host; write it like %s://HOST/system", u.Redacted(), u.Scheme)
+	case !slices.Contains([]string{"", "auto", "direct", "legacy"}, t.option("mode")):
+		return target{}, exit.Inputf("%s: mode must be auto, direct or legacy", u.Redacted())
+	case !slices.Contains([]string{"", "auto", "native", "netcat"}, t.option("proxy")):
+		return target{}, exit.Inputf("%s: proxy must be auto, native or netcat", u.Redacted())
+	}
+	return t, nil
+}
+
+func (t target) option(name string) string { return t.url.Query().Get(name) }
+
+func (t target) enabled(option string) bool { return cmp.Or(t.option(option), "0") != "0" }
+
+func (t target) session() bool { return t.url.Path == "/session" }
+
+func (t target) dial() (net.Conn, error) {
+	switch t.transport {
+	case "ssh":
+		return dialSSH(t)
+	case "tcp":
+		return net.DialTimeout("tcp", net.JoinHostPort(t.url.Hostname(), cmp.Or(t.url.Port(), "16509")), callLimit)
+	case "tls":
+		return t.dialTLS()
+	}
+	return dialFirst(t.sockets())
+}
+
+func (t target) dialTLS() (net.Conn, error) {
+	options := []dialers.TLSOption{dialers.UseTLSPort(cmp.Or(t.url.Port(), "16514"))}
+	if dir := t.option("pkipath"); dir != "" {
+		options = append(options, dialers.UsePKIPath(dir))
+	}
+	if t.enabled("no_verify") {
+		options = append(options, dialers.WithInsecureNoVerify())
+	}
+	return dialers.NewTLS(t.url.Hostname(), options...).Dial()
+}
+
+// sockets lists where a local daemon may listen, the modular one first.
+func (t target) sockets() []string {
+	if path := t.option("socket"); path != "" {
+		return []string{path}
+	}
+	dir := systemSocketDir
+	if t.session() {
+		dir = filepath.Join(cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), cacheHome()), "libvirt")
+	}
+	modular, monolithic := filepath.Join(dir, "virt"+t.driver+"d-sock"), filepath.Join(dir, "libvirt-sock")
+	switch t.option("mode") {
+	case "direct":
+		return []string{modular}
+	case "legacy":
+		return []string{monolithic}
+	}
+	return []string{modular, monolithic}
+}
+
+// dialFirst tries every socket, since a host that has switched daemons may
+// keep the other's stale one. It reports the failure of one that exists, if any does.
+func dialFirst(sockets []string) (net.Conn, error) {
+	var failure error
+	for _, path := range sockets {
+		conn, err := net.DialTimeout("unix", path, callLimit)
+		if err == nil {
+			return conn, nil
+		}
+		if failure == nil || errors.Is(failure, fs.ErrNotExist) {
+			failure = err
+		}
+	}
+	return nil, failure
+}
+
+func cacheHome() string {
+	return cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
+}

@@ -1,0 +1,45 @@
+package shell
+
+import (
+	"bytes"
+	"sync/atomic"
+
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+)
+
+// maxRemark bounds what a message quotes from another machine.
+const maxRemark = 1 << 10
+
+// stream collects one of a script's streams. What precedes the opening line
+// comes from ssh or a login shell, and is kept apart.
+type stream struct {
+	opening  []byte
+	limit    int
+	overflow func()
+
+	opened   atomic.Bool
+	preamble []byte // only its end
+	body     []byte
+	full     bool
+}
+
+// Write never fails: the far side must be able to finish writing in order to stop.
+func (s *stream) Write(p []byte) (int, error) {
+	rest := p
+	if !s.opened.Load() {
+		before, after, found := bytes.Cut(append(s.preamble, p...), s.opening)
+		s.preamble, rest = before[max(0, len(before)-maxRemark):], after
+		s.opened.Store(found)
+	}
+	if room := s.limit - len(s.body); len(rest) > room {
+		rest, s.full = rest[:room], true
+		s.overflow()
+	}
+	s.body = append(s.body, rest...)
+	return len(p), nil
+}
+
+// remark makes the end of another machine's text fit for a message.
+func remark(text []byte) string {
+	return termtext.Line(string(text[max(0, len(text)-maxRemark):]))
+}

@@ -1,0 +1,96 @@
+// Package source opens what --from names, and tells formats apart by content.
+package source
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/archive"
+	"github.com/vmtopo/vmtopo/internal/access/capture"
+	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+)
+
+// Open reads the host that src names: this machine for "", stdin for "-",
+// ssh://host, a folder that holds sys/ and proc/, or a file.
+func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, error) {
+	return open(ctx, src, stdin, hostscan.Scan, hostscan.ReadFS)
+}
+
+// Skim is Open, with [hostscan.Skim] for this machine and for a folder. Both can be opened again.
+func Skim(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, error) {
+	return open(ctx, src, stdin, func() (*hostscan.Host, error) { return hostscan.Skim(nil) }, hostscan.Skim)
+}
+
+type treeReader func(fs.FS) (*hostscan.Host, error)
+
+func open(ctx context.Context, src string, stdin io.Reader, scan func() (*hostscan.Host, error), read treeReader) (*hostscan.Host, error) {
+	if src == "" {
+		h, err := scan()
+		if err != nil {
+			return nil, fmt.Errorf("cannot scan this machine: %w", err)
+		}
+		return h, nil
+	}
+	if strings.HasPrefix(src, "ssh://") {
+		machine, err := shell.NewSSH(src)
+		if err != nil {
+			return nil, fmt.Errorf("--from: %w", err)
+		}
+		return capture.Scan(ctx, machine)
+	}
+	if info, err := os.Stat(src); src != "-" && err == nil && info.IsDir() {
+		h, err := readFolder(src, read)
+		return h, blame(src, err)
+	}
+	data, err := input.LoadRaw(src, stdin)
+	if err != nil {
+		return nil, exit.Inputf("--from: %w", err)
+	}
+	h, err := readFile(data)
+	return h, blame(input.Name(src), err)
+}
+
+func readFolder(dir string, read treeReader) (*hostscan.Host, error) {
+	folder, err := kernelfs.OpenFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	h, err := read(folder)
+	if refusal := folder.Err(); refusal != nil {
+		return nil, refusal
+	}
+	return h, err
+}
+
+func readFile(data []byte) (*hostscan.Host, error) {
+	if archive.Is(data) {
+		tree, err := archive.Unpack(data)
+		if err != nil {
+			return nil, err
+		}
+		return hostscan.ReadFS(tree)
+	}
+	text, err := input.Read(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(text)
+}
+
+// blame puts the source's name on each line of err.
+func blame(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return exit.Inputf("%s: %s", name, strings.ReplaceAll(err.Error(), "\n", "\n"+name+": "))
+}

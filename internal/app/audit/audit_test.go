@@ -1,0 +1,78 @@
+package audit_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/app/audit"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+func TestEditsToASoundDomain(t *testing.T) {
+	for name, c := range map[string]struct {
+		spec  generator.Spec
+		edits []string // old, new, ...
+		want  string
+	}{
+		"sound":              {},
+		"mirror":             {spec: generator.Spec{Switches: "mirror"}, want: "warn nccl.hop"},
+		"mirror, no file":    {spec: generator.Spec{Switches: "mirror"}, edits: []string{"tmpfiles.extra", "other"}, want: "fail nccl.hop, warn nccl.model"},
+		"without its NIC":    {spec: generator.Spec{Exclude: []string{"nic0"}}, want: "warn gpu.nic"},
+		"overlapping buses":  {edits: []string{`busNr="244"`, `busNr="246"`}, want: "fail tree.buses, skip path.class"},
+		"one chassis twice":  {edits: []string{`chassis="2"`, `chassis="1"`}, want: "fail tree.sound"},
+		"a small window":     {edits: []string{"string=8388608", "string=65536"}, want: "fail mmio.window"},
+		"hotplug everywhere": {edits: []string{` hotplug="off"`, ""}, want: "warn tree.io-space"},
+		"the wrong node":     {edits: []string{"<node>2</node>", "<node>3</node>"}, want: "fail device.node"},
+		"a pin elsewhere":    {edits: []string{`vcpu="0" cpuset="1"`, `vcpu="0" cpuset="95"`}, want: "fail cell.pins"},
+		"memory spread":      {edits: []string{`cellid="1" mode="strict" nodeset="1"`, `cellid="1" mode="strict" nodeset="0-1"`}, want: "fail cell.memory"},
+	} {
+		h := hosttest.Example(t)
+		for i := range h.Devices {
+			h.Devices[i].IOMMUGroup = new(i)
+		}
+		h.Unknown = nil
+		if got := auditOf(t, h, c.spec, c.edits); got != c.want {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestDevicesLeftBehind(t *testing.T) {
+	h := hosttest.HGXServer(t)
+	hosttest.Nth(h, hostscan.KindNVMe, 0).IOMMUGroup = hosttest.Nth(h, hostscan.KindGPU, 0).IOMMUGroup
+	// The drive's and one NVSwitch's places go to devices that do not exist.
+	got := auditOf(t, h, generator.Spec{}, []string{`domain="0x0000" bus="0x05" slot="0x00" function="0x0"/>` + "\n      </source>", `domain="0x0009"/></source>`, `domain="0x0002" bus="0x01"`, `domain="0x0008" bus="0x01"`})
+	for _, want := range []string{"fail device.present", "fail iommu.group", "fail nvswitch.mode"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("want %q in %q", want, got)
+		}
+	}
+}
+
+func auditOf(t *testing.T, h *hostscan.Host, spec generator.Spec, edits []string) string {
+	t.Helper()
+	plan, err := generator.New(h, spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dom, err := domainxml.Parse([]byte(strings.NewReplacer(edits...).Replace(string(plan.DomainXML()))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := audit.Run(h, dom)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, f := range r.Findings {
+		if f.Status != finding.Pass {
+			got = append(got, string(f.Status)+" "+string(f.ID))
+		}
+	}
+	return strings.Join(slices.Compact(got), ", ")
+}

@@ -1,0 +1,191 @@
+// Package bench runs nccl-tests in stages, within one machine and across
+// several, and judges the results against a baseline and against the wire.
+// Start at Run.
+package bench
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Outcome is what the benchmark found.
+type Outcome struct {
+	Findings   finding.List
+	Verdict    Verdict
+	Conclusion string
+	Results    []Result
+	LogDir     string // empty if nothing was started
+
+	ref reference
+}
+
+type session struct {
+	Options
+	runner  shell.Runner
+	machine *hostscan.Host
+
+	program, mpirun string
+	gpus            int
+	rails           rails
+	ref             reference
+
+	out    Outcome
+	values finding.Check
+	proof  proof
+}
+
+// Run benchmarks the machine that runner reaches, of which machine is a scan.
+// A run that fails is a finding; an error means that the benchmark could not be
+// carried out, and the outcome then holds what was found until then.
+func Run(ctx context.Context, runner shell.Runner, machine *hostscan.Host, opts Options) (Outcome, error) {
+	s := &session{Options: opts, runner: runner, machine: machine, values: finding.Check{ID: finding.BenchValues, Noun: "run", Expected: "no wrong values"}}
+	err := s.run(ctx)
+	if err != nil {
+		reason, _, _ := strings.Cut(err.Error(), "\n")
+		s.skip(finding.BenchRun, "the benchmark", "not completed: "+termtext.Line(reason))
+	}
+	s.proof.finished = err == nil
+	s.out.Verdict, s.out.Conclusion = s.verdict()
+	s.out.Findings, s.out.ref = s.findings(), s.ref
+	return s.out, err
+}
+
+func (s *session) run(ctx context.Context) error {
+	if err := s.Validate(); err != nil {
+		return err
+	}
+	for _, step := range []func(context.Context) error{s.findProgram, s.checkPreload, s.countGPUs} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.matchBaseline(); err != nil {
+		return err
+	}
+	if err := s.makeLogDir(); err != nil {
+		return err
+	}
+	down := s.chooseRails()
+	if goOn, err := s.oneGuest(ctx); err != nil || !goOn {
+		return err
+	}
+	s.out.Findings = append(s.out.Findings, down...)
+	if len(s.Peers) == 0 {
+		return nil
+	}
+	if err := s.findMpirun(ctx); err != nil {
+		return err
+	}
+	for _, peer := range s.Peers {
+		s.say("checking that %s reaches %s", s.runner.Name(), peer)
+		if err := s.checkPeer(ctx, peer); err != nil {
+			return err
+		}
+	}
+	return s.acrossGuests(ctx)
+}
+
+func (s *session) countGPUs(ctx context.Context) error {
+	offered, err := s.driverGPUs(ctx)
+	if err != nil {
+		return err
+	}
+	onBus := len(ownGPUs(s.machine))
+	s.gpus = onBus
+	if offered > 0 {
+		s.gpus = offered
+	}
+	for _, name := range []string{"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"} {
+		if list, set := s.setting(name); set {
+			s.gpus = min(s.gpus, len(strings.FieldsFunc(list, func(r rune) bool { return r == ',' })))
+		}
+	}
+	switch {
+	case s.gpus == 0:
+		return fmt.Errorf("%s has no GPU to run on; one that is bound to vfio-pci can be measured only from its guest", s.runner.Name())
+	case s.gpus < onBus:
+		s.add(finding.BenchGPUs, finding.Warn, s.runner.Name(), "a run on all the GPUs", fmt.Sprintf("only %d of the %d GPUs on the PCI bus can be used", s.gpus, onBus),
+			"unless a container or --env hides the others, see what the driver says in dmesg")
+	}
+	return nil
+}
+
+func (s *session) matchBaseline() (err error) {
+	across := 0
+	if len(s.Peers) > 0 {
+		across = s.ranks(job{across: true})
+	}
+	if s.ref, err = s.Baseline.match(s.gpus, across); err != nil {
+		return err
+	}
+	return s.ref.checkSizes(s.Sizes)
+}
+
+// chooseRails returns findings for the NICs that it had to leave out. Across
+// machines, a GPU that is left without any fails: the ceiling would sink with it.
+func (s *session) chooseRails() finding.List {
+	nics := nearestNICs(s.machine)
+	if hca, set := s.setting("NCCL_IB_HCA"); set {
+		nics = namedNICs(s.machine, hca)
+	}
+	for _, nic := range nics {
+		if r, problem := railOf(nic); problem == "" {
+			s.rails = append(s.rails, r)
+		}
+	}
+	isUp := func(d hostscan.Device) bool { _, problem := railOf(d); return problem == "" }
+	needed := map[hostscan.Address]bool{}
+	for _, gpu := range ownGPUs(s.machine) {
+		nearest := topo.Nearest(s.machine, gpu.Address, nics)
+		for _, nic := range nearest {
+			needed[nic.Address] = needed[nic.Address] || !slices.ContainsFunc(nearest, isUp)
+		}
+	}
+	check := finding.Check{ID: finding.BenchNICs, Expected: "an active RDMA port on each GPU's nearest NIC"}
+	for _, nic := range nics {
+		if _, problem := railOf(nic); problem != "" {
+			status := finding.Warn
+			if needed[nic.Address] && len(s.Peers) > 0 {
+				status = finding.Fail
+			}
+			check.Add(status, topo.NamesOf(s.machine).Full(nic.Address), "", "left out: "+problem, "bring the port up, or choose the NICs with --env NCCL_IB_HCA=...")
+		}
+	}
+	return check.Findings()
+}
+
+func (s *session) findings() finding.List {
+	return slices.Concat(s.out.Findings, s.values.Findings())
+}
+
+func (s *session) add(id finding.ID, status finding.Status, subject, expected, observed, remedy string) {
+	s.out.Findings = append(s.out.Findings, finding.Finding{ID: id, Status: status, Subject: subject, Expected: expected, Observed: observed, Remedy: remedy})
+}
+
+func (s *session) skip(id finding.ID, subject, reason string) {
+	s.add(id, finding.Skip, subject, "", reason, "")
+}
+
+func (s *session) say(format string, args ...any) {
+	if s.Progress != nil {
+		fmt.Fprintln(s.Progress, termtext.Line(fmt.Sprintf(format, args...)))
+	}
+}
+
+// After puts the findings of earlier checks ahead of the benchmark's. A machine
+// that failed one of them is not confirmed, however fast it ran.
+func (o Outcome) After(earlier finding.List) Outcome {
+	o.Findings = append(earlier[:len(earlier):len(earlier)], o.Findings...)
+	if o.Verdict == Confirmed && earlier.Failed() {
+		o.Verdict, o.Conclusion = OneGuest, "The run across machines was fast enough, but nothing is confirmed while a check fails."
+	}
+	return o
+}

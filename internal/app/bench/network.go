@@ -1,0 +1,159 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
+)
+
+const (
+	// ceilingShare of Ring's ceiling proves a machine that has no baseline.
+	ceilingShare = 0.85
+	// A NIC is slow below railShare of what the best one does, each for its own rate.
+	railShare = 0.85
+	// Scaling breaks where one more NIC leaves less than dropShare of the best so
+	// far, or less than linearShare of that many times the first NIC's result.
+	dropShare   = 0.9
+	linearShare = 0.75
+
+	railRemedy = "on the host, check the NIC's ATS, ACS on the ports above it, and its PCIe link; then its cable and switch port"
+)
+
+// JudgeGDR goes by the connections that NCCL made. That a NIC is capable says nothing of their use.
+func JudgeGDR(subject string, log nccllog.Log) finding.Finding {
+	f := finding.Finding{ID: finding.BenchGDR, Status: finding.Fail, Subject: subject, Expected: "GPUDirect RDMA on every network connection"}
+	all := log.OverNetwork()
+	staged := slices.DeleteFunc(slices.Clone(all), func(c nccllog.Connection) bool { return c.GDR })
+	var hosts []string
+	for _, c := range staged {
+		hosts = append(hosts, c.Host)
+	}
+	slices.Sort(hosts)
+	where := clip(strings.Join(slices.Compact(hosts), ", "))
+	switch {
+	case len(all) == 0:
+		f.Status, f.Observed = finding.Skip, "NCCL's log shows no network connection"
+	case len(staged) == 0:
+		f.Status, f.Observed = finding.Pass, fmt.Sprintf("in use on %s over %s", termtext.Count(len(all), "connection"), clip(all[0].Network))
+	case staged[0].Network == "Socket":
+		f.Observed = "NCCL used TCP sockets, not RDMA, on " + where
+		f.Remedy = "install rdma-core, and see that ibv_devinfo shows active ports and that 'ulimit -l' is unlimited"
+	default:
+		f.Observed = fmt.Sprintf("%d of %s went through host memory, on %s", len(staged), termtext.Count(len(all), "connection"), where)
+		f.Remedy = "NCCL finds the NICs too far from the GPUs: check the topology and the NCCL file. Before Ampere, sending also needs --env NCCL_NET_GDR_READ=1"
+		if slices.ContainsFunc(log.Processes, func(p nccllog.Process) bool { return len(p.WithoutGDR) > 0 }) {
+			f.Remedy = "NCCL finds the NICs unable to reach GPU memory: load nvidia-peermem, or use the open GPU driver, which has dma-buf"
+		}
+	}
+	return f
+}
+
+// missingNIC names a NIC of rs that some rank did not find, or returns "".
+func missingNIC(log nccllog.Log, rs rails) string {
+	for _, p := range log.Processes {
+		for _, r := range rs {
+			if p.NICs != nil && !slices.Contains(p.NICs, r.name) {
+				return fmt.Sprintf("NCCL on %s did not find %s", clip(p.Host), r.name)
+			}
+		}
+	}
+	return ""
+}
+
+// judgeCeiling passes only if every large size reaches the mark. It fails if none does.
+func judgeCeiling(subject string, ring Result, rs rails) finding.Finding {
+	ceiling, large := rs.ceiling(), largePoints(ring.Points)
+	f := finding.Finding{ID: finding.BenchRing, Status: finding.Skip, Subject: subject, Expected: fmt.Sprintf("%s of the ceiling at %v and above", percent(ceilingShare), largeSize)}
+	switch {
+	case ceiling == 0:
+		f.Observed = "a port's rate is unknown, and so is the ceiling"
+		return f
+	case len(large) == 0:
+		f.Observed = fmt.Sprintf("no size was %v or more", largeSize)
+		return f
+	}
+	slices.SortStableFunc(large, byBusBW)
+	worst, best := large[0], large[len(large)-1]
+	f.Observed = fmt.Sprintf("%s to %s of the %.0f GB/s that %s can carry; the least is %.1f GB/s at %v",
+		percent(worst.BusBW/ceiling), percent(best.BusBW/ceiling), ceiling, termtext.Count(len(rs), "NIC"), worst.BusBW, worst.size())
+	switch {
+	case best.BusBW > 1.02*ceiling:
+		f.Status, f.Remedy = finding.Warn, "Ring cannot beat the wire, so the traffic took another way, such as NVLink between the machines; use --baseline"
+	case worst.BusBW >= ceilingShare*ceiling:
+		f.Status = finding.Pass
+	case best.BusBW >= ceilingShare*ceiling:
+		f.Status, f.Remedy = finding.Warn, "many ranks need larger messages to fill the wire: use --baseline, or start --sizes higher"
+	default:
+		f.Status, f.Remedy = finding.Fail, "see the findings for each NIC; if bare metal is no faster, as without NVLink, use --baseline"
+	}
+	return f
+}
+
+// judgeRails takes the bus bandwidth over each of rs alone.
+func judgeRails(rs rails, busBW []float64) finding.List {
+	check := finding.Check{ID: finding.BenchRail, Noun: "NIC", Expected: percent(railShare) + " of what the best NIC does alone, for its rate"}
+	shares := slices.Clone(busBW)
+	if rs.ceiling() > 0 {
+		for i := range shares {
+			shares[i] /= rs[i : i+1].ceiling()
+		}
+	}
+	for i, r := range rs {
+		best := slices.Index(shares, slices.Max(shares))
+		switch {
+		case len(rs) == 1:
+			check.Skip(r.String(), "no other NIC ran alone, to compare it with")
+		case shares[i] < railShare*shares[best]:
+			check.Fail(r.String(), "", fmt.Sprintf("%.1f GB/s alone, where %s does %.1f", busBW[i], rs[best].name, busBW[best]), railRemedy)
+		default:
+			check.Pass(r.String(), fmt.Sprintf("%.1f GB/s alone", busBW[i]))
+		}
+	}
+	return check.Findings()
+}
+
+// scalingBreak takes the bus bandwidth over the first 1, 2, ... of rs, and
+// returns the count at which it stops scaling, or 0. Levelling off at the wire's
+// rate or above is no break: there NVLink limits the algorithms that beat Ring.
+func scalingBreak(rs rails, busBW []float64) int {
+	for n := 2; n <= len(busBW); n++ {
+		got, ceiling := busBW[n-1], rs[:n].ceiling()
+		fillsWire := ceiling > 0 && got >= ceilingShare*ceiling
+		if got < dropShare*slices.Max(busBW[:n-1]) || got < linearShare*float64(n)*busBW[0] && !fillsWire {
+			return n
+		}
+	}
+	return 0
+}
+
+// judgeScaling takes the baseline's figures too, or nil.
+func judgeScaling(rs rails, busBW, baseline []float64) finding.Finding {
+	f := finding.Finding{ID: finding.BenchScaling, Status: finding.Pass, Subject: fmt.Sprintf("1 to %d NICs", len(busBW)), Expected: "bandwidth that grows with each NIC", Observed: series(busBW)}
+	if baseline != nil {
+		f.Observed += "; the baseline has " + series(baseline)
+	}
+	if n := scalingBreak(rs, busBW); n > 0 {
+		where := fmt.Sprintf("%d NICs", n)
+		if rs[n-1].name != "" {
+			where += ", with " + rs[n-1].String()
+		}
+		f.Status, f.Observed = finding.Fail, fmt.Sprintf("scaling breaks at %s: %s", where, f.Observed)
+		f.Remedy = "if that NIC is good alone, compare the Pattern lines in the logs before and after it, and check the NCCL file and the vCPU pins"
+		if scalingBreak(rs, baseline) == n {
+			f.Status, f.Remedy = finding.Warn, "the baseline breaks there too, so the cause is not in the guest"
+		}
+	}
+	return f
+}
+
+func series(busBW []float64) string {
+	figures := make([]string, len(busBW))
+	for i, bw := range busBW {
+		figures[i] = fmt.Sprintf("%.1f", bw)
+	}
+	return strings.Join(figures, ", ") + " GB/s"
+}

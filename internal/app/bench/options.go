@@ -1,0 +1,79 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
+)
+
+// The defaults of Options.
+const (
+	DefaultPassMark = 95.0
+	DefaultTimeout  = 10 * time.Minute
+)
+
+// Options says what to run and what to hold it against. Paths other than LogDir
+// are on the machine that runs the benchmark.
+type Options struct {
+	Peers      []string // [user@]host, as the first guest's ssh reaches them
+	Baseline   *Baseline
+	PassMark   float64 // percent of the baseline
+	Program    string  // the program or its folder; empty to search
+	Collective nccltests.Collective
+	Sizes      Sizes    // zero for the baseline's, or else the default
+	Env        []string // NAME=VALUE
+	Preload    string
+	Mpirun     string // empty to search
+	MpirunArgs []string
+	Timeout    time.Duration // for each run
+	LogDir     string        // gets a new folder for the logs
+	Progress   io.Writer     // may be nil
+}
+
+var (
+	// A peer is a word of mpirun's hostfile, and then an argument of ssh.
+	peerSyntax = regexp.MustCompile(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*$`)
+	envSyntax  = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+)
+
+// Validate reports every option that is wrong.
+func (o Options) Validate() error {
+	var problems []error
+	check := func(ok bool, format string, args ...any) {
+		if !ok {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	for i, peer := range o.Peers {
+		check(peerSyntax.MatchString(peer), "--peer %q: give one [user@]host; a port or an IPv6 address goes into the first guest's ~/.ssh/config, under a name", peer)
+		check(!slices.Contains(o.Peers[:i], peer), "--peer %q is given twice", peer)
+	}
+	for _, setting := range o.Env {
+		check(envSyntax.MatchString(setting), "--env %q: give NAME=VALUE", setting)
+		check(!strings.HasPrefix(setting, "NCCL_DEBUG_FILE="), "--env NCCL_DEBUG_FILE: the checks read NCCL's log from the output, which is kept under --log-dir")
+	}
+	check(o.PassMark > 1 && o.PassMark <= 100, "--pass-mark %v: give a percentage above 1 and up to 100, such as 95", o.PassMark)
+	check(slices.Contains(nccltests.Collectives, o.Collective), "--collective %q: give one of %s", o.Collective, strings.Trim(fmt.Sprint(nccltests.Collectives), "[]"))
+	check(o.Timeout > 0, "--bench-timeout %v: give a time such as 10m", o.Timeout)
+	check(!strings.ContainsAny(o.Preload, " :"), "--preload %q: give one library, at a path without spaces or colons, where the loader would split it", o.Preload)
+	check(len(o.Peers) > 0 || len(o.MpirunArgs) == 0 && o.Mpirun == "", "--mpirun and --mpirun-arg need --peer: within one guest there is no mpirun")
+	check(o.LogDir != "", "there is no folder for the logs: give --log-dir")
+	return exit.Input(errors.Join(problems...))
+}
+
+// setting returns the last value that the user gave to a variable.
+func (o Options) setting(name string) (value string, set bool) {
+	for _, s := range slices.Backward(o.Env) {
+		if value, set = strings.CutPrefix(s, name+"="); set {
+			return value, true
+		}
+	}
+	return "", false
+}

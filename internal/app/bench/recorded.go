@@ -1,0 +1,111 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
+)
+
+// Recording is a run that was made elsewhere and kept in a file.
+type Recording struct {
+	// readings has a result for each collective that the run can have measured:
+	// a table without its header does not always tell.
+	readings []Result
+	hosts    int // 0 if unknown
+}
+
+// Record returns run for comparing, and false if it has no result that fits a collective.
+func Record(run nccltests.Run) (Recording, bool) {
+	r := Recording{hosts: len(run.Hosts)}
+	for _, c := range nccltests.Collectives {
+		if least, most, ok := run.RanksAs(c); ok && len(run.Rows) > 0 {
+			r.readings = append(r.readings, resultOf(run, c, least, most))
+		}
+	}
+	return r, len(r.readings) > 0 && len(r.Points()) > 0
+}
+
+// Saved returns the main runs in a file from 'bench -o', and nothing for any other text.
+func Saved(text []byte) ([]Recording, error) {
+	if !bytes.Contains(text, []byte(`"`+baselineKind+`"`)) {
+		return nil, nil
+	}
+	if err := input.CheckJSON(text); err != nil {
+		return nil, err
+	}
+	var b Baseline
+	var c nccltests.Collective
+	if json.Unmarshal(text, &b) == nil && len(b.Results) > 0 {
+		c = b.Results[0].Collective
+	}
+	if err := b.readSaved(text, c); err != nil {
+		return nil, err
+	}
+	var runs []Recording
+	for _, r := range b.Results {
+		if err := r.validate(); err != nil {
+			return nil, err
+		}
+		if r.Stage == stageWithin || r.Stage == stageAcross {
+			runs = append(runs, Recording{readings: []Result{r}})
+		}
+	}
+	return runs, nil
+}
+
+// Points are the results, by ascending size.
+func (r Recording) Points() []Point { return r.readings[0].Points }
+
+// OneRank reports whether the run had a single rank, and so no bus bandwidth.
+func (r Recording) OneRank() bool { return r.readings[0].Ranks == 1 }
+
+// String gives "all_reduce on 16 ranks".
+func (r Recording) String() string {
+	var shapes []string
+	for _, reading := range r.readings {
+		shapes = append(shapes, reading.shape())
+	}
+	return strings.Join(shapes, " or ")
+}
+
+// Comparable reports whether r and other can have measured the same thing.
+func (r Recording) Comparable(other Recording) bool {
+	if r.hosts > 0 && other.hosts > 0 && r.hosts != other.hosts {
+		return false
+	}
+	return slices.ContainsFunc(r.readings, func(a Result) bool {
+		return slices.ContainsFunc(other.readings, func(b Result) bool {
+			return a.Collective == b.Collective && a.Type == b.Type && (a.hasRanks(b.Ranks) || b.hasRanks(a.Ranks))
+		})
+	})
+}
+
+// Against holds r against base at every size that both have. Falling short at
+// small sizes alone, which vary from run to run, is a warning.
+func (r Recording) Against(subject string, base Recording) finding.Finding {
+	got, want := r.readings[0], base.readings[0]
+	at := func(points []Point) finding.Finding {
+		var sizes []hostscan.Size
+		for _, p := range points {
+			sizes = append(sizes, p.size())
+		}
+		f, _ := compareAt(subject, got, want, sizes, DefaultPassMark)
+		return f
+	}
+	f := at(got.Points)
+	if f.Status == finding.Fail && at(largePoints(got.Points)).Status == finding.Pass {
+		f.Status, f.Remedy = finding.Warn, "the large sizes pass; small ones measure latency and vary, so repeat both runs"
+	}
+	return f
+}
+
+// JudgeScaling takes the bus bandwidth over 1, 2, ... NICs of unknown rate, and the baseline's or nil.
+func JudgeScaling(busBW, baseline []float64) finding.Finding {
+	return judgeScaling(make(rails, max(len(busBW), len(baseline))), busBW, baseline)
+}

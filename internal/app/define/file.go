@@ -1,0 +1,70 @@
+package define
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/google/uuid"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+)
+
+// File is a domain's XML as the user wrote it.
+type File struct {
+	source  string // what messages call it
+	text    string
+	root    *xmltree.Node
+	name    string
+	devices []hostscan.Address
+}
+
+// declaredEncoding no longer holds once the file has been decoded to UTF-8.
+var declaredEncoding = regexp.MustCompile(`^(<\?xml[^>]*?)[ \t]encoding\s*=\s*["'][^"']*["']`)
+
+// Parse reads the UTF-8 text of a domain. Messages call it source.
+func Parse(source string, text []byte) (*File, error) {
+	const advice = "give a libvirt domain, as 'vmtopo generate' or 'virsh dumpxml' writes it"
+	f := &File{source: source, text: declaredEncoding.ReplaceAllString(string(text), "$1")}
+	var err error
+	if f.root, err = xmltree.Parse(f.text); err != nil {
+		return nil, exit.Inputf("%s: %w; %s", source, err, advice)
+	}
+	if f.root.Name != "domain" {
+		return nil, exit.Inputf("%s holds <%s>, not <domain>; %s", source, f.root.Name, advice)
+	}
+	if f.name = f.root.Find("name").Value(); f.name == "" {
+		return nil, exit.Inputf("%s: the domain has no name; add <name>", source)
+	}
+	var parsed libvirtxml.Domain
+	if err := parsed.Unmarshal(f.text); err != nil {
+		return nil, exit.Inputf("%s is not a valid domain: %w; 'virt-xml-validate FILE' shows where", source, err)
+	}
+	f.devices = domainxml.Passed(&parsed)
+	return f, nil
+}
+
+// findAmong returns the domain that the file would replace, or nil.
+func (f *File) findAmong(domains []libvirtd.Domain) (*libvirtd.Domain, error) {
+	id, err := uuid.Parse(strings.TrimSpace(f.root.Find("uuid").Value()))
+	hasUUID := err == nil // libvirt reports a malformed one
+	var existing *libvirtd.Domain
+	for _, d := range domains {
+		sameName, sameUUID := d.Name == f.name, hasUUID && d.UUID == id.String()
+		switch {
+		case sameName && hasUUID && !sameUUID:
+			return nil, exit.Inputf("%s gives %s the UUID %s, but that domain has %s; remove <uuid> to redefine it, or choose another <name>",
+				f.source, f.name, id, d.UUID)
+		case sameUUID && !sameName:
+			return nil, exit.Inputf("%s gives %s the UUID of the domain %s; remove <uuid> to define a second domain, or use 'virsh domrename'",
+				f.source, f.name, d.Name)
+		case sameName:
+			existing = &d
+		}
+	}
+	return existing, nil
+}

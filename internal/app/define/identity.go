@@ -1,0 +1,117 @@
+package define
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+)
+
+// keeper splices into a file what libvirt would otherwise choose afresh, and
+// the guest would take for new hardware.
+type keeper struct {
+	editor       *xmltree.Editor
+	stored, file *xmltree.Node
+	kept         []string
+}
+
+// withIdentityOf returns the file's text with the stored definition's UUID, MAC
+// addresses, NVRAM and machine type wherever it gives none, and a list of those.
+func (f *File) withIdentityOf(stored string) (text string, kept []string, err error) {
+	k := keeper{editor: xmltree.Edit(f.text), file: f.root}
+	if k.stored, err = xmltree.Parse(stored); err != nil {
+		return "", nil, fmt.Errorf("cannot parse the stored definition of %s: %w", f.name, err)
+	}
+	k.keepUUID()
+	k.keepMachine()
+	k.keepNVRAM(stored)
+	k.keepMACs()
+	return k.editor.String(), k.kept, nil
+}
+
+func (k *keeper) keepUUID() {
+	if k.file.Find("uuid") == nil {
+		id := k.stored.Find("uuid").Value()
+		k.editor.Prepend(k.file, "<uuid>"+id+"</uuid>")
+		k.kept = append(k.kept, "UUID "+id)
+	}
+}
+
+// machineFamilies gives the prefix of the machine types that an alias stands for.
+var machineFamilies = map[string]string{"q35": "pc-q35-", "pc": "pc-i440fx-", "": "pc-i440fx-", "virt": "virt-"}
+
+func (k *keeper) keepMachine() {
+	osType, machine := k.file.Find("os", "type"), k.stored.Find("os", "type").Attr("machine")
+	if family, isAlias := machineFamilies[osType.Attr("machine")]; osType != nil && isAlias && strings.HasPrefix(machine, family) {
+		k.editor.SetAttr(osType, "machine", machine)
+		k.kept = append(k.kept, "machine type "+machine)
+	}
+}
+
+func (k *keeper) keepNVRAM(storedText string) {
+	os, old := k.file.Find("os"), k.stored.Find("os", "nvram")
+	loader, nvram := os.Find("loader"), os.Find("nvram")
+	uefi := os.Attr("firmware") == "efi" || loader.Attr("type") == "pflash"
+	if !uefi || loader.Attr("stateless") == "yes" || nvram.Value() != "" || nvram.Find("source") != nil {
+		return
+	}
+	path := xmltree.Escape(old.Value())
+	switch {
+	case path != "" && nvram != nil:
+		k.editor.Prepend(nvram, path)
+	case path != "" && old.Attr("format") != "":
+		k.editor.Prepend(os, "<nvram format='"+xmltree.Escape(old.Attr("format"))+"'>"+path+"</nvram>")
+	case path != "":
+		// Without the old template, which would tie libvirt to the old firmware.
+		k.editor.Prepend(os, "<nvram>"+path+"</nvram>")
+	case old.Find("source") != nil && nvram == nil:
+		k.editor.Prepend(os, old.Source(storedText))
+	default:
+		return
+	}
+	k.kept = append(k.kept, strings.TrimSpace("NVRAM "+old.Value()))
+}
+
+// keepMACs gives an interface the address of a stored one on the same network,
+// or failing that of the next one left over.
+func (k *keeper) keepMACs() {
+	mac := func(nic *xmltree.Node) string { return strings.ToLower(nic.Find("mac").Attr("address")) }
+	nics := k.file.All("devices", "interface")
+	free := slices.DeleteFunc(k.stored.All("devices", "interface"), func(old *xmltree.Node) bool {
+		return mac(old) == "" || slices.ContainsFunc(nics, func(nic *xmltree.Node) bool { return mac(nic) == mac(old) })
+	})
+	for _, fits := range []func(a, b *xmltree.Node) bool{sameNetwork, func(_, _ *xmltree.Node) bool { return true }} {
+		nics = slices.DeleteFunc(nics, func(nic *xmltree.Node) bool {
+			at := slices.IndexFunc(free, func(old *xmltree.Node) bool { return fits(old, nic) })
+			if mac(nic) != "" || at < 0 {
+				return false
+			}
+			k.setMAC(nic, mac(free[at]))
+			free = slices.Delete(free, at, at+1)
+			return true
+		})
+	}
+}
+
+func (k *keeper) setMAC(nic *xmltree.Node, address string) {
+	if element := nic.Find("mac"); element != nil {
+		k.editor.SetAttr(element, "address", address)
+	} else {
+		k.editor.Prepend(nic, "<mac address='"+address+"'/>")
+	}
+	k.kept = append(k.kept, "MAC "+address)
+}
+
+func sameNetwork(a, b *xmltree.Node) bool {
+	attrs := func(n *xmltree.Node) map[string]string {
+		if n == nil {
+			return nil
+		}
+		return n.Attrs
+	}
+	return a.Attr("type") == b.Attr("type") &&
+		maps.Equal(attrs(a.Find("source")), attrs(b.Find("source"))) &&
+		maps.Equal(attrs(a.Find("source", "address")), attrs(b.Find("source", "address")))
+}

@@ -1,0 +1,61 @@
+package explain
+
+import (
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/app/bench"
+	"github.com/vmtopo/vmtopo/internal/nccl/smi"
+	"github.com/vmtopo/vmtopo/internal/report"
+)
+
+// exhibits takes the first tree and the first matrix of each side, and plots every run.
+func exhibits(got, base evidence) report.Exhibits {
+	var e report.Exhibits
+	switch {
+	case len(got.dumps) > 0 && len(base.dumps) > 0:
+		e.Host, e.Guest = base.dumps[0].value, got.dumps[0].value
+	case len(got.dumps) > 0:
+		e.Host = got.dumps[0].value
+	}
+	for _, side := range []evidence{base, got} {
+		if len(side.matrices) > 0 {
+			e.Matrices = append(e.Matrices, drawn(side.matrices[0]))
+		}
+	}
+	for i, r := range got.results {
+		if r.value.OneRank() {
+			continue
+		}
+		plot := report.Plot{Title: r.value.String(), Series: []report.Series{line(r)}}
+		if b, ok := baselineFor(got.results, i, base.results); ok {
+			plot.Series = slices.Insert(plot.Series, 0, line(b))
+		}
+		e.Plots = append(e.Plots, plot)
+	}
+	return e
+}
+
+func drawn(m from[*smi.Matrix]) report.Matrix {
+	matrix := report.Matrix{Title: m.name, Labels: m.value.Labels}
+	for _, row := range matrix.Labels {
+		var cells []string
+		for _, column := range matrix.Labels {
+			cells = append(cells, m.value.Cell(row, column))
+		}
+		matrix.Cells = append(matrix.Cells, cells)
+	}
+	return matrix
+}
+
+func line(r from[bench.Recording]) report.Series {
+	s := report.Series{Name: r.name}
+	for _, p := range r.value.Points() {
+		s.Points = append(s.Points, plotted(p))
+	}
+	return s
+}
+
+func plotted(p bench.Point) report.Point {
+	return report.Point{Size: hostscan.Size(p.Bytes), BusBW: p.BusBW}
+}

@@ -1,0 +1,108 @@
+// Package explain makes findings from the files that people already have: NCCL's
+// logs, benchmark results, matrices and topology dumps. What the files only
+// suggest has ids of its own, comes last, and never fails. Start at Read, then Report.
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/report"
+)
+
+const (
+	suggestionPrefix = "suggestion."
+
+	wantLog    = "add a log made with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,GRAPH,NET"
+	wantMatrix = "add the output of 'nvidia-smi topo -m'"
+	regenerate = "if this is a guest, give it the host's tree with 'vmtopo generate --base'"
+)
+
+// Report says what files show, alone and against baseline, which may be empty.
+func Report(files, baseline []File) report.Report {
+	got, base := merge(files), merge(baseline)
+	all := slices.Concat(
+		completeness(slices.Concat(files, baseline)),
+		warnings(got.logs), gdrNICs(got.logs), gdrUse(got.logs),
+		distances(got.layouts, base.layouts), links(got.logs), modelled(got.dumps),
+		classes(got.layouts, base.layouts), order(got.orders, base.orders),
+		values(got.runs), values(base.runs).With(finding.Fail),
+		bandwidth(got.results, base.results), scaling(got.series, base.series),
+	)
+	shown := slices.DeleteFunc(slices.Clone(all), isSuggestion)
+	suggested := slices.DeleteFunc(all, func(f finding.Finding) bool { return !isSuggestion(f) })
+	r := report.Report{Subject: names(files), Findings: slices.Concat(shown, cause(shown), suggested), Exhibits: exhibits(got, base)}
+	if len(baseline) > 0 {
+		r.Subject += " against " + names(baseline)
+	}
+	if len(suggested) > 0 {
+		r.Conclusion = "The explain findings are what the files show. The suggestions fit the files, which do not prove them."
+	}
+	return r
+}
+
+// cause keeps a reader from taking whatever else was found for the reason of a slow run.
+func cause(shown finding.List) finding.List {
+	if !shown.Of(finding.ExplainBandwidth).Failed() && !shown.Of(finding.ExplainScaling).Failed() {
+		return nil
+	}
+	return skip(finding.ExplainCause, "the lost bandwidth", "the files do not show its cause: another finding may contribute, but only a run after mending it can tell",
+		"'vmtopo bench' with --peer tries each NIC alone, and 'vmtopo check' on the host reads ATS, ACS and link speeds")
+}
+
+func suggest(id finding.ID, subject, reading, howToTell string) finding.Finding {
+	return finding.Finding{ID: id, Status: finding.Warn, Subject: subject, Observed: "suggested, not shown: " + reading, Remedy: howToTell}
+}
+
+func isSuggestion(f finding.Finding) bool { return strings.HasPrefix(string(f.ID), suggestionPrefix) }
+
+func skip(id finding.ID, subject, reason, hint string) finding.List {
+	return finding.List{{ID: id, Status: finding.Skip, Subject: subject, Observed: reason, Remedy: hint}}
+}
+
+// orSkip returns list, or a skip if no file had anything to say.
+func orSkip(list finding.List, id finding.ID, reason, hint string) finding.List {
+	if len(list) > 0 {
+		return list
+	}
+	return skip(id, "these files", reason, hint)
+}
+
+func names(files []File) string {
+	var all []string
+	for _, f := range files {
+		all = append(all, f.name)
+	}
+	return strings.Join(all, ", ")
+}
+
+// some joins the first items, and counts the rest.
+func some(items []string) string {
+	const most = 16
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+// nth tells apart several things of one kind in one file.
+func nth(file, noun string, i, of int) string {
+	if of == 1 {
+		return file
+	}
+	return fmt.Sprintf("%s, %s %d", file, noun, i+1)
+}
+
+func completeness(files []File) finding.List {
+	check := finding.Check{ID: finding.ExplainInput, Noun: "file", Expected: "whole files"}
+	for _, f := range files {
+		if len(f.gaps) > 0 {
+			check.Warn(f.name, "", strings.Join(f.gaps, "; "), "the findings cover only what is there; save the whole output, or a fuller dump, and try again")
+		} else {
+			check.Pass(f.name, strings.Join(f.kinds, " and "))
+		}
+	}
+	return check.Findings()
+}

@@ -1,0 +1,185 @@
+package explain
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/app/bench"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
+	"github.com/vmtopo/vmtopo/internal/nccl/smi"
+)
+
+// File is what was recognised in one input.
+type File struct {
+	name  string
+	kinds []string
+	gaps  []string // signs that it was cut off, or leaves devices out
+	evidence
+}
+
+// evidence is the content of any number of files.
+type evidence struct {
+	logs     []from[nccllog.Log]
+	runs     []from[nccltests.Run]
+	results  []from[bench.Recording]
+	matrices []from[*smi.Matrix]
+	dumps    []from[*hostscan.Host]
+	layouts  []layout
+	orders   []nicOrder
+	series   []series
+}
+
+// from is a value with the name of the place where it was found.
+type from[T any] struct {
+	name  string
+	value T
+}
+
+// Read recognises every kind of content in text. A file without any is an error.
+func Read(name string, text []byte) (File, error) {
+	f := File{name: name}
+	// input.Unwrap would drop a log that stands outside another file's fence.
+	clean := strings.ReplaceAll(termtext.Text(string(text)), "\u00a0", " ")
+	if strings.TrimSpace(clean) == "" {
+		return File{}, exit.Inputf("%s is empty", name)
+	}
+	f.readResults(clean)
+	f.readLog(clean)
+	f.readLstopo(clean)
+	err := errors.Join(f.readMatrices(clean), f.readScaling(clean), f.readDocument(text))
+	if err == nil && len(f.kinds) == 0 {
+		err = errors.New("it is of no kind that explain reads: give an NCCL debug log, nccl-tests results, 'nvidia-smi topo -m', lstopo or lspci output, NCCL's topology XML, or a saved scan")
+	}
+	if err != nil {
+		return File{}, exit.Inputf("%s: %w", name, err)
+	}
+	return f, nil
+}
+
+func (f *File) holds(kind string) {
+	if !slices.Contains(f.kinds, kind) {
+		f.kinds = append(f.kinds, kind)
+	}
+}
+
+func (f *File) lacks(format string, args ...any) {
+	f.gaps = append(f.gaps, fmt.Sprintf(format, args...))
+}
+
+func (f *File) addLayout(l layout) {
+	f.layouts = append(f.layouts, l)
+	if nics := l.nicsByGPU(); len(nics) > 1 && l.named {
+		f.orders = append(f.orders, nicOrder{l.name, byGPU, nics})
+	}
+}
+
+func (f *File) readResults(text string) {
+	runs := nccltests.Parse(text)
+	for i, run := range runs {
+		f.holds("nccl-tests results")
+		name := nth(f.name, "run", i, len(runs))
+		f.runs = append(f.runs, from[nccltests.Run]{name, run})
+		switch {
+		case len(run.Unread) > 0:
+			f.lacks("run %d has %s cut off or garbled, first %.80q", i+1, termtext.Count(len(run.Unread), "row"), run.Unread[0])
+		case !run.Finished:
+			f.lacks("run %d has %s and no footer, so it was cut off or did not finish", i+1, termtext.Count(len(run.Rows), "row"))
+		}
+		if r, ok := bench.Record(run); ok && !run.Wrong() {
+			f.results = append(f.results, from[bench.Recording]{name, r})
+		}
+	}
+}
+
+// readDocument tries saved results first, since any JSON passes for a scan.
+func (f *File) readDocument(text []byte) error {
+	runs, err := bench.Saved(input.Unwrap(text))
+	if err == nil && len(runs) == 0 {
+		return f.readDump(text)
+	}
+	for i, r := range runs {
+		f.holds("results from 'vmtopo bench'")
+		f.results = append(f.results, from[bench.Recording]{nth(f.name, "run", i, len(runs)), r})
+	}
+	return err
+}
+
+func (f *File) readLog(text string) {
+	log := nccllog.Parse(text)
+	if len(log.Processes) == 0 {
+		return
+	}
+	f.holds("an NCCL log")
+	f.logs = append(f.logs, from[nccllog.Log]{f.name, log})
+	if log.Informs && !log.Started && len(f.results) == 0 {
+		f.lacks("the log has no 'Init COMPLETE', so it was cut off or filtered, or NCCL did not start")
+	}
+	for _, m := range machines(f.name, log) {
+		if l := m.layout(); len(l.gpus) > 0 && !m.socketsOnly() {
+			f.addLayout(l)
+		}
+	}
+}
+
+func (f *File) readMatrices(text string) error {
+	all, err := smi.ParseAll(text)
+	for i, m := range all {
+		f.holds("an nvidia-smi matrix")
+		name := nth(f.name, "matrix", i, len(all))
+		f.matrices = append(f.matrices, from[*smi.Matrix]{name, m})
+		if len(m.Missing) > 0 {
+			f.lacks("the matrix is cut off: it has no row for %s", some(m.Missing))
+		}
+		f.addLayout(matrixLayout(name, m))
+	}
+	return err
+}
+
+func (f *File) readDump(text []byte) error {
+	if !source.IsTopology(text) {
+		return nil
+	}
+	h, err := source.Parse(text)
+	if err != nil {
+		return err
+	}
+	f.holds("a topology dump")
+	if reason, lacks := h.Lacks(hostscan.FactClasses); lacks {
+		f.lacks("GPUs and NICs may go unrecognised: %s", reason)
+	}
+	f.dumps = append(f.dumps, from[*hostscan.Host]{f.name, h})
+	f.addLayout(dumpLayout(f.name, h))
+	var nics []string
+	for _, nic := range h.OfKind(hostscan.KindNIC) {
+		if nic.RDMA != nil {
+			nics = append(nics, nic.RDMA.Name)
+		}
+	}
+	if len(nics) > 1 {
+		f.orders = append(f.orders, nicOrder{f.name, byBus, nics})
+	}
+	return nil
+}
+
+func merge(files []File) evidence {
+	var e evidence
+	for _, f := range files {
+		e.logs = append(e.logs, f.logs...)
+		e.runs = append(e.runs, f.runs...)
+		e.results = append(e.results, f.results...)
+		e.matrices = append(e.matrices, f.matrices...)
+		e.dumps = append(e.dumps, f.dumps...)
+		e.layouts = append(e.layouts, f.layouts...)
+		e.orders = append(e.orders, f.orders...)
+		e.series = append(e.series, f.series...)
+	}
+	return e
+}

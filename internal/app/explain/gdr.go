@@ -1,0 +1,84 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/internal/app/bench"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
+)
+
+func warnings(logs []from[nccllog.Log]) finding.List {
+	check := finding.Check{ID: finding.ExplainNCCLWarnings, Expected: "no warning from NCCL"}
+	for _, log := range logs {
+		if all := log.value.Warnings; len(all) > 0 {
+			check.Warn(log.name, "", fmt.Sprintf("%s, first: %.300s", termtext.Count(len(all), "warning"), all[0]), "start from the first; later ones often only pass its error on")
+		}
+	}
+	return check.Findings()
+}
+
+// gdrNICs goes by what NCCL says each HCA is able to do.
+func gdrNICs(logs []from[nccllog.Log]) finding.List {
+	check := finding.Check{ID: finding.ExplainGDRNICs, Noun: "machine", Expected: "HCAs that can reach GPU memory"}
+	var allOff []string
+	for _, m := range machinesOf(logs) {
+		hcas, off := slices.Compact(slices.Sorted(maps.Values(m.hcas))), slices.SortedFunc(maps.Keys(m.withoutGDR), byName)
+		const remedy = "their traffic goes through host memory, whatever the topology; see that the drivers of both GPU and HCA support GPUDirect RDMA"
+		switch {
+		case m.socketsOnly():
+			check.Skip(m.name, "NCCL has TCP sockets and no RDMA device, which matters only between machines")
+		case len(hcas) == 0:
+		case len(off) == 0:
+			check.Pass(m.name, "GPUDirect RDMA is available on "+termtext.Count(len(hcas), "HCA"))
+		case len(off) < len(hcas):
+			check.Fail(m.name, "", fmt.Sprintf("GPUDirect RDMA is off on %d of %d HCAs: %s", len(off), len(hcas), some(off)), remedy)
+		default:
+			check.Fail(m.name, "", fmt.Sprintf("GPUDirect RDMA is off on all %s: %s", termtext.Count(len(off), "HCA"), some(off)), remedy)
+			allOff = append(allOff, m.name)
+		}
+	}
+	list := orSkip(check.Findings(), finding.ExplainGDRNICs, "no log says whether the HCAs can reach GPU memory", wantLog)
+	if len(allOff) > 0 {
+		list = append(list, suggest(finding.SuggestPeerMemory, some(allOff), "with every HCA off, probably neither nvidia-peermem nor dma-buf is available",
+			"look for /sys/module/nvidia_peermem; load that module, or use the open GPU driver, which has dma-buf"))
+	}
+	return list
+}
+
+// gdrUse goes by the connections, and gives a reason only if the log does.
+func gdrUse(logs []from[nccllog.Log]) finding.List {
+	var list finding.List
+	for _, log := range logs {
+		f := bench.JudgeGDR(log.name, log.value)
+		f.ID = finding.ExplainGDRUse
+		anyProcess := func(holds func(nccllog.Process) bool) bool { return slices.ContainsFunc(log.value.Processes, holds) }
+		switch {
+		case f.Status == finding.Skip:
+			f.Remedy = "add the whole log of a job across two machines"
+		case f.Status == finding.Pass, slices.Contains(log.value.Transports(), "NET/Socket"):
+		case anyProcess(func(p nccllog.Process) bool { return len(p.WithoutGDR) > 0 }):
+			f.Observed += "; NCCL found HCAs that cannot reach GPU memory"
+			f.Remedy = "see " + string(finding.ExplainGDRNICs)
+		case onlySendsStaged(log.value):
+			f.Status, f.Observed = finding.Warn, f.Observed+"; all of them send, and receiving is direct"
+			f.Remedy = "that is NCCL's default on some GPUs before Ampere; NCCL_NET_GDR_READ=1 changes it"
+		case anyProcess(func(p nccllog.Process) bool { return p.TooFar }):
+			f.Observed += "; NCCL turned GPUDirect RDMA off for GPUs and HCAs that are too far apart"
+			f.Remedy = "NCCL wants PXB or closer unless NCCL_NET_GDR_LEVEL says otherwise; " + regenerate
+		default:
+			f.Observed += "; the log does not say why"
+			f.Remedy = wantLog
+		}
+		list = append(list, f)
+	}
+	return list
+}
+
+func onlySendsStaged(log nccllog.Log) bool {
+	receives := slices.DeleteFunc(log.OverNetwork(), func(c nccllog.Connection) bool { return c.Sends })
+	return len(receives) > 0 && !slices.ContainsFunc(receives, func(c nccllog.Connection) bool { return !c.GDR })
+}

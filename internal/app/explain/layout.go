@@ -1,0 +1,131 @@
+package explain
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/nccl/smi"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// class is a path's type, in nvidia-smi's terms or in NCCL's.
+type class string
+
+// nodeOrSys is a dump's class where it does not give the NUMA nodes.
+const nodeOrSys class = "NODE or SYS"
+
+var nearestFirst = []class{"PIX", "PXB", "P2C", "PXN", "PHB", "NODE", nodeOrSys, "SYS"}
+
+// distance is -1 for what is no PCIe class.
+func (c class) distance() int { return slices.Index(nearestFirst, c) }
+
+func (c class) sharesSwitch() bool { return c == "PIX" || c == "PXB" }
+
+// nvLinks is 18 for "NV18", and 0 for a path over PCIe.
+func (c class) nvLinks() int {
+	n, _ := strconv.Atoi(strings.TrimPrefix(string(c), "NV"))
+	return n
+}
+
+// crossesCPU leaves out P2C, Grace's link, over which NCCL does use GPUDirect RDMA.
+func (c class) crossesCPU() bool { return c.distance() >= class("PHB").distance() }
+
+// fartherThan is false where either class leaves it open.
+func (c class) fartherThan(other class) bool {
+	open := other == nodeOrSys || c == nodeOrSys && other == "NODE"
+	return !open && other.distance() >= 0 && c.distance() > other.distance()
+}
+
+// layout is how far each GPU of one machine is from each NIC.
+type layout struct {
+	name  string
+	gpus  []gpu // in bus order
+	nics  []string
+	named bool // nics are RDMA names, or numbered in their order
+	// fromNCCL says that the classes are NCCL's, which cannot be held against nvidia-smi's.
+	fromNCCL bool
+	// diverted says that GPUDirect RDMA was off, so that NCCL led the paths through the CPU.
+	diverted bool
+}
+
+type gpu struct {
+	name   string
+	toNICs []class // as layout.nics
+	toGPUs []class // as layout.gpus; nil if unknown
+}
+
+// nearest is "" unless the class of every NIC is known.
+func (g gpu) nearest() class {
+	if len(g.toNICs) == 0 {
+		return ""
+	}
+	if c := slices.MinFunc(g.toNICs, byDistance); c.distance() >= 0 {
+		return c
+	}
+	return ""
+}
+
+func byDistance(a, b class) int { return a.distance() - b.distance() }
+
+// nicsByGPU lists the NICs that share a switch with a GPU, in the order of the GPUs.
+func (l layout) nicsByGPU() []string {
+	var nics []string
+	for _, g := range l.gpus {
+		nearest := g.nearest()
+		for i, c := range g.toNICs {
+			if c.sharesSwitch() && c == nearest && !slices.Contains(nics, l.nics[i]) {
+				nics = append(nics, l.nics[i])
+			}
+		}
+	}
+	return nics
+}
+
+func matrixLayout(name string, m *smi.Matrix) layout {
+	l, gpus, nics := layout{name: name, named: true}, m.GPUs(), m.NICs()
+	row := func(from string, columns []string) (classes []class) {
+		for _, column := range columns {
+			classes = append(classes, class(m.Cell(from, column)))
+		}
+		return classes
+	}
+	for _, g := range gpus {
+		l.gpus = append(l.gpus, gpu{g, row(g, nics), row(g, gpus)})
+	}
+	for _, nic := range nics {
+		l.nics = append(l.nics, m.Name(nic))
+	}
+	// A legend that was cut off would leave two kinds of name, which have no order.
+	if slices.ContainsFunc(nics, func(nic string) bool { return m.Name(nic) == nic }) {
+		l.nics = nics
+	}
+	return l
+}
+
+func dumpLayout(name string, h *hostscan.Host) layout {
+	l, names, nics := layout{name: name}, topo.NamesOf(h), h.OfKind(hostscan.KindNIC)
+	_, noNodes := h.Lacks(hostscan.FactNodes)
+	for _, d := range h.OfKind(hostscan.KindGPU) {
+		g := gpu{name: names.Short(d.Address)}
+		for _, nic := range nics {
+			path := h.Path(d.Address, nic.Address)
+			if path == hostscan.PathUnknown || path == hostscan.NODE && noNodes {
+				g.toNICs = append(g.toNICs, nodeOrSys)
+			} else {
+				g.toNICs = append(g.toNICs, class(path))
+			}
+		}
+		l.gpus = append(l.gpus, g)
+	}
+	l.named = !slices.ContainsFunc(nics, func(d hostscan.Device) bool { return d.RDMA == nil })
+	for _, nic := range nics {
+		if l.named {
+			l.nics = append(l.nics, nic.RDMA.Name)
+		} else {
+			l.nics = append(l.nics, names.Short(nic.Address))
+		}
+	}
+	return l
+}

@@ -1,0 +1,158 @@
+package prepare_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strconv"
+	"strings"
+	"testing"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/app/prepare"
+	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+// fakeKernel stands in for a GPU server's kernel: a tree in memory that answers
+// writes as Linux does. The nested test runs the same code on a real one.
+type fakeKernel struct {
+	hosttest.FakeSysfs
+	prepare.Dir // the real store
+	host        *hostscan.Host
+
+	writes   int
+	steps    int // writes and saves
+	killAt   int // the step before which the run dies; 0 for none
+	failAt   int // the step that returns an error
+	maxPages int
+	// signalAfter is how many pages a write gains before a signal ends it; 0 for no signal.
+	signalAfter int
+}
+
+type killed struct{}
+
+func newFake(t *testing.T, h *hostscan.Host) *fakeKernel {
+	return &fakeKernel{FakeSysfs: hosttest.Sysfs(h), Dir: prepare.Dir(t.TempDir()), host: h, maxPages: 500}
+}
+
+func (k *fakeKernel) step() error {
+	if k.steps++; k.steps == k.killAt {
+		panic(killed{})
+	}
+	if k.steps == k.failAt {
+		return errors.New("injected failure")
+	}
+	return nil
+}
+
+func (k *fakeKernel) Tree() kernelfs.FS             { return kernelfs.FS{Root: k.MapFS} }
+func (k *fakeKernel) Scan() (*hostscan.Host, error) { return hostscan.ReadFS(k.MapFS) }
+
+func (k *fakeKernel) LoadModule(name string) error {
+	k.Mkdir("sys/bus/pci/drivers/" + name)
+	return nil
+}
+
+func (k *fakeKernel) Save(domain string, data []byte) error {
+	if err := k.step(); err != nil {
+		return err
+	}
+	return k.Dir.Save(domain, data)
+}
+
+func (k *fakeKernel) deviceDir(address string) string {
+	a, _ := hostscan.ParseAddress(address)
+	return k.FakeSysfs.Dir(a)
+}
+
+func (k *fakeKernel) Write(name string, data []byte, offset int64) error {
+	if err := k.step(); err != nil {
+		return err
+	}
+	k.writes++
+	text, dir := strings.TrimSpace(string(data)), path.Dir(name)
+	switch path.Base(name) {
+	case "config":
+		copy(k.MapFS[k.deviceDir(path.Base(dir))+"/config"].Data[offset:], data)
+	case "driver_override":
+		k.Put(k.deviceDir(path.Base(dir))+"/driver_override", "%s", map[bool]string{true: "(null)", false: text}[text == ""])
+	case "unbind":
+		if driver, _ := k.Tree().Link(k.deviceDir(text) + "/driver"); driver != dir {
+			return errors.New("no such device")
+		}
+		delete(k.MapFS, k.deviceDir(text)+"/driver")
+	case "drivers_probe":
+		if driver, _ := k.Tree().Text(k.deviceDir(text) + "/driver_override"); k.Exists("sys/bus/pci/drivers/" + driver) {
+			k.Symlink(k.deviceDir(text)+"/driver", "sys/bus/pci/drivers/"+driver)
+		}
+	case "nr_hugepages":
+		asked, _ := strconv.Atoi(text)
+		total, _ := k.Tree().Int(name)
+		free, _ := k.Tree().Int(dir + "/free_hugepages")
+		if k.signalAfter > 0 {
+			asked = min(asked, total+k.signalAfter)
+		}
+		got := max(min(asked, k.maxPages), total-free)
+		k.Put(name, "%d", got)
+		k.Put(dir+"/free_hugepages", "%d", free+got-total)
+	default:
+		return fmt.Errorf("unexpected write to %s", name)
+	}
+	return nil
+}
+
+func (k *fakeKernel) Exists(name string) bool { return k.MapFS[name] != nil }
+
+// state is every file that prepare may change.
+func (k *fakeKernel) state() map[string]string {
+	files := map[string]string{}
+	for name, file := range k.MapFS {
+		if !file.Mode.IsDir() {
+			files[name] = string(file.Data)
+		}
+	}
+	return files
+}
+
+// process makes process 7 one that has a file open.
+func (k *fakeKernel) process(cmdline, file string) {
+	k.Put("proc/7/comm", "%s", strings.Split(cmdline, "\x00")[0])
+	k.Put("proc/7/cmdline", "%s", cmdline)
+	k.Symlink("proc/7/fd/3", "")
+	k.MapFS["proc/7/fd/3"].Data = []byte(file)
+}
+
+var quiet = prepare.Options{Results: io.Discard, Notes: io.Discard}
+
+func (k *fakeKernel) machine() prepare.Machine { return prepare.Machine{Kernel: k, Store: k} }
+
+func (k *fakeKernel) domain(t *testing.T, spec generator.Spec) *libvirtxml.Domain {
+	t.Helper()
+	plan, err := generator.New(k.host, spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dom, _ := domainxml.Parse(plan.DomainXML())
+	return dom
+}
+
+// dies runs f with a kill before its nth step, and reports whether it got that far.
+func (k *fakeKernel) dies(n int, f func()) (died bool) {
+	k.steps, k.killAt = 0, n
+	defer func() {
+		k.killAt = 0
+		if cause := recover(); cause != nil {
+			if _, died = cause.(killed); !died {
+				panic(cause)
+			}
+		}
+	}()
+	f()
+	return false
+}

@@ -1,0 +1,115 @@
+// Package holders finds the processes that have a PCI function open. It reads
+// /proc and never asks libvirt, so it also works before libvirt has started.
+package holders
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+)
+
+// Process is one that has a device file open.
+type Process struct {
+	PID     int
+	Command string
+	Guest   string // the libvirt domain's name, for a QEMU
+	File    string
+}
+
+func (p Process) String() string {
+	if p.Guest != "" {
+		return fmt.Sprintf("the running guest %s (process %d)", p.Guest, p.PID)
+	}
+	return fmt.Sprintf("%s (process %d, through %s)", p.Command, p.PID, p.File)
+}
+
+// Table is every process's open device files at one moment.
+type Table struct {
+	root   kernelfs.FS
+	open   []Process
+	guests []string
+}
+
+// libvirt starts QEMU with "-name guest=NAME,...", and doubles the commas in NAME.
+var guestName = regexp.MustCompile("\x00-name\x00guest=((?:[^,\x00]|,,)+)")
+
+// Read looks at every process. Without root it sees only the user's own.
+func Read(root kernelfs.FS) Table {
+	t := Table{root: root}
+	for _, name := range root.Names("proc") {
+		pid, err := strconv.Atoi(name)
+		if err != nil {
+			continue
+		}
+		dir, p := "proc/"+name, Process{PID: pid}
+		p.Command, _ = root.Text(dir + "/comm")
+		cmdline, _ := root.Head(dir+"/cmdline", 4096)
+		if m := guestName.FindStringSubmatch(cmdline); m != nil {
+			p.Guest = strings.ReplaceAll(m[1], ",,", ",")
+			t.guests = append(t.guests, p.Guest)
+		}
+		for _, fd := range root.Names(dir + "/fd") {
+			if p.File, _ = fs.ReadLink(root.Root, dir+"/fd/"+fd); strings.HasPrefix(p.File, "/dev/") || strings.HasPrefix(p.File, "/sys/devices/") {
+				t.open = append(t.open, p)
+			}
+		}
+	}
+	return t
+}
+
+// Running reports whether a libvirt domain has a QEMU process.
+func (t Table) Running(guest string) bool { return slices.Contains(t.guests, guest) }
+
+// Of returns the processes that hold d, each once.
+func (t Table) Of(d hostscan.Device) []Process {
+	files := t.deviceFiles(d)
+	holds := func(file string) bool {
+		mapsBAR := strings.Contains(file, "/"+d.Address.String()+"/resource")
+		// The NVSwitch driver does not say which file is which switch.
+		runsFabric := d.Kind() == hostscan.KindFabric && !d.ManagesFabric && strings.HasPrefix(file, "/dev/nvidia-nvswitch")
+		return mapsBAR || runsFabric || slices.Contains(files, file)
+	}
+	var found []Process
+	for _, p := range t.open {
+		if holds(p.File) && !slices.ContainsFunc(found, func(seen Process) bool { return seen.PID == p.PID }) {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+var (
+	nvidiaMinor = regexp.MustCompile(`Device Minor:\s*(\d+)`)
+	deviceName  = regexp.MustCompile(`(?m)^DEVNAME=(.+)$`)
+)
+
+// deviceFiles lists the files in /dev through which d is reached.
+func (t Table) deviceFiles(d hostscan.Device) []string {
+	var files []string
+	if d.IOMMUGroup != nil {
+		files = append(files, fmt.Sprint("/dev/vfio/", *d.IOMMUGroup))
+	}
+	information, _ := t.root.Text("proc/driver/nvidia/gpus/" + d.Address.String() + "/information")
+	if m := nvidiaMinor.FindStringSubmatch(information); m != nil {
+		files = append(files, "/dev/nvidia"+m[1])
+	}
+	// Every other driver registers its files below the function: DRM, verbs, umad, NVMe, VFIO's cdev.
+	dir, _ := t.root.Link("sys/bus/pci/devices/" + d.Address.String())
+	_ = fs.WalkDir(t.root.Root, dir, func(name string, _ fs.DirEntry, _ error) error { // what cannot be read holds no name
+		if path.Base(name) == "uevent" {
+			text, _ := t.root.Text(name)
+			if m := deviceName.FindStringSubmatch(text); m != nil {
+				files = append(files, "/dev/"+m[1])
+			}
+		}
+		return nil
+	})
+	return files
+}

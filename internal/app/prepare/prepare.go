@@ -1,0 +1,175 @@
+// Package prepare readies a host for a domain, and undoes that: hugepages, ACS
+// on the NICs' paths, and vfio-pci.
+//
+// Each change goes into a record before it is made, and is undone from wherever
+// it got to, so a run may be killed at any point. Nothing here asks libvirt: at
+// boot it runs first.
+package prepare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/internal/app/prepare/holders"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
+)
+
+// Options are the user's.
+type Options struct {
+	// AllowSharedSwitch permits Direct Translated where it exposes devices that are not the guest's.
+	AllowSharedSwitch bool
+	// Fingerprint, if set, is what manifest.Fingerprint must give for the domain's devices.
+	Fingerprint string
+
+	Results, Notes io.Writer
+}
+
+func (o Options) result(format string, args ...any) {
+	fmt.Fprintln(o.Results, termtext.Line(fmt.Sprintf(format, args...)))
+}
+
+func (o Options) note(text string) { fmt.Fprintln(o.Notes, "note: "+termtext.Line(text)) }
+
+// Machine is a host that can be changed, with its records.
+type Machine struct {
+	Kernel Kernel
+	Store  Store
+}
+
+// Preview prints the changes that Apply would make, and fails if it would refuse.
+// live is nil where n's host is a saved scan.
+func Preview(n *needs.Needs, live *Machine, opts Options) error {
+	var table *holders.Table
+	var records map[string]*record
+	if live != nil {
+		var err error
+		if records, err = loadRecords(live.Store); err != nil {
+			return err
+		}
+		table = new(holders.Read(live.Kernel.Tree()))
+	}
+	p := plan(n, opts, table, records)
+	for _, c := range p.wanted.Changes {
+		opts.result("would change %s", c)
+	}
+	for _, note := range p.notes {
+		opts.note(note)
+	}
+	if len(p.wanted.Changes)+len(p.notes)+len(p.refusals) == 0 {
+		opts.result("%s: nothing to change", n.Domain.Name)
+	}
+	return p.refusal()
+}
+
+// run is one Apply or Revert, under the lock.
+type run struct {
+	Machine
+	Options
+	records map[string]*record
+	own     *record
+}
+
+func (m Machine) begin(ctx context.Context, domain string, opts Options) (r *run, unlock func(), err error) {
+	if unlock, err = m.Store.Lock(ctx, opts.Notes); err != nil {
+		return nil, nil, fmt.Errorf("cannot lock prepare's records: %w", err)
+	}
+	r = &run{Machine: m, Options: opts}
+	if r.records, err = loadRecords(m.Store); err != nil {
+		unlock()
+		return nil, nil, err
+	}
+	r.own = r.records[domain]
+	// Another domain's half-made change would blur what "before" means.
+	for name, other := range r.records {
+		if name != domain && other.unsettled() && (r.own == nil || !r.own.unsettled()) {
+			unlock()
+			return nil, nil, exit.Failedf("an earlier run for %s stopped half way; finish it with --apply, or undo it with 'vmtopo prepare --revert --name %[1]s'", name)
+		}
+	}
+	return r, unlock, nil
+}
+
+// Apply makes the changes. It scans the host itself, since another run may have
+// changed it while this one waited.
+func (m Machine) Apply(ctx context.Context, dom *libvirtxml.Domain, opts Options) error {
+	r, unlock, err := m.begin(ctx, dom.Name, opts)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if r.own == nil {
+		r.own = &record{Domain: dom.Name}
+	}
+	p, err := r.plan(dom)
+	if err != nil {
+		return err
+	}
+	r.own.Devices, r.own.Ports, r.own.Claims = p.wanted.Devices, p.wanted.Ports, p.wanted.Claims
+	if err := r.own.save(m.Store); err != nil {
+		return err
+	}
+	for _, note := range p.notes {
+		opts.note(note)
+	}
+	for _, c := range p.wanted.Changes {
+		err := context.Cause(ctx)
+		if err == nil {
+			err = r.make(c)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; 'vmtopo prepare --revert --name %s' undoes it", c, err, dom.Name)
+		}
+	}
+	if len(p.wanted.Changes) == 0 {
+		opts.result("%s: nothing to change", dom.Name)
+	}
+	return nil
+}
+
+// plan first takes back a change that an earlier run left half made, to start from a known state.
+func (r *run) plan(dom *libvirtxml.Domain) (*planner, error) {
+	if last := len(r.own.Changes) - 1; last >= 0 && !r.own.Changes[last].Settled {
+		if err := r.checkRevert(r.own.Changes[last:]); err != nil {
+			return nil, err
+		}
+		if err := r.undoLast(); err != nil {
+			return nil, err
+		}
+	}
+	host, err := r.Kernel.Scan()
+	if err != nil {
+		return nil, err
+	}
+	n, err := needs.Of(host, dom)
+	if err != nil {
+		return nil, exit.Input(err)
+	}
+	p := plan(n, r.Options, new(holders.Read(r.Kernel.Tree())), r.records)
+	return p, p.refusal()
+}
+
+func (r *run) make(c change) (err error) {
+	s := sysfs{r.Kernel}
+	if c.Driver != nil {
+		if c.Driver.Before, err = s.binding(c.Driver.Device); err != nil {
+			return err
+		}
+	}
+	r.own.Changes = append(r.own.Changes, c)
+	if err := r.own.save(r.Store); err != nil {
+		return err
+	}
+	if err := c.apply(s); err != nil {
+		// Left half made, it would hold memory or a device, and hold up other domains' runs.
+		return errors.Join(err, r.undoLast())
+	}
+	r.own.Changes[len(r.own.Changes)-1].Settled = true
+	r.result("changed %s", c)
+	return r.own.save(r.Store)
+}

@@ -1,0 +1,71 @@
+package specfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/input"
+)
+
+// Flags holds the values given on the command line, by flag name.
+type Flags map[string][]string
+
+// Load reads the spec at path, if any, and lays flags over it. With an error it
+// still returns every setting that was good, so that planning can report its
+// problems at the same time.
+func Load(path string, flags Flags, stdin io.Reader) (Options, error) {
+	var o Options
+	var problems []error
+	if path != "" {
+		problems = o.loadSpec(path, stdin)
+	}
+	o.dir = ""
+	// The two are one choice, which a flag makes afresh.
+	if flags["network"] != nil || flags["bridge"] != nil {
+		o.Network, o.Bridge = "", ""
+	}
+	for _, s := range Settings {
+		if values := flags[s.Flag]; values != nil {
+			if err := s.apply(&o, values); err != nil {
+				problems = append(problems, fmt.Errorf("--%s: %w", s.Flag, err))
+			}
+		}
+	}
+	if readers := strings.Count(" "+path+"  "+o.From+"  "+o.BasePath+" ", " - "); readers > 1 {
+		return o, errors.Join(append(problems, errors.New("only one of -f, --from and --base can read standard input; give the others as files"))...)
+	}
+	if o.BasePath != "" {
+		var err error
+		if o.Base, err = input.Load(o.BasePath, stdin); err != nil {
+			problems = append(problems, fmt.Errorf("--base: %w", err))
+		}
+	}
+	return o, errors.Join(problems...)
+}
+
+func (s Setting) apply(o *Options, values []string) error {
+	if s.Shape != List {
+		if values = []string{strings.TrimSpace(values[0])}; values[0] == "" {
+			return errors.New("the value is empty; leave the setting out for its default")
+		}
+	}
+	return s.set(o, values)
+}
+
+func (o *Options) loadSpec(path string, stdin io.Reader) []error {
+	text, err := input.Load(path, stdin)
+	if err != nil {
+		return []error{fmt.Errorf("the spec: %w", err)}
+	}
+	if path != "-" {
+		o.dir = filepath.Dir(path)
+	}
+	problems := o.parse(input.Unwrap(text))
+	for i, err := range problems {
+		problems[i] = fmt.Errorf("%s: %w", input.Name(path), err)
+	}
+	return problems
+}

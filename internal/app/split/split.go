@@ -1,0 +1,185 @@
+// Package split divides a host into several guests along its switches and NUMA
+// nodes, and plans each. Start at Plan.
+package split
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/app/specfile"
+	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
+	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
+	"github.com/vmtopo/vmtopo/internal/plan/devices"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Request says how to split. Its Spec chooses the devices to divide; the rest of it holds for each guest.
+type Request struct {
+	Spec       generator.Spec
+	Guests     int
+	Partitions []partitions.Partition // nil without Fabric Manager's list
+	NoNVLink   bool
+}
+
+// Guest is one part of the host.
+type Guest struct {
+	*generator.Plan
+	Needs     *needs.Needs
+	Partition *partitions.ID
+	DiskNotes []string
+}
+
+type splitter struct {
+	host *hostscan.Host
+	name topo.Names
+	req  Request
+
+	gpus, others     []hostscan.Device
+	forced, excluded []hostscan.Address
+	neighbours       []generator.Neighbour
+	held             map[hostscan.Address]string
+	heldCPUs         []hostscan.CPU
+}
+
+// Plan plans every guest, or says why the host cannot be split so, and how it can.
+func Plan(h *hostscan.Host, req Request) ([]Guest, error) {
+	if req.Guests < 1 {
+		return nil, fmt.Errorf("--guests %d: give a number from 1", req.Guests)
+	}
+	s := &splitter{host: h, name: topo.NamesOf(h), req: req, held: map[hostscan.Address]string{}}
+	if err := s.choose(); err != nil {
+		return nil, err
+	}
+	if fabric := h.OfKind(hostscan.KindFabric); len(fabric) > 0 && req.Guests > 1 && req.Partitions == nil && !req.NoNVLink {
+		return nil, errors.New("the host has NVSwitches, so only the GPUs of one Fabric Manager partition can use NVLink together; " +
+			"give the output of 'fmpm -l' with --partitions, or do without NVLink with --no-nvlink")
+	}
+	guests, err := s.plan(req.Guests)
+	if err == nil {
+		return guests, nil
+	}
+	var work []string
+	for n := 1; n <= len(s.gpus); n++ {
+		if _, err := s.plan(n); err == nil && n != req.Guests {
+			work = append(work, strconv.Itoa(n))
+		}
+	}
+	if len(work) == 0 {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w\nwith these settings, --guests can be %s", err, strings.Join(work, ", "))
+}
+
+func (s *splitter) guestName(n int) string {
+	name := cmp.Or(s.req.Spec.Name, baseName(s.req.Spec.Base), "gpu-guest")
+	if !strings.Contains(name, specfile.GuestNumber) {
+		name += "-" + specfile.GuestNumber
+	}
+	return numbered(name, n)
+}
+
+func numbered(text string, n int) string {
+	return strings.ReplaceAll(text, specfile.GuestNumber, strconv.Itoa(n))
+}
+
+// choose settles the devices to divide.
+func (s *splitter) choose() error {
+	spec := s.req.Spec
+	for _, n := range spec.Neighbours {
+		// The guests of an earlier split under this name are being replaced.
+		if !s.isOurs(n.Name) {
+			s.neighbours, s.heldCPUs = append(s.neighbours, n), append(s.heldCPUs, n.CPUs...)
+			for _, a := range n.Devices {
+				s.held[a] = n.Name
+			}
+		}
+	}
+	// The host may go on using a NIC of which only virtual functions leave it.
+	host := *s.host
+	host.Devices = slices.Clone(host.Devices)
+	for _, d := range s.host.Devices {
+		if d.PF != nil {
+			host.Device(*d.PF).Uses, host.Device(d.Address).Uses = nil, nil
+		}
+	}
+	chosen, err := devices.Choose(&host, devices.Request{
+		Devices: spec.Devices, Exclude: append(slices.Clone(spec.Exclude), "fabric"), Force: spec.ForceDevices, Held: s.held,
+	})
+	s.gpus, s.forced, s.excluded = topo.GPUs(chosen.Devices), chosen.Forced, chosen.Excluded
+	s.others = slices.DeleteFunc(chosen.Devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindGPU })
+	if err == nil && len(s.gpus) == 0 {
+		err = errors.New("no GPU is chosen, and split divides by GPUs; add --device gpus")
+	}
+	return err
+}
+
+func (s *splitter) isOurs(name string) bool {
+	for n := range len(s.host.OfKind(hostscan.KindGPU)) {
+		if name == s.guestName(n) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *splitter) plan(n int) ([]Guest, error) {
+	groups, err := s.groups(n)
+	if err != nil {
+		return nil, fmt.Errorf("cannot split into %d: %w", n, err)
+	}
+	hands := s.dealDevices(groups)
+	var guests []Guest
+	for i, taken := range s.dealCores(hands) {
+		guest, err := s.planGuest(i, hands[i], taken)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s", s.guestName(i), strings.ReplaceAll(err.Error(), "\n", "\n"+s.guestName(i)+": "))
+		}
+		guest.Partition = groups[i].partition
+		guests = append(guests, guest)
+	}
+	if err := s.disjoint(guests); err != nil {
+		return nil, err
+	}
+	return guests, nil
+}
+
+func (s *splitter) planGuest(n int, devices []hostscan.Device, taken []hostscan.CPU) (guest Guest, err error) {
+	options := specfile.Options{Spec: s.req.Spec}
+	spec := &options.Spec
+	spec.Name, spec.CDROM, spec.Devices, spec.ForceDevices = s.guestName(n), numbered(spec.CDROM, n), nil, nil
+	spec.Neighbours = append(slices.Clone(s.neighbours), generator.Neighbour{CPUs: taken})
+	for _, d := range devices {
+		if spec.Devices = append(spec.Devices, d.Address.String()); slices.Contains(s.forced, d.Address) {
+			spec.ForceDevices = append(spec.ForceDevices, d.Address.String())
+		}
+	}
+	// A card's other port must not bring along one whose virtual functions are dealt out.
+	for _, d := range s.others {
+		if len(topo.VirtualFunctions(s.host, d)) > 0 {
+			spec.Exclude = append(slices.Clip(spec.Exclude), d.Address.String())
+		}
+	}
+	spec.Disks = slices.Clone(spec.Disks)
+	for i := range spec.Disks {
+		spec.Disks[i].Path = numbered(spec.Disks[i].Path, n)
+	}
+	if guest.DiskNotes, err = options.ProbeDisks(); err != nil {
+		return guest, err
+	}
+	if spec.Base != nil {
+		if spec.Base, err = personalize(spec.Base, n); err != nil {
+			return guest, fmt.Errorf("--base: %w", err)
+		}
+	}
+	if guest.Plan, err = generator.New(s.host, *spec); err != nil {
+		return guest, err
+	}
+	guest.Needs, err = needs.OfXML(s.host, guest.DomainXML())
+	return guest, err
+}

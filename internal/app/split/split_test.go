@@ -1,0 +1,162 @@
+package split_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/app/audit"
+	"github.com/vmtopo/vmtopo/internal/app/split"
+	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// hands splits h, checks that nothing is given twice, and names each guest's devices.
+func hands(t *testing.T, h *hostscan.Host, req split.Request) string {
+	t.Helper()
+	guests, err := split.Plan(h, req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var all []string
+	given, memory := map[string]bool{}, map[hostscan.NodeID]hostscan.Size{}
+	for _, g := range guests {
+		var names []string
+		for _, a := range g.Needs.Addresses {
+			names = append(names, topo.NamesOf(h).Short(a))
+		}
+		things := slices.Clone(names)
+		for _, pin := range g.Needs.Domain.CPUTune.VCPUPin {
+			things = append(things, "CPU "+pin.CPUSet)
+		}
+		for _, thing := range things {
+			if given[thing] {
+				t.Errorf("%s is given twice", thing)
+			}
+			given[thing] = true
+		}
+		for _, m := range g.Needs.Memory {
+			if memory[*m.Node] += m.Size; memory[*m.Node] > *h.Node(*m.Node).Memory/10*9 {
+				t.Errorf("the guests take %s of node %d", memory[*m.Node], *m.Node)
+			}
+		}
+		if r, err := audit.Run(h, g.Needs.Domain); err != nil || r.Findings.Failed() {
+			t.Errorf("%s: %v %+v", g.Needs.Domain.Name, err, r.Findings.With(finding.Fail))
+		}
+		all = append(all, strings.Join(names, " "))
+	}
+	return strings.Join(all, " | ")
+}
+
+func want(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func refused(t *testing.T, h *hostscan.Host, req split.Request, wants ...string) {
+	t.Helper()
+	_, err := split.Plan(h, req)
+	for _, want := range wants {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestTheExample(t *testing.T) {
+	h := Example(t)
+	want(t, hands(t, h, split.Request{Guests: 2}), "GPU0 NIC0 GPU1 GPU2 NIC1 GPU3 | GPU4 NIC2 GPU5 GPU6 NIC3 GPU7")
+	want(t, hands(t, h, split.Request{Guests: 8}), "GPU0 | NIC0 GPU1 | GPU2 | NIC1 GPU3 | GPU4 | NIC2 GPU5 | GPU6 | NIC3 GPU7")
+	guests, _ := split.Plan(h, split.Request{Guests: 8})
+	if summary := split.Summary(h, guests); !strings.Contains(summary, "Without their nearest NIC: GPU0 (0000:0a:00.0), GPU2") {
+		t.Error(summary)
+	}
+	refused(t, h, split.Request{Guests: 3}, "8 GPUs do not divide by 3", "--guests can be 1, 2, 4, 8")
+	refused(t, h, split.Request{Guests: 2, Spec: generator.Spec{Disks: []generator.Disk{{Path: "/images/os.qcow2"}}}}, "writable disk /images/os.qcow2", "{n}")
+	refused(t, h, split.Request{Guests: 4, Spec: generator.Spec{Memory: 200 * hostscan.GiB}}, "together need 400 GiB on node 0")
+}
+
+func TestGuestsFollowNodesAndSwitches(t *testing.T) {
+	six := New(TwoSockets).RootBus(0, GPU(), GPU(), GPU()).RootBus(1, GPU(), GPU(), GPU()).Host(t)
+	refused(t, six, split.Request{Guests: 3}, "node 0 has 3 GPUs", "can be 1, 2, 6")
+	uneven := New(TwoSockets).RootBus(0, GPU(), Switch(GPU(), GPU()), GPU()).Host(t)
+	want(t, hands(t, uneven, split.Request{Guests: 2}), "GPU0 GPU3 | GPU1 GPU2")
+	Nth(uneven, hostscan.KindGPU, 2).IOMMUGroup = Nth(uneven, hostscan.KindGPU, 1).IOMMUGroup
+	refused(t, uneven, split.Request{Guests: 4}, "IOMMU group", "can be 1, 2")
+}
+
+func TestNICsAndDrivesGoRound(t *testing.T) {
+	h := New(TwoSockets).RootBus(0, Switch(GPU(), GPU(), NIC(2), NIC(2), NVMe(), NVMe())).Host(t)
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: generator.Spec{Devices: []string{"gpus,nearest-nics,nvme"}}}),
+		"GPU0 NIC0 NIC1 0000:07:00.0 | GPU1 NIC2 NIC3 0000:08:00.0")
+}
+
+func TestGuestsShareANICByItsVirtualFunctions(t *testing.T) {
+	// The NIC is on the other node than two of the GPUs, whose guests then need a cell there too.
+	h := New(TwoSockets).RootBus(0, GPU(), GPU()).RootBus(1, Switch(GPU(), GPU(), NIC(4))).Host(t)
+	parent := Nth(h, hostscan.KindNIC, 0)
+	parent.Uses = []hostscan.Use{{Kind: hostscan.UseAddress, Detail: "ib0 has an address"}}
+	for i := 1; i < 4; i++ {
+		vf := Nth(h, hostscan.KindNIC, i)
+		vf.PF, vf.IOMMUGroup, vf.MaxLink, vf.Link = &parent.Address, new(100+i), hostscan.Link{}, hostscan.Link{}
+	}
+	want(t, hands(t, h, split.Request{Guests: 4}), "GPU0 NIC3 | GPU1 | GPU2 NIC1 | GPU3 NIC2")
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: generator.Spec{Exclude: []string{"nic1"}}}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC2")
+
+	// The card's second port has no virtual functions, and goes whole.
+	Nth(h, hostscan.KindNIC, 1).PF, Nth(h, hostscan.KindNIC, 1).MaxLink = nil, parent.MaxLink
+	want(t, hands(t, h, split.Request{Guests: 2}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC1 NIC2")
+}
+
+func TestNVSwitchesNeedAPartitionList(t *testing.T) {
+	h := New(TwoSockets).RootBus(0, GPU(), GPU()).RootBus(1, GPU(), GPU(), NVSwitch()).Host(t)
+	refused(t, h, split.Request{Guests: 2}, "--partitions", "--no-nvlink")
+	want(t, hands(t, h, split.Request{Guests: 2, NoNVLink: true}), "GPU0 GPU1 | GPU2 GPU3")
+
+	// Invented, in the formats of fmpm and nvidia-smi: module ids that cross the sockets.
+	const list = `{"version": 16887064, "partitionInfo": [
+		{"partitionId": 3, "gpuInfo": [{"physicalId": 1, "pciBusId": ""}, {"physicalId": 2, "pciBusId": ""}]},
+		{"partitionId": 4, "gpuInfo": [{"physicalId": 3, "pciBusId": ""}, {"physicalId": 4, "pciBusId": "00000000:01:00.0"}]}]}`
+	var smi strings.Builder
+	for i, gpu := range h.OfKind(hostscan.KindGPU) {
+		fmt.Fprintf(&smi, "GPU 0000%s\n    Product Name : H100\n    Module ID    : %d\n", gpu.Address, []int{4, 1, 3, 2}[i])
+	}
+	if _, err := partitions.Parse([]byte(list), nil); err == nil || !strings.Contains(err.Error(), "--module-ids") {
+		t.Errorf("without module ids: %v", err)
+	}
+	parsed, err := partitions.Parse([]byte(list), []byte(smi.String()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want(t, hands(t, h, split.Request{Guests: 2, Partitions: parsed}), "GPU0 GPU2 | GPU1 GPU3")
+	guests, _ := split.Plan(h, split.Request{Guests: 2, Partitions: parsed})
+	if summary := split.Summary(h, guests); !strings.Contains(summary, "fmpm -a 4    # gpu-guest-0") {
+		t.Error(summary)
+	}
+	refused(t, h, split.Request{Guests: 4, Partitions: parsed}, "no partition of 1 chosen GPU", "can be 1, 2")
+}
+
+func TestABaseLosesWhatMustDiffer(t *testing.T) {
+	base, err := os.ReadFile("../../../generator/testdata/base.xml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	refused(t, Example(t), split.Request{Guests: 2, Spec: generator.Spec{Base: base}}, "writable disk /images/trainer.qcow2")
+	guests, err := split.Plan(Example(t), split.Request{Guests: 2, Spec: generator.Spec{Base: []byte(strings.Replace(string(base), "trainer.qcow2", "{n}.qcow2", 1))}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	dom := guests[1].Needs.Domain
+	if dom.Name != "trainer-1" || dom.UUID != "" || dom.OS.NVRam != nil || dom.Devices.Interfaces[0].MAC != nil || dom.Devices.Disks[0].Source.File.File != "/images/1.qcow2" {
+		t.Errorf("%s", guests[1].DomainXML())
+	}
+}

@@ -1,0 +1,75 @@
+package split
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/plan/devices"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Notes returns the guests' notes. One that all of them have is given once.
+func Notes(guests []Guest) []string {
+	var notes []string
+	for _, g := range guests {
+		for _, note := range slices.Concat(g.DiskNotes, g.Notes()) {
+			if slices.ContainsFunc(guests, func(other Guest) bool { return !slices.Contains(other.Notes(), note) }) {
+				note = g.Needs.Domain.Name + ": " + note
+			}
+			// The summary says which GPUs lack a NIC, and that no flag mends it.
+			if !slices.Contains(notes, note) && !strings.Contains(note, devices.NoNICNote) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	return notes
+}
+
+// Summary gives a line for each guest, the GPUs that lost their nearest NIC, and the partitions to activate.
+func Summary(h *hostscan.Host, guests []Guest) string {
+	var b, steps strings.Builder
+	var deprived []hostscan.Address
+	name, table := topo.NamesOf(h), tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "GUEST\tGPUS\tNICS\tVCPUS\tMEMORY\tNODES")
+	for _, g := range guests {
+		n := g.Needs
+		var memory hostscan.Size
+		var nodes []hostscan.NodeID
+		for _, m := range n.Memory {
+			if memory += m.Size; m.Node != nil {
+				nodes = append(nodes, *m.Node)
+			}
+		}
+		where := "unbound"
+		if len(nodes) > 0 {
+			where = idset.Format(nodes)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", n.Domain.Name, cell(name, topo.GPUs(n.Devices)), cell(name, topo.NICs(n.Devices)), n.Domain.VCPU.Value, memory, where)
+		for _, gpu := range topo.GPUs(n.Devices) {
+			if nearest := topo.Addresses(topo.Nearest(h, gpu.Address, h.OfKind(hostscan.KindNIC))); len(nearest) > 0 && !slices.ContainsFunc(nearest, n.Passes) {
+				deprived = append(deprived, gpu.Address)
+			}
+		}
+		if g.Partition != nil {
+			fmt.Fprintf(&steps, "  fmpm -a %d    # %s\n", *g.Partition, n.Domain.Name)
+		}
+	}
+	_ = table.Flush() // into memory
+	if len(deprived) > 0 {
+		fmt.Fprintf(&b, "\nWithout their nearest NIC: %s.\nGuests can share a NIC once it has SR-IOV virtual functions.\n", name.List(deprived))
+	}
+	if steps.Len() > 0 {
+		fmt.Fprintf(&b, "\nWith Fabric Manager in FABRIC_MODE=1 on the host, activate each guest's partition before it starts:\n%s", &steps)
+	}
+	return b.String()
+}
+
+// cell lists devices without a space, so that a row splits into its columns.
+func cell(name topo.Names, devices []hostscan.Device) string {
+	return cmp.Or(strings.ReplaceAll(name.ShortList(topo.Addresses(devices)), " ", ""), "none")
+}

@@ -1,0 +1,47 @@
+package validate
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+)
+
+// Access says how to reach a guest and its host.
+type Access struct {
+	Name  string
+	SSH   string // "" for the guest agent
+	From  string // "" for the machine that the daemon runs on
+	Stdin io.Reader
+}
+
+// Find looks up a running domain and reads its host.
+func Find(ctx context.Context, client *libvirtd.Client, a Access) (Target, error) {
+	d, err := client.Domain(ctx, a.Name)
+	if err != nil {
+		return Target{}, err
+	}
+	if !d.Running {
+		return Target{}, fmt.Errorf("%s is not running; start it with 'virsh start %[1]s'", d.Name)
+	}
+	t := Target{Domain: d.Live, Guest: shell.NewAgent(client, d.Name)}
+	if a.SSH != "" {
+		if t.Guest, err = shell.NewSSH(a.SSH); err != nil {
+			return Target{}, exit.Input(err)
+		}
+	}
+	if a.From == "" {
+		if a.From, err = source.OfDaemon(client.URI(), client.Local()); err != nil {
+			return Target{}, fmt.Errorf("%w, or name the host with --from", err)
+		}
+	}
+	if t.HostShell, err = source.Shell(a.From); err != nil {
+		return Target{}, err
+	}
+	t.Host, err = source.Open(ctx, a.From, a.Stdin)
+	return t, err
+}

@@ -1,0 +1,91 @@
+package validate
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/app/bench"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
+	"github.com/vmtopo/vmtopo/internal/plan/pcitree"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+// fakeGuest stands in for a guest with ConnectX cards. It answers the probe with
+// the given files, and keeps the last script that it got.
+type fakeGuest struct {
+	files, script string
+}
+
+func (g *fakeGuest) Name() string { return "the fake guest" }
+
+func (g *fakeGuest) Run(_ context.Context, s shell.Script) (shell.Result, error) {
+	g.script = s.Text
+	return shell.Result{Stdout: []byte(g.files + "\n@@ end\n")}, nil
+}
+
+func (g *fakeGuest) probe(t *testing.T) *guestcheck.Machine {
+	t.Helper()
+	m, err := guestcheck.Probe(t.Context(), g, &hostscan.Host{}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func TestOnlyAWrongEnvOfOursIsRewrittenInAFakeGuest(t *testing.T) {
+	actual := guestenv.Rails{NICs: []string{"mlx5_0", "mlx5_4"}, ByGPU: []string{"mlx5_0", "mlx5_4"}}
+	predicted := guestenv.Rails{NICs: []string{"mlx5_0", "mlx5_1"}, ByGPU: []string{"mlx5_0", "mlx5_1"}}
+	for name, c := range map[string]struct {
+		file      string
+		status    finding.Status
+		rewritten bool
+	}{
+		"right":      {string(actual.File()), finding.Pass, false},
+		"wrong":      {string(predicted.File()), finding.Warn, true},
+		"the user's": {"NCCL_IB_HCA=mlx5_1\n", finding.Warn, false},
+	} {
+		guest := &fakeGuest{files: "\n@@ guest-env\n" + c.file}
+		got := Target{Guest: guest}.correctEnv(t.Context(), guest.probe(t), actual)
+		if got[0].Status != c.status || strings.Contains(guest.script, "NCCL_IB_HCA==mlx5_0,mlx5_4") != c.rewritten {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
+func TestNCCLFileInAFakeGuest(t *testing.T) {
+	plan, err := generator.New(hosttest.Server(t), generator.Spec{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	dom, _ := domainxml.Parse(plan.DomainXML())
+	for _, c := range []struct {
+		files string
+		mode  pcitree.Mode
+		want  finding.Status
+	}{
+		{"\n@@ nccl-file\n" + string(plan.NCCLTopology()), pcitree.Mirror, finding.Pass},
+		{"\n@@ nccl-file\n<system/>\n", pcitree.Auto, finding.Fail},
+		{"", pcitree.Auto, finding.Warn},
+		{"", pcitree.Mirror, finding.Fail},
+	} {
+		if got := ncclFile(dom, c.mode, (&fakeGuest{files: c.files}).probe(t)); got[0].Status != c.want {
+			t.Errorf("%.30q in %s: %+v", c.files, c.mode, got)
+		}
+	}
+}
+
+func TestAFailedCheckWithholdsConfirmation(t *testing.T) {
+	for status, want := range map[finding.Status]bench.Verdict{finding.Warn: bench.Confirmed, finding.Fail: bench.OneGuest} {
+		r := Result{Findings: finding.List{{Status: status}}}
+		if r.conclude(bench.Outcome{Verdict: bench.Confirmed}); r.Verdict != want {
+			t.Errorf("after a %s the verdict is %s", status, r.Verdict)
+		}
+	}
+}

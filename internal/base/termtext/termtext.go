@@ -1,0 +1,29 @@
+// Package termtext makes text from files, guests and daemons safe to print.
+package termtext
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// escapes matches CSI sequences (colour, cursor) and OSC sequences (title, clipboard, links).
+var escapes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)`)
+
+// Text removes terminal escapes and every control character but newline and tab.
+func Text(s string) string {
+	if strings.Contains(s, "\x1b") {
+		s = escapes.ReplaceAllString(s, "")
+	}
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return -1
+		}
+		return r
+	}, s)
+}
+
+// Line is Text on one line, with each run of white space as one space.
+func Line(s string) string {
+	return strings.Join(strings.Fields(Text(s)), " ")
+}

@@ -1,0 +1,85 @@
+package finding
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+)
+
+// Check gathers the outcomes of one check over many subjects. Each warning and
+// failure stands alone; passes, and skips for one reason, are folded together.
+type Check struct {
+	ID ID
+	// Noun is what the subjects are: "GPU", "pair".
+	Noun string
+	// Expected says what is expected of all of them.
+	Expected string
+
+	found  List
+	passed []outcome
+	skips  []outcome
+}
+
+type outcome struct{ subject, observed string }
+
+// Pass records that subject is as expected.
+func (c *Check) Pass(subject, observed string) {
+	c.passed = append(c.passed, outcome{subject, observed})
+}
+
+// Skip records that subject could not be looked at.
+func (c *Check) Skip(subject, reason string) {
+	c.skips = append(c.skips, outcome{subject, reason})
+}
+
+// Warn records something that may cost speed or cause trouble. An empty expected means the check's own.
+func (c *Check) Warn(subject, expected, observed, remedy string) {
+	c.Add(Warn, subject, expected, observed, remedy)
+}
+
+// Fail records something that is wrong. An empty expected means the check's own.
+func (c *Check) Fail(subject, expected, observed, remedy string) {
+	c.Add(Fail, subject, expected, observed, remedy)
+}
+
+// Add is Warn or Fail, for callers that choose between them.
+func (c *Check) Add(status Status, subject, expected, observed, remedy string) {
+	if expected == "" {
+		expected = c.Expected
+	}
+	c.found = append(c.found, Finding{c.ID, status, subject, expected, observed, remedy})
+}
+
+// Findings returns the result, which is empty if there was no subject.
+func (c *Check) Findings() List {
+	list := slices.Clone(c.found)
+	for skips := c.skips; len(skips) > 0; {
+		alike := func(o outcome) bool { return o.observed == skips[0].observed }
+		same := slices.DeleteFunc(slices.Clone(skips), func(o outcome) bool { return !alike(o) })
+		list = append(list, c.fold(Skip, same))
+		skips = slices.DeleteFunc(slices.Clone(skips), alike)
+	}
+	if len(c.passed) > 0 {
+		list = append(list, c.fold(Pass, c.passed))
+	}
+	return list
+}
+
+func (c *Check) fold(status Status, outcomes []outcome) Finding {
+	const mostShown = 4
+	var observed []string
+	for _, o := range outcomes {
+		if !slices.Contains(observed, o.observed) {
+			observed = append(observed, o.observed)
+		}
+	}
+	f := Finding{ID: c.ID, Status: status, Subject: outcomes[0].subject, Expected: c.Expected, Observed: strings.Join(observed, "; ")}
+	if len(outcomes) > 1 {
+		f.Subject = termtext.Count(len(outcomes), c.Noun)
+	}
+	if len(observed) > mostShown {
+		f.Observed = "as expected"
+	}
+	return f
+}

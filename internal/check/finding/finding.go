@@ -1,0 +1,42 @@
+// Package finding is the result of every check: what was looked at, what was
+// expected, what was there, and what to do.
+package finding
+
+import "slices"
+
+// Status is a check's outcome.
+type Status string
+
+// The outcomes. What could not be looked at is Skip, never Pass.
+const (
+	Pass Status = "pass"
+	Warn Status = "warn"
+	Fail Status = "fail"
+	Skip Status = "skip"
+)
+
+// Finding is one check's outcome for one subject. For Skip, Observed is the reason.
+type Finding struct {
+	ID       ID     `json:"id"`
+	Status   Status `json:"status"`
+	Subject  string `json:"subject"`
+	Expected string `json:"expected"`
+	Observed string `json:"observed"`
+	Remedy   string `json:"remedy"`
+}
+
+// List is findings in the order in which they were made.
+type List []Finding
+
+// With returns the findings of one status.
+func (l List) With(s Status) List {
+	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool { return f.Status != s })
+}
+
+// Of returns the findings of one check.
+func (l List) Of(id ID) List {
+	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool { return f.ID != id })
+}
+
+// Failed reports whether any check failed.
+func (l List) Failed() bool { return len(l.With(Fail)) > 0 }

@@ -1,0 +1,160 @@
+package hostcheck
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+func (c checker) present() finding.List {
+	check := finding.Check{ID: finding.DevicePresent, Noun: "device", Expected: "on the host, and answering"}
+	for _, a := range c.Addresses {
+		switch d, subject := c.Host.Device(a), c.name.Full(a); {
+		case d == nil:
+			check.Fail(subject, "", "the host has no such device", "check that the domain belongs to this host; if the hardware changed, generate it again")
+		case d.Kind() == hostscan.KindBridge:
+			check.Fail(subject, "", "it is a bridge", "pass the devices below it instead")
+		case d.Config != nil && d.Config.Unresponsive:
+			check.Fail(subject, "", "its configuration space reads as all ones", "it fell off the bus or did not come back from a reset; power-cycle the host")
+		default:
+			check.Pass(subject, "present")
+		}
+	}
+	return check.Findings()
+}
+
+func (c checker) inUse() finding.List {
+	check := finding.Check{ID: finding.DeviceInUse, Noun: "device", Expected: "nothing on the host depends on it"}
+	for _, d := range c.Devices {
+		switch subject, uses := c.name.Full(d.Address), topo.DescribeUses(c.Host, d); {
+		case uses != "" && c.Forced(d.Address):
+			check.Warn(subject, "", uses, "it is forced: the host loses this when the guest takes the device")
+		case uses != "":
+			check.Fail(subject, "", uses, fmt.Sprintf("move that elsewhere; or generate with --exclude %s, or --force-device %[1]s", d.Address))
+		case c.lacks(hostscan.FactUses):
+			check.Skip(subject, c.why(hostscan.FactUses))
+		default:
+			check.Pass(subject, "unused")
+		}
+	}
+	return check.Findings()
+}
+
+func (c checker) holders() finding.List {
+	check := finding.Check{ID: finding.DeviceHolder, Noun: "device", Expected: "no other domain has it or its IOMMU group"}
+	for _, d := range c.Devices {
+		subject := c.name.Full(d.Address)
+		if c.stack.Daemon == nil {
+			check.Skip(subject, c.stack.unknown())
+			continue
+		}
+		clashes := func(p domainxml.Passthrough) bool {
+			other := c.Host.Device(p.Host)
+			return p.Host == d.Address || other != nil && topo.SameGroup(d, *other)
+		}
+		free := true
+		for _, other := range c.stack.Daemon.Domains {
+			switch {
+			case other.Name == c.Domain.Name:
+				continue
+			case other.Running && slices.ContainsFunc(domainxml.Passthroughs(other.Live), clashes):
+				check.Fail(subject, "", "the running domain "+other.Name+" holds it", "shut that down, or choose other devices")
+			case slices.ContainsFunc(domainxml.Passthroughs(other.Config), clashes):
+				check.Warn(subject, "", "the domain "+other.Name+" is defined with it too", "only one of the two can run at a time")
+			default:
+				continue
+			}
+			free = false
+		}
+		if free {
+			check.Pass(subject, "free")
+		}
+	}
+	return check.Findings()
+}
+
+func (c checker) drivers() finding.List {
+	check := finding.Check{ID: finding.DeviceDriver, Noun: "device", Expected: "bound to vfio-pci"}
+	unmanaged := map[hostscan.Address]bool{}
+	for _, hostdev := range c.Domain.Devices.Hostdevs {
+		if a, isPCI := domainxml.HostdevSource(hostdev); isPCI {
+			unmanaged[a] = hostdev.Managed != "yes"
+		}
+	}
+	for _, d := range c.Devices {
+		switch subject, has := c.name.Full(d.Address), "its driver is "+cmp.Or(d.Driver, "none"); {
+		case c.lacks(hostscan.FactDrivers):
+			check.Skip(subject, c.why(hostscan.FactDrivers))
+		case topo.OnVFIO(d):
+			check.Pass(subject, d.Driver)
+		case unmanaged[d.Address]:
+			check.Fail(subject, "", has+", and the domain does not let libvirt change that", ByPrepare)
+		default:
+			check.Warn(subject, "", has, "libvirt rebinds it at the start, but hangs if a process has it open; "+ByPrepare)
+		}
+	}
+	return check.Findings()
+}
+
+func (c checker) resets() finding.List {
+	check := finding.Check{ID: finding.DeviceReset, Noun: "device", Expected: "a way to reset it between guests"}
+	for _, d := range c.Devices {
+		switch subject := c.name.Full(d.Address); {
+		case d.ResetMethods == nil:
+			check.Skip(subject, "the source does not record reset methods")
+		case len(d.ResetMethods) == 0:
+			check.Warn(subject, "", "the kernel has no reset method for it", "stop and start the guest once before you rely on it: a second start may need a host reboot")
+		default:
+			check.Pass(subject, strings.Join(d.ResetMethods, " "))
+		}
+	}
+	return check.Findings()
+}
+
+func (c checker) virtualFunctions() finding.List {
+	check := finding.Check{ID: finding.SRIOVParent, Noun: "device", Expected: "no virtual functions on a device that is passed whole"}
+	for _, d := range c.Devices {
+		switch subject, vfs := c.name.Full(d.Address), topo.VirtualFunctions(c.Host, d); {
+		case len(vfs) > 0:
+			check.Fail(subject, "", "it has "+termtext.Count(len(vfs), "virtual function"),
+				fmt.Sprintf("pass one of those instead; or, if nothing uses them, write 0 to /sys/bus/pci/devices/%s/sriov_numvfs", d.Address))
+		case c.lacks(hostscan.FactSRIOV):
+			check.Skip(subject, c.why(hostscan.FactSRIOV))
+		default:
+			check.Pass(subject, "it has none")
+		}
+	}
+	return check.Findings()
+}
+
+// guids covers InfiniBand virtual functions, which stay down until they are given one.
+func (c checker) guids() finding.List {
+	check := finding.Check{ID: finding.SRIOVGUID, Noun: "virtual function", Expected: "a GUID of its own"}
+	for _, d := range topo.NICs(c.Devices) {
+		const infiniBand hostscan.Class = 0x0207
+		if d.PF == nil || d.Class != infiniBand {
+			continue
+		}
+		subject := c.name.Full(d.Address)
+		if d.RDMA == nil || d.RDMA.GUID == "" {
+			check.Skip(subject, "its GUID shows only under the NIC's own driver")
+			continue
+		}
+		shared := slices.ContainsFunc(c.Host.Devices, func(other hostscan.Device) bool {
+			return other.Address != d.Address && other.RDMA != nil && other.RDMA.GUID == d.RDMA.GUID
+		})
+		if strings.Trim(d.RDMA.GUID, "0:") == "" || shared {
+			check.Fail(subject, "", "its GUID is "+d.RDMA.GUID, "set one with 'ip link set PF vf N node_guid GUID port_guid GUID', rebind it, and turn on virtualization in the subnet manager")
+		} else {
+			check.Pass(subject, "it has one")
+		}
+	}
+	return check.Findings()
+}

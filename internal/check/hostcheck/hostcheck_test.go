@@ -1,0 +1,159 @@
+package hostcheck_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+// scene is a ready host, its domain and a fake libvirt, for a case to spoil.
+type scene struct {
+	host  *hostscan.Host
+	dom   *libvirtxml.Domain
+	stack hostcheck.Stack
+}
+
+func (s *scene) gpu0() *hostscan.Device     { return hosttest.Nth(s.host, hostscan.KindGPU, 0) }
+func (s *scene) nic(n int) *hostscan.Device { return hosttest.Nth(s.host, hostscan.KindNIC, n) }
+
+func (s *scene) each(change func(*hostscan.Device)) {
+	for i := range s.host.Devices {
+		change(&s.host.Devices[i])
+	}
+}
+
+func (s *scene) drop(kind hostscan.Kind, n int) {
+	gone := hosttest.Nth(s.host, kind, n).Address
+	s.dom.Metadata = nil
+	s.dom.Devices.Hostdevs = slices.DeleteFunc(s.dom.Devices.Hostdevs, func(h libvirtxml.DomainHostdev) bool {
+		source, _ := domainxml.HostdevSource(h)
+		return source == gone
+	})
+}
+
+func newScene(t *testing.T) *scene {
+	h := hosttest.ReadyServer(t)
+	plan, err := generator.New(h, generator.Spec{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	dom, _ := domainxml.Parse(plan.DomainXML())
+	return &scene{h, dom, hostcheck.Stack{OVMF: "2024.02-2", Daemon: &hostcheck.Daemon{Libvirt: version.Number{Major: 11}, QEMU: version.Number{Major: 10, Minor: 1}}}}
+}
+
+var addressPattern = regexp.MustCompile(`\w{4}:\w\w:\w\w\.\d`)
+
+// outcome lists what did not pass, with the first address that each names.
+func (s *scene) outcome(t *testing.T) string {
+	n, err := needs.Of(s.host, s.dom)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var lines []string
+	for _, f := range hostcheck.Run(n, s.stack) {
+		if f.Status == finding.Pass {
+			continue
+		}
+		if f.Status != finding.Skip && (f.Remedy == "" || f.Expected == "" || f.Observed == "") {
+			t.Errorf("incomplete: %+v", f)
+		}
+		lines = append(lines, strings.TrimSpace(string(f.Status)+" "+string(f.ID)+" "+addressPattern.FindString(f.Subject)))
+	}
+	return strings.Join(lines, ", ")
+}
+
+func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
+	const nic1 = "0001:04:00.0"
+	for name, c := range map[string]struct {
+		spoil func(*scene)
+		want  string
+	}{
+		"ready":  {func(*scene) {}, ""},
+		"no ATS": {func(s *scene) { s.nic(1).Config.ATS = nil }, "fail host.ats " + nic1},
+		"Linux's own ACS": {func(s *scene) {
+			s.each(func(d *hostscan.Device) {
+				if d.Config.ACS != nil {
+					d.Config.ACS.Enabled = 0x1d
+				}
+			})
+		}, "fail host.acs 0000:02:01.0, fail host.acs 0001:02:01.0"},
+		"IOMMU off":    {func(s *scene) { s.each(func(d *hostscan.Device) { d.IOMMUGroup = nil }) }, "fail iommu.enabled, skip iommu.group"},
+		"no remapping": {func(s *scene) { s.host.Kernel.InterruptRemapping = new(false) }, "fail iommu.remapping"},
+		"arguments": {func(s *scene) { s.host.Kernel.Args = []string{"pci=realloc,noats", "pcie_acs_override=downstream"} },
+			"fail kernel.args, warn kernel.args"},
+		"the host's uplink": {func(s *scene) { s.nic(1).Uses = []hostscan.Use{{Kind: "route", Detail: "default"}} }, "fail device.in-use " + nic1},
+		"group not viable": {func(s *scene) { hosttest.Nth(s.host, hostscan.KindNVMe, 0).IOMMUGroup = s.gpu0().IOMMUGroup },
+			"fail iommu.group 0000:03:00.0"},
+		"another guest runs": {func(s *scene) {
+			other := &libvirtxml.Domain{Devices: &libvirtxml.DomainDeviceList{Hostdevs: s.dom.Devices.Hostdevs[3:4]}}
+			s.stack.Daemon.Domains = []libvirtd.Domain{{Name: "other", Running: true, Live: other, Config: other}}
+		}, "fail device.holder " + nic1},
+		"host driver": {func(s *scene) { s.nic(1).Driver = "mlx5_core" }, "warn device.driver " + nic1},
+		"unmanaged":   {func(s *scene) { s.nic(1).Driver, s.dom.Devices.Hostdevs[3].Managed = "", "no" }, "fail device.driver " + nic1},
+		"no reset":    {func(s *scene) { s.nic(1).ResetMethods = []string{} }, "warn device.reset " + nic1},
+		"dead after a reset": {func(s *scene) { s.gpu0().Config = &hostscan.Config{Unresponsive: true} },
+			"fail device.present 0000:03:00.0"},
+		"VF without a GUID, and its parent": {func(s *scene) { s.nic(1).PF, s.nic(1).RDMA.GUID = &s.nic(0).Address, "0000:0000:0000:0000" },
+			"fail sriov.parent 0000:04:00.0, fail sriov.guid " + nic1 + ", fail host.ats " + nic1},
+		"narrow link":      {func(s *scene) { s.nic(1).Link.Width = 8 }, "warn link.trained " + nic1},
+		"slow switch":      {func(s *scene) { s.host.Switches(s.nic(1).Address)[0].Link.Speed = 16 }, "warn link.trained 0001:01:00.0"},
+		"idle GPU":         {func(s *scene) { s.gpu0().Link.Speed = 2.5 }, "skip link.trained 0000:03:00.0"},
+		"NIC tuning":       {func(s *scene) { s.nic(1).Config.Express = &hostscan.Express{MaxReadRequest: 512} }, "warn nic.read-request " + nic1 + ", warn nic.relaxed-ordering " + nic1},
+		"pages elsewhere":  {func(s *scene) { s.host.Nodes[1].Hugepages[0].Free = new(3) }, "fail hugepages.free"},
+		"no mount":         {func(s *scene) { s.host.Kernel.HugepageMounts = []hostscan.Size{2 * hostscan.MiB} }, "fail hugepages.mount"},
+		"less memory":      {func(s *scene) { s.host.Nodes[0].Memory = new(256 * hostscan.GiB) }, "fail memory.size"},
+		"small window":     {func(s *scene) { domainxml.SetWindow(s.dom, 256*hostscan.GiB) }, "fail mmio.window"},
+		"ignored window":   {func(s *scene) { domainxml.SetWindow(s.dom, 32*hostscan.TiB) }, "fail mmio.window"},
+		"old OVMF, unset":  {func(s *scene) { s.dom.QEMUCommandline, s.stack.OVMF = nil, "20220126" }, "warn mmio.window, fail version.ovmf"},
+		"narrow addresses": {func(s *scene) { s.host.Processor.AddressBits = 39 }, "fail mmio.address-width"},
+		"old libvirt":      {func(s *scene) { s.stack.Daemon.Libvirt = version.Number{Major: 8} }, "fail version.libvirt"},
+		"QEMU 6.1":         {func(s *scene) { s.stack.Daemon.QEMU = version.Number{Major: 6, Minor: 1} }, "fail version.qemu, warn boot.slow"},
+		"old kernel":       {func(s *scene) { s.host.Kernel.Release = "5.15.0-1" }, "warn boot.slow"},
+		"AMD's hole": {func(s *scene) {
+			s.host.Processor.Vendor, s.stack.OVMF, s.dom.MemoryBacking = "AuthenticAMD", "2022.11-6", nil
+			for i := range s.host.Nodes {
+				s.host.Nodes[i].Hugepages, s.dom.CPU.Numa.Cell[i].Memory = nil, 495
+			}
+		}, "fail version.ovmf"},
+		"ROCm's atomics": {func(s *scene) {
+			s.dom.Metadata, s.gpu0().ID.Vendor, s.stack.Daemon.QEMU = nil, hostscan.VendorAMD, version.Number{Major: 7, Minor: 2}
+		}, "fail version.qemu, warn boot.slow"},
+		"a listing that may be cut": {func(s *scene) { s.host.Unknown = []hostscan.Gap{{Fact: hostscan.FactDevices}} }, "skip host.listed"},
+		"card replaced":             {func(s *scene) { s.gpu0().ID.Device++ }, "fail host.changed"},
+		"an NVSwitch missing":       {func(s *scene) { s.drop(hostscan.KindFabric, 0) }, "fail nvswitch.mode"},
+		"no NVSwitch":               {func(s *scene) { s.drop(hostscan.KindFabric, 0); s.drop(hostscan.KindFabric, 1) }, "fail nvswitch.mode"},
+		"switches, one GPU":         {func(s *scene) { s.drop(hostscan.KindGPU, 1) }, "fail nvswitch.mode"},
+		"a partition": {func(s *scene) {
+			s.drop(hostscan.KindFabric, 0)
+			s.drop(hostscan.KindFabric, 1)
+			s.drop(hostscan.KindGPU, 1)
+		},
+			"warn nvswitch.mode"},
+		"no NVLink": {func(s *scene) {
+			s.each(func(d *hostscan.Device) {
+				if d.Kind() == hostscan.KindFabric {
+					d.Class = 0xff00
+				}
+			})
+		}, "warn gpu.p2p"},
+	} {
+		s := newScene(t)
+		c.spoil(s)
+		if got := s.outcome(t); got != c.want {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}

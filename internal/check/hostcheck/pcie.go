@@ -1,0 +1,138 @@
+package hostcheck
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
+	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// links looks at each GPU's and NIC's link and at the switches' links above, and
+// holds each against the lesser of its two ends.
+func (c checker) links() finding.List {
+	check := finding.Check{ID: finding.LinkTrained, Noun: "link", Expected: "the speed and width that both ends allow"}
+	seen := map[hostscan.Address]bool{}
+	for _, device := range slices.Concat(topo.GPUs(c.Devices), topo.NICs(c.Devices)) {
+		device = *topo.Card(c.Host, &device)
+		for _, d := range append(c.Host.Switches(device.Address), &device) {
+			if seen[d.Address] {
+				continue
+			}
+			seen[d.Address] = true
+			subject, want := c.name.Full(d.Address), nccl.Uplink(c.Host, d)
+			if d.Kind() == hostscan.KindBridge {
+				subject = "switch " + subject
+			}
+			// An idle GPU lowers its speed, and an AMD one that of the switch built into it.
+			idles := d.Kind() == hostscan.KindGPU || d.ID.Vendor == hostscan.VendorAMD
+			switch {
+			case d.MaxLink == hostscan.Link{} || d.Link == hostscan.Link{}:
+				check.Skip(subject, "the source lacks its present or its highest speed")
+			case d.Link.Width < want.Width || d.Link.Speed < want.Speed && !idles:
+				check.Warn(subject, want.String(), "trained at "+d.Link.String(), "reseat the card and its riser, and see the slot's settings in the firmware")
+			case d.Link.Speed < want.Speed:
+				check.Skip(subject, "at full width; a GPU's speed can be judged only under load")
+			default:
+				check.Pass(subject, d.Link.String())
+			}
+		}
+	}
+	return check.Findings()
+}
+
+// eachNIC calls judge with the PCI Express settings of each NIC. A virtual function follows its parent's.
+func (c checker) eachNIC(check *finding.Check, judge func(subject string, at hostscan.Address, e hostscan.Express)) finding.List {
+	for _, nic := range topo.NICs(c.Devices) {
+		subject := c.name.Full(nic.Address)
+		nic = *topo.Card(c.Host, &nic)
+		if reason, unread := topo.ConfigUnread(c.Host, &nic); unread {
+			check.Skip(subject, reason)
+		} else if nic.Config.Express == nil {
+			check.Skip(subject, "it is not a PCI Express device")
+		} else {
+			judge(subject, nic.Address, *nic.Config.Express)
+		}
+	}
+	return check.Findings()
+}
+
+func (c checker) readRequests() finding.List {
+	check := finding.Check{ID: finding.NICReadRequest, Noun: "NIC", Expected: "MaxReadReq of 4 KiB"}
+	return c.eachNIC(&check, func(subject string, at hostscan.Address, e hostscan.Express) {
+		if has := "MaxReadReq is " + e.MaxReadRequest.String(); e.MaxReadRequest < 4*hostscan.KiB {
+			check.Warn(subject, "", has, fmt.Sprintf("setpci -s %s CAP_EXP+8.w=5000:7000", at))
+		} else {
+			check.Pass(subject, has)
+		}
+	})
+}
+
+func (c checker) relaxedOrdering() finding.List {
+	check := finding.Check{ID: finding.NICRelaxedOrdering, Noun: "NIC", Expected: "relaxed ordering, without which ACS sends completions through the CPU"}
+	return c.eachNIC(&check, func(subject string, at hostscan.Address, e hostscan.Express) {
+		if e.RelaxedOrdering {
+			check.Pass(subject, "it is on")
+		} else {
+			check.Warn(subject, "", "it is off", fmt.Sprintf("setpci -s %s CAP_EXP+8.w=0010:0010, unless dmesg says that the kernel turned it off for this root port", at))
+		}
+	})
+}
+
+func nvidiaGPUs(devices []hostscan.Device) []hostscan.Device {
+	return slices.DeleteFunc(topo.GPUs(devices), func(d hostscan.Device) bool { return d.ID.Vendor != hostscan.VendorNVIDIA || d.PF != nil })
+}
+
+// Fabric checks that the NVSwitches are in the one place where Fabric Manager can run them.
+func Fabric(n *needs.Needs) finding.List {
+	const subject = "the NVSwitches"
+	check := finding.Check{ID: finding.NVSwitchMode, Expected: "all in the guest with all the GPUs, or all on the host"}
+	fabric := topo.Addresses(n.Host.OfKind(hostscan.KindFabric))
+	left := slices.DeleteFunc(slices.Clone(fabric), n.Passes)
+	taken, all := len(nvidiaGPUs(n.Devices)), len(nvidiaGPUs(n.Host.Devices))
+	switch {
+	case len(fabric) == 0 || taken == 0:
+	case len(left) == 0 && taken == all:
+		check.Pass(subject, "all go to the guest, which must run Fabric Manager")
+	case len(left) < len(fabric) && taken < all:
+		check.Fail(subject, "", fmt.Sprintf("the guest takes switches that serve %d GPUs, and only %d of those", all, taken), "generate with --exclude fabric, or with all the GPUs")
+	case len(left) < len(fabric):
+		check.Fail(subject, "", "the guest lacks "+topo.NamesOf(n.Host).List(left), "generate again, which adds them all")
+	case taken == all && n.Plan == nil:
+		check.Fail(subject, "", "the guest has every GPU and none of "+topo.NamesOf(n.Host).List(left)+", so CUDA fails with error 802 unless the host runs the fabric",
+			"'vmtopo generate --base' adds them; to keep them on the host on purpose, give it --exclude fabric")
+	default:
+		check.Warn(subject, "", fmt.Sprintf("they stay on the host, and the guest has %d of %d GPUs", taken, all),
+			"run Fabric Manager on the host in shared NVSwitch mode (FABRIC_MODE=1), and activate the partition of exactly these GPUs before the guest starts")
+	}
+	return check.Findings()
+}
+
+// peerToPeer covers NVIDIA's driver, which trusts no emulated switch.
+func (c checker) peerToPeer() finding.List {
+	gpus := nvidiaGPUs(c.Devices)
+	if len(gpus) < 2 || len(c.Host.OfKind(hostscan.KindFabric)) > 0 {
+		return nil
+	}
+	cliques := 0
+	if c.Domain.QEMUOverride != nil {
+		for _, d := range c.Domain.QEMUOverride.Devices {
+			if slices.ContainsFunc(d.Frontend.Properties, domainxml.IsClique) {
+				cliques++
+			}
+		}
+	}
+	check, subject := finding.Check{ID: finding.GPUP2P, Expected: "NVLink, or a GPUDirect clique"}, termtext.Count(len(gpus), "GPU")
+	if cliques >= len(gpus) {
+		check.Pass(subject, "each has a clique")
+	} else {
+		check.Warn(subject, "", "the host shows no NVSwitch, and the domain sets no clique",
+			"unless NVLink joins them directly, peer-to-peer needs 'vmtopo generate --gpudirect-clique'; 'nvidia-smi topo -p2p r' in the guest tells")
+	}
+	return check.Findings()
+}

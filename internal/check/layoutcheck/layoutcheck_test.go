@@ -1,0 +1,92 @@
+package layoutcheck_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+// spoiler changes a sound domain, its host, or what its guest turns out to see.
+type spoiler struct {
+	domain func(*libvirtxml.Domain)
+	host   func(*hostscan.Host)
+	guest  func(*hostscan.Host)
+	want   string
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (s spoiler) findings(t *testing.T) finding.List {
+	h := hosttest.Server(t)
+	dom := must(domainxml.Parse(must(generator.New(h, generator.Spec{})).DomainXML()))
+	if s.domain != nil {
+		s.domain(dom)
+	}
+	view, guest := must(guestview.Predict(dom, h)), must(guestview.Predict(dom, h)).Guest
+	if s.host != nil {
+		s.host(h)
+	}
+	if s.guest != nil {
+		s.guest(guest)
+	}
+	c := layoutcheck.Comparison{Host: h, Guest: guest, Passed: view.Devices, Plan: must(manifest.Read(dom)), Binding: layoutcheck.BindingOf(dom, view.Guest)}
+	return slices.Concat(c.Unchanged(), c.Presence(), c.Addresses(), c.Nodes(), c.BARs(), c.Classes("path.class", guest.Path),
+		c.Order(view.Probed), c.NICNames(), c.Layout(view.Guest), c.Bound(), c.Pinning("pins", layoutcheck.PinsOf(dom)))
+}
+
+func TestEachCheckCanFail(t *testing.T) {
+	pins := func(d *libvirtxml.Domain) []libvirtxml.DomainCPUTuneVCPUPin { return d.CPUTune.VCPUPin }
+	for name, s := range map[string]spoiler{
+		"sound":        {},
+		"not vmtopo's": {domain: func(d *libvirtxml.Domain) { d.Metadata = nil }, want: "skip host.changed"},
+		"NICs swapped": {domain: func(d *libvirtxml.Domain) {
+			h := d.Devices.Hostdevs
+			h[1].Address, h[3].Address = h[3].Address, h[1].Address
+		}, want: "fail device.address, fail path.class, fail device.order"},
+		"memory unbound": {domain: func(d *libvirtxml.Domain) { d.NUMATune = nil }, want: "skip device.node, fail cell.memory"},
+		"nodes crossed": {domain: func(d *libvirtxml.Domain) {
+			d.NUMATune.MemNodes[0].Nodeset, d.NUMATune.MemNodes[1].Nodeset = "1", "0"
+		}, want: "fail device.node, fail pins"},
+		"siblings split": {domain: func(d *libvirtxml.Domain) {
+			pins(d)[1].CPUSet, pins(d)[2].CPUSet = pins(d)[2].CPUSet, pins(d)[1].CPUSet
+		}, want: "fail pins"},
+		"unpinned":      {domain: func(d *libvirtxml.Domain) { d.CPUTune = nil }, want: "warn pins"},
+		"card replaced": {host: func(h *hostscan.Host) { hosttest.Nth(h, hostscan.KindGPU, 0).ID.Device++ }, want: "fail host.changed, fail device.present"},
+		"card rebound":  {host: func(h *hostscan.Host) { hosttest.Nth(h, hostscan.KindGPU, 0).Driver = "vfio-pci" }},
+		"BAR lost":      {guest: func(g *hostscan.Host) { hosttest.Nth(g, hostscan.KindGPU, 0).BARs = []hostscan.BAR{} }, want: "fail device.bars"},
+		"device lost": {guest: func(g *hostscan.Host) { g.Devices = g.Devices[:len(g.Devices)-1] },
+			want: "fail device.present, skip device.node, skip device.bars, skip path.class"},
+		"vCPUs offline": {guest: func(g *hostscan.Host) { g.Nodes[1].Cores = g.Nodes[1].Cores[1:] }, want: "fail cell.layout"},
+		"names reversed": {guest: func(g *hostscan.Host) {
+			for i, name := range []string{"mlx5_10", "mlx5_2", "mlx5_1", "mlx5_0"} {
+				hosttest.Nth(g, hostscan.KindNIC, i).RDMA = &hostscan.RDMA{Name: name}
+			}
+		}, want: "warn nic.names"},
+	} {
+		var got []string
+		for _, f := range s.findings(t) {
+			if f.Status != finding.Pass {
+				got = append(got, string(f.Status)+" "+string(f.ID))
+			}
+		}
+		if got := strings.Join(slices.Compact(got), ", "); got != s.want {
+			t.Errorf("%s: %q, want %q", name, got, s.want)
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package layoutcheck
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Presence checks that host and guest both have each device, and the same one.
+func (c Comparison) Presence() finding.List {
+	check := finding.Check{ID: finding.DevicePresent, Noun: "device", Expected: "on the host, and in the guest where the domain puts it"}
+	name := topo.NamesOf(c.Host)
+	for _, p := range c.Passed {
+		subject := name.Full(p.Host)
+		switch onHost, inGuest := c.Host.Device(p.Host), c.Guest.Device(p.Guest); {
+		case onHost == nil:
+			check.Fail(subject, "", "the host has no such device", "check that the scan is of this domain's host; if the hardware changed, generate the domain again")
+		case inGuest == nil:
+			check.Fail(subject, "at "+p.Guest.String(), "nothing is there", "look for PCI errors in the guest's dmesg and the domain's log; "+Regenerate)
+		case inGuest.ID != onHost.ID:
+			check.Fail(subject, fmt.Sprintf("%s at %s", onHost.ID, p.Guest), inGuest.ID.String()+" is there", Regenerate)
+		default:
+			check.Pass(subject, "present")
+		}
+	}
+	return check.Findings()
+}
+
+// Order checks that GPUs and NICs keep the host's order by address, by which
+// nvidia-smi and NCCL count, and in probed, by which the kernel names them.
+func (c Comparison) Order(probed []guestview.Passed) finding.List {
+	check := finding.Check{ID: finding.DeviceOrder, Noun: "kind", Expected: "the host's order"}
+	devices, name := c.HostDevices(), topo.NamesOf(c.Host)
+	byAddress := slices.SortedFunc(slices.Values(c.Passed), func(a, b guestview.Passed) int { return a.Guest.Compare(b.Guest) })
+	for _, kind := range []struct {
+		subject string
+		members []hostscan.Address
+	}{{"the GPUs", topo.Addresses(topo.GPUs(devices))}, {"the NICs", topo.Addresses(topo.NICs(devices))}} {
+		in := func(order []guestview.Passed) (hosts []hostscan.Address) {
+			for _, p := range order {
+				if slices.Contains(kind.members, p.Host) {
+					hosts = append(hosts, p.Host)
+				}
+			}
+			return hosts
+		}
+		switch {
+		case len(kind.members) < 2:
+		case !slices.Equal(in(byAddress), kind.members):
+			check.Fail(kind.subject, "", "by guest address they come as "+name.ShortList(in(byAddress)), Regenerate)
+		case !slices.Equal(in(probed), kind.members):
+			check.Fail(kind.subject, "", "Linux scans expanders last first, and so meets them as "+name.ShortList(in(probed)), Regenerate)
+		default:
+			check.Pass(kind.subject, "in the host's order")
+		}
+	}
+	return check.Findings()
+}
+
+var numberedName = regexp.MustCompile(`^mlx[45]_(\d+)$`)
+
+// NICNames checks that a running guest's mlx5_N ascend in the host's order.
+func (c Comparison) NICNames() finding.List {
+	check := finding.Check{ID: finding.NICNames, Expected: "mlx5_N ascending in the host's order"}
+	var names []string
+	for _, nic := range topo.NICs(c.HostDevices()) {
+		if d := c.GuestOf(nic.Address); d != nil && d.RDMA != nil && numberedName.MatchString(d.RDMA.Name) {
+			names = append(names, d.RDMA.Name)
+		}
+	}
+	number := func(name string) int {
+		n, _ := strconv.Atoi(numberedName.FindStringSubmatch(name)[1])
+		return n
+	}
+	switch {
+	case len(names) < 2:
+	case slices.IsSortedFunc(names, func(a, b string) int { return cmp.Compare(number(a), number(b)) }):
+		check.Pass("the NICs", strings.Join(names, ", "))
+	default:
+		check.Warn("the NICs", "", "in the host's order they are "+strings.Join(names, ", "),
+			"NVSHMEM and NCCL before 2.29.7 go by this order; if device.order passes, the guest's driver probes in parallel")
+	}
+	return check.Findings()
+}

@@ -1,0 +1,181 @@
+// Package nccltests reads the results that nccl-tests and rccl-tests print, in
+// old and new layouts, with NCCL's own log mixed in or the header cut off.
+package nccltests
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
+)
+
+// Run is the output of one start of a program.
+type Run struct {
+	Collective Collective // empty unless the header names it; see RanksAs
+	Ranks      int        // 0 unless the header lists them; see RanksAs
+	Hosts      []string   // from that list
+	Rows       []Row
+	// Unread are the lines that begin as a row and are none, such as one that a crash cut short.
+	Unread []string
+	// OutOfBounds is the footer's count of wrong results.
+	OutOfBounds int
+	Finished    bool // the footer is there
+}
+
+// Wrong reports whether the program found a wrong value.
+func (r Run) Wrong() bool {
+	return r.OutOfBounds > 0 || slices.ContainsFunc(r.Rows, Row.Wrong)
+}
+
+// Checked reports whether the program verified its results at every size.
+func (r Run) Checked() bool {
+	return len(r.Rows) > 0 && !slices.ContainsFunc(r.Rows, func(row Row) bool { return !row.OutOfPlace.Checked && !row.InPlace.Checked })
+}
+
+var (
+	// Both find the starts of lines whose ends were lost.
+	rowStart     = regexp.MustCompile(`\b\d+ +\d+ +` + typeName + `\b`)
+	commentStart = regexp.MustCompile(`# `)
+
+	banner      = regexp.MustCompile(`^# (?:[nr]ccl-tests version|nThread )`)
+	programLine = regexp.MustCompile(`^# Collective test (starting|concluded): (?:\S*/)?(\w+?)_perf`)
+	rankLine    = regexp.MustCompile(`^# Rank (\d+) (?:Group (\d+) )?Pid \d+ on (\S+)`)
+	columnsLine = regexp.MustCompile(`^(?:# )?size count type .*busbw`)
+	boundsLine  = regexp.MustCompile(`^# Out of bounds values : (\d+)`)
+	versionLine = regexp.MustCompile(`[NR]CCL version [^\s]+\n`)
+)
+
+// Parse returns the runs in text, in order. Text without any gives none.
+func Parse(text string) []Run {
+	_, text = nccllog.Split(text)
+	var p parser
+	for lines := logicalLines(text); len(lines) > 0; lines = lines[1:] {
+		line := lines[0]
+		if at := rowStart.FindStringIndex(line); at == nil || at[0] != 0 {
+			p.comment(line)
+			continue
+		}
+		// A terminal wraps rows, and a warning from NCCL breaks them.
+		for len(lines) > 1 && continuesRow(lines[1]) {
+			lines = lines[1:]
+			line += " " + lines[0]
+		}
+		p.row(line)
+	}
+	p.flush()
+	return p.runs
+}
+
+// logicalLines gives each row and comment a line, with single spaces.
+func logicalLines(text string) []string {
+	var b strings.Builder
+	for line := range strings.Lines(versionLine.ReplaceAllString(text, "")) {
+		b.WriteString(strings.Join(strings.Fields(line), " ") + "\n")
+	}
+	text = commentStart.ReplaceAllString(rowStart.ReplaceAllString(b.String(), "\n$0"), "\n$0")
+	var lines []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+type parser struct {
+	runs    []Run
+	run     Run
+	columns []string
+	split   bool
+}
+
+func (p *parser) flush() {
+	if p.run.Finished && len(p.run.Rows) == 0 {
+		p.readSingleHalves()
+	}
+	if p.hasResults() || p.run.Ranks > 0 {
+		p.runs = append(p.runs, p.run)
+		p.run, p.columns, p.split = Run{}, nil, false
+	}
+}
+
+// readSingleHalves reads a finished table whose rows all have one half, as
+// forks that run only in place or only out of place print it.
+func (p *parser) readSingleHalves() {
+	var rows []Row
+	for _, line := range p.run.Unread {
+		fields := strings.Fields(line)
+		row, ok := parseRow(slices.Concat(fields, fields[max(0, len(fields)-timingFields):]), p.columns)
+		if !ok {
+			return
+		}
+		rows = append(rows, row)
+	}
+	p.run.Rows, p.run.Unread = rows, nil
+}
+
+func (p *parser) hasResults() bool { return len(p.run.Rows)+len(p.run.Unread) > 0 }
+
+func (p *parser) comment(line string) {
+	if m := programLine.FindStringSubmatch(line); m != nil {
+		if m[1] == "starting" {
+			p.flush()
+		}
+		if m[1] == "starting" || p.hasResults() {
+			p.run.Collective = Collective(m[2])
+		}
+	}
+	if m := rankLine.FindStringSubmatch(line); m != nil {
+		p.rank(m[1], m[2], m[3])
+	}
+	if m := boundsLine.FindStringSubmatch(line); m != nil {
+		p.run.OutOfBounds, _ = strconv.Atoi(m[1]) // on overflow, the largest int
+		p.run.Finished = true
+	}
+	switch {
+	case banner.MatchString(line):
+		p.flush()
+	case strings.HasPrefix(line, "# Avg bus bandwidth"):
+		p.run.Finished = true
+	case columnsLine.MatchString(line):
+		if p.hasResults() {
+			p.flush()
+		}
+		p.columns = strings.Fields(strings.TrimPrefix(line, "# "))
+	}
+}
+
+func (p *parser) rank(number, group, host string) {
+	rank, err := strconv.Atoi(number)
+	if err != nil || rank >= MaxRanks {
+		return
+	}
+	if rank == 0 || p.hasResults() {
+		p.flush()
+	}
+	switch {
+	case group != "" && group != "0": // NCCL_TESTS_SPLIT runs groups side by side, and the table is the first one's
+		p.split = true
+		return
+	case p.split:
+		p.run.Ranks++
+	default: // a pasted list may be abridged
+		p.run.Ranks = max(p.run.Ranks, rank+1)
+	}
+	if !slices.Contains(p.run.Hosts, host) {
+		p.run.Hosts = append(p.run.Hosts, host)
+	}
+}
+
+func (p *parser) row(line string) {
+	if p.run.Finished {
+		p.flush()
+	}
+	if row, ok := parseRow(strings.Fields(line), p.columns); ok {
+		p.run.Rows = append(p.run.Rows, row)
+	} else {
+		p.run.Unread = append(p.run.Unread, line)
+	}
+}

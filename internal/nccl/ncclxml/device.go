@@ -1,0 +1,97 @@
+package ncclxml
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+const (
+	classEthernet   hostscan.Class = 0x0200
+	class3D         hostscan.Class = 0x0302
+	classHostBridge hostscan.Class = 0x0600
+)
+
+func (p pci) device(h *hostscan.Host) (d hostscan.Device, err error) {
+	if d.Address, err = hostscan.ParseAddress(p.BusID); err != nil {
+		return d, fmt.Errorf("the busid of a <pci>: %w", err)
+	}
+	hex := func(name, value string, bits int) uint64 {
+		n, bad := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(value)), "0x"), 16, bits)
+		if bad != nil && value != "" {
+			err = fmt.Errorf("device %s has the %s %.20q, which is not a %d-bit number in hex", d.Address, name, value, bits)
+		}
+		return n
+	}
+	d.Class = hostscan.Class(hex("class", p.Class, 24) >> 8)
+	d.ID = hostscan.ID{Vendor: uint16(hex("vendor", p.Vendor, 16)), Device: uint16(hex("device", p.Device, 16))}
+	d.Subsystem = hostscan.ID{Vendor: uint16(hex("subsystem_vendor", p.SubVendor, 16)), Device: uint16(hex("subsystem_device", p.SubDevice, 16))}
+	d.MaxLink = p.link()
+	p.addNets(&d)
+	p.inferIdentity(&d)
+	switch {
+	case d.Port != "":
+	case d.Class == 0:
+		h.AddGap(fmt.Sprintf("the NCCL topology gives %s no class, so it cannot tell GPUs from NICs", d.Address), hostscan.FactClasses, hostscan.FactIDs)
+	case d.Class == classHostBridge && d.RDMA != nil:
+		// NCCL zeroes the slot of a NIC's address, which on a flat guest gives the host bridge's.
+		h.AddGap(fmt.Sprintf("NCCL filed %s under the host bridge %s, so the addresses of such NICs are lost and they are left out", d.RDMA.Name, d.Address), hostscan.FactDevices)
+	case d.ID.Device == 0:
+		h.AddGap(fmt.Sprintf("the NCCL topology gives %s none", d.Address), hostscan.FactIDs)
+	}
+	return d, err
+}
+
+// inferIdentity fills in, from what an element holds, what its attributes left out.
+func (p pci) inferIdentity(d *hostscan.Device) {
+	switch {
+	case len(p.Children) > 0 || d.Kind() == hostscan.KindBridge:
+		d.Port = hostscan.UpstreamPort
+	case p.GPU != nil:
+		if d.ID.Vendor == 0 {
+			d.ID.Vendor = hostscan.VendorNVIDIA
+			if p.GPU.GCN != "" {
+				d.ID.Vendor = hostscan.VendorAMD
+			}
+		}
+		if d.Class == 0 {
+			d.Class = class3D
+		}
+	case len(p.Nets) > 0 && d.Class == 0:
+		d.Class = classEthernet
+	}
+}
+
+func (p pci) link() hostscan.Link {
+	number, _, _ := strings.Cut(p.Speed, "GT/s")
+	speed, _ := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	width, _ := strconv.Atoi(strings.TrimSpace(p.Width))
+	if speed > 0 && speed < 1024 && width > 0 && width <= 32 {
+		return hostscan.Link{Speed: speed, Width: width}
+	}
+	return hostscan.Link{}
+}
+
+// addNets keeps a card with two verbs devices as one function with two ports, as
+// the file has it: the second function's address is not there.
+func (p pci) addNets(d *hostscan.Device) {
+	var names []string
+	for _, n := range p.Nets {
+		switch {
+		case strings.Contains(n.Name, "+") && len(names) > 0: // NCCL's fusion of the devices before it
+		case n.Port == 0:
+			d.Interfaces = append(d.Interfaces, n.Name)
+		default:
+			if d.RDMA == nil {
+				d.RDMA = &hostscan.RDMA{Name: n.Name}
+			}
+			names = append(names, n.Name)
+			d.RDMA.Ports = append(d.RDMA.Ports, hostscan.RDMAPort{Number: len(names), Gbps: float64(max(n.Mbps, 0)) / 1000})
+		}
+	}
+	if len(names) > 1 {
+		d.Name = strings.Join(names, "+")
+	}
+}

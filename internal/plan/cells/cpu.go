@@ -1,0 +1,236 @@
+package cells
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Topology is the guest's CPU topology. QEMU wants all sockets alike, so all
+// cells get the same number of cores.
+type Topology struct {
+	Sockets, Cores, Threads int // cores a socket, threads a core
+}
+
+// VCPUs is the guest's total.
+func (t Topology) VCPUs() int { return t.Sockets * t.Cores * t.Threads }
+
+// NeedsIOMMU reports whether some vCPU is out of reach of 8-bit interrupt
+// routing. QEMU pads the thread and core fields of an APIC id to powers of
+// two, so that can happen well below 255 vCPUs.
+func (t Topology) NeedsIOMMU() bool {
+	threadBits, coreBits := bits.Len(uint(t.Threads-1)), bits.Len(uint(t.Cores-1))
+	highest := (t.Sockets-1)<<(coreBits+threadBits) | (t.Cores-1)<<threadBits | (t.Threads - 1)
+	return highest >= 255
+}
+
+func (p *planner) planCPUs() {
+	if !topo.CoresKnown(p.host) {
+		p.planUnpinned()
+		return
+	}
+	threads := p.threadsPerCore()
+	pools := make([]pool, len(p.shares))
+	for i, s := range p.shares {
+		pools[i] = p.poolOf(s, threads)
+		p.Housekeeping = append(p.Housekeeping, pools[i].reserved...)
+		if len(pools[i].cores) == 0 {
+			p.problem("host node %d has no core left for this guest, of its %d: the host keeps one, and other guests have the rest; run fewer guests there, or choose devices on another node", s.node.ID, len(s.node.Cores))
+			return
+		}
+	}
+	perCell := p.coresPerCell(pools, threads)
+	if perCell == 0 {
+		return
+	}
+	p.number(p.topology(perCell, threads))
+	for i, pool := range pools {
+		for _, core := range pool.take(perCell) {
+			p.Cells[i].Pins = append(p.Cells[i].Pins, core.Threads[:threads]...)
+		}
+	}
+}
+
+func (p *planner) planUnpinned() {
+	if p.req.VCPUs == 0 {
+		p.problem("the source does not list the host's cores; give --vcpus N, and the vCPUs are left unpinned")
+		return
+	}
+	p.note("the source does not list the host's cores: the vCPUs are not pinned")
+	if perCell := p.askedCores(1, math.MaxInt32); perCell > 0 {
+		p.number(p.topology(perCell, 1))
+	}
+}
+
+// threadsPerCore is the commonest count, so that one offline sibling does not halve the guest.
+func (p *planner) threadsPerCore() int {
+	cores, common := map[int]int{}, 1
+	for _, s := range p.shares {
+		for _, core := range s.node.Cores {
+			n := len(core.Threads)
+			if cores[n]++; cores[n] > cores[common] {
+				common = n
+			}
+		}
+	}
+	for _, s := range p.shares {
+		if !slices.ContainsFunc(s.node.Cores, func(c hostscan.Core) bool { return len(c.Threads) >= common }) {
+			return 1
+		}
+	}
+	return common
+}
+
+// pool holds the cores of one node that the guest may have.
+type pool struct {
+	cores    []hostscan.Core // the guest's own share first
+	share    int
+	reserved []hostscan.CPU
+}
+
+// poolOf deals a node's cores out to its GPUs in order, so that guests with
+// different GPUs get different cores without knowing of each other.
+func (p *planner) poolOf(s share, threads int) pool {
+	var result pool
+	cores := s.node.Cores
+	whole := func(c hostscan.Core) bool { return len(c.Threads) >= threads }
+	if len(cores) > 1 && slices.ContainsFunc(cores[1:], whole) {
+		result.reserved, cores = cores[0].Threads, cores[1:]
+	} else {
+		p.note("host node %d has a single core: the guest shares it with the host", s.node.ID)
+	}
+	var rest []hostscan.Core
+	perGPU := len(cores) / max(1, len(s.gpus))
+	for i, core := range cores {
+		switch {
+		case !whole(core) || p.avoided(core):
+		case s.whole || i < perGPU*len(s.gpus) && s.gpus[i/perGPU]:
+			result.cores = append(result.cores, core)
+		default:
+			rest = append(rest, core)
+		}
+	}
+	// The last cores are the likeliest to be nobody's share.
+	slices.Reverse(rest)
+	if fraction := s.fraction(); fraction > 0 {
+		result.share = max(1, len(result.cores), perGPU*int(math.Round(fraction*float64(len(s.gpus)))))
+	}
+	result.cores = append(result.cores, rest...)
+	return result
+}
+
+func (p *planner) avoided(core hostscan.Core) bool {
+	return slices.ContainsFunc(core.Threads, func(t hostscan.CPU) bool { return slices.Contains(p.req.Avoid, t) })
+}
+
+func (pl pool) take(n int) []hostscan.Core {
+	taken := slices.Clone(pl.cores[:n])
+	slices.SortFunc(taken, func(a, b hostscan.Core) int { return slices.Compare(a.Threads, b.Threads) })
+	return taken
+}
+
+func (p *planner) coresPerCell(pools []pool, threads int) int {
+	most, fair := math.MaxInt32, math.MaxInt32
+	for _, pool := range pools {
+		most = min(most, len(pool.cores))
+		if pool.share > 0 {
+			fair = min(fair, pool.share)
+		}
+	}
+	p.noteUneven(pools)
+	if p.req.VCPUs > 0 {
+		return p.askedCores(threads, most)
+	}
+	if fair == math.MaxInt32 {
+		fair = 1
+	}
+	full := min(fair, most)
+	perCell := full
+	for perCell > 1 && (p.topology(perCell, threads).NeedsIOMMU() || p.topology(perCell, threads).VCPUs() > p.req.MaxVCPUs) {
+		perCell--
+	}
+	step := threads * len(pools)
+	if perCell*step > p.req.MaxVCPUs {
+		p.problem("a core for each of %d cells makes %d vCPUs, beyond the machine type's %d; choose fewer devices, or give --machine", len(pools), step, p.req.MaxVCPUs)
+		return 0
+	}
+	if could := min(full, p.req.MaxVCPUs/step); perCell < could {
+		p.note("the guest gets %d vCPUs, the most that need no guest IOMMU; --vcpus %d adds the IOMMU and the rest", perCell*step, could*step)
+	}
+	return perCell
+}
+
+// noteUneven names the node that holds the others' cells well below their share.
+func (p *planner) noteUneven(pools []pool) {
+	least, largest, limiting := math.MaxInt32, 0, 0
+	for i, pool := range pools {
+		offer := len(pool.cores)
+		if pool.share > 0 {
+			offer = min(offer, pool.share)
+			largest = max(largest, offer)
+		}
+		if offer < least {
+			least, limiting = offer, i
+		}
+	}
+	if p.req.VCPUs == 0 && least < largest*3/4 {
+		p.note("all cells get the same number of cores, and host node %d offers this guest only %d where another offers %d; --vcpus may take more, if that node has them",
+			p.shares[limiting].node.ID, least, largest)
+	}
+}
+
+// askedCores returns the cores a cell for --vcpus, or 0 after a problem.
+func (p *planner) askedCores(threads, most int) int {
+	asked, step, before := p.req.VCPUs, threads*len(p.shares), len(p.problems)
+	shape := termtext.Count(len(p.shares), "cell") + " of whole cores with " + termtext.Count(threads, "thread")
+	if asked < step {
+		p.problem("--vcpus %d is too few for %s; give at least %d", asked, shape, step)
+	}
+	if asked/step > most {
+		p.problem("--vcpus %d is more than the %d that host %s can give: cells are alike, and the node with the fewest has %s to spare; give at most %[2]d",
+			asked, most*step, p.nodeList(), termtext.Count(most, "core"))
+	}
+	if asked > p.req.MaxVCPUs {
+		p.problem("--vcpus %d is beyond the machine type's limit of %d; give fewer, or name a newer one (--machine pc-q35-8.1 takes 1024)", asked, p.req.MaxVCPUs)
+	}
+	if len(p.problems) > before {
+		return 0
+	}
+	if asked%step != 0 {
+		p.note("--vcpus %d does not divide into %s: the guest gets %d", asked, shape, asked/step*step)
+	}
+	return asked / step
+}
+
+// topology follows the host's sockets where each holds the same run of cells.
+func (p *planner) topology(perCell, threads int) Topology {
+	var runs []int
+	var sockets []int
+	for i, s := range p.shares {
+		socket := -1 - i
+		if len(s.node.Cores) > 0 {
+			socket = s.node.Cores[0].Socket
+		}
+		if len(sockets) == 0 || sockets[len(sockets)-1] != socket {
+			runs, sockets = append(runs, 0), append(sockets, socket)
+		}
+		runs[len(runs)-1]++
+	}
+	if slices.Min(runs) != slices.Max(runs) {
+		return Topology{len(p.shares), perCell, threads}
+	}
+	return Topology{len(runs), perCell * runs[0], threads}
+}
+
+func (p *planner) number(t Topology) {
+	p.Topology = t
+	perCell := t.VCPUs() / len(p.Cells)
+	for v := range t.VCPUs() {
+		cell := &p.Cells[v/perCell]
+		cell.VCPUs = append(cell.VCPUs, VCPU(v))
+	}
+}

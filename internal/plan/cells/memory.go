@@ -1,0 +1,123 @@
+package cells
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// defaultShare is how much of its share of a node a guest gets. The rest is for
+// the host's kernel, QEMU and the IOMMU's tables.
+const defaultShare = 0.9
+
+// unit is the step in which cells are sized.
+func (p *planner) unit() hostscan.Size { return max(p.req.PageSize, 2*hostscan.MiB) }
+
+func (p *planner) planMemory() {
+	before := len(p.problems)
+	switch {
+	case p.req.Memory > 0:
+		p.askedMemory()
+	case slices.ContainsFunc(p.shares, func(s share) bool { return s.node.Memory == nil }):
+		p.problem("the source does not give the host's memory; give --memory SIZE")
+	default:
+		p.defaultMemory()
+	}
+	if len(p.problems) == before && p.req.PageSize > 0 {
+		p.noteShortfall()
+	}
+}
+
+func (p *planner) defaultMemory() {
+	for i, s := range p.shares {
+		fraction := s.fraction()
+		if fraction == 0 { // a cell without GPUs gets memory in step with its cores
+			fraction = float64(len(p.Cells[i].Pins)) / float64(max(1, len(s.node.CPUs())))
+		}
+		fraction = min(fraction, p.unclaimed(s.node))
+		size, step := hostscan.Size(defaultShare*fraction*float64(*s.node.Memory)), p.unit()
+		if size >= 8*hostscan.GiB {
+			step = hostscan.GiB
+		}
+		p.Cells[i].Memory = max(size/step*step, p.unit())
+		if p.Cells[i].Memory >= *s.node.Memory {
+			p.problem("host node %d has %s of memory, too little for a page of %s; give --hugepages 2M or none", s.node.ID, *s.node.Memory, p.unit())
+		}
+	}
+}
+
+// unclaimed is the part of a node's cores, beyond the host's own, that no other
+// guest is pinned to. Other guests are taken to have that node's memory in step.
+func (p *planner) unclaimed(node hostscan.Node) float64 {
+	if len(node.Cores) < 2 {
+		return 1
+	}
+	free := slices.DeleteFunc(slices.Clone(node.Cores[1:]), p.avoided)
+	return float64(len(free)) / float64(len(node.Cores)-1)
+}
+
+// askedMemory divides --memory evenly, as far as each node has room.
+func (p *planner) askedMemory() {
+	asked, unit := p.req.Memory, p.unit()
+	least := unit * hostscan.Size(len(p.shares))
+	room := make([]hostscan.Size, len(p.shares))
+	var most hostscan.Size
+	var has []string
+	for i, s := range p.shares {
+		if room[i] = asked; s.node.Memory != nil {
+			room[i] = topo.Room(*s.node.Memory) / unit * unit
+			has = append(has, fmt.Sprintf("node %d has %s", s.node.ID, *s.node.Memory))
+		}
+		most += room[i]
+	}
+	switch {
+	case asked > most || slices.Min(room) == 0:
+		p.problem("--memory %s is more than the guest's host nodes can spare (%s); give at most %s, or leave it out for 90%% of each node",
+			asked, strings.Join(has, ", "), most)
+		return
+	case asked < least:
+		p.problem("--memory %s is less than a page of %s for each of %d cells; give at least %s, or smaller --hugepages", asked, unit, len(p.shares), least)
+		return
+	case asked%unit != 0:
+		p.problem("--memory %s is not a whole number of %s pages; give %s, or smaller --hugepages", asked, unit, asked/unit*unit)
+		return
+	}
+	// The smallest node goes first, so that what it cannot take falls to the others.
+	order := make([]int, len(room))
+	for i := range order {
+		order[i] = len(room) - 1 - i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return int(min(room[a], asked)/unit) - int(min(room[b], asked)/unit) })
+	left := asked
+	for done, i := range order {
+		p.Cells[i].Memory = min(room[i], left/unit/hostscan.Size(len(order)-done)*unit)
+		left -= p.Cells[i].Memory
+	}
+}
+
+func (p *planner) noteShortfall() {
+	if _, lacks := p.host.Lacks(hostscan.FactHugepages); lacks || len(p.host.Nodes) == 0 {
+		p.note("the guest needs pages of %s, and whether the host has reserved them is not known", p.req.PageSize)
+		return
+	}
+	var short []string
+	for i, s := range p.shares {
+		need, have := int(p.Cells[i].Memory/p.req.PageSize), 0
+		for _, pool := range s.node.Hugepages {
+			if pool.PageSize == p.req.PageSize {
+				if have = pool.Total; pool.Free != nil {
+					have = *pool.Free
+				}
+			}
+		}
+		if have < need {
+			short = append(short, fmt.Sprintf("node %d has %d of %d", s.node.ID, have, need))
+		}
+	}
+	if len(short) > 0 {
+		p.note("too few free pages of %s for the guest to start: %s; 'vmtopo prepare' reserves them, or give --hugepages none", p.req.PageSize, strings.Join(short, ", "))
+	}
+}

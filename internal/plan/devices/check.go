@@ -1,0 +1,107 @@
+package devices
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// NoNICNote is the note for GPUs that are chosen without any NIC.
+const NoNICNote = "no NIC is chosen; --device " + nearestNICs + " adds each GPU's nearest"
+
+// check refuses a choice that would harm the host or could not start, and notes
+// one that the user may not expect.
+func (c *chooser) check() {
+	chosen := c.devices(c.chosen)
+	if len(chosen) == 0 {
+		switch {
+		case len(c.problems) > 0:
+		case len(c.passedOver) > 0:
+			c.problem("no GPU is free: %s; name devices with --device to share them, or give that domain's --name to replace it", c.describeHeld())
+		case len(c.excluded) > 0:
+			c.problem("--exclude leaves no device to pass through")
+		case len(topo.GPUs(c.host.Devices)) > 0:
+			c.problem("--device %s needs GPUs to be near to; add them, as in --device gpu0,%[1]s", nearestNICs)
+		default:
+			c.problem("the host has no compute GPU; name the devices to pass through with --device ('vmtopo scan' lists them)")
+		}
+		return
+	}
+	for _, d := range chosen {
+		if vfs := topo.VirtualFunctions(c.host, d); len(vfs) > 0 {
+			c.note("%s has %s, which must be removed before it can be passed through", c.name.Full(d.Address), termtext.Count(len(vfs), "virtual function"))
+		}
+		if uses := topo.DescribeUses(c.host, d); uses != "" && !c.forced[d.Address] {
+			c.problem("the host depends on %s: %s; leave it out with --exclude %s, or take it anyway with --force-device %[3]s",
+				c.name.Full(d.Address), uses, d.Address)
+		}
+		if d.PF != nil && c.chosen[*d.PF] {
+			c.problem("%s is a virtual function of %s, and vanishes when that is passed through; --exclude one of them", c.name.Full(d.Address), c.name.Full(*d.PF))
+		}
+	}
+	if held := c.describeHeld(); held != "" {
+		c.note("left out, unless you name them with --device: %s", held)
+	}
+	c.checkGroups(chosen)
+	if reason, lacks := c.host.Lacks(hostscan.FactUses); lacks && len(topo.GPUs(chosen)) < len(chosen) {
+		c.note("whether the host itself uses a chosen NIC or disk is not known: %s", reason)
+	}
+	if reason, lacks := c.host.Lacks(hostscan.FactDevices); lacks {
+		c.note("the source may not list every device: %s", reason)
+	}
+	c.noteFartherNICs(chosen)
+}
+
+func (c *chooser) describeHeld() string {
+	byDomain := map[string][]hostscan.Address{}
+	for _, d := range c.devices(c.passedOver) {
+		if !c.chosen[d.Address] {
+			byDomain[c.held[d.Address]] = append(byDomain[c.held[d.Address]], d.Address)
+		}
+	}
+	var phrases []string
+	for _, name := range slices.Sorted(maps.Keys(byDomain)) {
+		phrases = append(phrases, "the domain "+name+" has "+c.name.List(byDomain[name]))
+	}
+	return strings.Join(phrases, "; ")
+}
+
+func (c *chooser) checkGroups(chosen []hostscan.Device) {
+	for _, other := range c.host.Devices {
+		if c.chosen[other.Address] || other.Kind() == hostscan.KindBridge {
+			continue
+		}
+		mates := topo.Filter(chosen, func(d hostscan.Device) bool { return topo.SameGroup(d, other) })
+		switch {
+		case len(mates) == 0:
+		case c.excluded[other.Address]:
+			c.problem("%s is excluded, but shares IOMMU group %d with %s, and a group goes to a guest whole; exclude both or neither",
+				c.name.Full(other.Address), *other.IOMMUGroup, c.name.Full(mates[0].Address))
+		default:
+			c.note("%s stays out of the guest, so that %s keeps PCIe atomics, but shares its IOMMU group and must be bound to vfio-pci too",
+				other.Address, c.name.Full(mates[0].Address))
+		}
+	}
+}
+
+func (c *chooser) noteFartherNICs(chosen []hostscan.Device) {
+	all := topo.Physical(c.host.OfKind(hostscan.KindNIC))
+	gpus, pairs := topo.GPUs(chosen), topo.Pairs(c.host, chosen)
+	if len(pairs) == 0 && len(gpus) > 0 && len(all) > 0 {
+		c.note("%s", NoNICNote)
+	}
+	for _, gpu := range gpus {
+		nic, paired := pairs[gpu.Address]
+		if !paired || len(all) == 0 {
+			continue
+		}
+		best := topo.Nearest(c.host, gpu.Address, all)[0].Address
+		if has, could := c.host.Path(gpu.Address, nic), c.host.Path(gpu.Address, best); topo.Rank(has) > topo.Rank(could) {
+			c.note("%s will use %s at %s, since its nearest NIC, %s at %s, is not chosen", c.name.Short(gpu.Address), c.name.Full(nic), has, c.name.Full(best), could)
+		}
+	}
+}

@@ -1,0 +1,184 @@
+// Package devices decides which of a host's PCI functions go to a guest, and
+// which NIC serves which GPU.
+package devices
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Request is what the user asked for. Each string is a comma-separated list of selectors.
+type Request struct {
+	Devices []string // none means every GPU, their nearest NICs, and Base
+	Exclude []string
+	Force   []string                    // taken even if the host depends on them
+	Base    []hostscan.Address          // what an existing domain passes through
+	Held    map[hostscan.Address]string // other domains' devices, which are taken only by name
+}
+
+// Result is the choice.
+type Result struct {
+	Devices          []hostscan.Device // in address order
+	Forced, Excluded []hostscan.Address
+	Notes            []string
+}
+
+type set map[hostscan.Address]bool
+
+type chooser struct {
+	host                     *hostscan.Host
+	name                     topo.Names
+	base                     []hostscan.Address
+	held                     map[hostscan.Address]string
+	passedOver               set // held devices that would have been chosen
+	chosen, excluded, forced set
+	problems                 []error
+	notes                    []string
+}
+
+// Choose applies req to h. With an error it still returns what it could choose,
+// so that the caller can report the problems of later steps as well.
+func Choose(h *hostscan.Host, req Request) (Result, error) {
+	c := &chooser{host: h, name: topo.NamesOf(h), base: req.Base, held: req.Held, passedOver: set{}}
+	wanted := split(req.Devices)
+	c.excluded = c.resolveAll("--exclude", split(req.Exclude))
+	c.forced = c.resolveAll("--force-device", split(req.Force))
+	if len(wanted) == 0 {
+		c.chosen, wanted = set{}, []string{nearestNICs}
+		c.takeFree(topo.Physical(h.OfKind(hostscan.KindGPU)))
+		c.take(topo.Filter(h.Devices, func(d hostscan.Device) bool { return slices.Contains(req.Base, d.Address) }))
+	} else {
+		c.chosen = set{}
+		c.take(c.devices(c.resolveAll("--device", wanted)))
+	}
+	for _, d := range c.devices(c.forced) {
+		if c.excluded[d.Address] {
+			c.problem("%s is both excluded and forced; drop it from --exclude or from --force-device", c.name.Full(d.Address))
+		}
+	}
+	c.take(c.devices(c.forced))
+	if slices.ContainsFunc(wanted, func(s string) bool { return strings.EqualFold(s, nearestNICs) }) {
+		c.takeNearestNICs()
+	}
+	c.grow()
+	c.takeFabric()
+	c.grow()
+	c.check()
+	return Result{c.devices(c.chosen), topo.Addresses(c.devices(c.forced)), topo.Addresses(c.devices(c.excluded)), c.notes}, errors.Join(c.problems...)
+}
+
+func (c *chooser) problem(format string, args ...any) {
+	c.problems = append(c.problems, fmt.Errorf(format, args...))
+}
+
+func (c *chooser) note(format string, args ...any) {
+	c.notes = append(c.notes, fmt.Sprintf(format, args...))
+}
+
+func (c *chooser) devices(s set) []hostscan.Device {
+	return topo.Filter(c.host.Devices, func(d hostscan.Device) bool { return s[d.Address] })
+}
+
+func (c *chooser) take(devices []hostscan.Device) {
+	for _, d := range devices {
+		if !c.excluded[d.Address] && d.Kind() != hostscan.KindBridge {
+			c.chosen[d.Address] = true
+		}
+	}
+}
+
+// takeFree is take for what the user did not name.
+func (c *chooser) takeFree(devices []hostscan.Device) {
+	for _, d := range devices {
+		_, held := c.held[d.Address]
+		if held && !c.excluded[d.Address] {
+			c.passedOver[d.Address] = true
+		} else {
+			c.take([]hostscan.Device{d})
+		}
+	}
+}
+
+func (c *chooser) resolveAll(flag string, selectors []string) set {
+	found := set{}
+	for _, selector := range selectors {
+		if strings.EqualFold(selector, nearestNICs) {
+			if flag != "--device" {
+				c.problem("%s %s: that selector goes only with --device; give nics, or name them", flag, nearestNICs)
+			}
+			continue
+		}
+		if strings.EqualFold(selector, baseDevices) {
+			c.resolveBase(flag, found)
+			continue
+		}
+		devices, err := resolve(c.host, selector)
+		if err == nil && len(devices) == 0 && flag != "--exclude" {
+			err = errors.New("the host has none")
+		}
+		if err != nil {
+			c.problem("%s %q: %v; 'vmtopo scan' lists the devices", flag, selector, err)
+		}
+		for _, d := range devices {
+			found[d.Address] = true
+		}
+	}
+	return found
+}
+
+func (c *chooser) resolveBase(flag string, found set) {
+	if len(c.base) == 0 {
+		c.problem("%s %s needs a --base domain that passes PCI devices through", flag, baseDevices)
+	}
+	for _, address := range c.base {
+		if _, err := resolveAddress(c.host, address); err != nil {
+			c.problem("%s %s: %v; check that the domain belongs to this host", flag, baseDevices, err)
+		}
+		found[address] = true
+	}
+}
+
+// takeNearestNICs looks among excluded NICs too: when the nearest is excluded,
+// a farther one, which may be the host's own, is not taken in its place.
+func (c *chooser) takeNearestNICs() {
+	nics := topo.Physical(c.host.OfKind(hostscan.KindNIC))
+	for _, gpu := range topo.GPUs(c.devices(c.chosen)) {
+		c.takeFree(topo.Nearest(c.host, gpu.Address, nics))
+	}
+}
+
+// takeFabric adds the NVSwitches, which can serve only one system, to a guest that has every GPU.
+func (c *chooser) takeFabric() {
+	fabric := c.host.OfKind(hostscan.KindFabric)
+	gpus := topo.Filter(topo.Physical(c.host.OfKind(hostscan.KindGPU)), func(d hostscan.Device) bool { return d.ID.Vendor == hostscan.VendorNVIDIA })
+	taken := topo.Filter(gpus, func(d hostscan.Device) bool { return c.chosen[d.Address] })
+	switch {
+	case len(fabric) == 0 || len(taken) == 0:
+	case len(taken) == len(gpus):
+		c.take(fabric)
+	case slices.ContainsFunc(fabric, func(d hostscan.Device) bool { return c.chosen[d.Address] }):
+		c.problem("the NVSwitches serve all %d GPUs, and only %d are chosen; choose them all, or leave the switches on the host with --exclude fabric", len(gpus), len(taken))
+	default:
+		c.note("the NVSwitches stay on the host, since %d of %d GPUs are chosen; for NVLink these must form one Fabric Manager partition, activated before the guest starts", len(taken), len(gpus))
+	}
+}
+
+// grow adds what cannot be parted from a chosen function: its IOMMU group and
+// the rest of its card.
+func (c *chooser) grow() {
+	for size := -1; size != len(c.chosen); {
+		size = len(c.chosen)
+		for _, d := range c.devices(c.chosen) {
+			c.take(topo.Filter(c.host.Devices, func(other hostscan.Device) bool {
+				sameCard := d.Address.SameSlot(other.Address) && d.PF == nil && other.PF == nil
+				// QEMU offers PCIe atomics, which ROCm needs, only to a lone function.
+				return (sameCard || topo.SameGroup(d, other)) && (!sameCard || !topo.IsAMDGPU(d))
+			}))
+		}
+	}
+}

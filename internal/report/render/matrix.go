@@ -1,0 +1,84 @@
+// Package render draws hosts for people.
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+const matrixLegend = `
+Legend:
+
+  X    = Self
+  SYS  = On different NUMA nodes
+  NODE = On one NUMA node, below different root buses
+  PHB  = Below one root bus, through the CPU
+  PXB  = Below one PCIe switch, with more switches between
+  PIX  = On the same PCIe switch, or functions of one card
+  ?    = Unknown: the source gives no NUMA node, or no root bus
+
+  These are PCIe paths. NVLink is not shown.
+`
+
+// Matrix shows the path class between each two of h's GPUs and RDMA NICs, laid
+// out as nvidia-smi topo -m does.
+func Matrix(h *hostscan.Host) string {
+	gpus, nics := h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC)
+	devices, name := slices.Concat(gpus, nics), topo.NamesOf(h)
+	if len(devices) == 0 {
+		return "The host has no GPU and no RDMA NIC.\n"
+	}
+	var b strings.Builder
+	row := func(cells []string, affinity, node string) {
+		var line strings.Builder
+		for _, cell := range cells {
+			fmt.Fprintf(&line, "%-7s ", cell)
+		}
+		b.WriteString(strings.TrimRight(fmt.Sprintf("%s%-15s %s", &line, affinity, node), " ") + "\n")
+	}
+	header := []string{""}
+	for _, d := range devices {
+		header = append(header, name.Short(d.Address))
+	}
+	row(header, "CPU Affinity", "NUMA Affinity")
+	for i, from := range devices {
+		cells := []string{name.Short(from.Address)}
+		for _, to := range devices {
+			cells = append(cells, string(h.Path(from.Address, to.Address)))
+		}
+		if cells[1+i] = " X"; i < len(gpus) {
+			row(cells, affinity(h, from.Address), topo.NodeLabel(h, from.Address))
+		} else {
+			row(cells, "", "")
+		}
+	}
+	b.WriteString(matrixLegend)
+	writeLegend(&b, "GPU", gpus, name)
+	writeLegend(&b, "NIC", nics, name)
+	return b.String()
+}
+
+func affinity(h *hostscan.Host, a hostscan.Address) string {
+	if id, known := h.NodeOf(a); known && len(h.Node(id).Cores) > 0 {
+		return idset.Format(h.Node(id).CPUs())
+	}
+	return "?"
+}
+
+func writeLegend(b *strings.Builder, kind string, devices []hostscan.Device, name topo.Names) {
+	if len(devices) > 0 {
+		fmt.Fprintf(b, "\n%s Legend:\n\n", kind)
+	}
+	for _, d := range devices {
+		what := d.Address.String()
+		if d.RDMA != nil {
+			what = fmt.Sprintf("%s (%s)", d.RDMA.Name, d.Address)
+		}
+		fmt.Fprintf(b, "  %s: %s\n", name.Short(d.Address), what)
+	}
+}

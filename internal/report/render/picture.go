@@ -1,0 +1,233 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/report/svg"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Picture draws what Tree shows, as SVG.
+func Picture(h *hostscan.Host) string {
+	d := drawing{host: h, name: topo.NamesOf(h), room: 560, heading: true, caption: func(it *item) (string, bool) {
+		return strings.Join(it.details, ", "), false
+	}}
+	return d.draw()
+}
+
+// Pictures draws a host and its guest narrowly enough to stand side by side. The
+// guest's devices bear the host's names. If passed is empty, each side has its own.
+func Pictures(host, guest *hostscan.Host, passed []guestview.Passed) (hostSVG, guestSVG string) {
+	const room = 250
+	name := topo.NamesOf(host)
+	unpassed := func(a hostscan.Address) bool {
+		return len(passed) > 0 && !slices.ContainsFunc(passed, func(p guestview.Passed) bool { return p.Host == a })
+	}
+	// The host's own drives and Ethernet ports would push its rows out of line with the guest's.
+	pruned := *host
+	pruned.Devices = slices.DeleteFunc(slices.Clone(host.Devices), func(d hostscan.Device) bool {
+		return unpassed(d.Address) && !slices.Contains([]hostscan.Kind{hostscan.KindBridge, hostscan.KindGPU, hostscan.KindNIC, hostscan.KindFabric}, d.Kind())
+	})
+	left := drawing{host: &pruned, name: name, room: room, caption: func(it *item) (string, bool) {
+		if unpassed(it.device.Address) {
+			return "not passed", true
+		}
+		return product(it.device), false
+	}}
+	right := drawing{host: guest, name: topo.NamesOf(guest), room: room, caption: func(it *item) (string, bool) {
+		if i := slices.IndexFunc(passed, func(p guestview.Passed) bool { return p.Guest == it.device.Address }); i >= 0 {
+			return "the host's " + passed[i].Host.String(), false
+		}
+		return product(it.device), len(passed) > 0
+	}}
+	if len(passed) > 0 {
+		right.name = topo.Names{}
+		for _, p := range passed {
+			right.name[p.Guest] = name[p.Host]
+		}
+	}
+	return left.draw(), right.draw()
+}
+
+func product(d *hostscan.Device) string {
+	if d.ID == (hostscan.ID{}) {
+		return d.Name
+	}
+	return cmp.Or(d.Name, d.ID.String())
+}
+
+const (
+	margin     = 10
+	padding    = 6  // inside a box
+	columnGap  = 14 // between a box and its children
+	rowGap     = 5
+	lineHeight = 13
+	boxHeight  = 2*lineHeight + padding
+)
+
+var (
+	headingFont = svg.Font{Size: 13, Colour: svg.Ink, Bold: true}
+	titleFont   = svg.Font{Size: 12, Colour: svg.Ink, Bold: true}
+	bridgeFont  = svg.Font{Size: 11, Colour: svg.Ink}
+	detailFont  = svg.Font{Size: 11, Colour: svg.Muted}
+
+	wireStyle  = svg.Style{Stroke: "#818b98"}
+	plainStyle = svg.Style{Fill: svg.Paper, Stroke: "#818b98"}
+	asideStyle = svg.Style{Fill: svg.Paper, Stroke: "#818b98", Dashes: "4 3"}
+	kindStyles = map[hostscan.Kind]svg.Style{
+		hostscan.KindGPU:    {Fill: "#dcf5e3", Stroke: "#1a7f37"},
+		hostscan.KindNIC:    {Fill: "#ddeeff", Stroke: "#0969da"},
+		hostscan.KindFabric: {Fill: "#f3e8ff", Stroke: "#8250df"},
+	}
+)
+
+// drawing lays an outline out from left to right: a band for each node, a column
+// for each level of bridges, and the devices in a last column, one to a row.
+type drawing struct {
+	host    *hostscan.Host
+	name    topo.Names
+	heading bool
+	room    float64 // for a device's caption, which wraps beyond it
+	// caption gives the text below a device's name, and whether the device is on this side only.
+	caption func(*item) (text string, aside bool)
+
+	canvas      svg.Canvas
+	columns     []float64 // widths
+	deviceWidth float64
+}
+
+func (d *drawing) draw() string {
+	nodes := outline(d.host, d.name).children
+	for _, node := range nodes {
+		for _, bus := range node.children {
+			d.measure(bus, 0)
+		}
+	}
+	const narrowest = 360
+	width := max(narrowest, d.columnX(len(d.columns))+d.deviceWidth+2*margin)
+	y := 0.0
+	if d.heading {
+		y = d.paragraph(svg.Point{X: margin, Y: margin}, headingFont, headline(d.host), width-2*margin)
+		y = d.paragraph(svg.Point{X: margin, Y: y}, detailFont, d.host.Comment, width-2*margin)
+	}
+	for _, node := range nodes {
+		y = d.band(node, y+margin, width)
+	}
+	return d.canvas.Finish(headline(d.host), width, y+margin)
+}
+
+func (d *drawing) measure(it *item, depth int) {
+	if len(it.children) == 0 {
+		d.deviceWidth = max(d.deviceWidth, titleFont.Width(it.title)+2*padding)
+		text, _ := d.caption(it)
+		for _, line := range detailFont.Wrap(text, d.room) {
+			d.deviceWidth = max(d.deviceWidth, detailFont.Width(line)+2*padding)
+		}
+		return
+	}
+	if depth == len(d.columns) {
+		d.columns = append(d.columns, 0)
+	}
+	noun, address := bridgeLines(it)
+	d.columns[depth] = max(d.columns[depth], max(bridgeFont.Width(noun), detailFont.Width(address))+2*padding)
+	for _, child := range it.children {
+		d.measure(child, depth+1)
+	}
+}
+
+// bridgeLines drops PCI domain 0, which the devices show, to keep deep trees narrow.
+func bridgeLines(it *item) (noun, address string) {
+	cut := strings.LastIndex(it.title, " ")
+	return it.title[:cut], strings.TrimPrefix(it.title[cut+1:], "0000:")
+}
+
+func (d *drawing) columnX(depth int) float64 {
+	x := 2.0 * margin
+	for _, width := range d.columns[:depth] {
+		x += width + columnGap
+	}
+	return x
+}
+
+// paragraph returns the y below the text.
+func (d *drawing) paragraph(at svg.Point, font svg.Font, text string, room float64) float64 {
+	for _, line := range font.Wrap(text, room) {
+		d.canvas.Text(svg.Point{X: at.X, Y: at.Y + font.Size}, font, line)
+		at.Y += font.Size + 4
+	}
+	return at.Y
+}
+
+// band draws a node, and returns the y below it.
+func (d *drawing) band(node *item, top, width float64) float64 {
+	at := svg.Point{X: 2 * margin, Y: top + padding}
+	y := d.paragraph(at, titleFont, node.title, width)
+	at.X, at.Y = at.X+titleFont.Width(node.title)+margin, at.Y+1
+	y = max(y, d.paragraph(at, detailFont, strings.Join(node.details, ", "), width-at.X-2*margin)) + rowGap
+	for _, bus := range node.children {
+		_, y = d.subtree(bus, 0, y)
+		y += rowGap
+	}
+	d.canvas.Box(svg.Point{X: margin, Y: top}, width-2*margin, y-top, svg.Style{Stroke: svg.Rule, Width: 1.5})
+	return y
+}
+
+// subtree draws from top down. It returns where a wire meets the item, and the y below all that it drew.
+func (d *drawing) subtree(it *item, depth int, top float64) (inlet svg.Point, bottom float64) {
+	if len(it.children) == 0 {
+		return d.device(it, top)
+	}
+	inlets := make([]svg.Point, len(it.children))
+	bottom = top
+	for i, child := range it.children {
+		inlets[i], bottom = d.subtree(child, depth+1, bottom)
+	}
+	x, y, width := d.columnX(depth), (inlets[0].Y+inlets[len(inlets)-1].Y)/2, d.columns[depth]
+	fork := x + width + columnGap/2
+	for _, to := range inlets {
+		d.canvas.Line(wireStyle, svg.Point{X: x + width, Y: y}, svg.Point{X: fork, Y: y}, svg.Point{X: fork, Y: to.Y}, to)
+	}
+	noun, address := bridgeLines(it)
+	d.box(it, svg.Point{X: x, Y: y - boxHeight/2}, width, plainStyle, bridgeFont, noun, []string{address})
+	return svg.Point{X: x, Y: y}, bottom
+}
+
+func (d *drawing) device(it *item, top float64) (inlet svg.Point, bottom float64) {
+	text, aside := d.caption(it)
+	style := cmp.Or(kindStyles[it.kind], plainStyle)
+	if aside {
+		style = asideStyle
+	}
+	x := d.columnX(len(d.columns))
+	height := d.box(it, svg.Point{X: x, Y: top}, d.deviceWidth, style, titleFont, it.title, detailFont.Wrap(text, d.room))
+	return svg.Point{X: x, Y: top + height/2}, top + height + rowGap
+}
+
+// tip gives a bridge's ids without its product name, which few sources record:
+// a saved scan would draw differently with each machine's pci.ids.
+func tip(it *item) string {
+	details := it.details
+	if it.kind == hostscan.KindBridge && len(details) > 0 {
+		unnamed := *it.device
+		unnamed.Name = ""
+		details = bridgeItem(&unnamed).details
+	}
+	return strings.Join(append([]string{it.title}, details...), ", ")
+}
+
+// box returns its height.
+func (d *drawing) box(it *item, at svg.Point, width float64, style svg.Style, font svg.Font, title string, lines []string) float64 {
+	height := float64(boxHeight + max(0, len(lines)-1)*lineHeight)
+	d.canvas.Tip(tip(it), func() {
+		d.canvas.Box(at, width, height, style)
+		d.canvas.Text(svg.Point{X: at.X + padding, Y: at.Y + lineHeight + 1}, font, title)
+		for i, line := range lines {
+			d.canvas.Text(svg.Point{X: at.X + padding, Y: at.Y + float64(i+2)*lineHeight + 1}, detailFont, line)
+		}
+	})
+	return height
+}

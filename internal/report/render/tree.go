@@ -1,0 +1,66 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Tree shows h's nodes with the GPUs, NICs, NVSwitches and NVMe drives below them.
+func Tree(h *hostscan.Host) string {
+	var b strings.Builder
+	b.WriteString(headline(h) + "\n")
+	if h.Comment != "" {
+		b.WriteString(h.Comment + "\n")
+	}
+	for _, node := range outline(h, topo.NamesOf(h)).children {
+		b.WriteString("\n")
+		node.write(&b, "", "")
+	}
+	return b.String()
+}
+
+func headline(h *hostscan.Host) string {
+	about := slices.DeleteFunc([]string{h.Product, h.Processor.Model, h.Arch}, func(s string) bool { return s == "" })
+	counts := termtext.Count(len(h.OfKind(hostscan.KindGPU)), "GPU") + ", " + termtext.Count(len(h.OfKind(hostscan.KindNIC)), "RDMA NIC")
+	if _, lacks := h.Lacks(hostscan.FactClasses); lacks {
+		counts = "the source does not say what kind every device is; it names " + counts
+	}
+	return cmp.Or(strings.Join(about, ", "), "Host") + ": " + counts
+}
+
+func (it *item) write(b *strings.Builder, lead, indent string) {
+	b.WriteString(lead + it.title)
+	if len(it.details) > 0 {
+		b.WriteString("  " + strings.Join(it.details, ", "))
+	}
+	b.WriteString("\n")
+	for i, child := range it.children {
+		if i < len(it.children)-1 {
+			child.write(b, indent+"├─ ", indent+"│  ")
+		} else {
+			child.write(b, indent+"└─ ", indent+"   ")
+		}
+	}
+}
+
+// Gaps says what a scan could not read, one line for each reason.
+func Gaps(h *hostscan.Host) []string {
+	var reasons []string
+	facts := map[string][]string{}
+	for _, gap := range h.Unknown {
+		if facts[gap.Reason] == nil {
+			reasons = append(reasons, gap.Reason)
+		}
+		facts[gap.Reason] = append(facts[gap.Reason], string(gap.Fact))
+	}
+	for i, reason := range reasons {
+		reasons[i] = fmt.Sprintf("not known (%s): %s", strings.Join(facts[reason], ", "), reason)
+	}
+	return reasons
+}

@@ -1,0 +1,84 @@
+package topo
+
+import (
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// GPUs returns the GPUs among devices.
+func GPUs(devices []hostscan.Device) []hostscan.Device {
+	return Filter(devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindGPU })
+}
+
+// NICs returns the network cards among a guest's devices: those known to do
+// RDMA or, failing them, any that the user chose.
+func NICs(devices []hostscan.Device) []hostscan.Device {
+	if rdma := Filter(devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNIC }); len(rdma) > 0 {
+		return rdma
+	}
+	return Filter(devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindEthernet })
+}
+
+// Addresses lists where devices are.
+func Addresses(devices []hostscan.Device) []hostscan.Address {
+	addresses := make([]hostscan.Address, len(devices))
+	for i, d := range devices {
+		addresses[i] = d.Address
+	}
+	return addresses
+}
+
+// Card returns a virtual function's parent, whose link and PCIe settings it shares, and otherwise d.
+func Card(h *hostscan.Host, d *hostscan.Device) *hostscan.Device {
+	if d.PF != nil {
+		return h.Device(*d.PF)
+	}
+	return d
+}
+
+// VirtualFunctions lists those that d has enabled.
+func VirtualFunctions(h *hostscan.Host, d hostscan.Device) []hostscan.Device {
+	return Filter(h.Devices, func(vf hostscan.Device) bool { return vf.PF != nil && *vf.PF == d.Address })
+}
+
+// SameGroup reports whether two functions are known to share an IOMMU group.
+func SameGroup(a, b hostscan.Device) bool {
+	return a.IOMMUGroup != nil && b.IOMMUGroup != nil && *a.IOMMUGroup == *b.IOMMUGroup
+}
+
+// OnVFIO reports whether d is bound to vfio-pci or one of its variants, such as mlx5_vfio_pci.
+func OnVFIO(d hostscan.Device) bool { return strings.Contains(d.Driver, "vfio") }
+
+// IsAMDGPU reports whether d is a GPU that ROCm drives.
+func IsAMDGPU(d hostscan.Device) bool {
+	return d.Kind() == hostscan.KindGPU && d.ID.Vendor == hostscan.VendorAMD
+}
+
+// DescribeUses says in a phrase how the host depends on d or on its virtual
+// functions, which would vanish with it. It is empty if the host does not.
+func DescribeUses(h *hostscan.Host, d hostscan.Device) string {
+	var details []string
+	for _, function := range append(VirtualFunctions(h, d), d) {
+		for _, use := range function.Uses {
+			details = append(details, use.Detail)
+		}
+	}
+	return strings.Join(details, ", ")
+}
+
+// Physical leaves out SR-IOV virtual functions, which go to a guest only by name.
+func Physical(devices []hostscan.Device) []hostscan.Device {
+	return Filter(devices, func(d hostscan.Device) bool { return d.PF == nil })
+}
+
+// Filter returns the devices that keep accepts.
+func Filter(devices []hostscan.Device, keep func(hostscan.Device) bool) []hostscan.Device {
+	var kept []hostscan.Device
+	for _, d := range devices {
+		if keep(d) {
+			kept = append(kept, d)
+		}
+	}
+	return kept
+}

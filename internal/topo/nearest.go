@@ -1,0 +1,74 @@
+package topo
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// SharedSwitches returns the switches that lie above both a and b, outermost first.
+func SharedSwitches(h *hostscan.Host, a, b hostscan.Address) []*hostscan.Device {
+	aboveA, aboveB := h.Switches(a), h.Switches(b)
+	n := 0
+	for n < min(len(aboveA), len(aboveB)) && aboveA[n] == aboveB[n] {
+		n++
+	}
+	return aboveA[:n]
+}
+
+// Rank orders path classes, nearest first. An unknown path is NODE or SYS.
+func Rank(class hostscan.PathClass) int {
+	return slices.Index([]hostscan.PathClass{hostscan.PIX, hostscan.PXB, hostscan.PHB, hostscan.NODE, hostscan.PathUnknown, hostscan.SYS}, class)
+}
+
+// Nearest returns those of nics that are nearest to gpu, and of them the fastest.
+func Nearest(h *hostscan.Host, gpu hostscan.Address, nics []hostscan.Device) []hostscan.Device {
+	type merit struct {
+		rank, shared int
+		bandwidth    float64
+	}
+	var best merit
+	var nearest []hostscan.Device
+	for _, nic := range nics {
+		card := Card(h, &nic)
+		m := merit{rank: Rank(h.Path(gpu, nic.Address)), bandwidth: cmp.Or(card.MaxLink, card.Link).Bandwidth()}
+		if m.rank <= Rank(hostscan.PXB) {
+			m.shared = len(SharedSwitches(h, gpu, nic.Address))
+		}
+		switch order := cmp.Or(cmp.Compare(m.rank, best.rank), cmp.Compare(best.shared, m.shared), cmp.Compare(best.bandwidth, m.bandwidth)); {
+		case nearest == nil || order < 0:
+			best, nearest = m, []hostscan.Device{nic}
+		case order == 0:
+			nearest = append(nearest, nic)
+		}
+	}
+	return nearest
+}
+
+// Pairs gives each GPU among devices one of its nearest NICs. GPUs with the same
+// choice spread over it in address order, the only order that NVSHMEM can be told.
+func Pairs(h *hostscan.Host, devices []hostscan.Device) map[hostscan.Address]hostscan.Address {
+	gpus, nics := GPUs(devices), NICs(devices)
+	choices := make([][]hostscan.Address, len(gpus))
+	for i, gpu := range gpus {
+		choices[i] = Addresses(Nearest(h, gpu.Address, nics))
+	}
+	pairs := map[hostscan.Address]hostscan.Address{}
+	for i, choice := range choices {
+		if len(choice) == 0 {
+			continue
+		}
+		before, rivals := 0, 0
+		for j, other := range choices {
+			if slices.Equal(choice, other) {
+				rivals++
+				if j < i {
+					before++
+				}
+			}
+		}
+		pairs[gpus[i].Address] = choice[before*len(choice)/rivals]
+	}
+	return pairs
+}

@@ -1,0 +1,58 @@
+package topo
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// CoresKnown reports whether the source lists any core of h.
+func CoresKnown(h *hostscan.Host) bool {
+	return slices.ContainsFunc(h.Nodes, func(n hostscan.Node) bool { return len(n.Cores) > 0 })
+}
+
+// UsableNodes lists the nodes that can back a cell: those with both CPUs and memory.
+// The others are GPU or CXL memory, or cores without a memory channel of their own.
+func UsableNodes(h *hostscan.Host) []hostscan.Node {
+	known := CoresKnown(h)
+	return slices.DeleteFunc(slices.Clone(h.Nodes), func(n hostscan.Node) bool {
+		return known && len(n.Cores) == 0 || n.Memory != nil && *n.Memory == 0
+	})
+}
+
+// HomeNode returns id if that node is usable, and otherwise the nearest that is.
+func HomeNode(h *hostscan.Host, id hostscan.NodeID) hostscan.NodeID {
+	usable := UsableNodes(h)
+	if len(usable) == 0 || h.Node(id) == nil || slices.ContainsFunc(usable, func(n hostscan.Node) bool { return n.ID == id }) {
+		return id
+	}
+	distances := h.Node(id).Distances
+	return slices.MinFunc(usable, func(a, b hostscan.Node) int { return cmp.Compare(distances[a.ID], distances[b.ID]) }).ID
+}
+
+// Pool returns a node's pool of hugepages of one size, if it has one.
+func Pool(node *hostscan.Node, size hostscan.Size) (hostscan.HugepagePool, bool) {
+	if node != nil {
+		if i := slices.IndexFunc(node.Hugepages, func(p hostscan.HugepagePool) bool { return p.PageSize == size }); i >= 0 {
+			return node.Hugepages[i], true
+		}
+	}
+	return hostscan.HugepagePool{}, false
+}
+
+// Room is the most of a node's memory that guests may have together. Beyond it
+// the host's kernel starts to kill processes.
+func Room(memory hostscan.Size) hostscan.Size { return memory / 100 * 97 }
+
+// RoomInPages returns how much of a node, whose memory is known, guests may have in pages
+// of one size. Hugepages of any other size are lost to them.
+func RoomInPages(node hostscan.Node, pageSize hostscan.Size) hostscan.Size {
+	room := Room(*node.Memory)
+	for _, pool := range node.Hugepages {
+		if pool.PageSize != pageSize {
+			room -= min(room, pool.PageSize*hostscan.Size(pool.Total))
+		}
+	}
+	return room
+}
