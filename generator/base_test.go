@@ -13,7 +13,7 @@ import (
 
 func readBase(t *testing.T) []byte {
 	t.Helper()
-	base, err := os.ReadFile("testdata/base.xml")
+	base, err := os.ReadFile("../testdata/base.xml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 )
 
-const v1 = "testdata/v1/"
+const v1 = "../testdata/v1/"
 
 // holds reports whether the JSON value now has everything that then had.
 func holds(now, then any) bool {

@@ -256,7 +256,7 @@ func FuzzPartitions(f *testing.F) {
 }
 
 func FuzzBaseline(f *testing.F) {
-	f.Add(strings.Join(strings.Fields(read(f, "testdata/v1/baseline.json")), " "))
+	f.Add(strings.Join(strings.Fields(read(f, "../testdata/v1/baseline.json")), " "))
 	f.Fuzz(func(t *testing.T, text string) {
 		if b, err := bench.LoadBaseline("-", strings.NewReader(text), "all_reduce"); err == nil && len(b.Results) == 0 {
 			t.Fatal("a baseline without results is accepted")

@@ -10,7 +10,7 @@ import (
 )
 
 func TestBenchWithStandInProgramAndDriver(t *testing.T) {
-	program, err := filepath.Abs("../../internal/app/bench/testdata/standin_perf")
+	program, err := filepath.Abs("../../testdata/standin_perf")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -42,7 +42,7 @@ func fakeMachine(t *testing.T, gpus int) *hostscan.Host {
 
 // standIn also hides this machine's own GPUs, if it has any.
 func standIn(t *testing.T, env ...string) Options {
-	program, err := filepath.Abs("testdata/standin_perf")
+	program, err := filepath.Abs("../../../testdata/standin_perf")
 	must(t, err)
 	bin := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(bin, "nvidia-smi"), []byte("#!/bin/sh\n"), 0o755))

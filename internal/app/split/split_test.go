@@ -146,7 +146,7 @@ func TestNVSwitchesNeedAPartitionList(t *testing.T) {
 }
 
 func TestABaseLosesWhatMustDiffer(t *testing.T) {
-	base, err := os.ReadFile("../../../generator/testdata/base.xml")
+	base, err := os.ReadFile("../../../testdata/base.xml")
 	if err != nil {
 		t.Fatal(err)
 	}
