@@ -4,10 +4,12 @@ package nccl
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/nccl/ncclxml"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -21,85 +23,63 @@ type Placement struct {
 	Node        hostscan.NodeID // the guest's; -1 for none, as in sysfs
 }
 
-// element is a <cpu> or a <pci>.
-type element struct {
-	device   *hostscan.Device // nil for a <cpu>
-	busID    hostscan.Address
-	node     hostscan.NodeID
-	children []*element
-}
-
 // TopologyFile describes the host's real tree above the placed functions, so
-// that NCCL in a guest plans as on bare metal.
-//
-// The text is written directly because NCCL's parser takes only a subset of
-// XML: no declaration, and nothing but single spaces inside a tag. Every value
-// is a number or an address. There are no <gpu> and <nic> elements and no CPU
-// affinity, since what the file says overrides what NCCL would detect.
+// that NCCL in a guest plans as on bare metal. It has no <gpu> and <nic> elements
+// and no CPU affinity, since what the file says overrides what NCCL would detect.
 func TopologyFile(h *hostscan.Host, placements []Placement) []byte {
-	var cpus []*element
+	file := ncclxml.System{Version: "1"}
+	cpus := map[hostscan.NodeID]*ncclxml.CPU{}
+	devices := deviceOf{}
 	switches := 0
 	for _, p := range placements {
-		i := slices.IndexFunc(cpus, func(e *element) bool { return e.node == p.Node })
-		if i < 0 {
-			i, cpus = len(cpus), append(cpus, &element{node: p.Node})
+		if topo.IsAMDGPU(*h.Device(p.Host)) {
+			file.Version = "2" // NCCL and RCCL refuse each other's version of the same format
 		}
-		at := cpus[i]
+		if cpus[p.Node] == nil {
+			cpus[p.Node] = &ncclxml.CPU{Node: strconv.Itoa(int(p.Node))}
+		}
+		siblings := &cpus[p.Node].Children
 		for _, sw := range h.Switches(p.Host) {
-			j := slices.IndexFunc(at.children, func(e *element) bool { return e.device == sw })
-			if j < 0 {
+			i := slices.IndexFunc(*siblings, func(e *ncclxml.PCI) bool { return devices[e] == sw })
+			if i < 0 {
 				// No guest has PCI domain ffff, so NCCL finds nothing there to detect.
 				switches++
 				busID := hostscan.Address{Domain: 0xffff, Bus: uint8(switches), Slot: uint8(switches >> 8)}
-				j, at.children = len(at.children), append(at.children, &element{device: sw, busID: busID})
+				i = len(*siblings)
+				*siblings = append(*siblings, devices.newElement(sw, busID))
 			}
-			at = at.children[j]
+			siblings = &(*siblings)[i].Children
 		}
-		at.children = append(at.children, &element{device: h.Device(p.Host), busID: p.Guest})
+		*siblings = append(*siblings, devices.newElement(h.Device(p.Host), p.Guest))
 	}
-	slices.SortFunc(cpus, func(a, b *element) int { return cmp.Compare(a.node, b.node) })
-
-	var b strings.Builder
-	// Each library refuses the other's version; the format is otherwise the same.
-	version := 1
-	if slices.ContainsFunc(placements, func(p Placement) bool { return topo.IsAMDGPU(*h.Device(p.Host)) }) {
-		version = 2
-	}
-	fmt.Fprintf(&b, "<system version=\"%d\">\n", version)
-	for _, cpu := range cpus {
-		fmt.Fprintf(&b, "  <cpu numaid=\"%d\">\n", cpu.node)
-		for _, child := range cpu.children {
-			child.write(&b, h, "    ")
+	for e := range devices {
+		if link := devices.link(h, e); link != (hostscan.Link{}) {
+			e.Speed, e.Width = fmt.Sprintf("%.1f GT/s PCIe", link.Speed), strconv.Itoa(link.Width)
 		}
-		b.WriteString("  </cpu>\n")
 	}
-	b.WriteString("</system>\n")
-	return []byte(b.String())
+	for _, node := range slices.Sorted(maps.Keys(cpus)) {
+		file.CPUs = append(file.CPUs, cpus[node])
+	}
+	return file.Marshal()
 }
 
-func (e *element) write(b *strings.Builder, h *hostscan.Host, indent string) {
-	d := e.device
-	fmt.Fprintf(b, `%s<pci busid="%s" class="0x%s00"`, indent, e.busID, d.Class)
+// deviceOf gives the host's device that each element describes.
+type deviceOf map[*ncclxml.PCI]*hostscan.Device
+
+func (devices deviceOf) newElement(d *hostscan.Device, busID hostscan.Address) *ncclxml.PCI {
+	e := &ncclxml.PCI{BusID: busID.String(), Class: fmt.Sprintf("0x%s00", d.Class)}
 	if d.ID.Device != 0 {
-		fmt.Fprintf(b, ` vendor="0x%04x" device="0x%04x" subsystem_vendor="0x%04x" subsystem_device="0x%04x"`, d.ID.Vendor, d.ID.Device, d.Subsystem.Vendor, d.Subsystem.Device)
+		hex := func(id uint16) string { return fmt.Sprintf("0x%04x", id) }
+		e.Vendor, e.Device = hex(d.ID.Vendor), hex(d.ID.Device)
+		e.SubVendor, e.SubDevice = hex(d.Subsystem.Vendor), hex(d.Subsystem.Device)
 	}
-	if link := e.link(h); link != (hostscan.Link{}) {
-		fmt.Fprintf(b, ` link_speed="%.1f GT/s PCIe" link_width="%d"`, link.Speed, link.Width)
-	}
-	if len(e.children) == 0 {
-		b.WriteString("/>\n")
-		return
-	}
-	b.WriteString(">\n")
-	for _, child := range e.children {
-		child.write(b, h, indent+"  ")
-	}
-	fmt.Fprintf(b, "%s</pci>\n", indent)
+	devices[e] = d
+	return e
 }
 
 // link is what NCCL would read on the host, or zero to let it detect one.
-func (e *element) link(h *hostscan.Host) hostscan.Link {
-	d := topo.Card(h, e.device)
+func (devices deviceOf) link(h *hostscan.Host, e *ncclxml.PCI) hostscan.Link {
+	d := topo.Card(h, devices[e])
 	switch {
 	case d.MaxLink != hostscan.Link{}:
 		return Uplink(h, d)
@@ -111,8 +91,8 @@ func (e *element) link(h *hostscan.Host) hostscan.Link {
 	}
 	// NCCL cannot detect an invented switch, and would rate it at 12 GB/s.
 	var fastest hostscan.Link
-	for _, child := range e.children {
-		if link := cmp.Or(child.link(h), child.device.Link); link.Bandwidth() > fastest.Bandwidth() {
+	for _, child := range e.Children {
+		if link := cmp.Or(devices.link(h, child), devices[child].Link); link.Bandwidth() > fastest.Bandwidth() {
 			fastest = link
 		}
 	}

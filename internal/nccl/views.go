@@ -13,7 +13,7 @@ type Views struct {
 	file        *hostscan.Host
 }
 
-// ViewsOf takes a file that is nil or cannot be read for none, as NCCL does.
+// ViewsOf ignores a topology file that is nil or cannot be read, as NCCL does.
 func ViewsOf(host, guest *hostscan.Host, file []byte) Views {
 	v := Views{host: Model(host), guest: Model(guest)}
 	if described, err := ncclxml.Parse(file); err == nil {

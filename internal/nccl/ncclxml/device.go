@@ -14,8 +14,9 @@ const (
 	classHostBridge hostscan.Class = 0x0600
 )
 
-func (p pci) device(h *hostscan.Host) (d hostscan.Device, err error) {
-	if d.Address, err = hostscan.ParseAddress(p.BusID); err != nil {
+func (p *PCI) device(h *hostscan.Host) (d hostscan.Device, err error) {
+	d.Address, err = hostscan.ParseAddress(p.BusID)
+	if err != nil {
 		return d, fmt.Errorf("the busid of a <pci>: %w", err)
 	}
 	hex := func(name, value string, bits int) uint64 {
@@ -29,7 +30,9 @@ func (p pci) device(h *hostscan.Host) (d hostscan.Device, err error) {
 	d.ID = hostscan.ID{Vendor: uint16(hex("vendor", p.Vendor, 16)), Device: uint16(hex("device", p.Device, 16))}
 	d.Subsystem = hostscan.ID{Vendor: uint16(hex("subsystem_vendor", p.SubVendor, 16)), Device: uint16(hex("subsystem_device", p.SubDevice, 16))}
 	d.MaxLink = p.link()
-	p.addNets(&d)
+	if p.NIC != nil {
+		p.NIC.addNets(&d)
+	}
 	p.inferIdentity(&d)
 	switch {
 	case d.Port != "":
@@ -45,7 +48,7 @@ func (p pci) device(h *hostscan.Host) (d hostscan.Device, err error) {
 }
 
 // inferIdentity fills in, from what an element holds, what its attributes left out.
-func (p pci) inferIdentity(d *hostscan.Device) {
+func (p *PCI) inferIdentity(d *hostscan.Device) {
 	switch {
 	case len(p.Children) > 0 || d.Kind() == hostscan.KindBridge:
 		d.Port = hostscan.UpstreamPort
@@ -59,12 +62,12 @@ func (p pci) inferIdentity(d *hostscan.Device) {
 		if d.Class == 0 {
 			d.Class = class3D
 		}
-	case len(p.Nets) > 0 && d.Class == 0:
+	case p.NIC != nil && len(p.NIC.Nets) > 0 && d.Class == 0:
 		d.Class = classEthernet
 	}
 }
 
-func (p pci) link() hostscan.Link {
+func (p *PCI) link() hostscan.Link {
 	number, _, _ := strings.Cut(p.Speed, "GT/s")
 	speed, _ := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	width, _ := strconv.Atoi(strings.TrimSpace(p.Width))
@@ -76,9 +79,9 @@ func (p pci) link() hostscan.Link {
 
 // addNets keeps a card with two verbs devices as one function with two ports, as
 // the file has it: the second function's address is not there.
-func (p pci) addNets(d *hostscan.Device) {
+func (card *nic) addNets(d *hostscan.Device) {
 	var names []string
-	for _, n := range p.Nets {
+	for _, n := range card.Nets {
 		switch {
 		case strings.Contains(n.Name, "+") && len(names) > 0: // NCCL's fusion of the devices before it
 		case n.Port == 0:

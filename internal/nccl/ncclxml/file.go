@@ -5,39 +5,46 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/input"
 )
 
-type system struct {
+// System is a topology file, as it is read and as it is written.
+type System struct {
 	XMLName xml.Name `xml:"system"`
-	CPUs    []cpu    `xml:"cpu"`
+	Version string   `xml:"version,attr"`
+	CPUs    []*CPU   `xml:"cpu"`
 }
 
-// cpu is NCCL's word for a NUMA node.
-type cpu struct {
-	HostHash string `xml:"host_hash,attr"`
+// CPU is NCCL's word for a NUMA node.
+type CPU struct {
+	HostHash string `xml:"host_hash,attr,omitempty"`
 	Node     string `xml:"numaid,attr"`
-	Arch     string `xml:"arch,attr"`
-	Vendor   string `xml:"vendor,attr"`
-	Family   string `xml:"familyid,attr"`
-	Model    string `xml:"modelid,attr"`
-	Children []pci  `xml:"pci"`
+	Arch     string `xml:"arch,attr,omitempty"`
+	Vendor   string `xml:"vendor,attr,omitempty"`
+	Family   string `xml:"familyid,attr,omitempty"`
+	Model    string `xml:"modelid,attr,omitempty"`
+	Children []*PCI `xml:"pci"`
 }
 
-// pci is an endpoint, or a switch by its upstream port.
-type pci struct {
+// PCI is an endpoint, or a switch by its upstream port.
+type PCI struct {
 	BusID     string `xml:"busid,attr"`
 	Class     string `xml:"class,attr"`
-	Vendor    string `xml:"vendor,attr"`
-	Device    string `xml:"device,attr"`
-	SubVendor string `xml:"subsystem_vendor,attr"`
-	SubDevice string `xml:"subsystem_device,attr"`
-	Speed     string `xml:"link_speed,attr"`
-	Width     string `xml:"link_width,attr"`
+	Vendor    string `xml:"vendor,attr,omitempty"`
+	Device    string `xml:"device,attr,omitempty"`
+	SubVendor string `xml:"subsystem_vendor,attr,omitempty"`
+	SubDevice string `xml:"subsystem_device,attr,omitempty"`
+	Speed     string `xml:"link_speed,attr,omitempty"`
+	Width     string `xml:"link_width,attr,omitempty"`
 	GPU       *gpu   `xml:"gpu"`
-	Nets      []net  `xml:"nic>net"`
-	Children  []pci  `xml:"pci"`
+	NIC       *nic   `xml:"nic"`
+	Children  []*PCI `xml:"pci"`
+}
+
+type nic struct {
+	Nets []net `xml:"net"`
 }
 
 type gpu struct {
@@ -50,11 +57,19 @@ type net struct {
 	Port int    `xml:"port,attr"` // 0 for a socket interface
 }
 
-func decode(text []byte) (*system, error) {
+// Marshal writes the subset of XML that NCCL's parser takes: no declaration, and
+// nothing but single spaces inside a tag.
+func (s *System) Marshal() []byte {
+	text, _ := xml.MarshalIndent(s, "", "  ") // only a type without an XML form can fail
+	emptyElements := strings.NewReplacer("></pci>", "/>", "></system>", ">\n</system>")
+	return []byte(emptyElements.Replace(string(text)) + "\n")
+}
+
+func decode(text []byte) (*System, error) {
 	if err := input.CheckXML(text); err != nil {
 		return nil, err
 	}
-	var s system
+	var s System
 	dec := input.XMLDecoder(text)
 	err := dec.Decode(&s)
 	if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok && syntax.Msg == "unexpected EOF" || errors.Is(err, io.EOF) {
@@ -66,13 +81,13 @@ func decode(text []byte) (*system, error) {
 	if len(s.CPUs) == 0 {
 		return nil, errors.New("the NCCL topology has no <cpu> element; NCCL_TOPO_DUMP_FILE=topo.xml makes NCCL write a whole one")
 	}
-	if dec.Decode(new(system)) == nil || s.spansHosts() {
+	if dec.Decode(new(System)) == nil || s.spansHosts() {
 		return nil, errors.New("it holds the NCCL topologies of several machines; keep one in each file")
 	}
 	return &s, nil
 }
 
-func (s *system) spansHosts() bool {
+func (s *System) spansHosts() bool {
 	hashes := map[string]bool{}
 	for _, c := range s.CPUs {
 		if c.HostHash != "" {

@@ -1,4 +1,4 @@
-// Package ncclxml reads the topology XML of NCCL and RCCL: what they dump, and
+// Package ncclxml reads and writes the topology XML of NCCL and RCCL: what they dump, and
 // the hint files that cloud providers write for them.
 package ncclxml
 
@@ -12,7 +12,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 )
 
-// element is a <pci> element as read.
+// element is the device that a <pci> element describes, with those below it.
 type element struct {
 	device   hostscan.Device
 	children []element
@@ -49,9 +49,9 @@ func Parse(text []byte) (*hostscan.Host, error) {
 	return h, nil
 }
 
-func addNode(h *hostscan.Host, c cpu) (*hostscan.NodeID, error) {
+func addNode(h *hostscan.Host, c *CPU) (*hostscan.NodeID, error) {
 	if c.Arch != "" {
-		h.Arch = strings.NewReplacer("arm64", "aarch64").Replace(c.Arch)
+		h.Arch = strings.ReplaceAll(c.Arch, "arm64", "aarch64")
 	}
 	if c.Vendor != "" {
 		h.Processor.Vendor = c.Vendor
@@ -76,7 +76,7 @@ func addNode(h *hostscan.Host, c cpu) (*hostscan.NodeID, error) {
 	return &id, nil
 }
 
-func readElements(h *hostscan.Host, list []pci, node *hostscan.NodeID) ([]element, error) {
+func readElements(h *hostscan.Host, list []*PCI, node *hostscan.NodeID) ([]element, error) {
 	var elements []element
 	for _, p := range list {
 		d, err := p.device(h)
@@ -85,7 +85,8 @@ func readElements(h *hostscan.Host, list []pci, node *hostscan.NodeID) ([]elemen
 		}
 		d.Node = node
 		e := element{device: d, first: d.Address}
-		if e.children, err = readElements(h, p.Children, node); err != nil {
+		e.children, err = readElements(h, p.Children, node)
+		if err != nil {
 			return nil, err
 		}
 		if len(e.children) > 0 {
@@ -98,7 +99,7 @@ func readElements(h *hostscan.Host, list []pci, node *hostscan.NodeID) ([]elemen
 
 func hostOrder(a, b element) int { return a.first.Compare(b.first) }
 
-// addTrees gives each tree a root bus of its own, which claims the least.
+// addTrees gives each tree a root bus of its own, since the file does not say which trees share one.
 func addTrees(h *hostscan.Host, tops []element) error {
 	for i, card := range cards(tops) {
 		if d := card[0].device; d.Address.Bus == 0 && d.Port == "" { // bus 0 is always a root bus
@@ -108,7 +109,8 @@ func addTrees(h *hostscan.Host, tops []element) error {
 			continue
 		}
 		t := tree{host: h, bus: uint8(i)}
-		if t.add(card, nil, hostscan.RootPort); i > math.MaxUint8 || t.ports > 256 {
+		t.add(card, nil, hostscan.RootPort)
+		if i > math.MaxUint8 || t.ports > 256 {
 			return fmt.Errorf("the NCCL topology has more than 256 trees, or ports in one, near %s", card[0].device.Address)
 		}
 	}
