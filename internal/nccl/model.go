@@ -24,15 +24,15 @@ func (g Graph) WithoutGPUDirect() Graph { return Graph{g.host, true} }
 
 // Path is NCCL's rating of the route between two devices.
 type Path struct {
-	Type      string  // PIX, PXB, PHB or SYS
-	Bandwidth float64 // GB/s of its slowest link; 0 if one is unknown
-	Hops      int     // links between the two
+	Type      hostscan.PathClass // PIX, PXB, PHB or SYS
+	Bandwidth float64            // GB/s of its slowest link; 0 if one is unknown
+	Hops      int                // links between the two
 }
 
 // String gives "PIX 48 GB/s".
 func (p Path) String() string {
 	if p.Bandwidth == 0 {
-		return p.Type + " ? GB/s"
+		return string(p.Type) + " ? GB/s"
 	}
 	return fmt.Sprintf("%s %.3g GB/s", p.Type, p.Bandwidth)
 }
@@ -52,16 +52,16 @@ func (g Graph) Path(a, b hostscan.Address) Path {
 	// To NCCL, the devices without a node are all on one that is numbered -1.
 	nodeA, knownA := g.host.NodeOf(a)
 	nodeB, knownB := g.host.NodeOf(b)
-	var kind string
+	var kind hostscan.PathClass
 	switch {
 	case shared > 0 && len(links) == 2:
-		kind = "PIX"
+		kind = hostscan.PIX
 	case shared > 0:
-		kind = "PXB"
+		kind = hostscan.PXB
 	case nodeA == nodeB && knownA == knownB:
-		kind = "PHB"
+		kind = hostscan.PHB
 	default:
-		kind, links = "SYS", append(links, g.betweenNodes())
+		kind, links = hostscan.SYS, append(links, g.betweenNodes())
 	}
 	return Path{kind, slices.Min(links), len(links)}
 }

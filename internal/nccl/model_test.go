@@ -27,7 +27,7 @@ func TestBroadcomSwitchesAreFlattenedByTheirSubsystemIDs(t *testing.T) {
 		for _, switches := range [][]*hostscan.Device{h.Switches(gpu), h.Switches(nic)} {
 			switches[0].ID.Device, switches[0].Subsystem, switches[1].ID.Device, switches[1].Subsystem = c.device, c.outer, c.device, c.inner
 		}
-		if got := nccl.Model(h).Path(gpu, nic); got.Type != c.want || got.Bandwidth != 48 {
+		if got := nccl.Model(h).Path(gpu, nic); string(got.Type) != c.want || got.Bandwidth != 48 {
 			t.Errorf("%s: %s, want %s 48 GB/s", name, got, c.want)
 		}
 	}

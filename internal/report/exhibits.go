@@ -24,7 +24,7 @@ type Exhibits struct {
 type Matrix struct {
 	Title  string
 	Labels []string
-	Cells  [][]string // by row and column, in the order of Labels
+	Cells  [][]hostscan.PathClass // by row and column, in the order of Labels
 }
 
 // Plot is bus bandwidth against message size.

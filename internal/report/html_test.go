@@ -66,8 +66,8 @@ func TestPageMarksPairsThatDiffer(t *testing.T) {
 
 func TestPageMatchesGivenMatricesByLabel(t *testing.T) {
 	wantInOrder(t, page(t, report.Report{Exhibits: report.Exhibits{Matrices: []report.Matrix{
-		{Labels: []string{"GPU0", "GPU1", "NIC0", "NIC1"}, Cells: [][]string{{"X", "NV18", "PIX"}, {"NV18", "X", "SYS"}}},
-		{Labels: []string{"NIC0", "GPU0", "GPU1"}, Cells: [][]string{{"X", "PIX", "SYS"}, {"PIX", "X", "NV12"}, {"SYS", "NV12", "X"}}},
+		{Labels: []string{"GPU0", "GPU1", "NIC0", "NIC1"}, Cells: [][]hostscan.PathClass{{"X", "NV18", "PIX"}, {"NV18", "X", "SYS"}}},
+		{Labels: []string{"NIC0", "GPU0", "GPU1"}, Cells: [][]hostscan.PathClass{{"X", "PIX", "SYS"}, {"PIX", "X", "NV12"}, {"SYS", "NV12", "X"}}},
 	}}}), "Pairs: 2 the same, 1 <span", "different", "3 not known")
 }
 

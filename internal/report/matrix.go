@@ -1,8 +1,8 @@
 package report
 
 import (
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
@@ -26,7 +26,7 @@ func (e Exhibits) matrices() []Matrix {
 		return []Matrix{ownMatrix("Host", e.Host), ownMatrix(e.guestTitle(), e.Guest)}
 	}
 	var onHost, inGuest []hostscan.Address
-	for _, a := range rails(e.Host) {
+	for _, a := range gpusAndNICs(e.Host) {
 		if i := slices.IndexFunc(e.Passed, func(p guestview.Passed) bool { return p.Host == a }); i >= 0 {
 			onHost, inGuest = append(onHost, a), append(inGuest, e.Passed[i].Guest)
 		}
@@ -36,14 +36,11 @@ func (e Exhibits) matrices() []Matrix {
 }
 
 func ownMatrix(title string, h *hostscan.Host) Matrix {
-	return Matrix{title, labelsOf(h, rails(h)), classes(h, rails(h))}
+	return Matrix{title, labelsOf(h, gpusAndNICs(h)), classes(h, gpusAndNICs(h))}
 }
 
-func rails(h *hostscan.Host) (addresses []hostscan.Address) {
-	for _, d := range slices.Concat(h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC)) {
-		addresses = append(addresses, d.Address)
-	}
-	return addresses
+func gpusAndNICs(h *hostscan.Host) []hostscan.Address {
+	return topo.Addresses(slices.Concat(h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC)))
 }
 
 func labelsOf(h *hostscan.Host, addresses []hostscan.Address) (labels []string) {
@@ -54,22 +51,20 @@ func labelsOf(h *hostscan.Host, addresses []hostscan.Address) (labels []string) 
 	return labels
 }
 
-func classes(h *hostscan.Host, addresses []hostscan.Address) [][]string {
-	cells := make([][]string, len(addresses))
+func classes(h *hostscan.Host, addresses []hostscan.Address) [][]hostscan.PathClass {
+	cells := make([][]hostscan.PathClass, len(addresses))
 	for i, from := range addresses {
 		for _, to := range addresses {
-			cells[i] = append(cells[i], string(h.Path(from, to)))
+			cells[i] = append(cells[i], h.Path(from, to))
 		}
 		cells[i][i] = "X"
 	}
 	return cells
 }
 
-const unknownClass = string(hostscan.PathUnknown)
-
-func (m Matrix) at(row, column int) string {
+func (m Matrix) at(row, column int) hostscan.PathClass {
 	if row < 0 || column < 0 || row >= len(m.Cells) || column >= len(m.Cells[row]) || m.Cells[row][column] == "" {
-		return unknownClass
+		return hostscan.PathUnknown
 	}
 	return m.Cells[row][column]
 }
@@ -84,24 +79,16 @@ const (
 	otherwise change = "otherwise"
 )
 
-func changeOf(onHost, inGuest string) change {
-	switch from, to := distance(onHost), distance(inGuest); {
-	case onHost == inGuest || onHost == unknownClass || inGuest == unknownClass:
+func changeOf(onHost, inGuest hostscan.PathClass) change {
+	switch {
+	case onHost == inGuest || onHost == hostscan.PathUnknown || inGuest == hostscan.PathUnknown:
 		return ""
-	case from < 0 || to < 0 || from == to:
-		return otherwise
-	case to > from:
+	case topo.Farther(inGuest, onHost):
 		return farther
+	case topo.Farther(onHost, inGuest):
+		return nearer
 	}
-	return nearer
-}
-
-// distance is -1 for a word that is no class.
-func distance(class string) int {
-	if strings.HasPrefix(class, "NV") {
-		return 0
-	}
-	return slices.Index([]hostscan.PathClass{"NV", hostscan.PIX, hostscan.PXB, hostscan.PHB, hostscan.NODE, hostscan.SYS}, hostscan.PathClass(class))
+	return otherwise
 }
 
 // grid is a matrix as the page shows it.
@@ -138,11 +125,12 @@ func pathsOf(matrices []Matrix) paths {
 		for i, from := range m.Labels {
 			row := gridRow{Label: termtext.Line(from)}
 			for j, to := range m.Labels {
-				cell := gridCell{Class: termtext.Line(m.at(i, j))}
+				cell := gridCell{Class: termtext.Line(string(m.at(i, j)))}
 				if p.Compared && i != j {
 					onHost, inGuest := matrices[0].between(from, to), matrices[1].between(from, to)
-					if cell.Change = changeOf(onHost, inGuest); cell.Change != "" {
-						cell.Tip = termtext.Line(from + " and " + to + ": " + onHost + " on the host, " + inGuest + " in the guest")
+					cell.Change = changeOf(onHost, inGuest)
+					if cell.Change != "" {
+						cell.Tip = termtext.Line(fmt.Sprintf("%s and %s: %s on the host, %s in the guest", from, to, onHost, inGuest))
 					}
 					if side == 0 && i < j {
 						p.count(onHost, inGuest)
@@ -159,11 +147,11 @@ func pathsOf(matrices []Matrix) paths {
 	return p
 }
 
-func (m Matrix) between(from, to string) string {
+func (m Matrix) between(from, to string) hostscan.PathClass {
 	return m.at(slices.Index(m.Labels, from), slices.Index(m.Labels, to))
 }
 
-func (p *paths) count(onHost, inGuest string) {
+func (p *paths) count(onHost, inGuest hostscan.PathClass) {
 	switch change := changeOf(onHost, inGuest); {
 	case change == farther:
 		p.Farther++
@@ -171,7 +159,7 @@ func (p *paths) count(onHost, inGuest string) {
 		p.Nearer++
 	case change == otherwise:
 		p.Other++
-	case onHost == unknownClass || inGuest == unknownClass:
+	case onHost == hostscan.PathUnknown || inGuest == hostscan.PathUnknown:
 		p.Blind++
 	default:
 		p.Same++

@@ -17,11 +17,6 @@ func SharedSwitches(h *hostscan.Host, a, b hostscan.Address) []*hostscan.Device 
 	return aboveA[:n]
 }
 
-// Rank orders path classes, nearest first. An unknown path is NODE or SYS.
-func Rank(class hostscan.PathClass) int {
-	return slices.Index([]hostscan.PathClass{hostscan.PIX, hostscan.PXB, hostscan.PHB, hostscan.NODE, hostscan.PathUnknown, hostscan.SYS}, class)
-}
-
 // Nearest returns those of nics that are nearest to gpu, and of them the fastest.
 func Nearest(h *hostscan.Host, gpu hostscan.Address, nics []hostscan.Device) []hostscan.Device {
 	type merit struct {
@@ -36,7 +31,8 @@ func Nearest(h *hostscan.Host, gpu hostscan.Address, nics []hostscan.Device) []h
 		if m.rank <= Rank(hostscan.PXB) {
 			m.shared = len(SharedSwitches(h, gpu, nic.Address))
 		}
-		switch order := cmp.Or(cmp.Compare(m.rank, best.rank), cmp.Compare(best.shared, m.shared), cmp.Compare(best.bandwidth, m.bandwidth)); {
+		order := cmp.Or(m.rank-best.rank, best.shared-m.shared, cmp.Compare(best.bandwidth, m.bandwidth))
+		switch {
 		case nearest == nil || order < 0:
 			best, nearest = m, []hostscan.Device{nic}
 		case order == 0:

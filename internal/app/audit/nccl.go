@@ -39,7 +39,7 @@ func ncclFindings(c layoutcheck.Comparison, dom *libvirtxml.Domain) finding.List
 		}
 		observed, used := "by a model of NCCL: "+rating.String(), rating.InUse()
 		switch {
-		case topo.Rank(hostscan.PathClass(used.Type)) > topo.Rank(hostscan.PathClass(rating.Host.Type)),
+		case topo.Rank(used.Type) > topo.Rank(rating.Host.Type),
 			used.Bandwidth > 0 && used.Bandwidth < rating.Host.Bandwidth:
 			model.Warn(subject, "", observed, layoutcheck.Regenerate)
 		case used.Bandwidth == 0 || rating.Host.Bandwidth == 0:

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // distances only warns: many servers are built with their NICs across the CPU.
@@ -38,13 +40,13 @@ func distances(layouts, baseline []layout) finding.List {
 }
 
 // nearest returns the known classes of the GPUs' nearest NICs, and the GPUs for which that is across the CPU.
-func (l layout) nearest() (classes []class, far []string) {
+func (l layout) nearest() (classes []hostscan.PathClass, far []string) {
 	for _, g := range l.gpus {
 		c := g.nearest()
 		if c != "" {
 			classes = append(classes, c)
 		}
-		if c.crossesCPU() {
+		if crossesCPU(c) {
 			far = append(far, fmt.Sprintf("%s (%s)", g.name, c))
 		}
 	}
@@ -53,7 +55,7 @@ func (l layout) nearest() (classes []class, far []string) {
 
 func (l layout) isFlat() bool {
 	return len(l.gpus) > 2 && len(l.nics) > 0 && !l.diverted && !slices.ContainsFunc(l.gpus, func(g gpu) bool {
-		return slices.ContainsFunc(g.toNICs, func(c class) bool { return c != "PHB" })
+		return slices.ContainsFunc(g.toNICs, func(c hostscan.PathClass) bool { return c != hostscan.PHB })
 	})
 }
 
@@ -126,9 +128,9 @@ func lostToNICs(l, base layout) (lost []string, severe bool) {
 			now = now[:1]
 		}
 		for n, c := range now {
-			if c.fartherThan(was[n]) {
+			if topo.Farther(c, was[n]) {
 				lost = append(lost, fmt.Sprintf("%s to a NIC (%s, was %s)", g.name, c, was[n]))
-				severe = severe || c.crossesCPU() && !was[n].crossesCPU()
+				severe = severe || crossesCPU(c) && !crossesCPU(was[n])
 				break
 			}
 		}
@@ -141,10 +143,10 @@ func lostToGPUs(l, base layout) (lost []string, severe bool) {
 	for i, g := range l.gpus {
 		for j := i + 1; j < min(len(g.toGPUs), len(base.gpus[i].toGPUs)); j++ {
 			now, was := g.toGPUs[j], base.gpus[i].toGPUs[j]
-			lostNVLink := was.nvLinks() > 0 && now.distance() >= 0
-			if lostNVLink || now.fartherThan(was) || now.nvLinks() > 0 && now.nvLinks() < was.nvLinks() {
+			lostNVLink := nvLinks(was) > 0 && isPCIe(now)
+			if topo.Farther(now, was) || nvLinks(now) > 0 && nvLinks(now) < nvLinks(was) {
 				lost = append(lost, fmt.Sprintf("%s to %s (%s, was %s)", g.name, l.gpus[j].name, now, was))
-				severe = severe || lostNVLink || now.crossesCPU() && !was.crossesCPU()
+				severe = severe || lostNVLink || crossesCPU(now) && !crossesCPU(was)
 			}
 		}
 	}

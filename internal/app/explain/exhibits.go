@@ -39,9 +39,9 @@ func exhibits(got, base evidence) report.Exhibits {
 func drawn(m from[*smi.Matrix]) report.Matrix {
 	matrix := report.Matrix{Title: m.name, Labels: m.value.Labels}
 	for _, row := range matrix.Labels {
-		var cells []string
+		var cells []hostscan.PathClass
 		for _, column := range matrix.Labels {
-			cells = append(cells, m.value.Cell(row, column))
+			cells = append(cells, m.value.Class(row, column))
 		}
 		matrix.Cells = append(matrix.Cells, cells)
 	}

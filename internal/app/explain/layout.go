@@ -10,33 +10,19 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// class is a path's type, in nvidia-smi's terms or in NCCL's.
-type class string
-
-// nodeOrSys is a dump's class where it does not give the NUMA nodes.
-const nodeOrSys class = "NODE or SYS"
-
-var nearestFirst = []class{"PIX", "PXB", "P2C", "PXN", "PHB", "NODE", nodeOrSys, "SYS"}
-
-// distance is -1 for what is no PCIe class.
-func (c class) distance() int { return slices.Index(nearestFirst, c) }
-
-func (c class) sharesSwitch() bool { return c == "PIX" || c == "PXB" }
+// isPCIe is false for NVLink, for an unknown path, and for a word that is no class.
+func isPCIe(c hostscan.PathClass) bool {
+	return c != hostscan.PathUnknown && topo.Rank(c) >= topo.Rank(hostscan.PIX)
+}
 
 // nvLinks is 18 for "NV18", and 0 for a path over PCIe.
-func (c class) nvLinks() int {
+func nvLinks(c hostscan.PathClass) int {
 	n, _ := strconv.Atoi(strings.TrimPrefix(string(c), "NV"))
 	return n
 }
 
 // crossesCPU leaves out P2C, Grace's link, over which NCCL does use GPUDirect RDMA.
-func (c class) crossesCPU() bool { return c.distance() >= class("PHB").distance() }
-
-// fartherThan is false where either class leaves it open.
-func (c class) fartherThan(other class) bool {
-	open := other == nodeOrSys || c == nodeOrSys && other == "NODE"
-	return !open && other.distance() >= 0 && c.distance() > other.distance()
-}
+func crossesCPU(c hostscan.PathClass) bool { return topo.Rank(c) >= topo.Rank(hostscan.PHB) }
 
 // layout is how far each GPU of one machine is from each NIC.
 type layout struct {
@@ -44,7 +30,7 @@ type layout struct {
 	gpus  []gpu // in bus order
 	nics  []string
 	named bool // nics are RDMA names, or numbered in their order
-	// fromNCCL says that the classes are NCCL's, which cannot be held against nvidia-smi's.
+	// fromNCCL says that the classes are NCCL's, which cannot be compared with nvidia-smi's.
 	fromNCCL bool
 	// diverted says that GPUDirect RDMA was off, so that NCCL led the paths through the CPU.
 	diverted bool
@@ -52,22 +38,19 @@ type layout struct {
 
 type gpu struct {
 	name   string
-	toNICs []class // as layout.nics
-	toGPUs []class // as layout.gpus; nil if unknown
+	toNICs []hostscan.PathClass // as layout.nics
+	toGPUs []hostscan.PathClass // as layout.gpus; nil if unknown
 }
 
 // nearest is "" unless the class of every NIC is known.
-func (g gpu) nearest() class {
-	if len(g.toNICs) == 0 {
+func (g gpu) nearest() hostscan.PathClass {
+	if len(g.toNICs) == 0 || slices.ContainsFunc(g.toNICs, func(c hostscan.PathClass) bool { return !isPCIe(c) }) {
 		return ""
 	}
-	if c := slices.MinFunc(g.toNICs, byDistance); c.distance() >= 0 {
-		return c
-	}
-	return ""
+	return slices.MinFunc(g.toNICs, byDistance)
 }
 
-func byDistance(a, b class) int { return a.distance() - b.distance() }
+func byDistance(a, b hostscan.PathClass) int { return topo.Rank(a) - topo.Rank(b) }
 
 // nicsByGPU lists the NICs that share a switch with a GPU, in the order of the GPUs.
 func (l layout) nicsByGPU() []string {
@@ -75,7 +58,7 @@ func (l layout) nicsByGPU() []string {
 	for _, g := range l.gpus {
 		nearest := g.nearest()
 		for i, c := range g.toNICs {
-			if c.sharesSwitch() && c == nearest && !slices.Contains(nics, l.nics[i]) {
+			if c == nearest && (c == hostscan.PIX || c == hostscan.PXB) && !slices.Contains(nics, l.nics[i]) {
 				nics = append(nics, l.nics[i])
 			}
 		}
@@ -85,9 +68,9 @@ func (l layout) nicsByGPU() []string {
 
 func matrixLayout(name string, m *smi.Matrix) layout {
 	l, gpus, nics := layout{name: name, named: true}, m.GPUs(), m.NICs()
-	row := func(from string, columns []string) (classes []class) {
+	row := func(from string, columns []string) (classes []hostscan.PathClass) {
 		for _, column := range columns {
-			classes = append(classes, class(m.Cell(from, column)))
+			classes = append(classes, m.Class(from, column))
 		}
 		return classes
 	}
@@ -112,10 +95,9 @@ func dumpLayout(name string, h *hostscan.Host) layout {
 		for _, nic := range nics {
 			path := h.Path(d.Address, nic.Address)
 			if path == hostscan.PathUnknown || path == hostscan.NODE && noNodes {
-				g.toNICs = append(g.toNICs, nodeOrSys)
-			} else {
-				g.toNICs = append(g.toNICs, class(path))
+				path = topo.NodeOrSys
 			}
+			g.toNICs = append(g.toNICs, path)
 		}
 		l.gpus = append(l.gpus, g)
 	}

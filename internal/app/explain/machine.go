@@ -78,7 +78,7 @@ func (m machine) layout() layout {
 	for _, node := range slices.SortedFunc(maps.Keys(m.paths), byNode) {
 		g := gpu{name: node}
 		for _, net := range nets {
-			g.toNICs = append(g.toNICs, class(m.paths[node][net].Type))
+			g.toNICs = append(g.toNICs, m.paths[node][net].Type)
 		}
 		l.gpus = append(l.gpus, g)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl/smi"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // listed returns the GPUs that nvidia-smi knows, in its order, and its driver's version.
@@ -130,8 +131,8 @@ func (m *Machine) Classes() (classOf func(a, b hostscan.Address) hostscan.PathCl
 		}
 	}
 	return func(a, b hostscan.Address) hostscan.PathClass {
-		if cell := matrix.Cell(labels[a], labels[b]); !strings.HasPrefix(cell, "NV") {
-			return hostscan.PathClass(cell)
+		if class := matrix.Class(labels[a], labels[b]); !topo.IsNVLink(class) {
+			return class
 		}
 		return ""
 	}, nil

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
 )
 
 // Graph is the topology that a process printed under NCCL_DEBUG_SUBSYS=GRAPH.
@@ -25,7 +27,7 @@ type Link struct {
 
 // Path is NCCL's rating of a route.
 type Path struct {
-	Type      string  // "PIX", "PXB", "PXN", "PHB", "SYS", ...
+	Type      hostscan.PathClass
 	Bandwidth float64 // GB/s
 }
 
@@ -51,7 +53,7 @@ func (g *Graph) read(message string) {
 	}
 	paths := map[string]Path{}
 	for _, m := range pathEntry.FindAllStringSubmatch(message, -1) {
-		paths[m[1]] = Path{Type: m[3], Bandwidth: parseRate(m[2])}
+		paths[m[1]] = Path{Type: hostscan.PathClass(m[3]), Bandwidth: parseRate(m[2])}
 	}
 	if g.Paths == nil {
 		g.Paths = map[string]map[string]Path{}

@@ -2,12 +2,14 @@
 package smi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
@@ -41,7 +43,8 @@ func Parse(text string) (*Matrix, error) {
 		switch entry := legend.FindStringSubmatch(line); {
 		case len(words) == 0:
 		case m.Labels == nil:
-			if m.Labels = header(words); len(m.Labels) > maxLabels {
+			m.Labels = header(words)
+			if len(m.Labels) > maxLabels {
 				return nil, fmt.Errorf("the matrix has more than %d columns", maxLabels)
 			}
 		case entry != nil:
@@ -98,11 +101,11 @@ func header(words []string) []string {
 
 // Cell returns what the matrix says of a pair, from either row, or "".
 func (m *Matrix) Cell(a, b string) string {
-	if cell, ok := m.cells[[2]string{a, b}]; ok {
-		return cell
-	}
-	return m.cells[[2]string{b, a}]
+	return cmp.Or(m.cells[[2]string{a, b}], m.cells[[2]string{b, a}])
 }
+
+// Class is Cell for the matrix of "topo -m".
+func (m *Matrix) Class(a, b string) hostscan.PathClass { return hostscan.PathClass(m.Cell(a, b)) }
 
 // GPUs returns the GPUs' labels.
 func (m *Matrix) GPUs() []string {
@@ -116,8 +119,5 @@ func (m *Matrix) NICs() []string {
 
 // Name returns the RDMA device behind a label, or the label where no legend says.
 func (m *Matrix) Name(label string) string {
-	if name, ok := m.names[label]; ok {
-		return name
-	}
-	return label
+	return cmp.Or(m.names[label], label)
 }

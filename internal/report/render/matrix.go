@@ -51,7 +51,8 @@ func Matrix(h *hostscan.Host) string {
 		for _, to := range devices {
 			cells = append(cells, string(h.Path(from.Address, to.Address)))
 		}
-		if cells[1+i] = " X"; i < len(gpus) {
+		cells[1+i] = " X"
+		if i < len(gpus) {
 			row(cells, affinity(h, from.Address), topo.NodeLabel(h, from.Address))
 		} else {
 			row(cells, "", "")
