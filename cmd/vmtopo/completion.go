@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
@@ -133,5 +134,5 @@ func zshSpecs(flags []cli.Flag) string {
 
 // quotedWords joins words into one word of bash or zsh.
 func quotedWords(words []string) string {
-	return "'" + strings.ReplaceAll(strings.Join(words, " "), "'", `'\''`) + "'"
+	return shell.Quote(strings.Join(words, " "))
 }

@@ -24,9 +24,23 @@ func fromFlag() cli.Flag {
 	return settingFlag(specfile.Settings[i])
 }
 
+// choiceFlag is a flag with the values that the shells' completion offers for it.
+type choiceFlag struct {
+	*cli.StringFlag
+	choices []string
+}
+
+func offering[S ~string](choices []S, flag *cli.StringFlag) cli.Flag {
+	f := &choiceFlag{StringFlag: flag}
+	for _, choice := range choices {
+		f.choices = append(f.choices, string(choice))
+	}
+	return f
+}
+
 // formatFlag offers formats, of which the first is the default.
 func formatFlag(formats ...string) cli.Flag {
-	return &cli.StringFlag{
+	return offering(formats, &cli.StringFlag{
 		Name: "format", Value: formats[0], Usage: "write `FORMAT`: " + strings.Join(formats, ", "),
 		Action: func(_ *cli.Context, format string) error {
 			if !slices.Contains(formats, format) {
@@ -34,10 +48,10 @@ func formatFlag(formats ...string) cli.Flag {
 			}
 			return nil
 		},
-	}
+	})
 }
 
-// planFlags are the flags of every command that makes a plan, less those named.
+// planFlags are the flags of every command that makes a plan, except those in without.
 func planFlags(without ...string) []cli.Flag {
 	flags := []cli.Flag{&cli.StringFlag{Name: "spec", Aliases: []string{"f"}, Usage: "read settings from the YAML spec in `FILE`; flags win"}}
 	for _, s := range specfile.Settings {
@@ -55,7 +69,7 @@ func settingFlag(s specfile.Setting) cli.Flag {
 	case specfile.Switch:
 		return &cli.BoolFlag{Name: s.Flag, Usage: s.Usage, DisableDefaultText: true}
 	}
-	return &cli.StringFlag{Name: s.Flag, Usage: s.Usage}
+	return offering(s.Choices, &cli.StringFlag{Name: s.Flag, Usage: s.Usage})
 }
 
 func planRequest(c *cli.Context) planning.Request {

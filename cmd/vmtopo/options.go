@@ -18,11 +18,7 @@ type option struct {
 	repeats   bool
 }
 
-var (
-	placeholder = regexp.MustCompile("`([^`]+)`")
-	// choiceList finds the list in "write `FORMAT`: tree, json or svg (default tree)".
-	choiceList = regexp.MustCompile(`: (\w+(?:(?:, | or )\w+)+)(?:$|;| \()`)
-)
+var placeholder = regexp.MustCompile("`([^`]+)`")
 
 // optionsOf describes the visible flags, and --help, which the parser adds
 // only to the command that it runs.
@@ -54,8 +50,8 @@ func optionOf(flag cli.Flag) option {
 	if m := placeholder.FindStringSubmatch(doc.GetUsage()); m != nil {
 		o.value = m[1]
 	}
-	if m := choiceList.FindStringSubmatch(o.usage); m != nil {
-		o.choices = strings.Split(strings.ReplaceAll(m[1], " or ", ", "), ", ")
+	if choice, ok := flag.(*choiceFlag); ok {
+		o.choices = choice.choices
 	}
 	if list, ok := flag.(cli.DocGenerationSliceFlag); ok {
 		o.repeats = list.IsSliceFlag()

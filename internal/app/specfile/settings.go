@@ -37,7 +37,8 @@ const (
 type Setting struct {
 	Flag, Key string
 	Shape     Shape
-	Usage     string // with the value's name in backquotes
+	Usage     string   // with the value's name in backquotes
+	Choices   []string // nil unless it takes one of a few words
 
 	// set replaces the setting's value.
 	set func(o *Options, values []string) error
@@ -45,28 +46,28 @@ type Setting struct {
 
 // Settings lists them all, in the order of the help text.
 var Settings = []Setting{
-	{"from", "from", Single, "read the host from `SRC`: a saved scan, a dump, a folder holding sys/ and proc/, or - (default: this machine)", setFrom},
-	{"name", "name", Single, "call the domain `NAME` (default: gpu-guest, or the base's)", text(func(o *Options) *string { return &o.Name })},
-	{"device", "devices", List, "pass `SEL` through: an address, gpu3, nic0, mlx5_2, vendor:device, gpus, nics, nvme, fabric, nearest-nics or base (default: gpus,nearest-nics)", list(func(o *Options) *[]string { return &o.Devices })},
-	{"exclude", "exclude", List, "leave `SEL` on the host", list(func(o *Options) *[]string { return &o.Exclude })},
-	{"force-device", "force-devices", List, "pass `SEL` through although the host depends on it", list(func(o *Options) *[]string { return &o.ForceDevices })},
-	{"switches", "switches", Single, "the guest's PCIe switches, by `MODE`: auto, mirror or none (default: auto)", setSwitches},
-	{"vcpus", "vcpus", Single, "give the guest `N` vCPUs (default: its share of the host's cores)", count(func(o *Options) *int { return &o.VCPUs })},
-	{"memory", "memory", Single, "give the guest `SIZE` of memory, such as 512G (default: 90% of its share)", size(func(o *Options) *hostscan.Size { return &o.Memory })},
-	{"hugepages", "hugepages", Single, "back memory with pages of `SIZE`: 1G, 2M or none (default: 1G)", setHugepages},
-	{"bar-size", "bar-size", Single, "take each GPU's largest BAR to be `SIZE` (default: the scan's, or else 256G)", size(func(o *Options) *hostscan.Size { return &o.BARSize })},
-	{"disk", "disks", List, "add the image or block device at `PATH`; qcow2:PATH and raw:PATH name its format", setDisks},
-	{"cdrom", "cdrom", Single, "add the CD image at `PATH`, such as a cloud-init seed", setCDROM},
-	{"network", "network", Single, "connect the guest to the libvirt network `NAME`, or to none (default: default)", setNetwork},
-	{"bridge", "bridge", Single, "connect the guest to the host bridge `NAME` instead", setBridge},
-	{"base", "base", Single, "keep everything but the topology of the domain in `FILE`", file(func(o *Options) *string { return &o.BasePath })},
-	{"gpudirect-clique", "gpudirect-clique", Switch, "let NVIDIA GPUs without NVLink use peer-to-peer DMA", toggle(func(o *Options) *bool { return &o.GPUDirectClique })},
-	{"secure-boot", "secure-boot", Switch, "turn Secure Boot on", toggle(func(o *Options) *bool { return &o.SecureBoot })},
-	{"no-kvm", "no-kvm", Switch, "plan for software emulation, for tests on a host without KVM", toggle(func(o *Options) *bool { return &o.NoKVM })},
-	{"libvirt-version", "libvirt-version", Single, "leave out what libvirt `VERSION` lacks, from 8.0 (default: the local daemon's for this machine, else 9.0)", text(func(o *Options) *string { return &o.LibvirtVersion })},
-	{"machine", "machine", Single, "use the QEMU machine `TYPE`, such as pc-q35-8.2 (default: q35)", text(func(o *Options) *string { return &o.Machine })},
-	{"max-vcpus", "max-vcpus", Single, "take the machine type to allow `N` vCPUs (default: the local daemon's figure, else by --machine)", count(func(o *Options) *int { return &o.MaxVCPUs })},
-	{"out-dir", "out-dir", Single, "write the plan's files into `DIR` instead of the domain to stdout", file(func(o *Options) *string { return &o.OutDir })},
+	{"from", "from", Single, "read the host from `SRC`: a saved scan, a dump, a folder holding sys/ and proc/, or - (default: this machine)", nil, setFrom},
+	{"name", "name", Single, "call the domain `NAME` (default: gpu-guest, or the base's)", nil, text(func(o *Options) *string { return &o.Name })},
+	{"device", "devices", List, "pass `SEL` through: an address, gpu3, nic0, mlx5_2, vendor:device, gpus, nics, nvme, fabric, nearest-nics or base (default: gpus,nearest-nics)", nil, list(func(o *Options) *[]string { return &o.Devices })},
+	{"exclude", "exclude", List, "leave `SEL` on the host", nil, list(func(o *Options) *[]string { return &o.Exclude })},
+	{"force-device", "force-devices", List, "pass `SEL` through although the host depends on it", nil, list(func(o *Options) *[]string { return &o.ForceDevices })},
+	{"switches", "switches", Single, "the guest's PCIe switches, by `MODE`: auto, mirror or none (default: auto)", []string{"auto", "mirror", "none"}, setSwitches},
+	{"vcpus", "vcpus", Single, "give the guest `N` vCPUs (default: its share of the host's cores)", nil, count(func(o *Options) *int { return &o.VCPUs })},
+	{"memory", "memory", Single, "give the guest `SIZE` of memory, such as 512G (default: 90% of its share)", nil, size(func(o *Options) *hostscan.Size { return &o.Memory })},
+	{"hugepages", "hugepages", Single, "back memory with pages of `SIZE`: 1G, 2M or none (default: 1G)", []string{"1G", "2M", "none"}, setHugepages},
+	{"bar-size", "bar-size", Single, "take each GPU's largest BAR to be `SIZE` (default: the scan's, or else 256G)", nil, size(func(o *Options) *hostscan.Size { return &o.BARSize })},
+	{"disk", "disks", List, "add the image or block device at `PATH`; qcow2:PATH and raw:PATH name its format", nil, setDisks},
+	{"cdrom", "cdrom", Single, "add the CD image at `PATH`, such as a cloud-init seed", nil, setCDROM},
+	{"network", "network", Single, "connect the guest to the libvirt network `NAME`, or to none (default: default)", nil, setNetwork},
+	{"bridge", "bridge", Single, "connect the guest to the host bridge `NAME` instead", nil, setBridge},
+	{"base", "base", Single, "keep everything but the topology of the domain in `FILE`", nil, file(func(o *Options) *string { return &o.BasePath })},
+	{"gpudirect-clique", "gpudirect-clique", Switch, "let NVIDIA GPUs without NVLink use peer-to-peer DMA", nil, toggle(func(o *Options) *bool { return &o.GPUDirectClique })},
+	{"secure-boot", "secure-boot", Switch, "turn Secure Boot on", nil, toggle(func(o *Options) *bool { return &o.SecureBoot })},
+	{"no-kvm", "no-kvm", Switch, "plan for software emulation, for tests on a host without KVM", nil, toggle(func(o *Options) *bool { return &o.NoKVM })},
+	{"libvirt-version", "libvirt-version", Single, "leave out what libvirt `VERSION` lacks, from 8.0 (default: the local daemon's for this machine, else 9.0)", nil, text(func(o *Options) *string { return &o.LibvirtVersion })},
+	{"machine", "machine", Single, "use the QEMU machine `TYPE`, such as pc-q35-8.2 (default: q35)", nil, text(func(o *Options) *string { return &o.Machine })},
+	{"max-vcpus", "max-vcpus", Single, "take the machine type to allow `N` vCPUs (default: the local daemon's figure, else by --machine)", nil, count(func(o *Options) *int { return &o.MaxVCPUs })},
+	{"out-dir", "out-dir", Single, "write the plan's files into `DIR` instead of the domain to stdout", nil, file(func(o *Options) *string { return &o.OutDir })},
 }
 
 type setter = func(*Options, []string) error
