@@ -34,7 +34,7 @@ func wantLoggedPaths(t *testing.T, log string, model nccl.Graph, at map[string]h
 				got.Hops++ // from the card to its port
 			}
 			bandwidth, _ := strconv.ParseFloat(cell[4], 64)
-			if got.Type != cell[5] || fmt.Sprint(got.Hops) != cell[3] || bandwidthOf(cell[5]) && got.Bandwidth != bandwidth {
+			if string(got.Type) != cell[5] || fmt.Sprint(got.Hops) != cell[3] || bandwidthOf(cell[5]) && got.Bandwidth != bandwidth {
 				t.Errorf("from GPU/%s the log has %s, and the model %+v", row[1], cell[0], got)
 			}
 		}

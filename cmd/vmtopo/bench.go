@@ -4,18 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/app/bench"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/statedir"
-	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
@@ -37,7 +32,7 @@ func benchFlags() []cli.Flag {
 		&cli.StringFlag{Name: "baseline", Usage: "compare with `FILE`, from 'bench -o' or as nccl-tests printed it"},
 		&cli.Float64Flag{Name: "pass-mark", Value: bench.DefaultPassMark, Usage: "the `PERCENT` of the baseline that each size must reach"},
 		&cli.StringFlag{Name: "nccl-tests", Usage: "the `PATH` of all_reduce_perf or its folder, from nccl-tests or rccl-tests", DefaultText: "search"},
-		&cli.StringFlag{Name: "collective", Value: string(nccltests.AllReduce), Usage: "measure `NAME`, such as all_gather or alltoall"},
+		offering(nccltests.Collectives, &cli.StringFlag{Name: "collective", Value: string(nccltests.AllReduce), Usage: "measure `NAME`, such as all_gather or alltoall"}),
 		&cli.StringFlag{Name: "sizes", Usage: "message sizes, as `MIN[:MAX[:FACTOR]]`", DefaultText: "the baseline's, else 256M:4G:2"},
 		&cli.StringSliceFlag{Name: "env", Usage: "set `NAME=VALUE` for every rank", KeepSpace: true},
 		&cli.StringFlag{Name: "preload", Usage: "load `LIBRARY` into every rank, such as MSCCL++'s stand-in for NCCL"},
@@ -64,10 +59,8 @@ func benchOptions(c *cli.Context) (bench.Options, error) {
 		LogDir:     cmp.Or(c.String("log-dir"), logDir),
 		Progress:   c.App.ErrWriter,
 	}
-	// Older programs do not say what they measure, so their name has to.
-	named, _, _ := strings.Cut(filepath.Base(opts.Program), "_perf")
-	if !c.IsSet("collective") && slices.Contains(nccltests.Collectives, nccltests.Collective(named)) {
-		opts.Collective = nccltests.Collective(named)
+	if !c.IsSet("collective") {
+		opts.Collective = nccltests.MeasuredBy(opts.Program)
 	}
 	var sizesErr, baselineErr error
 	if c.IsSet("sizes") {
@@ -86,32 +79,16 @@ func runBench(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 0, 0), err, checkBaselineOutput(c)); err != nil {
 		return err
 	}
-	machine, err := hostscan.Scan()
-	if err != nil {
-		// A container may hide the PCI bus and still have GPUs.
-		printNotes(c, []string{fmt.Sprintf("cannot scan this machine, so its NICs are unknown: %v", err)})
-		machine = &hostscan.Host{}
-	}
 	ctx, stop := interruptible(c)
 	defer stop()
-	runner := shell.Local{}
-	software, err := guestcheck.Probe(ctx, runner, machine, bench.Devices(machine))
-	if err != nil {
-		return err
-	}
-	outcome, err := bench.Run(ctx, runner, machine, opts)
-	outcome = outcome.After(software.Findings())
+	outcome, result, err := bench.RunHere(ctx, opts)
 	if err != nil && outcome.LogDir == "" {
 		return err
 	}
 	if err == nil {
 		err = saveBaseline(c, outcome)
 	}
-	reported := writeReport(c, report.Report{
-		Subject: runner.Name(), Verdict: string(outcome.Verdict), Conclusion: outcome.Conclusion, Findings: outcome.Findings,
-		Exhibits: report.Exhibits{Host: machine, Plots: outcome.Plots()},
-	}, "")
-	return cmp.Or(err, reported)
+	return cmp.Or(err, writeReport(c, result, ""))
 }
 
 func checkBaselineOutput(c *cli.Context) error {

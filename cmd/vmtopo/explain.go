@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"math"
 	"os"
 	"slices"
@@ -10,8 +9,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/app/explain"
-	"github.com/vmtopo/vmtopo/internal/base/exit"
-	"github.com/vmtopo/vmtopo/internal/base/input"
 )
 
 func explainCommand() *cli.Command {
@@ -33,19 +30,14 @@ func runExplain(c *cli.Context) error {
 	if n := operandsBeforeBaseline(c.App, os.Args); n > 0 && n < len(paths) {
 		paths, basePaths = paths[:n], slices.Concat(basePaths, paths[n:])
 	}
-	all := slices.Concat(paths, basePaths)
-	if i := slices.Index(all, "-"); i >= 0 && slices.Contains(all[i+1:], "-") {
-		return exit.Inputf("standard input can be read only once; save one of the two in a file")
-	}
-	if err := checkOutput(c, all...); err != nil {
+	if err := checkOutput(c, slices.Concat(paths, basePaths)...); err != nil {
 		return err
 	}
-	files, err := readEvidence(c, paths)
-	baseline, baseErr := readEvidence(c, basePaths)
-	if err := errors.Join(err, baseErr); err != nil {
-		return exit.Input(err)
+	result, err := explain.Run(paths, basePaths, c.App.Reader)
+	if err != nil {
+		return err
 	}
-	return emitReport(c, explain.Report(files, baseline))
+	return emitReport(c, result)
 }
 
 // operandsBeforeBaseline needs the arguments as they were typed, since the
@@ -60,15 +52,4 @@ func operandsBeforeBaseline(app *cli.App, typed []string) int {
 		return len(before) - end - 1
 	}
 	return 0
-}
-
-func readEvidence(c *cli.Context, paths []string) ([]explain.File, error) {
-	files, errs := make([]explain.File, len(paths)), make([]error, len(paths))
-	for i, path := range paths {
-		var text []byte
-		if text, errs[i] = input.Load(path, c.App.Reader); errs[i] == nil {
-			files[i], errs[i] = explain.Read(input.Name(path), text)
-		}
-	}
-	return files, errors.Join(errs...)
 }

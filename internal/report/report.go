@@ -53,7 +53,8 @@ func (r Report) Render(format string, colour bool) ([]byte, error) {
 func (r Report) cleaned() Report {
 	const longest = 2000
 	clean := func(s string) string {
-		if s = termtext.Line(s); len(s) > longest {
+		s = termtext.Line(s)
+		if len(s) > longest {
 			s = strings.ToValidUTF8(s[:longest], "") + "..."
 		}
 		return s

@@ -78,7 +78,8 @@ func (r *agentRun) start(ctx context.Context) (err error) {
 // way, so that a guest that crashes does not take all of it along.
 func (r *agentRun) follow(ctx, lasting context.Context) (err error) {
 	for interval := firstPoll; pause(ctx, interval); interval = nextPoll(interval) {
-		if r.last, err = r.status(lasting, r.pid); err != nil || r.last.Exited {
+		r.last, err = r.status(lasting, r.pid)
+		if err != nil || r.last.Exited {
 			return err
 		}
 		// The files may not exist yet.
@@ -113,7 +114,8 @@ func (r *agentRun) finish(ctx context.Context, stopped error) (Result, error) {
 
 func (r *agentRun) stop(ctx context.Context) (err error) {
 	// Once the supervisor has exited, its id may be another process's.
-	if r.last, err = r.status(ctx, r.pid); err != nil || r.last.Exited {
+	r.last, err = r.status(ctx, r.pid)
+	if err != nil || r.last.Exited {
 		return err
 	}
 	if err := r.run(ctx, fmt.Sprintf("kill -TERM %d\n", r.pid)); err != nil {

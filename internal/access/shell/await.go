@@ -13,7 +13,7 @@ const (
 	progressInterval = 15 * time.Second
 )
 
-// incurableError marks a failure that waiting does not mend.
+// incurableError marks a failure that waiting does not fix.
 type incurableError struct{ error }
 
 func (e incurableError) Unwrap() error { return e.error }
@@ -41,9 +41,7 @@ func Await(ctx context.Context, runner Runner, limit time.Duration, progress io.
 				fmt.Fprintf(progress, "waiting for %s (%v of %v): %v\n", runner.Name(), time.Since(start).Round(time.Second), limit, err)
 			}
 		}
-		select {
-		case <-time.After(retryInterval):
-		case <-waiting.Done():
+		if !pause(waiting, retryInterval) {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}

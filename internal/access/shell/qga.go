@@ -57,7 +57,7 @@ func askOnce[T any](ctx context.Context, q qga, command string, arguments qgaArg
 	return reply.Return, nil
 }
 
-// ask bears with a busy guest. libvirt greets the agent before each command and
+// ask retries while the guest is busy. libvirt greets the agent before each command and
 // gives up after five seconds; the command has then not been sent, and is safe to repeat.
 func ask[T any](ctx context.Context, q qga, command string, arguments qgaArguments) (T, error) {
 	for start := time.Now(); ; {
@@ -94,7 +94,7 @@ func explainAgent(err error, domain string) error {
 	return err
 }
 
-// checkCommands fails if the agent blocks what a run needs, as it does by default in RHEL and its kin.
+// checkCommands fails if the agent blocks what a run needs, as it does by default in RHEL and its derivatives.
 func (q qga) checkCommands(ctx context.Context) error {
 	type command struct {
 		Name    string `json:"name"`
@@ -189,7 +189,8 @@ func (f *guestFile) drain(ctx context.Context, q qga) error {
 			return err
 		}
 		n, _ := f.into.Write(chunk.Data)
-		if copied += n; n < chunkSize {
+		copied += n
+		if n < chunkSize {
 			break
 		}
 	}

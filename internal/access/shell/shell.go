@@ -28,7 +28,7 @@ type Script struct {
 }
 
 // Result is what a script printed. From a guest it is untrusted: pass it
-// through package plain before showing it.
+// through package termtext before showing it.
 type Result struct {
 	Stdout, Stderr []byte
 	Status         int

@@ -21,7 +21,7 @@ const (
 	defaultType     = "float"
 )
 
-// Baseline is what a machine's results are held against.
+// Baseline is what a machine's results are compared with.
 type Baseline struct {
 	Kind    string   `json:"kind"`
 	Version int      `json:"version"`

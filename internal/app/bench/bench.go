@@ -11,8 +11,10 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/app/probe"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -56,6 +58,27 @@ func Run(ctx context.Context, runner shell.Runner, machine *hostscan.Host, opts 
 	s.out.Verdict, s.out.Conclusion = s.verdict()
 	s.out.Findings, s.out.ref = s.findings(), s.ref
 	return s.out, err
+}
+
+// RunHere checks this machine's software, and then benchmarks it as Run does.
+func RunHere(ctx context.Context, opts Options) (Outcome, report.Report, error) {
+	machine, err := hostscan.Scan()
+	if err != nil {
+		// A container may hide the PCI bus and still have GPUs.
+		opts.say("note: cannot scan this machine, so its NICs are unknown: %v", err)
+		machine = &hostscan.Host{}
+	}
+	runner := shell.Local{}
+	software, err := probe.Software(ctx, runner, machine, slices.Concat(ownGPUs(machine), nearestNICs(machine)))
+	if err != nil {
+		return Outcome{}, report.Report{}, err
+	}
+	o, err := Run(ctx, runner, machine, opts)
+	o = o.After(software.Findings())
+	return o, report.Report{
+		Subject: runner.Name(), Verdict: string(o.Verdict), Conclusion: o.Conclusion, Findings: o.Findings,
+		Exhibits: report.Exhibits{Host: machine, Plots: o.Plots()},
+	}, err
 }
 
 func (s *session) run(ctx context.Context) error {
@@ -123,23 +146,19 @@ func (s *session) matchBaseline() (err error) {
 	if len(s.Peers) > 0 {
 		across = s.ranks(job{across: true})
 	}
-	if s.ref, err = s.Baseline.match(s.gpus, across); err != nil {
+	s.ref, err = s.Baseline.match(s.gpus, across)
+	if err != nil {
 		return err
 	}
 	return s.ref.checkSizes(s.Sizes)
 }
 
-// chooseRails returns findings for the NICs that it had to leave out. Across
-// machines, a GPU that is left without any fails: the ceiling would sink with it.
+// chooseRails returns findings for the NICs that it had to leave out. Across machines, it is a
+// failure if a GPU loses all its nearest NICs: that lowers the ceiling, so a slow run could pass.
 func (s *session) chooseRails() finding.List {
 	nics := nearestNICs(s.machine)
 	if hca, set := s.setting("NCCL_IB_HCA"); set {
 		nics = namedNICs(s.machine, hca)
-	}
-	for _, nic := range nics {
-		if r, problem := railOf(nic); problem == "" {
-			s.rails = append(s.rails, r)
-		}
 	}
 	isUp := func(d hostscan.Device) bool { _, problem := railOf(d); return problem == "" }
 	needed := map[hostscan.Address]bool{}
@@ -151,13 +170,16 @@ func (s *session) chooseRails() finding.List {
 	}
 	check := finding.Check{ID: finding.BenchNICs, Expected: "an active RDMA port on each GPU's nearest NIC"}
 	for _, nic := range nics {
-		if _, problem := railOf(nic); problem != "" {
-			status := finding.Warn
-			if needed[nic.Address] && len(s.Peers) > 0 {
-				status = finding.Fail
-			}
-			check.Add(status, topo.NamesOf(s.machine).Full(nic.Address), "", "left out: "+problem, "bring the port up, or choose the NICs with --env NCCL_IB_HCA=...")
+		r, problem := railOf(nic)
+		if problem == "" {
+			s.rails = append(s.rails, r)
+			continue
 		}
+		status := finding.Warn
+		if needed[nic.Address] && len(s.Peers) > 0 {
+			status = finding.Fail
+		}
+		check.Add(status, topo.NamesOf(s.machine).Full(nic.Address), "", "left out: "+problem, "bring the port up, or choose the NICs with --env NCCL_IB_HCA=...")
 	}
 	return check.Findings()
 }
@@ -174,16 +196,16 @@ func (s *session) skip(id finding.ID, subject, reason string) {
 	s.add(id, finding.Skip, subject, "", reason, "")
 }
 
-func (s *session) say(format string, args ...any) {
-	if s.Progress != nil {
-		fmt.Fprintln(s.Progress, termtext.Line(fmt.Sprintf(format, args...)))
+func (o Options) say(format string, args ...any) {
+	if o.Progress != nil {
+		fmt.Fprintln(o.Progress, termtext.Line(fmt.Sprintf(format, args...)))
 	}
 }
 
 // After puts the findings of earlier checks ahead of the benchmark's. A machine
 // that failed one of them is not confirmed, however fast it ran.
 func (o Outcome) After(earlier finding.List) Outcome {
-	o.Findings = append(earlier[:len(earlier):len(earlier)], o.Findings...)
+	o.Findings = slices.Concat(earlier, o.Findings)
 	if o.Verdict == Confirmed && earlier.Failed() {
 		o.Verdict, o.Conclusion = OneGuest, "The run across machines was fast enough, but nothing is confirmed while a check fails."
 	}

@@ -128,7 +128,7 @@ func TestWhatAHostGaveToGuestsIsLeftOut(t *testing.T) {
 	hosttest.Nth(machine, hostscan.KindGPU, 0).Driver = "vfio-pci"
 	hosttest.Nth(machine, hostscan.KindNIC, 1).Driver = "mlx5_vfio_pci"
 	want := []hostscan.Address{hosttest.Nth(machine, hostscan.KindGPU, 1).Address, hosttest.Nth(machine, hostscan.KindNIC, 2).Address}
-	if got := topo.Addresses(Devices(machine)); !slices.Equal(got, want) {
+	if got := topo.Addresses(slices.Concat(ownGPUs(machine), nearestNICs(machine))); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	wantFinding(t, run(t, machine, standIn(t), OneGuest).Findings, finding.BenchRun, finding.Pass, "1 GPU within one machine")

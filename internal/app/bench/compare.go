@@ -11,7 +11,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-// reference is a baseline's results by the stage that each is held against.
+// reference is a baseline's results by the stage that each is compared with.
 type reference map[Stage]Result
 
 // match assigns b's results to stages, given the rank counts within the guest
@@ -79,7 +79,7 @@ func (ref reference) checkSizes(given Sizes) error {
 	return nil
 }
 
-// compare holds got against base at each of the sizes asked for that base has.
+// compare compares got with base at each of the sizes asked for that base has.
 // proven says that it passed, and at a large size too.
 func compare(subject string, got, base Result, asked Sizes, passMark float64) (f finding.Finding, proven bool) {
 	return compareAt(subject, got, base, asked.list(), passMark)

@@ -130,8 +130,9 @@ func cause(log nccllog.Log, output string) string {
 }
 
 // makeLogDir gives each benchmark a new folder, so that no log replaces another.
-func (s *session) makeLogDir() (err error) {
-	if err = os.MkdirAll(s.LogDir, 0o755); err == nil {
+func (s *session) makeLogDir() error {
+	err := os.MkdirAll(s.LogDir, 0o755)
+	if err == nil {
 		s.out.LogDir, err = os.MkdirTemp(s.LogDir, time.Now().Format("20060102-150405-"))
 	}
 	if err != nil {

@@ -19,7 +19,7 @@ const (
 	DefaultTimeout  = 10 * time.Minute
 )
 
-// Options says what to run and what to hold it against. Paths other than LogDir
+// Options says what to run and what to compare it with. Paths other than LogDir
 // are on the machine that runs the benchmark.
 type Options struct {
 	Peers      []string // [user@]host, as the first guest's ssh reaches them
@@ -71,7 +71,7 @@ func (o Options) Validate() error {
 // setting returns the last value that the user gave to a variable.
 func (o Options) setting(name string) (value string, set bool) {
 	for _, s := range slices.Backward(o.Env) {
-		if value, set = strings.CutPrefix(s, name+"="); set {
+		if value, found := strings.CutPrefix(s, name+"="); found {
 			return value, true
 		}
 	}

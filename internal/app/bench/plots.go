@@ -8,7 +8,7 @@ import (
 
 var plotTitles = map[Stage]string{stageWithin: "within one machine", stageNICPath: nicPathTitle, stageAcross: "across machines", stageRing: ringTitle}
 
-// Plots draws each stage that sweeps the sizes, with the baseline that it was held against.
+// Plots draws each stage that sweeps the sizes, with the baseline that it was compared with.
 // One GPU has no bus bandwidth, and so no plot.
 func (o Outcome) Plots() []report.Plot {
 	var plots []report.Plot

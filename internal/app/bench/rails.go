@@ -24,11 +24,6 @@ func (r rail) String() string { return fmt.Sprintf("%s (%s)", r.name, r.address)
 // rails are in address order, which a guest keeps from its host.
 type rails []rail
 
-// Devices returns the GPUs and NICs that a benchmark on machine uses by default.
-func Devices(machine *hostscan.Host) []hostscan.Device {
-	return slices.Concat(ownGPUs(machine), nearestNICs(machine))
-}
-
 // ownGPUs leaves out those that a host has given to guests.
 func ownGPUs(machine *hostscan.Host) []hostscan.Device {
 	return slices.DeleteFunc(machine.OfKind(hostscan.KindGPU), topo.OnVFIO)
@@ -65,7 +60,8 @@ func namedNICs(machine *hostscan.Host, hca string) []hostscan.Device {
 				return named && (parts[1] == "" || parts[1] == strconv.Itoa(p.Number))
 			})
 		})
-		if d.RDMA = &rdma; len(rdma.Ports) > 0 {
+		if len(rdma.Ports) > 0 {
+			d.RDMA = &rdma
 			nics = append(nics, d)
 		}
 	}

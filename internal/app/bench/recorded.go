@@ -10,6 +10,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
+	"github.com/vmtopo/vmtopo/internal/report"
 )
 
 // Recording is a run that was made elsewhere and kept in a file.
@@ -28,7 +29,7 @@ func Record(run nccltests.Run) (Recording, bool) {
 			r.readings = append(r.readings, resultOf(run, c, least, most))
 		}
 	}
-	return r, len(r.readings) > 0 && len(r.Points()) > 0
+	return r, len(r.readings) > 0 && len(r.readings[0].Points) > 0
 }
 
 // Saved returns the main runs in a file from 'bench -o', and nothing for any other text.
@@ -59,8 +60,8 @@ func Saved(text []byte) ([]Recording, error) {
 	return runs, nil
 }
 
-// Points are the results, by ascending size.
-func (r Recording) Points() []Point { return r.readings[0].Points }
+// Series gives the results under a name, by ascending size.
+func (r Recording) Series(name string) report.Series { return r.readings[0].series(name) }
 
 // OneRank reports whether the run had a single rank, and so no bus bandwidth.
 func (r Recording) OneRank() bool { return r.readings[0].Ranks == 1 }
@@ -86,7 +87,7 @@ func (r Recording) Comparable(other Recording) bool {
 	})
 }
 
-// Against holds r against base at every size that both have. Falling short at
+// Against compares r with base at every size that both have. Falling short at
 // small sizes alone, which vary from run to run, is a warning.
 func (r Recording) Against(subject string, base Recording) finding.Finding {
 	got, want := r.readings[0], base.readings[0]

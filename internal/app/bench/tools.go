@@ -64,7 +64,8 @@ func (s *session) findProgram(ctx context.Context) (err error) {
 }
 
 func (s *session) findMpirun(ctx context.Context) (err error) {
-	if s.mpirun, err = s.find(ctx, s.Mpirun, mpiFolders, "mpirun"); err != nil {
+	s.mpirun, err = s.find(ctx, s.Mpirun, mpiFolders, "mpirun")
+	if err != nil {
 		return err
 	}
 	const remedy = "install Open MPI (openmpi-bin) in every guest, or name its mpirun with --mpirun"
@@ -96,7 +97,6 @@ func (s *session) checkPreload(ctx context.Context) error {
 
 // checkPeer logs in as mpirun will, from the first guest, since mpirun's own errors hide the cause.
 func (s *session) checkPeer(ctx context.Context, peer string) error {
-	const sshFailed = 255
 	needed := []string{s.program}
 	if s.Preload != "" {
 		needed = append(needed, s.Preload)
@@ -106,7 +106,7 @@ func (s *session) checkPeer(ctx context.Context, peer string) error {
 		switch {
 		case err != nil:
 			return fmt.Errorf("cannot try --peer %s from %s: %w", peer, s.runner.Name(), err)
-		case result.Status == sshFailed || result.Status > 1:
+		case result.Status > 1: // test exits with 0 or 1, so ssh itself failed
 			return fmt.Errorf("%s cannot reach --peer %s: %s\n  'ssh %[2]s' must work from there without a question: install its key on the peer, and accept the peer's host key",
 				s.runner.Name(), peer, lastLine(result.Stderr))
 		case result.Status != 0:

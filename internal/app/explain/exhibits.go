@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/bench"
 	"github.com/vmtopo/vmtopo/internal/nccl/smi"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
@@ -27,9 +26,9 @@ func exhibits(got, base evidence) report.Exhibits {
 		if r.value.OneRank() {
 			continue
 		}
-		plot := report.Plot{Title: r.value.String(), Series: []report.Series{line(r)}}
+		plot := report.Plot{Title: r.value.String(), Series: []report.Series{r.value.Series(r.name)}}
 		if b, ok := baselineFor(got.results, i, base.results); ok {
-			plot.Series = slices.Insert(plot.Series, 0, line(b))
+			plot.Series = slices.Insert(plot.Series, 0, b.value.Series(b.name))
 		}
 		e.Plots = append(e.Plots, plot)
 	}
@@ -46,16 +45,4 @@ func drawn(m from[*smi.Matrix]) report.Matrix {
 		matrix.Cells = append(matrix.Cells, cells)
 	}
 	return matrix
-}
-
-func line(r from[bench.Recording]) report.Series {
-	s := report.Series{Name: r.name}
-	for _, p := range r.value.Points() {
-		s.Points = append(s.Points, plotted(p))
-	}
-	return s
-}
-
-func plotted(p bench.Point) report.Point {
-	return report.Point{Size: hostscan.Size(p.Bytes), BusBW: p.BusBW}
 }

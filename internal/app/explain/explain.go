@@ -1,13 +1,17 @@
 // Package explain makes findings from the files that people already have: NCCL's
 // logs, benchmark results, matrices and topology dumps. What the files only
-// suggest has ids of its own, comes last, and never fails. Start at Read, then Report.
+// suggest has ids of its own, comes last, and never fails. Start at Run.
 package explain
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
@@ -19,6 +23,26 @@ const (
 	wantMatrix = "add the output of 'nvidia-smi topo -m'"
 	regenerate = "if this is a guest, give it the host's tree with 'vmtopo generate --base'"
 )
+
+// Run reads the files at paths and basePaths, where "-" is stdin, and reports on them.
+func Run(paths, basePaths []string, stdin io.Reader) (report.Report, error) {
+	all := slices.Concat(paths, basePaths)
+	if i := slices.Index(all, "-"); i >= 0 && slices.Contains(all[i+1:], "-") {
+		return report.Report{}, exit.Inputf("standard input can be read only once; save one of the two in a file")
+	}
+	files, errs := make([]File, len(all)), make([]error, len(all))
+	for i, path := range all {
+		text, err := input.Load(path, stdin)
+		if err == nil {
+			files[i], err = Read(input.Name(path), text)
+		}
+		errs[i] = err
+	}
+	if err := errors.Join(errs...); err != nil {
+		return report.Report{}, exit.Input(err)
+	}
+	return Report(files[:len(paths)], files[len(paths):]), nil
+}
 
 // Report says what files show, alone and against baseline, which may be empty.
 func Report(files, baseline []File) report.Report {

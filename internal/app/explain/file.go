@@ -76,8 +76,14 @@ func (f *File) lacks(format string, args ...any) {
 
 func (f *File) addLayout(l layout) {
 	f.layouts = append(f.layouts, l)
-	if nics := l.nicsByGPU(); len(nics) > 1 && l.named {
-		f.orders = append(f.orders, nicOrder{l.name, byGPU, nics})
+	if l.named {
+		f.addOrder(l.name, byGPU, l.nicsByGPU())
+	}
+}
+
+func (f *File) addOrder(name string, s sequence, nics []string) {
+	if len(nics) > 1 {
+		f.orders = append(f.orders, nicOrder{name, s, nics})
 	}
 }
 
@@ -157,15 +163,7 @@ func (f *File) readDump(text []byte) error {
 	}
 	f.dumps = append(f.dumps, from[*hostscan.Host]{f.name, h})
 	f.addLayout(dumpLayout(f.name, h))
-	var nics []string
-	for _, nic := range h.OfKind(hostscan.KindNIC) {
-		if nic.RDMA != nil {
-			nics = append(nics, nic.RDMA.Name)
-		}
-	}
-	if len(nics) > 1 {
-		f.orders = append(f.orders, nicOrder{f.name, byBus, nics})
-	}
+	f.addOrder(f.name, byBus, rdmaNames(h))
 	return nil
 }
 

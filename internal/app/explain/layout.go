@@ -101,13 +101,21 @@ func dumpLayout(name string, h *hostscan.Host) layout {
 		}
 		l.gpus = append(l.gpus, g)
 	}
-	l.named = !slices.ContainsFunc(nics, func(d hostscan.Device) bool { return d.RDMA == nil })
 	for _, nic := range nics {
-		if l.named {
-			l.nics = append(l.nics, nic.RDMA.Name)
-		} else {
-			l.nics = append(l.nics, names.Short(nic.Address))
-		}
+		l.nics = append(l.nics, names.Short(nic.Address))
+	}
+	if rdma := rdmaNames(h); len(rdma) == len(nics) {
+		l.nics, l.named = rdma, true
 	}
 	return l
+}
+
+// rdmaNames lists, in bus order, the names of the NICs that have one.
+func rdmaNames(h *hostscan.Host) (names []string) {
+	for _, nic := range h.OfKind(hostscan.KindNIC) {
+		if nic.RDMA != nil {
+			names = append(names, nic.RDMA.Name)
+		}
+	}
+	return names
 }

@@ -38,7 +38,5 @@ func (f *File) readLstopo(text string) {
 	for _, address := range slices.SortedFunc(maps.Keys(found), hostscan.Address.Compare) {
 		nics = append(nics, found[address])
 	}
-	if len(nics) > 1 {
-		f.orders = append(f.orders, nicOrder{f.name, byBus, nics})
-	}
+	f.addOrder(f.name, byBus, nics)
 }

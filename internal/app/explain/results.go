@@ -62,8 +62,8 @@ func baselineFor(results []from[bench.Recording], i int, baseline []from[bench.R
 }
 
 func uncompared(r from[bench.Recording], baseline []from[bench.Recording]) finding.List {
-	points := r.value.Points()
-	largest := plotted(points[len(points)-1])
+	points := r.value.Series(r.name).Points
+	largest := points[len(points)-1]
 	reason := fmt.Sprintf("%v reached %.1f GB/s at %v; ", r.value, largest.BusBW, largest.Size)
 	if len(baseline) == 0 {
 		reason += "no baseline has usable results"

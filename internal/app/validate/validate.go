@@ -16,6 +16,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/access/capture"
 	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/app/bench"
+	"github.com/vmtopo/vmtopo/internal/app/probe"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/gpudirect"
@@ -107,7 +108,7 @@ func inspect(ctx context.Context, t Target, opts Options) (Result, error) {
 		actual.Classes(finding.PathClass, actual.Guest.Path), actual.NICNames(), actual.Layout(view.Guest))
 
 	fmt.Fprintf(opts.Progress, "reading the software of %s\n", t.Guest.Name())
-	machine, err := guestcheck.Probe(ctx, t.Guest, actual.Guest, guestDevices(actual))
+	machine, err := probe.Software(ctx, t.Guest, actual.Guest, guestDevices(actual))
 	if err != nil {
 		return result, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/app/bench"
+	"github.com/vmtopo/vmtopo/internal/app/probe"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
@@ -32,7 +33,7 @@ func (g *fakeGuest) Run(_ context.Context, s shell.Script) (shell.Result, error)
 
 func (g *fakeGuest) probe(t *testing.T) *guestcheck.Machine {
 	t.Helper()
-	m, err := guestcheck.Probe(t.Context(), g, &hostscan.Host{}, nil)
+	m, err := probe.Software(t.Context(), g, &hostscan.Host{}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

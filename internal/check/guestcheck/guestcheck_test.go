@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -42,7 +41,7 @@ func fakeMachine(t *testing.T, c changes) *Machine {
 			output += "\n@@ " + name + "\n" + text + "\n"
 		}
 	}
-	return newMachine(h, h.Devices, output)
+	return NewMachine(h, h.Devices, output)
 }
 
 func notPassed(list finding.List) string {
@@ -116,7 +115,7 @@ func TestRailsWithSharedNICsAndAGapInTheNames(t *testing.T) {
 		hosttest.Nth(h, hostscan.KindNIC, i).RDMA.Name = name
 	}
 	env := func(probe string) string {
-		return string(newMachine(h, h.Devices, probe).Rails(topo.Pairs(h, h.Devices)).File())
+		return string(NewMachine(h, h.Devices, probe).Rails(topo.Pairs(h, h.Devices)).File())
 	}
 	for _, want := range []string{
 		"\nNCCL_IB_HCA==mlx5_0,mlx5_1,mlx5_2,mlx5_4\n", "\nNVSHMEM_ENABLE_NIC_PE_MAPPING=1\n",
@@ -134,15 +133,5 @@ func TestRailsWithSharedNICsAndAGapInTheNames(t *testing.T) {
 	hosttest.Nth(h, hostscan.KindNIC, 0).RDMA.Name = "$(reboot)"
 	if got := env(""); strings.Contains(got, "reboot") || strings.Contains(got, "NCCL_IB_HCA") {
 		t.Errorf("with a hostile name:\n%s", got)
-	}
-}
-
-func TestTheProbeRunsOnThisMachine(t *testing.T) {
-	m, err := Probe(t.Context(), shell.Local{}, &hostscan.Host{}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if !m.atLeast("kernel", 2, 6) || m.atLeast("kernel", 99, 0) {
-		t.Errorf("the kernel is %q", m.sections["kernel"])
 	}
 }

@@ -1,26 +1,16 @@
-// Package guestcheck looks at the software that NCCL, NVSHMEM and MSCCL++ need on
-// a machine: drivers, NVLink, RDMA ports and GPUDirect RDMA.
+// Package guestcheck judges the software that NCCL, NVSHMEM and MSCCL++ need on
+// a machine: drivers, NVLink, RDMA ports and GPUDirect RDMA. Start at NewMachine.
 package guestcheck
 
 import (
-	"context"
-	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/topo"
-	"github.com/vmtopo/vmtopo/templates"
 )
-
-// probeTimeout allows for nvidia-smi, which initialises every GPU at each call
-// unless the persistence daemon runs.
-const probeTimeout = 10 * time.Minute
 
 // Machine is a scan with the answers of templates/probe.sh.
 type Machine struct {
@@ -31,39 +21,20 @@ type Machine struct {
 	gpus, nics []hostscan.Device
 }
 
-// Probe asks the machine, of which h is the scan, about the software for the given GPUs and NICs.
-func Probe(ctx context.Context, runner shell.Runner, h *hostscan.Host, devices []hostscan.Device) (*Machine, error) {
-	script, err := fs.ReadFile(templates.Files, "probe.sh")
-	if err != nil {
-		return nil, err
-	}
-	result, err := runner.Run(ctx, shell.Script{Text: string(script), Timeout: probeTimeout})
-	if err != nil {
-		return nil, fmt.Errorf("cannot look at the software of %s: %w", runner.Name(), err)
-	}
-	m := newMachine(h, devices, string(result.Stdout))
-	if !m.has("end") {
-		return nil, fmt.Errorf("the look at the software of %s ended early, with status %d: %.200s", runner.Name(), result.Status, result.Stderr)
-	}
-	return m, nil
-}
-
-func newMachine(h *hostscan.Host, devices []hostscan.Device, output string) *Machine {
+// NewMachine takes a scan, the GPUs and NICs in it to judge, and what templates/probe.sh printed there.
+func NewMachine(h *hostscan.Host, devices []hostscan.Device, output string) *Machine {
 	m := &Machine{host: h, name: topo.NamesOf(h), sections: map[string]string{}}
-	for _, d := range devices {
-		switch d.Kind() {
-		case hostscan.KindGPU:
-			m.gpus = append(m.gpus, d)
-		case hostscan.KindNIC:
-			m.nics = append(m.nics, d)
-		}
-	}
+	m.gpus = topo.GPUs(devices)
+	m.nics = topo.Filter(devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNIC })
 	for _, section := range strings.Split(output, "\n@@ ")[1:] {
 		name, text, _ := strings.Cut(section, "\n")
 		m.sections[name] = text
 	}
 	return m
 }
+
+// Complete reports whether the script ran to its end.
+func (m *Machine) Complete() bool { return m.has("end") }
 
 func (m *Machine) has(section string) bool {
 	_, ok := m.sections[section]

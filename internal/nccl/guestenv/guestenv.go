@@ -4,6 +4,7 @@ package guestenv
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -79,17 +80,18 @@ func (r Rails) nccl() Variable {
 	return v
 }
 
-// nvshmem can only say how many GPUs each NIC serves. NVSHMEM deals the NICs out
+// nvshmem can only say how many GPUs each NIC serves. NVSHMEM assigns the NICs
 // in libibverbs order, whatever the order in the string.
 func (r Rails) nvshmem() []Variable {
-	var entries, dealt []string
+	var entries, assigned []string
 	for _, nic := range r.NICs {
 		served := slices.DeleteFunc(slices.Clone(r.ByGPU), func(name string) bool { return name != nic })
 		if len(served) > 0 {
-			entries, dealt = append(entries, fmt.Sprintf("%s:1:%d", nic, len(served))), append(dealt, served...)
+			entries = append(entries, fmt.Sprintf("%s:1:%d", nic, len(served)))
+			assigned = append(assigned, served...)
 		}
 	}
-	if !slices.Equal(dealt, r.ByGPU) {
+	if !slices.Equal(assigned, r.ByGPU) {
 		return []Variable{{Name: "NVSHMEM_HCA_PE_MAPPING", Comment: "NVSHMEM_HCA_PE_MAPPING is not set: the NICs are not in their GPUs' order, which no mapping\n" +
 			"can express. NVSHMEM chooses by distance; or give each rank a one-entry NVSHMEM_HCA_LIST."}}
 	}
@@ -137,12 +139,7 @@ func RailsOf(nics []hostscan.Address, names map[hostscan.Address]string, nicOfGP
 		}
 		r.NICs = append(r.NICs, names[nic])
 	}
-	var gpus []hostscan.Address
-	for gpu := range nicOfGPU {
-		gpus = append(gpus, gpu)
-	}
-	slices.SortFunc(gpus, hostscan.Address.Compare)
-	for _, gpu := range gpus {
+	for _, gpu := range slices.SortedFunc(maps.Keys(nicOfGPU), hostscan.Address.Compare) {
 		if !slices.Contains(nics, nicOfGPU[gpu]) {
 			return Rails{NICs: r.NICs}
 		}

@@ -2,7 +2,9 @@ package nccltests
 
 import (
 	"math"
+	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Collective is an operation, named as its program is, without "_perf".
@@ -27,6 +29,16 @@ var Collectives = []Collective{AllReduce, AllGather, ReduceScatter, Broadcast, R
 
 // Program is the name of the program that measures c.
 func (c Collective) Program() string { return string(c) + "_perf" }
+
+// MeasuredBy goes by a program's file name, since older programs do not print what
+// they measure. It gives AllReduce for a path that names no collective.
+func MeasuredBy(program string) Collective {
+	name, _, _ := strings.Cut(filepath.Base(program), "_perf")
+	if slices.Contains(Collectives, Collective(name)) {
+		return Collective(name)
+	}
+	return AllReduce
+}
 
 // HasRing reports whether NCCL_ALGO=Ring applies to c. The others are made of sends and receives.
 func (c Collective) HasRing() bool {
@@ -77,7 +89,8 @@ func (r Run) RanksAs(c Collective) (least, most int, ok bool) {
 	}
 	for n := 1; n <= MaxRanks && c.busFactor(n) <= high; n++ {
 		if c.busFactor(n) >= low {
-			if most = n; least == 0 {
+			most = n
+			if least == 0 {
 				least = n
 			}
 		}

@@ -77,7 +77,8 @@ func logicalLines(text string) []string {
 	text = commentStart.ReplaceAllString(rowStart.ReplaceAllString(b.String(), "\n$0"), "\n$0")
 	var lines []string
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

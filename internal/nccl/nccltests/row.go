@@ -71,7 +71,8 @@ func parseRow(fields, columns []string) (Row, bool) {
 		hasRoot = slices.Contains(columns, "root")
 	}
 	if hasRoot && len(values) > 0 {
-		if row.Root, err = strconv.Atoi(values[0]); err != nil {
+		row.Root, err = strconv.Atoi(values[0])
+		if err != nil {
 			return Row{}, false
 		}
 		values = values[1:]
@@ -90,10 +91,11 @@ func parseRow(fields, columns []string) (Row, bool) {
 func parseTiming(values []string, counts bool) (Timing, bool) {
 	var t Timing
 	for i, into := range []*float64{&t.Microseconds, &t.AlgBW, &t.BusBW} {
-		var err error
-		if *into, err = strconv.ParseFloat(values[i], 64); err != nil || *into < 0 {
+		number, err := strconv.ParseFloat(values[i], 64)
+		if err != nil || number < 0 {
 			return Timing{}, false
 		}
+		*into = number
 	}
 	t.rounding = max(rounding(values[1]), rounding(values[2]))
 	if wrong, err := strconv.ParseFloat(values[3], 64); err == nil {

@@ -73,7 +73,8 @@ func (f Font) Wrap(text string, room float64) []string {
 	var lines []string
 	var line []rune
 	for _, r := range termtext.Line(text) {
-		if line = append(line, r); f.Width(string(line)) <= room {
+		line = append(line, r)
+		if f.Width(string(line)) <= room {
 			continue
 		}
 		full := string(line)
