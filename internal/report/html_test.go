@@ -89,7 +89,7 @@ func pageWith(t *testing.T, s string) string {
 		h.Devices[i].Name, h.Devices[i].Driver = s, s
 	}
 	matrix := func(class string) report.Matrix {
-		return report.Matrix{Title: s, Labels: []string{s, "b"}, Cells: [][]hostscan.PathClass{{"X", class}, {class, "X"}}}
+		return report.Matrix{Title: s, Labels: []string{s, "b"}, Cells: [][]hostscan.PathClass{{"X", hostscan.PathClass(class)}, {hostscan.PathClass(class), "X"}}}
 	}
 	return page(t, report.Report{
 		Command: s, Subject: s, Verdict: s, Conclusion: s,
