@@ -7,7 +7,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.stampedVersion=
 # More flags for go test, such as -short to leave out the boots.
 TESTFLAGS =
 
-.PHONY: bench build dist test test-install test-deps lint
+.PHONY: bench build dist test test-race test-install test-deps lint
 
 build:
 	$(BUILD) -o bin/vmtopo ./cmd/vmtopo
@@ -20,6 +20,10 @@ dist: build
 
 test:
 	scripts/test.sh -timeout 60m $(TESTFLAGS) ./...
+
+# The quick tests of the packages that start goroutines or drive those that do.
+test-race:
+	scripts/test.sh -race -short ./hostscan/... ./internal/base/... ./internal/access/... ./internal/app/... ./cmd/...
 
 test-install: dist
 	scripts/test-install.sh

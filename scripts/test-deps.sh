@@ -10,7 +10,7 @@ packages=(
 	qemu-system-x86 qemu-utils ovmf qemu-guest-agent
 	busybox-static cpio kmod pciutils xz-utils zstd systemd make libxml2-utils
 	openssh-server openssh-client netcat-openbsd openmpi-bin
-	git file man-db rpm zsh
+	gcc libc6-dev git file man-db rpm zsh
 )
 kernel_dir=${XDG_CACHE_HOME:-$HOME/.cache}/vmtopo/kernel
 
