@@ -22,8 +22,10 @@ test:
 	scripts/test.sh -timeout 60m $(TESTFLAGS) ./...
 
 # The quick tests of the packages that start goroutines or drive those that do.
+# The parsers and planners start none, and their tests take minutes under the detector.
 test-race:
-	scripts/test.sh -race -short ./hostscan/... ./internal/base/... ./internal/access/... ./internal/app/... ./cmd/...
+	scripts/test.sh -race -short ./hostscan/... ./internal/base/... ./cmd/... \
+		./internal/access/libvirtd ./internal/access/shell ./internal/app/bench ./internal/app/define ./internal/app/validate
 
 test-install: dist
 	scripts/test-install.sh
