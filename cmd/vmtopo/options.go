@@ -38,10 +38,7 @@ func optionOf(flag cli.Flag) option {
 	for _, name := range flag.Names() {
 		o.spellings = append(o.spellings, strings.Repeat("-", min(len(name), 2))+name)
 	}
-	doc, ok := flag.(cli.DocGenerationFlag)
-	if !ok {
-		return o
-	}
+	doc := flag.(cli.DocGenerationFlag) // every flag type of package cli is one
 	o.usage = strings.ReplaceAll(doc.GetUsage(), "`", "")
 	if !doc.TakesValue() {
 		return o

@@ -37,8 +37,7 @@ func flagsFirst(app *cli.App, args []string) []string {
 
 func takesValue(cmd *cli.Command, name string) bool {
 	return slices.ContainsFunc(cmd.Flags, func(f cli.Flag) bool {
-		described, ok := f.(cli.DocGenerationFlag)
-		return ok && described.TakesValue() && slices.Contains(f.Names(), name)
+		return slices.Contains(f.Names(), name) && optionOf(f).value != ""
 	})
 }
 

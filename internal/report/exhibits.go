@@ -8,7 +8,7 @@ import (
 // Predicted is the GuestOrigin of a guest that was worked out from its domain.
 const Predicted = "as predicted from its domain"
 
-// Exhibits are what the HTML page draws beside the findings. Each part is optional.
+// Exhibits are what the HTML page draws beside the findings. Each part is optional, but Guest needs Host.
 type Exhibits struct {
 	Host, Guest *hostscan.Host
 	// GuestOrigin ends the guest's caption, such as Predicted.

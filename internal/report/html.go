@@ -96,8 +96,6 @@ func (e Exhibits) trees() []figure {
 		return []figure{{"Host", template.HTML(host), notesOn(e.Host)}, {Title: e.guestTitle(), SVG: template.HTML(guest)}}
 	case e.Host != nil && len(e.Host.Devices) > 0:
 		return []figure{{Title: "Host", SVG: template.HTML(render.Picture(e.Host))}}
-	case e.Guest != nil:
-		return []figure{{Title: e.guestTitle(), SVG: template.HTML(render.Picture(e.Guest))}}
 	}
 	return nil
 }

@@ -16,14 +16,12 @@ func (e Exhibits) matrices() []Matrix {
 	switch {
 	case len(e.Matrices) > 0:
 		return e.Matrices
-	case e.Host == nil && e.Guest == nil:
+	case e.Host == nil:
 		return nil
 	case e.Guest == nil:
-		return []Matrix{ownMatrix("Host", e.Host)}
-	case e.Host == nil:
-		return []Matrix{ownMatrix(e.guestTitle(), e.Guest)}
+		return []Matrix{matrixOf("Host", e.Host, gpusAndNICs(e.Host))}
 	case len(e.Passed) == 0:
-		return []Matrix{ownMatrix("Host", e.Host), ownMatrix(e.guestTitle(), e.Guest)}
+		return []Matrix{matrixOf("Host", e.Host, gpusAndNICs(e.Host)), matrixOf(e.guestTitle(), e.Guest, gpusAndNICs(e.Guest))}
 	}
 	var onHost, inGuest []hostscan.Address
 	for _, a := range gpusAndNICs(e.Host) {
@@ -31,35 +29,26 @@ func (e Exhibits) matrices() []Matrix {
 			onHost, inGuest = append(onHost, a), append(inGuest, e.Passed[i].Guest)
 		}
 	}
-	labels := labelsOf(e.Host, onHost)
-	return []Matrix{{"Host", labels, classes(e.Host, onHost)}, {e.guestTitle(), labels, classes(e.Guest, inGuest)}}
-}
-
-func ownMatrix(title string, h *hostscan.Host) Matrix {
-	return Matrix{title, labelsOf(h, gpusAndNICs(h)), classes(h, gpusAndNICs(h))}
+	host, guest := matrixOf("Host", e.Host, onHost), matrixOf(e.guestTitle(), e.Guest, inGuest)
+	guest.Labels = host.Labels
+	return []Matrix{host, guest}
 }
 
 func gpusAndNICs(h *hostscan.Host) []hostscan.Address {
 	return topo.Addresses(slices.Concat(h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC)))
 }
 
-func labelsOf(h *hostscan.Host, addresses []hostscan.Address) (labels []string) {
-	name := topo.NamesOf(h)
-	for _, a := range addresses {
-		labels = append(labels, name.Short(a))
-	}
-	return labels
-}
-
-func classes(h *hostscan.Host, addresses []hostscan.Address) [][]hostscan.PathClass {
-	cells := make([][]hostscan.PathClass, len(addresses))
+func matrixOf(title string, h *hostscan.Host, addresses []hostscan.Address) Matrix {
+	m, name := Matrix{Title: title}, topo.NamesOf(h)
 	for i, from := range addresses {
+		var row []hostscan.PathClass
 		for _, to := range addresses {
-			cells[i] = append(cells[i], h.Path(from, to))
+			row = append(row, h.Path(from, to))
 		}
-		cells[i][i] = "X"
+		row[i] = "X"
+		m.Labels, m.Cells = append(m.Labels, name.Short(from)), append(m.Cells, row)
 	}
-	return cells
+	return m
 }
 
 func (m Matrix) at(row, column int) hostscan.PathClass {
@@ -73,6 +62,8 @@ func (m Matrix) at(row, column int) hostscan.PathClass {
 type change string
 
 const (
+	same    change = "same"
+	unknown change = "unknown"
 	farther change = "farther"
 	nearer  change = "nearer"
 	// otherwise is a difference without an order, as between two counts of NVLinks.
@@ -81,8 +72,10 @@ const (
 
 func changeOf(onHost, inGuest hostscan.PathClass) change {
 	switch {
-	case onHost == inGuest || onHost == hostscan.PathUnknown || inGuest == hostscan.PathUnknown:
-		return ""
+	case onHost == hostscan.PathUnknown || inGuest == hostscan.PathUnknown:
+		return unknown
+	case onHost == inGuest:
+		return same
 	case topo.Farther(inGuest, onHost):
 		return farther
 	case topo.Farther(onHost, inGuest):
@@ -111,15 +104,15 @@ type gridCell struct {
 
 // paths are the page's matrices, and their differences counted by pair.
 type paths struct {
-	Grids                               []grid
-	Compared                            bool
-	Same, Farther, Nearer, Other, Blind int
+	Grids    []grid
+	Compared bool
+	Pairs    map[string]int // by change
 }
 
 // pathsOf matches the cells of a host's and a guest's matrix by their labels.
 func pathsOf(matrices []Matrix) paths {
 	const mostRoomy = 24
-	p := paths{Compared: len(matrices) == 2}
+	p := paths{Compared: len(matrices) == 2, Pairs: map[string]int{}}
 	for side, m := range matrices {
 		g := grid{Title: termtext.Line(m.Title), Dense: len(m.Labels) > mostRoomy}
 		for i, from := range m.Labels {
@@ -128,12 +121,13 @@ func pathsOf(matrices []Matrix) paths {
 				cell := gridCell{Class: termtext.Line(string(m.at(i, j)))}
 				if p.Compared && i != j {
 					onHost, inGuest := matrices[0].between(from, to), matrices[1].between(from, to)
-					cell.Change = changeOf(onHost, inGuest)
-					if cell.Change != "" {
+					change := changeOf(onHost, inGuest)
+					if change != same && change != unknown {
+						cell.Change = change
 						cell.Tip = termtext.Line(fmt.Sprintf("%s and %s: %s on the host, %s in the guest", from, to, onHost, inGuest))
 					}
 					if side == 0 && i < j {
-						p.count(onHost, inGuest)
+						p.Pairs[string(change)]++
 					}
 				}
 				row.Cells = append(row.Cells, cell)
@@ -149,19 +143,4 @@ func pathsOf(matrices []Matrix) paths {
 
 func (m Matrix) between(from, to string) hostscan.PathClass {
 	return m.at(slices.Index(m.Labels, from), slices.Index(m.Labels, to))
-}
-
-func (p *paths) count(onHost, inGuest hostscan.PathClass) {
-	switch change := changeOf(onHost, inGuest); {
-	case change == farther:
-		p.Farther++
-	case change == nearer:
-		p.Nearer++
-	case change == otherwise:
-		p.Other++
-	case onHost == hostscan.PathUnknown || inGuest == hostscan.PathUnknown:
-		p.Blind++
-	default:
-		p.Same++
-	}
 }

@@ -49,12 +49,8 @@ func (r Report) lines(colour bool) string {
 }
 
 func (r Report) text(colour bool) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "%s\n%s: %s\n", r.lines(colour), r.Subject, r.tally())
-	if closing := r.closing(); closing != "" {
-		b.WriteString(closing + "\n")
-	}
-	return b.String()
+	summary := fmt.Sprintf("%s: %s\n%s", r.Subject, r.tally(), r.closing())
+	return r.lines(colour) + "\n" + strings.TrimSuffix(summary, "\n") + "\n"
 }
 
 // closing gives the verdict and the conclusion, as far as there are any.

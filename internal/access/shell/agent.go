@@ -124,11 +124,19 @@ func (r *agentRun) stop(ctx context.Context) (err error) {
 	return r.follow(ctx, ctx)
 }
 
+// openFiles opens those that are not open yet.
 func (r *agentRun) openFiles(ctx context.Context) error {
-	if err := r.files[0].open(ctx, r.qga); err != nil {
-		return err
+	for i, f := range r.files {
+		if f.handle != nil {
+			continue
+		}
+		handle, err := ask[int64](ctx, r.qga, "guest-file-open", qgaArguments{Path: f.path})
+		if err != nil {
+			return err
+		}
+		r.files[i].handle = &handle
 	}
-	return r.files[1].open(ctx, r.qga)
+	return nil
 }
 
 func (r *agentRun) drainFiles(ctx context.Context) error {
@@ -140,7 +148,10 @@ func (r *agentRun) drainFiles(ctx context.Context) error {
 
 // cleanUp ignores failure: the files are bounded, and a reboot removes them.
 func (r *agentRun) cleanUp(ctx context.Context) {
-	r.files[0].close(ctx, r.qga)
-	r.files[1].close(ctx, r.qga)
+	for _, f := range r.files {
+		if f.handle != nil {
+			_, _ = ask[struct{}](ctx, r.qga, "guest-file-close", qgaArguments{Handle: f.handle})
+		}
+	}
 	_ = r.run(ctx, fmt.Sprintf("%s\nexec rm -rf %s\n", agentEnvironment, r.dir))
 }

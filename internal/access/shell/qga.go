@@ -167,17 +167,6 @@ type guestFile struct {
 	handle *int64
 }
 
-func (f *guestFile) open(ctx context.Context, q qga) error {
-	if f.handle != nil {
-		return nil
-	}
-	handle, err := ask[int64](ctx, q, "guest-file-open", qgaArguments{Path: f.path})
-	if err == nil {
-		f.handle = &handle
-	}
-	return err
-}
-
 // drain copies what has been added since the last call.
 func (f *guestFile) drain(ctx context.Context, q qga) error {
 	// A stream drops what precedes its opening line, so its own limit would not end the loop.
@@ -195,10 +184,4 @@ func (f *guestFile) drain(ctx context.Context, q qga) error {
 		}
 	}
 	return nil
-}
-
-func (f *guestFile) close(ctx context.Context, q qga) {
-	if f.handle != nil {
-		_, _ = ask[struct{}](ctx, q, "guest-file-close", qgaArguments{Handle: f.handle}) // it was only read
-	}
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,17 +53,13 @@ func LoadBaseline(path string, stdin io.Reader, c nccltests.Collective) (*Baseli
 	} else {
 		err = b.readLog(string(text), c)
 	}
-	for _, r := range b.Results {
-		if err == nil {
-			err = r.validate()
-		}
-	}
-	if err != nil {
+	if err := cmp.Or(err, b.validate()); err != nil {
 		return nil, exit.Inputf("--baseline %s: %w", b.name, err)
 	}
 	return b, nil
 }
 
+// readSaved wants results of c, or for an empty c those of any one collective.
 func (b *Baseline) readSaved(text []byte, c nccltests.Collective) error {
 	if err := input.CheckJSON(text); err != nil {
 		return err
@@ -88,6 +85,7 @@ func (b *Baseline) readSaved(text []byte, c nccltests.Collective) error {
 	if len(b.Results) == 0 {
 		return errors.New("it holds no results")
 	}
+	c = cmp.Or(c, b.Results[0].Collective)
 	for i, r := range b.Results {
 		if r.Collective != c {
 			return fmt.Errorf("not comparable: it measured %s, and this run is %s; see --collective", r.Collective, c)
@@ -145,10 +143,9 @@ func collectivesOf(run nccltests.Run) string {
 		return string(run.Collective)
 	}
 	var names []string
-	for _, c := range nccltests.Collectives {
-		if _, _, ok := run.RanksAs(c); ok {
-			names = append(names, string(c))
-		}
+	recording, _ := Record(run)
+	for _, r := range recording.readings {
+		names = append(names, string(r.Collective))
 	}
 	if len(names) == 0 {
 		return "something whose busbw, algbw and list of ranks fit no collective"
@@ -156,16 +153,18 @@ func collectivesOf(run nccltests.Run) string {
 	return strings.Join(names, " or ")
 }
 
-func (r Result) validate() error {
-	if r.Ranks < 1 || len(r.Points) == 0 || !nccltests.TypeName.MatchString(r.Type) {
-		return fmt.Errorf("the result %q needs ranks, sizes and a type such as %q", r.Stage, defaultType)
-	}
-	var last uint64
-	for _, p := range r.Points {
-		if p.Bytes <= last || p.size() > largestSize || p.Microseconds <= 0 || p.BusBW < 0 || r.Ranks > 1 && p.BusBW == 0 && p.size() >= largeSize {
-			return fmt.Errorf("at %d bytes: sizes must ascend up to 1 TiB, each with a time and a bandwidth above zero", p.Bytes)
+func (b *Baseline) validate() error {
+	for _, r := range b.Results {
+		if r.Ranks < 1 || len(r.Points) == 0 || !nccltests.TypeName.MatchString(r.Type) {
+			return fmt.Errorf("the result %q needs ranks, sizes and a type such as %q", r.Stage, defaultType)
 		}
-		last = p.Bytes
+		var last uint64
+		for _, p := range r.Points {
+			if p.Bytes <= last || p.size() > largestSize || p.Microseconds <= 0 || p.BusBW < 0 || r.Ranks > 1 && p.BusBW == 0 && p.size() >= largeSize {
+				return fmt.Errorf("at %d bytes: sizes must ascend up to 1 TiB, each with a time and a bandwidth above zero", p.Bytes)
+			}
+			last = p.Bytes
+		}
 	}
 	return nil
 }

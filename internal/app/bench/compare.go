@@ -79,15 +79,12 @@ func (ref reference) checkSizes(given Sizes) error {
 	return nil
 }
 
-// compare compares got with base at each of the sizes asked for that base has.
-// proven says that it passed, and at a large size too.
-func compare(subject string, got, base Result, asked Sizes, passMark float64) (f finding.Finding, proven bool) {
-	return compareAt(subject, got, base, asked.list(), passMark)
-}
-
-func compareAt(subject string, got, base Result, sizes []hostscan.Size, passMark float64) (f finding.Finding, proven bool) {
+// compare judges got by base, at those of sizes that base has.
+// proven says that it passed, and that a large size was among them.
+func compare(subject string, got, base Result, sizes []hostscan.Size, passMark float64) (f finding.Finding, proven bool) {
 	f = finding.Finding{ID: finding.BenchBaseline, Status: finding.Pass, Subject: subject, Expected: fmt.Sprintf("at least %v%% of the baseline at every size", passMark)}
 	var shares []float64
+	var total float64
 	var short, missing []string
 	for _, size := range sizes {
 		want, known := base.at(size)
@@ -101,7 +98,8 @@ func compareAt(subject string, got, base Result, sizes []hostscan.Size, passMark
 		}
 		share, figures := have.against(want)
 		shares = append(shares, share)
-		proven = proven || len(largePoints([]Point{have})) > 0
+		total += share
+		proven = proven || !isSmall(have.size())
 		if share*100 < passMark-1e-9 {
 			short = append(short, fmt.Sprintf("%s at %v (%s)", figures, size, percent(share)))
 		}
@@ -110,7 +108,7 @@ func compareAt(subject string, got, base Result, sizes []hostscan.Size, passMark
 		f.Status, f.Observed = finding.Skip, "not comparable: the run and the baseline have no size in common"
 		return f, false
 	}
-	f.Observed = percent(mean(shares)) + " of the baseline"
+	f.Observed = percent(total/float64(len(shares))) + " of the baseline"
 	if len(short) > 0 {
 		f.Status, f.Remedy = finding.Fail, "mend the other findings first; then compare the two machines' logs, NCCL versions and settings"
 		f.Observed += ": " + strings.Join(short, ", ")
@@ -134,11 +132,3 @@ func (p Point) against(base Point) (share float64, figures string) {
 
 // percent rounds down, so that a failure never shows the pass mark.
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", math.Floor(share*100+1e-9)) }
-
-func mean(values []float64) float64 {
-	var sum float64
-	for _, v := range values {
-		sum += v
-	}
-	return sum / float64(len(values))
-}

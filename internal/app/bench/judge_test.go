@@ -36,7 +36,7 @@ func TestRecordedIssue380GuestFailsAt58Percent(t *testing.T) {
 	if want := (Sizes{hostscan.GiB, 9 * hostscan.GiB, 3}); sizes != want {
 		t.Errorf("sizes %v, want %v", sizes, want)
 	}
-	f, proven := compare("guest", guest.Results[0], ref[stageAcross], sizes, DefaultPassMark)
+	f, proven := compare("guest", guest.Results[0], ref[stageAcross], sizes.list(), DefaultPassMark)
 	if f.Status != finding.Fail || proven || !strings.HasPrefix(f.Observed, "58% of the baseline") {
 		t.Errorf("got %+v", f)
 	}
@@ -76,7 +76,7 @@ func TestScalingBreak(t *testing.T) {
 func TestOneSlowSizeFailsAGoodAverage(t *testing.T) {
 	base := Result{Points: []Point{{1 << 10, 20, 0.05}, {1 << 20, 50, 40}, {1 << 30, 9000, 200}}}
 	got := Result{Points: []Point{{1 << 10, 22, 0.05}, {1 << 20, 40, 50}, {1 << 30, 9000, 190}}}
-	f, _ := compare("run", got, base, Sizes{1 << 10, 1 << 30, 1024}, DefaultPassMark)
+	f, _ := compare("run", got, base, Sizes{1 << 10, 1 << 30, 1024}.list(), DefaultPassMark)
 	if want := "103% of the baseline: 22.0 for 20.0 us at 1 KiB (90%)"; f.Status != finding.Fail || f.Observed != want {
 		t.Errorf("got %+v, want %q", f, want)
 	}

@@ -2,12 +2,11 @@ package bench
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 	"github.com/vmtopo/vmtopo/internal/report"
@@ -37,22 +36,12 @@ func Saved(text []byte) ([]Recording, error) {
 	if !bytes.Contains(text, []byte(`"`+baselineKind+`"`)) {
 		return nil, nil
 	}
-	if err := input.CheckJSON(text); err != nil {
-		return nil, err
-	}
 	var b Baseline
-	var c nccltests.Collective
-	if json.Unmarshal(text, &b) == nil && len(b.Results) > 0 {
-		c = b.Results[0].Collective
-	}
-	if err := b.readSaved(text, c); err != nil {
+	if err := cmp.Or(b.readSaved(text, ""), b.validate()); err != nil {
 		return nil, err
 	}
 	var runs []Recording
 	for _, r := range b.Results {
-		if err := r.validate(); err != nil {
-			return nil, err
-		}
 		if r.Stage == stageWithin || r.Stage == stageAcross {
 			runs = append(runs, Recording{readings: []Result{r}})
 		}
@@ -91,16 +80,13 @@ func (r Recording) Comparable(other Recording) bool {
 // small sizes alone, which vary from run to run, is a warning.
 func (r Recording) Against(subject string, base Recording) finding.Finding {
 	got, want := r.readings[0], base.readings[0]
-	at := func(points []Point) finding.Finding {
-		var sizes []hostscan.Size
-		for _, p := range points {
-			sizes = append(sizes, p.size())
-		}
-		f, _ := compareAt(subject, got, want, sizes, DefaultPassMark)
-		return f
+	var sizes []hostscan.Size
+	for _, p := range got.Points {
+		sizes = append(sizes, p.size())
 	}
-	f := at(got.Points)
-	if f.Status == finding.Fail && at(largePoints(got.Points)).Status == finding.Pass {
+	f, _ := compare(subject, got, want, sizes, DefaultPassMark)
+	large, _ := compare(subject, got, want, slices.DeleteFunc(sizes, isSmall), DefaultPassMark)
+	if f.Status == finding.Fail && large.Status == finding.Pass {
 		f.Status, f.Remedy = finding.Warn, "the large sizes pass; small ones measure latency and vary, so repeat both runs"
 	}
 	return f

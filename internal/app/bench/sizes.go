@@ -43,10 +43,8 @@ func parseSize(text string) hostscan.Size {
 	if bytes, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return hostscan.Size(bytes)
 	}
-	if size, err := hostscan.ParseSize(text); err == nil {
-		return size
-	}
-	return 0
+	size, _ := hostscan.ParseSize(text)
+	return size
 }
 
 func (s Sizes) list() []hostscan.Size {
@@ -90,5 +88,7 @@ func sameSize(a, b hostscan.Size) bool {
 }
 
 func largePoints(points []Point) []Point {
-	return slices.DeleteFunc(slices.Clone(points), func(p Point) bool { return p.size() < largeSize && !sameSize(p.size(), largeSize) })
+	return slices.DeleteFunc(slices.Clone(points), func(p Point) bool { return isSmall(p.size()) })
 }
+
+func isSmall(size hostscan.Size) bool { return size < largeSize && !sameSize(size, largeSize) }

@@ -113,8 +113,8 @@ func (s *session) ring(ctx context.Context) error {
 	return nil
 }
 
-// probe runs one size of the job across machines over rs. It returns false if that gave no figure for rs.
-func (s *session) probe(ctx context.Context, j job, stage Stage, subject string, rs rails, env ...string) (float64, bool, error) {
+// measureOver runs one size of the job across machines over rs. It returns false if that gave no figure for rs.
+func (s *session) measureOver(ctx context.Context, j job, stage Stage, subject string, rs rails, env ...string) (float64, bool, error) {
 	j.stage, j.subject, j.rails, j.sizes = stage, subject, rs, j.sizes.one()
 	j.env = slices.Concat(env, []string{rs.only()})
 	m, err := s.measure(ctx, j)
@@ -128,7 +128,7 @@ func (s *session) eachNIC(ctx context.Context, across job) error {
 	var ran rails
 	var busBW []float64
 	for i, r := range s.rails {
-		bw, ok, err := s.probe(ctx, across, stageAlone(i+1), r.String()+" alone", rails{r}, forceRing)
+		bw, ok, err := s.measureOver(ctx, across, stageAlone(i+1), r.String()+" alone", rails{r}, forceRing)
 		if err != nil {
 			return err
 		}
@@ -144,7 +144,7 @@ func (s *session) scaling(ctx context.Context, across job) error {
 	var busBW, baseline []float64
 	for n := 1; n <= len(s.rails); n++ {
 		subject := fmt.Sprintf("%d of %d NICs", n, len(s.rails))
-		bw, ok, err := s.probe(ctx, across, stageFirst(n), subject, s.rails[:n])
+		bw, ok, err := s.measureOver(ctx, across, stageFirst(n), subject, s.rails[:n])
 		if err != nil {
 			return err
 		}
@@ -164,7 +164,7 @@ func (s *session) scaling(ctx context.Context, across job) error {
 	return nil
 }
 
-// report records a run's figures and holds them against the baseline. It
+// report records a run's figures and compares them with the baseline. It
 // reports whether they reach the pass mark, at large sizes too.
 func (s *session) report(m measurement) bool {
 	subject, best := m.job.subject, slices.MaxFunc(m.Points, byBusBW)
@@ -187,7 +187,7 @@ func (s *session) report(m measurement) bool {
 	case !known:
 		s.skip(finding.BenchBaseline, subject, "the baseline has no such run")
 	default:
-		f, proven := compare(subject, m.Result, base, m.job.sizes, s.PassMark)
+		f, proven := compare(subject, m.Result, base, m.job.sizes.list(), s.PassMark)
 		s.out.Findings = append(s.out.Findings, f)
 		return proven
 	}

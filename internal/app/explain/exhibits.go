@@ -3,8 +3,6 @@ package explain
 import (
 	"slices"
 
-	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/nccl/smi"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -19,7 +17,7 @@ func exhibits(got, base evidence) report.Exhibits {
 	}
 	for _, side := range []evidence{base, got} {
 		if len(side.matrices) > 0 {
-			e.Matrices = append(e.Matrices, drawn(side.matrices[0]))
+			e.Matrices = append(e.Matrices, side.matrices[0])
 		}
 	}
 	for i, r := range got.results {
@@ -33,16 +31,4 @@ func exhibits(got, base evidence) report.Exhibits {
 		e.Plots = append(e.Plots, plot)
 	}
 	return e
-}
-
-func drawn(m from[*smi.Matrix]) report.Matrix {
-	matrix := report.Matrix{Title: m.name, Labels: m.value.Labels}
-	for _, row := range matrix.Labels {
-		var cells []hostscan.PathClass
-		for _, column := range matrix.Labels {
-			cells = append(cells, m.value.Class(row, column))
-		}
-		matrix.Cells = append(matrix.Cells, cells)
-	}
-	return matrix
 }

@@ -49,17 +49,17 @@ func Report(files, baseline []File) report.Report {
 	got, base := merge(files), merge(baseline)
 	all := slices.Concat(
 		completeness(slices.Concat(files, baseline)),
-		warnings(got.logs), gdrNICs(got.logs), gdrUse(got.logs),
-		distances(got.layouts, base.layouts), links(got.logs), modelled(got.dumps),
+		warnings(got.logs), gdrNICs(got.machines), gdrUse(got.logs),
+		distances(got.layouts, base.layouts), links(got.machines), modelled(got.dumps),
 		classes(got.layouts, base.layouts), order(got.orders, base.orders),
 		values(got.runs), values(base.runs).With(finding.Fail),
 		bandwidth(got.results, base.results), scaling(got.series, base.series),
 	)
 	shown := slices.DeleteFunc(slices.Clone(all), isSuggestion)
 	suggested := slices.DeleteFunc(all, func(f finding.Finding) bool { return !isSuggestion(f) })
-	r := report.Report{Subject: names(files), Findings: slices.Concat(shown, cause(shown), suggested), Exhibits: exhibits(got, base)}
+	r := report.Report{Subject: strings.Join(got.names, ", "), Findings: slices.Concat(shown, cause(shown), suggested), Exhibits: exhibits(got, base)}
 	if len(baseline) > 0 {
-		r.Subject += " against " + names(baseline)
+		r.Subject += " against " + strings.Join(base.names, ", ")
 	}
 	if len(suggested) > 0 {
 		r.Conclusion = "The explain findings are what the files show. The suggestions fit the files, which do not prove them."
@@ -92,14 +92,6 @@ func orSkip(list finding.List, id finding.ID, reason, hint string) finding.List 
 		return list
 	}
 	return skip(id, "these files", reason, hint)
-}
-
-func names(files []File) string {
-	var all []string
-	for _, f := range files {
-		all = append(all, f.name)
-	}
-	return strings.Join(all, ", ")
 }
 
 // some joins the first items, and counts the rest.

@@ -15,6 +15,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 	"github.com/vmtopo/vmtopo/internal/nccl/smi"
+	"github.com/vmtopo/vmtopo/internal/report"
 )
 
 // File is what was recognised in one input.
@@ -27,10 +28,12 @@ type File struct {
 
 // evidence is the content of any number of files.
 type evidence struct {
+	names    []string // of the files
 	logs     []from[nccllog.Log]
+	machines []machine
 	runs     []from[nccltests.Run]
 	results  []from[bench.Recording]
-	matrices []from[*smi.Matrix]
+	matrices []report.Matrix
 	dumps    []from[*hostscan.Host]
 	layouts  []layout
 	orders   []nicOrder
@@ -76,7 +79,7 @@ func (f *File) lacks(format string, args ...any) {
 
 func (f *File) addLayout(l layout) {
 	f.layouts = append(f.layouts, l)
-	if l.named {
+	if !slices.Contains(l.nics, "") {
 		f.addOrder(l.name, byGPU, l.nicsByGPU())
 	}
 }
@@ -128,7 +131,8 @@ func (f *File) readLog(text string) {
 	if log.Informs && !log.Started && len(f.results) == 0 {
 		f.lacks("the log has no 'Init COMPLETE', so it was cut off or filtered, or NCCL did not start")
 	}
-	for _, m := range machines(f.name, log) {
+	f.machines = machines(f.name, log)
+	for _, m := range f.machines {
 		if l := m.layout(); len(l.gpus) > 0 && !m.socketsOnly() {
 			f.addLayout(l)
 		}
@@ -140,7 +144,7 @@ func (f *File) readMatrices(text string) error {
 	for i, m := range all {
 		f.holds("an nvidia-smi matrix")
 		name := nth(f.name, "matrix", i, len(all))
-		f.matrices = append(f.matrices, from[*smi.Matrix]{name, m})
+		f.matrices = append(f.matrices, report.Matrix{Title: name, Labels: m.Labels, Cells: m.Classes(m.Labels, m.Labels)})
 		if len(m.Missing) > 0 {
 			f.lacks("the matrix is cut off: it has no row for %s", some(m.Missing))
 		}
@@ -162,15 +166,18 @@ func (f *File) readDump(text []byte) error {
 		f.lacks("GPUs and NICs may go unrecognised: %s", reason)
 	}
 	f.dumps = append(f.dumps, from[*hostscan.Host]{f.name, h})
-	f.addLayout(dumpLayout(f.name, h))
-	f.addOrder(f.name, byBus, rdmaNames(h))
+	l := dumpLayout(f.name, h)
+	f.addLayout(l)
+	f.addOrder(f.name, byBus, slices.DeleteFunc(slices.Clone(l.nics), func(name string) bool { return name == "" }))
 	return nil
 }
 
 func merge(files []File) evidence {
 	var e evidence
 	for _, f := range files {
+		e.names = append(e.names, f.name)
 		e.logs = append(e.logs, f.logs...)
+		e.machines = append(e.machines, f.machines...)
 		e.runs = append(e.runs, f.runs...)
 		e.results = append(e.results, f.results...)
 		e.matrices = append(e.matrices, f.matrices...)

@@ -22,10 +22,10 @@ func warnings(logs []from[nccllog.Log]) finding.List {
 }
 
 // gdrNICs goes by what NCCL says each HCA is able to do.
-func gdrNICs(logs []from[nccllog.Log]) finding.List {
+func gdrNICs(machines []machine) finding.List {
 	check := finding.Check{ID: finding.ExplainGDRNICs, Noun: "machine", Expected: "HCAs that can reach GPU memory"}
 	var allOff []string
-	for _, m := range machinesOf(logs) {
+	for _, m := range machines {
 		hcas, off := slices.Compact(slices.Sorted(maps.Values(m.hcas))), slices.SortedFunc(maps.Keys(m.withoutGDR), byName)
 		const remedy = "their traffic goes through host memory, whatever the topology; see that the drivers of both GPU and HCA support GPUDirect RDMA"
 		switch {

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,10 +27,9 @@ func crossesCPU(c hostscan.PathClass) bool { return topo.Rank(c) >= topo.Rank(ho
 
 // layout is how far each GPU of one machine is from each NIC.
 type layout struct {
-	name  string
-	gpus  []gpu // in bus order
-	nics  []string
-	named bool // nics are RDMA names, or numbered in their order
+	name string
+	gpus []gpu    // in bus order
+	nics []string // RDMA names, or labels numbered in their order; "" where unknown
 	// fromNCCL says that the classes are NCCL's, which cannot be compared with nvidia-smi's.
 	fromNCCL bool
 	// diverted says that GPUDirect RDMA was off, so that NCCL led the paths through the CPU.
@@ -67,15 +67,10 @@ func (l layout) nicsByGPU() []string {
 }
 
 func matrixLayout(name string, m *smi.Matrix) layout {
-	l, gpus, nics := layout{name: name, named: true}, m.GPUs(), m.NICs()
-	row := func(from string, columns []string) (classes []hostscan.PathClass) {
-		for _, column := range columns {
-			classes = append(classes, m.Class(from, column))
-		}
-		return classes
-	}
-	for _, g := range gpus {
-		l.gpus = append(l.gpus, gpu{g, row(g, nics), row(g, gpus)})
+	l, gpus, nics := layout{name: name}, m.GPUs(), m.NICs()
+	toNICs, toGPUs := m.Classes(gpus, nics), m.Classes(gpus, gpus)
+	for i, g := range gpus {
+		l.gpus = append(l.gpus, gpu{g, toNICs[i], toGPUs[i]})
 	}
 	for _, nic := range nics {
 		l.nics = append(l.nics, m.Name(nic))
@@ -102,20 +97,7 @@ func dumpLayout(name string, h *hostscan.Host) layout {
 		l.gpus = append(l.gpus, g)
 	}
 	for _, nic := range nics {
-		l.nics = append(l.nics, names.Short(nic.Address))
-	}
-	if rdma := rdmaNames(h); len(rdma) == len(nics) {
-		l.nics, l.named = rdma, true
+		l.nics = append(l.nics, cmp.Or(nic.RDMA, &hostscan.RDMA{}).Name)
 	}
 	return l
-}
-
-// rdmaNames lists, in bus order, the names of the NICs that have one.
-func rdmaNames(h *hostscan.Host) (names []string) {
-	for _, nic := range h.OfKind(hostscan.KindNIC) {
-		if nic.RDMA != nil {
-			names = append(names, nic.RDMA.Name)
-		}
-	}
-	return names
 }

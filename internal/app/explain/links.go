@@ -9,7 +9,6 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl"
-	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -22,10 +21,10 @@ const (
 // portShare allows for NCCL's rating a link a little below the port that it fully serves: 48 for 50 GB/s.
 const portShare = 0.9
 
-func links(logs []from[nccllog.Log]) finding.List {
+func links(machines []machine) finding.List {
 	check := finding.Check{ID: finding.ExplainLinks, Noun: "machine", Expected: fmt.Sprintf("links to GPUs and switches above %.0f GB/s, and to NICs as fast as their ports", emulatedHop)}
 	var emulated []string
-	for _, m := range machinesOf(logs) {
+	for _, m := range machines {
 		slow, likeQEMU := m.slowLinks()
 		if len(slow) > 0 {
 			check.Warn(m.name, "", "NCCL rates PCIe links as slow: "+some(slow),

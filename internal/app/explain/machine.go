@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
 )
 
@@ -15,7 +16,7 @@ type machine struct {
 	hcas       map[int]string
 	withoutGDR map[string]bool
 	links      map[string]nccllog.Link
-	paths      map[string]map[string]nccllog.Path
+	paths      map[string]map[string]hostscan.PathClass
 }
 
 func machines(file string, log nccllog.Log) []machine {
@@ -26,18 +27,10 @@ func machines(file string, log nccllog.Log) []machine {
 			index[p.Host] = len(all)
 			all = append(all, machine{
 				name: p.Host + " in " + file, networks: map[string]bool{}, hcas: map[int]string{}, withoutGDR: map[string]bool{},
-				links: map[string]nccllog.Link{}, paths: map[string]map[string]nccllog.Path{},
+				links: map[string]nccllog.Link{}, paths: map[string]map[string]hostscan.PathClass{},
 			})
 		}
 		all[index[p.Host]].add(p)
-	}
-	return all
-}
-
-func machinesOf(logs []from[nccllog.Log]) []machine {
-	var all []machine
-	for _, log := range logs {
-		all = append(all, machines(log.name, log.value)...)
 	}
 	return all
 }
@@ -65,20 +58,19 @@ func (m machine) add(p nccllog.Process) {
 func (m machine) socketsOnly() bool { return len(m.networks) == 1 && m.networks["Socket"] }
 
 func (m machine) layout() layout {
-	l := layout{name: m.name, named: true, fromNCCL: true, diverted: len(m.withoutGDR) > 0}
-	all := map[string]nccllog.Path{}
+	l := layout{name: m.name, fromNCCL: true, diverted: len(m.withoutGDR) > 0}
+	all := map[string]hostscan.PathClass{}
 	for _, paths := range m.paths {
 		maps.Copy(all, paths)
 	}
 	nets := slices.SortedFunc(maps.Keys(all), byNode)
 	for _, net := range nets {
-		name, known := m.hcas[nccllog.NodeNumber(net)]
-		l.nics, l.named = append(l.nics, cmp.Or(name, net)), l.named && known
+		l.nics = append(l.nics, m.hcas[nccllog.NodeNumber(net)])
 	}
 	for _, node := range slices.SortedFunc(maps.Keys(m.paths), byNode) {
 		g := gpu{name: node}
 		for _, net := range nets {
-			g.toNICs = append(g.toNICs, m.paths[node][net].Type)
+			g.toNICs = append(g.toNICs, m.paths[node][net])
 		}
 		l.gpus = append(l.gpus, g)
 	}

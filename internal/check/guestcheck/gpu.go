@@ -131,7 +131,7 @@ func (m *Machine) Classes() (classOf func(a, b hostscan.Address) hostscan.PathCl
 		}
 	}
 	return func(a, b hostscan.Address) hostscan.PathClass {
-		if class := matrix.Class(labels[a], labels[b]); !topo.IsNVLink(class) {
+		if class := hostscan.PathClass(matrix.Cell(labels[a], labels[b])); !topo.IsNVLink(class) {
 			return class
 		}
 		return ""

@@ -47,7 +47,7 @@ func (m *Machine) Findings() finding.List {
 }
 
 func (m *Machine) gpusBy(vendor uint16) []hostscan.Device {
-	return slices.DeleteFunc(slices.Clone(m.gpus), func(d hostscan.Device) bool { return d.ID.Vendor != vendor })
+	return topo.Filter(m.gpus, func(d hostscan.Device) bool { return d.ID.Vendor == vendor })
 }
 
 func (m *Machine) isNVIDIA() bool { return len(m.gpusBy(hostscan.VendorNVIDIA)) > 0 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // ports takes the fastest port of each model of card as the rate that all of them should have.
@@ -28,10 +29,7 @@ func (m *Machine) ports() finding.List {
 			}
 		}
 	}
-	for _, nic := range m.nics {
-		if nic.RDMA == nil {
-			continue
-		}
+	for _, nic := range topo.Filter(m.nics, func(d hostscan.Device) bool { return d.RDMA != nil }) {
 		for _, port := range nic.RDMA.Ports {
 			subject := fmt.Sprintf("%s port %d, at %s", nic.RDMA.Name, port.Number, nic.Address)
 			const bringUp = "check the cable; InfiniBand needs a subnet manager, and Ethernet its interface up"

@@ -15,7 +15,7 @@ type Graph struct {
 	Links []Link
 	// Paths lead from each GPU to each NET node. Where a pair cannot use
 	// GPUDirect RDMA, NCCL has already diverted its path through the CPU.
-	Paths map[string]map[string]Path
+	Paths map[string]map[string]hostscan.PathClass
 }
 
 // Link is NCCL's rating of a PCIe link.
@@ -23,12 +23,6 @@ type Link struct {
 	To        string  // the node at its lower end
 	Bandwidth float64 // GB/s
 	PortRate  float64 // GB/s of a NIC's fastest port; 0 for other nodes
-}
-
-// Path is NCCL's rating of a route.
-type Path struct {
-	Type      hostscan.PathClass
-	Bandwidth float64 // GB/s
 }
 
 const (
@@ -51,12 +45,12 @@ func (g *Graph) read(message string) {
 	if row == nil {
 		return
 	}
-	paths := map[string]Path{}
+	paths := map[string]hostscan.PathClass{}
 	for _, m := range pathEntry.FindAllStringSubmatch(message, -1) {
-		paths[m[1]] = Path{Type: hostscan.PathClass(m[3]), Bandwidth: parseRate(m[2])}
+		paths[m[1]] = hostscan.PathClass(m[3])
 	}
 	if g.Paths == nil {
-		g.Paths = map[string]map[string]Path{}
+		g.Paths = map[string]map[string]hostscan.PathClass{}
 	}
 	// A row is printed for every communicator, and any of them may be cut short.
 	if len(paths) > len(g.Paths[row[1]]) {

@@ -27,76 +27,64 @@ type Matrix struct {
 var (
 	label  = regexp.MustCompile(`^(GPU\d+|NIC\d+|[a-z][a-z0-9_]*\d)$`)
 	legend = regexp.MustCompile(`^\s*(NIC\d+):\s*(\S+)`)
-
-	errNoMatrix = errors.New("there is no nvidia-smi matrix in it")
 )
 
 // maxLabels is far above the 16 GPUs and 32 NICs of the largest machines.
 const maxLabels = 1024
 
-// Parse reads the first matrix in text. It goes by words, since tabs rarely survive a paste.
+// Parse reads the first matrix in text.
 func Parse(text string) (*Matrix, error) {
-	m := &Matrix{cells: map[[2]string]string{}, names: map[string]string{}}
-	rows := map[string]bool{}
-	for line := range strings.Lines(termtext.Text(text)) {
-		words := strings.Fields(line)
-		switch entry := legend.FindStringSubmatch(line); {
-		case len(words) == 0:
-		case m.Labels == nil:
-			m.Labels = header(words)
-			if len(m.Labels) > maxLabels {
-				return nil, fmt.Errorf("the matrix has more than %d columns", maxLabels)
-			}
-		case entry != nil:
-			m.names[entry[1]] = entry[2]
-		case len(words) > len(m.Labels) && slices.Contains(m.Labels, words[0]) && !rows[words[0]]:
-			rows[words[0]] = true
-			for i, column := range m.Labels {
-				m.cells[[2]string{words[0], column}] = words[1+i]
-			}
-		}
+	all, err := ParseAll(text)
+	if len(all) == 0 {
+		return nil, cmp.Or(err, errors.New("there is no nvidia-smi matrix in it"))
 	}
-	if len(rows) == 0 {
-		return nil, errNoMatrix
-	}
-	m.Missing = slices.DeleteFunc(slices.Clone(m.Labels), func(l string) bool { return rows[l] })
-	return m, nil
+	return all[0], nil
 }
 
-// ParseAll reads every matrix in text. One that has a header and no whole row is an error.
+// ParseAll reads every matrix in text. It goes by words, since tabs rarely survive a paste.
 func ParseAll(text string) ([]*Matrix, error) {
-	var parts [][]string
+	var all []*Matrix
 	for line := range strings.Lines(termtext.Text(text)) {
-		if words := strings.Fields(line); len(words) > 1 && (len(header(words)) > 1 || words[0] == "GPU0" && words[1] == "CPU") {
-			parts = append(parts, nil)
-		}
-		if last := len(parts) - 1; last >= 0 {
-			parts[last] = append(parts[last], line)
+		switch labels := header(strings.Fields(line)); {
+		case len(labels) > maxLabels:
+			return nil, fmt.Errorf("the matrix has more than %d columns", maxLabels)
+		case labels != nil:
+			all = append(all, &Matrix{labels, slices.Clone(labels), map[[2]string]string{}, map[string]string{}})
+		case len(all) > 0:
+			all[len(all)-1].read(line)
 		}
 	}
-	var all []*Matrix
-	for _, lines := range parts {
-		m, err := Parse(strings.Join(lines, ""))
-		if errors.Is(err, errNoMatrix) {
-			err = errors.New("an nvidia-smi matrix has its header but no whole row; paste it again, with one row a line")
-		}
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, m)
+	if slices.ContainsFunc(all, func(m *Matrix) bool { return len(m.cells) == 0 }) {
+		return nil, errors.New("an nvidia-smi matrix has its header but no whole row; paste it again, with one row a line")
 	}
 	return all, nil
 }
 
+// header returns the labels of the columns, or nil if words are no matrix's header.
 func header(words []string) []string {
-	if words[0] != "GPU0" || slices.Contains(words, "X") {
+	if len(words) < 2 || words[0] != "GPU0" || slices.Contains(words, "X") {
 		return nil
 	}
-	end := slices.IndexFunc(words, func(w string) bool { return !label.MatchString(w) })
-	if end < 0 {
-		return words
+	if words[1] != "CPU" && !label.MatchString(words[1]) { // a lone GPU is followed by "CPU Affinity"
+		return nil
 	}
-	return words[:end]
+	if end := slices.IndexFunc(words, func(w string) bool { return !label.MatchString(w) }); end >= 0 {
+		return words[:end]
+	}
+	return words
+}
+
+// read takes a row or an entry of the legend, and ignores any other line.
+func (m *Matrix) read(line string) {
+	words := strings.Fields(line)
+	if entry := legend.FindStringSubmatch(line); entry != nil {
+		m.names[entry[1]] = entry[2]
+	} else if len(words) > len(m.Labels) && slices.Contains(m.Missing, words[0]) {
+		m.Missing = slices.DeleteFunc(m.Missing, func(l string) bool { return l == words[0] })
+		for i, column := range m.Labels {
+			m.cells[[2]string{words[0], column}] = words[1+i]
+		}
+	}
 }
 
 // Cell returns what the matrix says of a pair, from either row, or "".
@@ -104,8 +92,16 @@ func (m *Matrix) Cell(a, b string) string {
 	return cmp.Or(m.cells[[2]string{a, b}], m.cells[[2]string{b, a}])
 }
 
-// Class is Cell for the matrix of "topo -m".
-func (m *Matrix) Class(a, b string) hostscan.PathClass { return hostscan.PathClass(m.Cell(a, b)) }
+// Classes returns a part of the matrix of "topo -m", by row and column.
+func (m *Matrix) Classes(rows, columns []string) [][]hostscan.PathClass {
+	classes := make([][]hostscan.PathClass, len(rows))
+	for i, row := range rows {
+		for _, column := range columns {
+			classes[i] = append(classes[i], hostscan.PathClass(m.Cell(row, column)))
+		}
+	}
+	return classes
+}
 
 // GPUs returns the GPUs' labels.
 func (m *Matrix) GPUs() []string {
