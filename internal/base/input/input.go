@@ -1,5 +1,5 @@
-// Package input reads input files as people save them: gzipped, in UTF-16,
-// with a byte order mark or with Windows line ends.
+// Package input reads input files as people save them: gzipped, with a byte
+// order mark, in the encoding that XML declares, or with Windows line ends.
 package input
 
 import (
@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxSize bounds one input, before and after it is unpacked. The largest real
@@ -57,55 +59,75 @@ func Read(r io.Reader) ([]byte, error) {
 		return nil, err
 	}
 	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		if data, err = gunzip(data); err != nil {
+		data, err = gunzip(data)
+		if err != nil {
 			return nil, fmt.Errorf("cannot unpack it: %w", err)
 		}
 	}
 	return Decode(data)
 }
 
-// Decode returns data in UTF-8 with Unix line ends.
+// Decode returns data in UTF-8 with Unix line ends. A byte order mark or an XML
+// declaration tells the encoding, which is otherwise UTF-8. The declaration that
+// Decode returns names no encoding, so that decoding again changes nothing.
 func Decode(data []byte) ([]byte, error) {
-	if enc := encodingOf(data); enc != nil {
-		var err error
-		if data, err = enc.NewDecoder().Bytes(data); err != nil {
-			return nil, fmt.Errorf("cannot decode it as text: %w; save it as UTF-8", err)
-		}
+	text, err := toUTF8(data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot decode it as text: %w; save it as UTF-8", err)
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if bytes.IndexByte(data, '\r') >= 0 {
-		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	}
-	if bytes.Count(data, []byte("\n")) > maxLines {
+	text = declaredEncoding.ReplaceAll(text, []byte("$1"))
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	if bytes.Count(text, []byte("\n")) > maxLines {
 		return nil, beyond(maxLines, "lines")
 	}
-	return data, nil
-}
-
-// XMLDecoder returns a decoder for text that Read or Decode returned. That is
-// UTF-8 by now, whatever encoding its XML declaration still names.
-func XMLDecoder(text []byte) *xml.Decoder {
-	dec := xml.NewDecoder(bytes.NewReader(text))
-	dec.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
-	return dec
-}
-
-// encodingOf returns nil for UTF-8. All inputs begin with ASCII, so UTF-16
-// without a byte order mark shows by where the zero bytes fall.
-func encodingOf(data []byte) encoding.Encoding {
-	switch {
-	case len(data) < 2:
-		return nil
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	case !utf8.Valid(data):
-		return charmap.Windows1252
+	// A stray byte in a log is harmless. In XML it could turn a path into another.
+	if line := undecodedLine(data, text); line > 0 && xmlStart.Match(text) {
+		return nil, fmt.Errorf("line %d has bytes that are not valid in the file's encoding; "+
+			`save it as UTF-8, or declare its encoding, as in <?xml version="1.0" encoding="ISO-8859-2"?>`, line)
 	}
-	return nil
+	return text, nil
 }
+
+// Both allow for the prompt or the prose that comes before pasted XML.
+var (
+	xmlStart         = regexp.MustCompile(`^[^<]*<(\?xml|!--|domain|system|topology)`)
+	declaredEncoding = regexp.MustCompile(`^([^<]*<\?xml\s[^>]*?) ?encoding\s*=\s*["']([\w.:-]{1,40})["']`)
+)
+
+func toUTF8(data []byte) ([]byte, error) {
+	declared := declaredEncoding.FindSubmatch(data)
+	if declared == nil || bytes.HasPrefix(data, []byte("\ufeff")) {
+		text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		return text, err
+	}
+	label := string(declared[2])
+	if strings.HasSuffix(strings.ToLower(label), "ascii") {
+		return data, nil // the library follows browsers, which would read other bytes as Windows-1252
+	}
+	r, err := charset.NewReaderLabel(label, bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(r)
+	if err == nil && !xmlStart.Match(text) {
+		err = fmt.Errorf("it declares the encoding %s, and is not written in it", label)
+	}
+	return text, err
+}
+
+// undecodedLine returns the number of the first line of text with a byte that was
+// not decoded, or 0. Decoders put U+FFFD for such a byte, unless they leave it as it is.
+func undecodedLine(data, text []byte) int {
+	replacement := []byte(string(utf8.RuneError))
+	if utf8.Valid(text) && bytes.Count(text, replacement) <= bytes.Count(data, replacement) {
+		return 0
+	}
+	return 1 + bytes.Count(text[:bytes.IndexRune(text, utf8.RuneError)], []byte("\n"))
+}
+
+// XMLDecoder returns a decoder for text that Read or Decode returned. Its offsets count bytes of that text.
+func XMLDecoder(text []byte) *xml.Decoder { return xml.NewDecoder(bytes.NewReader(text)) }
 
 func gunzip(data []byte) ([]byte, error) {
 	r, err := gzip.NewReader(bytes.NewReader(data))

@@ -42,7 +42,7 @@ func CheckDomainXML(text []byte) error {
 }
 
 func checkXML(text []byte, maxTags int) error {
-	// Signs are counted, because the decoder holds all of a tag's attributes before it returns one.
+	// Count "<" and "=" first: the decoder loads all of a tag's attributes before it returns the tag.
 	if bytes.Count(text, []byte("<")) > maxTags {
 		return beyond(maxTags, "XML tags")
 	}
@@ -53,7 +53,8 @@ func checkXML(text []byte, maxTags int) error {
 	for token, err := dec.RawToken(); err == nil; token, err = dec.RawToken() {
 		switch token := token.(type) {
 		case xml.StartElement:
-			if depth++; depth > maxXMLDepth {
+			depth++
+			if depth > maxXMLDepth {
 				return fmt.Errorf("elements nest more than %d deep", maxXMLDepth)
 			}
 			if len(token.Name.Local) > maxXMLName || slices.ContainsFunc(token.Attr, longNamespace) {
@@ -86,7 +87,9 @@ func CheckJSON(text []byte) error {
 			i++
 		case quoted:
 		case c == '{' || c == '[':
-			if items, values = append(items, 1), values+1; len(items) > maxJSONDepth {
+			items = append(items, 1)
+			values++
+			if len(items) > maxJSONDepth {
 				return beyond(maxJSONDepth, "levels of JSON")
 			}
 		case len(items) == 0:
@@ -94,7 +97,8 @@ func CheckJSON(text []byte) error {
 			items = items[:len(items)-1]
 		case c == ',':
 			values++
-			if items[len(items)-1]++; items[len(items)-1] > maxJSONItems {
+			items[len(items)-1]++
+			if items[len(items)-1] > maxJSONItems {
 				return beyond(maxJSONItems, "items in one JSON list or object")
 			}
 		}
