@@ -15,13 +15,24 @@ import "slices"
 // call [Host.Normalize] after building or changing one yourself.
 type Host struct {
 	Comment   string    `json:"comment,omitempty"` // free text, such as where a saved scan comes from
+	Maker     string    `json:"maker,omitempty"`   // from DMI
 	Product   string    `json:"product,omitempty"` // from DMI
-	Arch      string    `json:"arch,omitempty"`    // as uname -m prints it
+	BIOS      BIOS      `json:"bios,omitzero"`
+	Arch      string    `json:"arch,omitempty"` // as uname -m prints it
 	Processor Processor `json:"processor,omitzero"`
 	Kernel    *Kernel   `json:"kernel,omitempty"`
 	Unknown   []Gap     `json:"unknown,omitempty"`
 	Nodes     []Node    `json:"nodes"`   // ascending by ID
 	Devices   []Device  `json:"devices"` // ascending by address, bridges included
+
+	DefaultHugepageSize Size `json:"default_hugepage_size,omitempty"` // 0 if unknown
+}
+
+// BIOS describes the firmware, from DMI.
+type BIOS struct {
+	Vendor  string `json:"vendor,omitempty"`
+	Version string `json:"version,omitempty"`
+	Date    string `json:"date,omitempty"` // as the firmware writes it, usually MM/DD/YYYY
 }
 
 // Processor describes the CPUs, from /proc/cpuinfo.
@@ -69,6 +80,8 @@ type HugepagePool struct {
 type Core struct {
 	Socket  int   `json:"socket"`
 	Threads []CPU `json:"threads"`
+	// L3 is equal for the cores of a node that share an L3 cache: it is the lowest of their threads. It is nil if unknown.
+	L3 *CPU `json:"l3,omitempty"`
 }
 
 // CPUs lists the node's threads, core by core.
@@ -145,7 +158,7 @@ func (h *Host) AddGap(reason string, facts ...Fact) {
 	}
 }
 
-func (h *Host) lackAll(gaps []Gap) {
+func (h *Host) addGaps(gaps []Gap) {
 	for _, gap := range gaps {
 		h.AddGap(gap.Reason, gap.Fact)
 	}

@@ -25,8 +25,13 @@ func ReadHwloc(r io.Reader) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	im := hwlocImport{topology: t, host: &Host{Product: t.Info("DMIProductName"), Arch: t.Info("Architecture")}}
-	h := im.host
+	h := &Host{
+		Maker:   t.Info("DMISysVendor"),
+		Product: t.Info("DMIProductName"),
+		BIOS:    BIOS{Vendor: t.Info("DMIBIOSVendor"), Version: t.Info("DMIBIOSVersion"), Date: t.Info("DMIBIOSDate")},
+		Arch:    t.Info("Architecture"),
+	}
+	im := hwlocImport{topology: t, host: h}
 	for _, o := range t.Root.All("Machine", "Package", "Socket") {
 		h.Processor.Vendor = cmp.Or(h.Processor.Vendor, o.Info("CPUVendor"))
 		h.Processor.Model = cmp.Or(h.Processor.Model, o.Info("CPUModel"))
@@ -66,6 +71,7 @@ type hwlocPlace struct {
 	socket  int
 	nodeSet string
 	bridge  *Address
+	l3      map[NodeID]*CPU // the first thread of each node below the L3 cache; nil outside one
 }
 
 func (im *hwlocImport) nodes() error {
@@ -128,8 +134,10 @@ func (im *hwlocImport) walk(o *hwloc.Object, place hwlocPlace) error {
 	switch {
 	case (o.Type == "Package" || o.Type == "Socket") && o.OSIndex != nil:
 		place.socket = *o.OSIndex
+	case o.Type == "L3Cache", o.Type == "Cache" && o.Depth == 3:
+		place.l3 = map[NodeID]*CPU{}
 	case o.Type == "Core":
-		im.core(o, place.socket)
+		im.core(o, place)
 	case o.BusID != "":
 		d, err := im.device(o, place)
 		if err != nil {
@@ -149,8 +157,8 @@ func (im *hwlocImport) walk(o *hwloc.Object, place hwlocPlace) error {
 	return nil
 }
 
-func (im *hwlocImport) core(o *hwloc.Object, socket int) {
-	core := Core{Socket: socket}
+func (im *hwlocImport) core(o *hwloc.Object, place hwlocPlace) {
+	core := Core{Socket: place.socket}
 	for _, pu := range o.All("PU") {
 		if pu.OSIndex != nil {
 			core.Threads = append(core.Threads, CPU(*pu.OSIndex))
@@ -159,10 +167,16 @@ func (im *hwlocImport) core(o *hwloc.Object, socket int) {
 	if len(core.Threads) == 0 {
 		return
 	}
-	if id, ok := im.nodeOfCPU[core.Threads[0]]; ok {
-		node := im.host.Node(id)
-		node.Cores = append(node.Cores, core)
+	id, ok := im.nodeOfCPU[core.Threads[0]]
+	if !ok {
+		return
 	}
+	if place.l3 != nil && place.l3[id] == nil {
+		place.l3[id] = new(core.Threads[0]) // hwloc lists cores in ascending order
+	}
+	core.L3 = place.l3[id]
+	node := im.host.Node(id)
+	node.Cores = append(node.Cores, core)
 }
 
 var hwlocPCIType = regexp.MustCompile(`^(\w{4}) \[(\w{4}:\w{4})\] \[(\w{4}:\w{4})\]`)
@@ -184,7 +198,8 @@ func (im *hwlocImport) device(o *hwloc.Object, place hwlocPlace) (Device, error)
 	if len(nodes) > maxNodes {
 		return Device{}, fmt.Errorf("device %s: %d NUMA nodes are beyond the limit of %d", address, len(nodes), maxNodes)
 	}
-	if nodes = slices.DeleteFunc(nodes, func(id NodeID) bool { return !im.withCPUs[id] }); len(nodes) == 1 {
+	nodes = slices.DeleteFunc(nodes, func(id NodeID) bool { return !im.withCPUs[id] })
+	if len(nodes) == 1 {
 		d.Node = &nodes[0]
 	}
 	for _, child := range o.Children {

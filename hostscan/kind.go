@@ -110,15 +110,15 @@ func (h *Host) OfKind(k Kind) []Device {
 	return found
 }
 
-// inferFabricManagers stands in for vital product data where that is out of
-// reach. A Blackwell board shows no NVSwitch on PCI; the ConnectX-7 that manages
-// its switches hangs on two lanes, on which no 400 Gb/s data NIC would.
+// inferFabricManagers marks fabric managers where vital product data could not be read.
+// A Blackwell board shows no NVSwitch on PCI. The ConnectX-7 that manages its
+// switches has a link of two lanes, which is too narrow for a 400 Gb/s data NIC.
 func (h *Host) inferFabricManagers() {
 	isB200 := func(d Device) bool {
 		family := d.ID.Device >> 7
 		return d.ID.Vendor == VendorNVIDIA && (family == 0x2900>>7 || family == 0x3180>>7)
 	}
-	if _, lacks := h.Lacks(FactVPD); !lacks || !slices.ContainsFunc(h.Devices, isB200) {
+	if !h.lacks(FactVPD) || !slices.ContainsFunc(h.Devices, isB200) {
 		return
 	}
 	for i, d := range h.Devices {
@@ -133,7 +133,7 @@ func (h *Host) inferFabricManagers() {
 // ConnectX's virtual functions have ids of their own; of a card with two ports,
 // the first is taken for the parent of all.
 func (h *Host) inferVirtualFunctions() {
-	if _, lacks := h.Lacks(FactSRIOV); !lacks {
+	if !h.lacks(FactSRIOV) {
 		return
 	}
 	ids := []uint16{0x1002, 0x1004, 0x1012, 0x1014, 0x1016, 0x1018, 0x101a, 0x101c, 0x101e}

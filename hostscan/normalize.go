@@ -32,7 +32,8 @@ func (h *Host) Normalize() error {
 	}
 	h.sort()
 	problems := append(h.checkNodes(), h.checkDevices()...)
-	if extra := len(problems) - maxProblems; extra > 0 {
+	if len(problems) > maxProblems {
+		extra := len(problems) - maxProblems
 		problems = append(problems[:maxProblems], fmt.Errorf("and %d more problems", extra))
 	}
 	if len(problems) > 0 {
@@ -151,7 +152,7 @@ func (h *Host) inferPorts() {
 	}
 }
 
-// cleanText is what lets every output print a scan of an untrusted guest.
+// cleanText strips terminal escapes, so that any output can print the scan of an untrusted guest.
 func (h *Host) cleanText() {
 	clean := func(fields ...*string) {
 		for _, s := range fields {
@@ -160,6 +161,7 @@ func (h *Host) cleanText() {
 	}
 	cleanString := func(s *string) { clean(s) }
 	clean(&h.Comment, &h.Product, &h.Arch, &h.Processor.Vendor, &h.Processor.Model)
+	clean(&h.Maker, &h.BIOS.Vendor, &h.BIOS.Version, &h.BIOS.Date)
 	h.Unknown = edited(h.Unknown, func(g *Gap) { clean(&g.Reason, (*string)(&g.Fact)) })
 	if h.Kernel != nil {
 		h.Kernel = new(*h.Kernel)

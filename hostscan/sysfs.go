@@ -33,12 +33,13 @@ func readLive(skim bool) (*Host, error) {
 // os.DirFS of a copy. The tree must implement [fs.ReadLinkFS]: sysfs tells a
 // device's place by symbolic links. Links are followed as the tree follows
 // them, so give [os.Root.FS] for a copy that you do not trust. Several
-// goroutines read the tree at once.
+// goroutines read the tree at once. The maker, the BIOS and the default
+// hugepage size stay unknown, since the library that reads them needs a path.
 func ReadFS(root fs.FS) (*Host, error) {
 	return read(root, nil, false)
 }
 
-// Skim is [ReadFS], or for a nil root [Scan], in about half the time. Of a
+// Skim is [ReadFS], or for a nil root [Scan], with fewer reads. Of a
 // function of [KindOther] on a root bus it reads only the class, the ids and the
 // IOMMU group, and records that as [FactChipset]. A server has hundreds of those,
 // as parts of its processors.
@@ -68,10 +69,14 @@ func read(root fs.FS, addresses []hostuse.Address, skim bool) (*Host, error) {
 	}
 	pci, pciErr := &Host{}, make(chan error)
 	go func() { pciErr <- r.with(r.FS, pci).devices() }()
+	// ghw cannot read a tree in memory, such as a tarball or a capture.
 	r.host.Product, _ = r.Text("sys/devices/virtual/dmi/id/product_name")
 	r.processor()
 	r.kernel()
 	nodesErr := r.nodes()
+	if folder, onDisk := root.(*kernelfs.Folder); onDisk {
+		askGHW(r.host, folder.Path())
+	}
 	report := hostuse.Find(r.FS, addresses)
 	if err := cmp.Or(nodesErr, <-pciErr); err != nil {
 		return nil, err
@@ -83,7 +88,7 @@ func read(root fs.FS, addresses []hostuse.Address, skim bool) (*Host, error) {
 
 // adopt takes over devices that were read before the nodes were known.
 func (r sysfsReader) adopt(pci *Host) {
-	r.host.lackAll(pci.Unknown)
+	r.host.addGaps(pci.Unknown)
 	r.host.Devices = pci.Devices
 	for i := range pci.Devices {
 		if d := &pci.Devices[i]; d.Node != nil && r.host.Node(*d.Node) == nil {
@@ -115,7 +120,7 @@ func (r sysfsReader) uses(report hostuse.Report) {
 			index[d.Address.String()] = d
 		}
 	}
-	// A path names two functions where one serves the other, as Intel's VMD does its drives.
+	// A path can name two functions: a drive behind Intel's VMD lies below the VMD controller.
 	each := func(sysfsPath string, visit func(*Device)) {
 		for part := range strings.SplitSeq(path.Clean(sysfsPath), "/") {
 			if d := index[part]; d != nil {

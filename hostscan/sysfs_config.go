@@ -13,24 +13,26 @@ var portTypes = map[uint16]PortType{4: RootPort, 5: UpstreamPort, 6: DownstreamP
 // These types are part of the root complex, and so have no link. Most of a server's functions are such.
 const integratedEndpoint, eventCollector = 9, 10
 
-func (r sysfsReader) config(d *Device, file string) (linkless bool) {
+// config reads configuration space, and reports whether the function is integrated in the root complex.
+func (r sysfsReader) config(d *Device, file string) (integrated bool) {
 	f, err := r.OpenAt(file)
 	if err != nil {
 		r.host.AddGap("cannot read "+file, FactConfig)
-		return linkless
+		return integrated
 	}
 	defer func() { _ = f.Close() }()
 	space, err := pciconfig.Open(f)
 	if errors.Is(err, pciconfig.ErrUnresponsive) {
 		d.Config = &Config{Unresponsive: true}
-		return linkless
+		return integrated
 	}
 	config := &Config{}
 	if at := space.Express; at != 0 {
 		flags := space.Word(at + pciconfig.ExpressFlags)
-		linkless = flags>>4&0xf == integratedEndpoint || flags>>4&0xf == eventCollector
+		portType := flags >> 4 & 0xf
+		integrated = portType == integratedEndpoint || portType == eventCollector
 		if d.Kind() == KindBridge {
-			d.Port = portTypes[flags>>4&0xf]
+			d.Port = portTypes[portType]
 		}
 		control := space.Word(at + pciconfig.DeviceControl)
 		const completes32And64 = 0x180
@@ -53,23 +55,20 @@ func (r sysfsReader) config(d *Device, file string) (linkless bool) {
 	}
 	if space.Err() != nil {
 		r.host.AddGap("configuration space is cut short, as it is for users other than root", FactConfig)
-		return linkless
+		return integrated
 	}
 	d.Config = config
-	return linkless
+	return integrated
 }
 
 // vpd looks for the mark of a fabric-managing ConnectX. Vital product data comes
 // slowly from the card's firmware, so cards on a wide link, which carry data,
 // are not asked.
-func (r sysfsReader) vpd(d *Device, file string, exists bool) {
+func (r sysfsReader) vpd(d *Device, file string) {
 	if d.ID.Vendor != VendorMellanox || d.Class != classInfiniBand || d.Link.Width > 4 {
 		return
 	}
-	text, ok := "", false
-	if exists {
-		text, ok = r.Head(file, 1024)
-	}
+	text, ok := r.Head(file, 1024)
 	if !ok {
 		r.host.AddGap("cannot read "+file+", which only root may", FactVPD)
 	}

@@ -30,7 +30,8 @@ func (r sysfsReader) nodes() error {
 		if err != nil {
 			return err
 		}
-		if total += len(cpus); total > idset.Max+1 {
+		total += len(cpus)
+		if total > idset.Max+1 {
 			return fmt.Errorf("the NUMA nodes list more CPUs than the limit of %d", idset.Max+1)
 		}
 		if err := r.addNode(NodeID(id), cpus, dir+"/meminfo", dir+"/hugepages"); err != nil {
@@ -56,6 +57,7 @@ func (r sysfsReader) loneNode() error {
 
 func (r sysfsReader) addNode(id NodeID, cpus []CPU, meminfo, hugepages string) error {
 	cores, err := r.cores(cpus)
+	r.groupByL3(cores)
 	r.host.Nodes = append(r.host.Nodes, Node{ID: id, Cores: cores, Memory: r.memory(meminfo), Hugepages: r.hugepages(hugepages)})
 	return err
 }
@@ -95,7 +97,8 @@ func (r sysfsReader) cores(cpus []CPU) ([]Core, error) {
 		if err != nil {
 			return nil, err
 		}
-		if threads = slices.DeleteFunc(threads, func(t CPU) bool { return !pending[t] }); len(threads) == 0 {
+		threads = slices.DeleteFunc(threads, func(t CPU) bool { return !pending[t] })
+		if len(threads) == 0 {
 			if online, _ := r.Text(dir + "/online"); online != "0" {
 				r.host.AddGap("cannot read "+dir+"/topology", FactCores)
 			}
@@ -108,6 +111,33 @@ func (r sysfsReader) cores(cpus []CPU) ([]Core, error) {
 		cores = append(cores, Core{Socket: socket, Threads: threads})
 	}
 	return cores, nil
+}
+
+// groupByL3 reads each cache once. ghw reads every cache of every thread, which takes longer than all of lstopo.
+func (r sysfsReader) groupByL3(cores []Core) {
+	groups := map[CPU]*CPU{}
+	for i, core := range cores {
+		first := core.Threads[0]
+		if groups[first] == nil {
+			for _, cpu := range r.sharersOfL3(first) {
+				groups[cpu] = &first
+			}
+		}
+		cores[i].L3 = groups[first]
+	}
+}
+
+// sharersOfL3 lists the threads that share a thread's L3 cache, or none if that is unknown.
+func (r sysfsReader) sharersOfL3(cpu CPU) []CPU {
+	caches := fmt.Sprintf("%s/cpu%d/cache", cpuDir, cpu)
+	for _, n := range r.numbered(caches, "index") {
+		dir := fmt.Sprintf("%s/index%d", caches, n)
+		if level, _ := r.Int(dir + "/level"); level == 3 {
+			cpus, _ := r.cpuSet(dir+"/shared_cpu_list", dir+"/shared_cpu_map")
+			return cpus
+		}
+	}
+	return nil
 }
 
 func (r sysfsReader) memory(meminfo string) *Size {

@@ -3,14 +3,12 @@ package hostscan
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"path"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
 )
@@ -19,8 +17,8 @@ const pciDevices = "sys/bus/pci/devices"
 
 func (r sysfsReader) devices() error {
 	var readErr error
-	listErr := r.Enter(pciDevices, func(tree kernelfs.FS, links kernelfs.Listing) {
-		readErr = r.with(tree, r.host).eachDevice(links.Sorted())
+	listErr := r.Enter(pciDevices, func(tree kernelfs.FS) {
+		readErr = r.with(tree, r.host).eachDevice(tree.Names(pciDevices))
 	})
 	if err := cmp.Or(listErr, readErr); err != nil {
 		return err
@@ -36,32 +34,29 @@ func (r sysfsReader) devices() error {
 	return nil
 }
 
-// eachDevice reads in parallel. Each share notes its gaps apart, so that the
-// result does not depend on which finishes first.
+// eachDevice reads in parallel. The gaps of each device are collected separately
+// and merged in order, so that the result does not depend on which finishes first.
 func (r sysfsReader) eachDevice(entries []string) error {
 	if len(entries) > maxDevices {
 		return fmt.Errorf("%d PCI functions are beyond the limit of %d", len(entries), maxDevices)
 	}
-	const maxReaders, shareSize = 8, 8
-	shares := make([]Host, (len(entries)+shareSize-1)/shareSize)
-	errs := make([]error, len(shares))
+	const maxReaders = 8
+	gaps := make([][]Gap, len(entries))
+	errs := make([]error, len(entries))
 	r.host.Devices = make([]Device, len(entries))
 	var readers sync.WaitGroup
-	var taken atomic.Int32
-	for range min(runtime.GOMAXPROCS(0), maxReaders) {
+	stride := min(runtime.GOMAXPROCS(0), maxReaders)
+	for first := range stride {
 		readers.Go(func() {
-			for n := int(taken.Add(1)) - 1; n < len(shares); n = int(taken.Add(1)) - 1 {
-				own := r.with(r.FS, &shares[n])
-				for i := n * shareSize; i < min((n+1)*shareSize, len(entries)) && errs[n] == nil; i++ {
-					r.host.Devices[i], errs[n] = own.device(entries[i])
-				}
+			for i := first; i < len(entries); i += stride {
+				var notes Host
+				r.host.Devices[i], errs[i] = r.with(r.FS, &notes).device(entries[i])
+				gaps[i] = notes.Unknown
 			}
 		})
 	}
 	readers.Wait()
-	for _, share := range shares {
-		r.host.lackAll(share.Unknown)
-	}
+	r.host.addGaps(slices.Concat(gaps...))
 	return cmp.Or(errs...)
 }
 
@@ -76,58 +71,40 @@ func (r sysfsReader) device(name string) (Device, error) {
 		r.host.AddGap(dir+" is not a symbolic link into sys/devices, so the device's place in the tree is lost", FactRootBuses)
 	}
 	d := Device{Address: address, Parent: addressIn(path.Dir(dir))}
-	if r.skim && d.Parent == nil && r.skimmed(&d, dir) {
-		return d, nil
-	}
-	err = r.Enter(dir, func(tree kernelfs.FS, files kernelfs.Listing) { r.with(tree, r.host).describe(&d, dir, files) })
+	err = r.Enter(dir, func(tree kernelfs.FS) { r.with(tree, r.host).describe(&d, dir) })
 	if err != nil {
 		return Device{}, fmt.Errorf("cannot read device %s: %w", name, err)
 	}
 	return d, nil
 }
 
-// skimmed reports whether d is of a kind that needs no closer look.
-func (r sysfsReader) skimmed(d *Device, dir string) bool {
-	if r.identity(d, dir); d.Kind() != KindOther {
-		return false
-	}
-	group, _ := fs.ReadLink(r.Root, dir+"/iommu_group")
-	d.IOMMUGroup = groupNamed(path.Base(group))
-	r.host.AddGap("a skim only identifies them", FactChipset)
-	return true
-}
-
-func groupNamed(name string) *int {
-	if group, err := strconv.Atoi(name); err == nil {
-		return &group
-	}
-	return nil
-}
-
-func (r sysfsReader) describe(d *Device, dir string, files kernelfs.Listing) {
+func (r sysfsReader) describe(d *Device, dir string) {
 	r.identity(d, dir)
+	if group, err := strconv.Atoi(r.LinkName(dir + "/iommu_group")); err == nil {
+		d.IOMMUGroup = &group
+	}
+	if r.skim && d.Parent == nil && d.Kind() == KindOther {
+		r.host.AddGap("a skim only identifies them", FactChipset)
+		return
+	}
 	if id, ok := r.Int(dir + "/numa_node"); ok {
 		d.Node = new(NodeID(id))
 	}
 	d.BARs = r.bars(dir + "/resource")
-	if linkless := r.config(d, dir+"/config"); !linkless && (files.Has("max_link_speed") || files.Has("current_link_speed")) {
+	integrated := r.config(d, dir+"/config")
+	if !integrated {
 		d.MaxLink, d.Link = r.link(dir+"/max_link_"), r.link(dir+"/current_link_")
 	}
-	r.vpd(d, dir+"/vpd", files.Has("vpd"))
-	d.Driver = files.LinkName("driver")
-	d.PF = addressIn(files.LinkName("physfn"))
-	d.IOMMUGroup = groupNamed(files.LinkName("iommu_group"))
-	switch {
-	case files.Has("reset_method"):
-		if methods, ok := r.Text(dir + "/reset_method"); ok {
-			d.ResetMethods = append([]string{}, strings.Fields(methods)...)
-		}
-	case files.Has("remove") && !files.Has("reset"): // a whole folder, not a pruned copy
+	r.vpd(d, dir+"/vpd")
+	d.Driver = r.LinkName(dir + "/driver")
+	d.PF = addressIn(r.LinkName(dir + "/physfn"))
+	if methods, ok := r.Text(dir + "/reset_method"); ok {
+		d.ResetMethods = append([]string{}, strings.Fields(methods)...)
+	} else if r.Exists(dir+"/remove") && !r.Exists(dir+"/reset") {
+		// Every device has "remove", so this copy was not pruned, and the device has no reset.
 		d.ResetMethods = []string{}
 	}
-	if files.Has("infiniband") {
-		d.RDMA = r.rdma(dir + "/infiniband")
-	}
+	d.RDMA = r.rdma(dir + "/infiniband")
 }
 
 // addressIn returns the address that a path ends with, if it ends with one.
@@ -142,7 +119,7 @@ func addressIn(p string) *Address {
 }
 
 func (r sysfsReader) identity(d *Device, dir string) {
-	// One file holds what otherwise takes five.
+	// modalias holds the class and all four ids, which otherwise take a file each.
 	alias, _ := r.Text(dir + "/modalias")
 	if len(alias) == len("pci:v000010DEd00002335sv000010DEsd000018BFbc03sc02i00") {
 		field := func(digits string) uint16 { n, _ := parseHex(digits, 16); return uint16(n) }
@@ -174,7 +151,8 @@ func (r sysfsReader) link(prefix string) Link {
 	speed, err := strconv.ParseFloat(number, 64)
 	width, _ := r.Int(prefix + "width")
 	// Functions without a link of their own report "Unknown", and 0 or 255 lanes.
-	if plausible := speed > 0 && speed < 1024 && width > 0 && width <= 32; err != nil || !plausible {
+	plausible := speed > 0 && speed < 1024 && width > 0 && width <= 32
+	if err != nil || !plausible {
 		return Link{}
 	}
 	return Link{speed, width}
@@ -211,9 +189,6 @@ func (r sysfsReader) bars(file string) []BAR {
 }
 
 func parseResource(line string) (start, end, flags uint64, ok bool) {
-	if line == "0x0000000000000000 0x0000000000000000 0x0000000000000000" { // as nearly all are
-		return 0, 0, 0, true
-	}
 	fields := strings.Fields(line)
 	if len(fields) != 3 {
 		return 0, 0, 0, false
@@ -241,10 +216,9 @@ func (r sysfsReader) rdma(dir string) *RDMA {
 		_, port.State, _ = strings.Cut(state, ": ")
 		port.LinkLayer, _ = r.Text(portDir + "/link_layer")
 		rate, _ := r.Text(portDir + "/rate") // "400 Gb/sec (4X NDR)"
-		if number, _, _ := strings.Cut(rate, " "); number != "" {
-			if gbps, err := strconv.ParseFloat(number, 64); err == nil && gbps > 0 && gbps < 1e6 {
-				port.Gbps = gbps
-			}
+		number, _, _ := strings.Cut(rate, " ")
+		if gbps, err := strconv.ParseFloat(number, 64); err == nil && gbps > 0 && gbps < 1e6 {
+			port.Gbps = gbps
 		}
 		rdma.Ports = append(rdma.Ports, port)
 	}

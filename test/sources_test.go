@@ -2,9 +2,14 @@ package test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -12,6 +17,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/source"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
@@ -148,5 +154,94 @@ func TestScanOverSSHGivesThisMachinesDevices(t *testing.T) {
 	}
 	if here, there := addresses(), addresses("--from", "ssh://"+sshd.Host); strings.Join(here, "\n") != strings.Join(there, "\n") {
 		t.Errorf("here %v, and by SSH %v", here, there)
+	}
+}
+
+func TestABaseInLatin2KeepsItsDiskPath(t *testing.T) {
+	domain, _ := newCLI(t).run(t, 0, "generate", "--from", hosttest.ExamplePath("h200-8gpu-4nic.json"), "--base", "../testdata/latin2.xml")
+	if !strings.Contains(domain, "/images/łódź.qcow2") {
+		t.Errorf("the disk has another path:\n%s", domain)
+	}
+}
+
+// describedServer has DMI, a default hugepage size and L3 caches.
+func describedServer(t *testing.T) string {
+	shape := hosttest.Shape{Sockets: 2, NodesPerSocket: 1, CoresPerNode: 2, Threads: 2, NodeMemory: hostscan.TiB}
+	f := hosttest.WholeSysfs(hosttest.New(shape).RootBus(0, hosttest.GPU()).Host(t))
+	f.Symlink("sys/class/dmi/id", "sys/devices/virtual/dmi/id")
+	for file, text := range map[string]string{
+		"sys_vendor": "Acme\x1b[2J", "bios_vendor": "Firmly", "bios_version": "2.1", "bios_date": "01/31/2025",
+		"product_serial": "SECRET-1", "product_uuid": "SECRET-2", "board_serial": "SECRET-3",
+	} {
+		f.Put("sys/devices/virtual/dmi/id/"+file, "%s", text)
+	}
+	f.Put("proc/meminfo", "MemTotal: 2147483648 kB\nHugepagesize: 2048 kB")
+	// The cores of the second socket have a cache each.
+	f.Put("sys/devices/system/cpu/cpu2/cache/index3/shared_cpu_list", "2,6")
+	f.Put("sys/devices/system/cpu/cpu3/cache/index3/shared_cpu_list", "3,7")
+	return f.Write(t)
+}
+
+func l3Groups(h *hostscan.Host) (groups []hostscan.CPU) {
+	for _, node := range h.Nodes {
+		for _, core := range node.Cores {
+			if core.L3 != nil {
+				groups = append(groups, *core.L3)
+			}
+		}
+	}
+	return groups
+}
+
+func TestScanShowsMakerProductAndBIOSAndNoSerialNumber(t *testing.T) {
+	vmtopo, folder := newCLI(t), describedServer(t)
+	tree, log := vmtopo.run(t, 0, "scan", "--from", folder)
+	if !strings.HasPrefix(tree, "Acme, Invented,") || !strings.Contains(tree, "\nBIOS: Firmly 2.1 01/31/2025\n") || log != "" {
+		t.Errorf("scan shows:\n%s\n%s", tree, log)
+	}
+	saved, _ := vmtopo.run(t, 0, "scan", "--from", folder, "--format", "json")
+	if strings.Contains(tree+saved, "SECRET") {
+		t.Errorf("a serial number shows:\n%s\n%s", tree, saved)
+	}
+	h := open(t, tempFile(t, saved))
+	if h.DefaultHugepageSize != 2*hostscan.MiB || !slices.Equal(l3Groups(h), []hostscan.CPU{0, 0, 2, 3}) {
+		t.Errorf("the default hugepage has %s, and the L3 groups are %v", h.DefaultHugepageSize, l3Groups(h))
+	}
+}
+
+func TestGHWReadsOnlyPlainFilesInTheFolder(t *testing.T) {
+	for name, replace := range map[string]func(path string) error{
+		"a link to a whole file outside": func(path string) error {
+			outside := filepath.Join(t.TempDir(), "file")
+			return errors.Join(os.Rename(path, outside), os.Symlink(outside, path))
+		},
+		"a pipe":        func(path string) error { return errors.Join(os.Remove(path), syscall.Mkfifo(path, 0o644)) },
+		"an empty file": func(path string) error { return os.Truncate(path, 0) },
+		"a large file":  func(path string) error { return os.Truncate(path, 1<<20) },
+	} {
+		folder := describedServer(t)
+		for _, file := range []string{"sys/class/dmi/id/sys_vendor", "proc/meminfo"} {
+			if err := replace(filepath.Join(folder, file)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		h := open(t, folder)
+		if h.Maker != "" || h.DefaultHugepageSize != 0 || h.BIOS.Version != "2.1" {
+			t.Errorf("%s: maker %q, default hugepage %s, BIOS %v", name, h.Maker, h.DefaultHugepageSize, h.BIOS)
+		}
+	}
+}
+
+func TestHwlocGivesL3Groups(t *testing.T) {
+	for _, cache := range []string{`type="L3Cache"`, `type="Cache" depth="3"`} { // the second is version 1's
+		core := func(cpu int) string {
+			return fmt.Sprintf(`<object type="Core"><object type="PU" os_index="%d"/></object>`, cpu)
+		}
+		export := `<topology><object type="Machine" cpuset="0xf">` +
+			"<object " + cache + ">" + core(0) + core(1) + "</object>" +
+			"<object " + cache + ">" + core(2) + core(3) + "</object></object></topology>"
+		if got := l3Groups(open(t, tempFile(t, export))); !slices.Equal(got, []hostscan.CPU{0, 0, 2, 2}) {
+			t.Errorf("%s: the L3 groups are %v", cache, got)
+		}
 	}
 }

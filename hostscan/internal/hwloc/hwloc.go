@@ -28,6 +28,7 @@ type Object struct {
 	Type      string     `xml:"type,attr"`
 	OSIndex   *int       `xml:"os_index,attr"`
 	Name      string     `xml:"name,attr"`
+	Depth     int        `xml:"depth,attr"` // a cache's level
 	CPUSet    string     `xml:"cpuset,attr"`
 	NodeSet   string     `xml:"nodeset,attr"`
 	Memory    uint64     `xml:"local_memory,attr"`
@@ -78,7 +79,8 @@ func Parse(text []byte) (*Topology, error) {
 	var t Topology
 	dec := input.XMLDecoder(text)
 	if err := dec.Decode(&t); err != nil {
-		if syntax, ok := errors.AsType[*xml.SyntaxError](err); errors.Is(err, io.EOF) || ok && syntax.Msg == "unexpected EOF" {
+		syntax, ok := errors.AsType[*xml.SyntaxError](err)
+		if errors.Is(err, io.EOF) || ok && syntax.Msg == "unexpected EOF" {
 			return nil, errors.New("the hwloc XML is cut off before </topology>; export it again with 'lstopo --whole-io --of xml'")
 		}
 		line, _ := dec.InputPos()

@@ -33,7 +33,7 @@ func Is(data []byte) bool {
 	const magicAt = 257
 	head := make([]byte, magicAt+len("ustar"))
 	if _, err := io.ReadFull(r, head); err != nil {
-		return isBzip2(data) // which yields nothing of a block that is cut off
+		return isBzip2(data) // bzip2 yields no bytes from a block that is cut off
 	}
 	return string(head[magicAt:]) == "ustar"
 }
@@ -91,7 +91,8 @@ func (l limits) extract(stream *io.LimitedReader) (*memfs.FS, error) {
 		if err != nil {
 			return nil, damaged(err)
 		}
-		if room -= max(entry.Size, 0); room < 0 || count == l.entries {
+		room -= max(entry.Size, 0)
+		if room < 0 || count == l.entries {
 			return nil, l.exceeded()
 		}
 		var content []byte
@@ -107,8 +108,8 @@ func (l limits) extract(stream *io.LimitedReader) (*memfs.FS, error) {
 	}
 }
 
-// checkEnd wants the two empty blocks that end a tarball, which archive/tar
-// does without, and reads on so that the compressor checks its sum.
+// checkEnd requires the two empty blocks that end a tarball, as archive/tar does
+// not. It then reads to the end, which makes the decompressor verify its checksum.
 func checkEnd(stream io.Reader, trailer int64) error {
 	if trailer < 2*blockSize {
 		return damaged(io.ErrUnexpectedEOF)

@@ -36,7 +36,10 @@ func must[T any](value T, err error) func(testing.TB) T {
 
 func wantSame(t *testing.T, want, got *hostscan.Host, options ...cmp.Option) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, append(options, cmpopts.IgnoreUnexported(hostscan.Host{}))...); diff != "" {
+	// ghw supplies these, and it cannot read a capture.
+	options = append(options,
+		cmpopts.IgnoreFields(hostscan.Host{}, "Maker", "BIOS", "DefaultHugepageSize"), cmpopts.IgnoreFields(hostscan.Core{}, "L3"))
+	if diff := cmp.Diff(want, got, options...); diff != "" {
 		t.Errorf("the capture differs from a direct scan (-scan +capture):\n%s", diff)
 	}
 }

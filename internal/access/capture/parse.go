@@ -39,7 +39,8 @@ func parse(dump []byte) (*memfs.FS, error) {
 	if !ok {
 		return nil, errors.New("the output is not a capture of version 1")
 	}
-	if dump, ok = bytes.CutSuffix(dump, []byte(closing)); !ok {
+	dump, ok = bytes.CutSuffix(dump, []byte(closing))
+	if !ok {
 		return nil, errors.New("the capture is cut off")
 	}
 	p := parser{tree: memfs.New()}
@@ -84,7 +85,8 @@ func (p *parser) add(title string, content []byte) error {
 }
 
 func (p *parser) addConfig(name string, content []byte, rebuild func([]byte) ([]byte, error)) error {
-	if p.rebuilt++; p.rebuilt > maxRebuilt {
+	p.rebuilt++
+	if p.rebuilt > maxRebuilt {
 		return fmt.Errorf("more than %d functions are on root buses", maxRebuilt)
 	}
 	space, err := rebuild(content)

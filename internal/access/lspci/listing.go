@@ -133,8 +133,7 @@ func linkVirtualFunctions(records []*record) {
 	}
 }
 
-// noteAbsent covers what lspci leaves out alike where it is too old to know of
-// it and where the machine has none.
+// noteAbsent adds gaps for facts that no record shows: either the machine has none, or lspci is too old to print them.
 func noteAbsent(h *hostscan.Host) {
 	if len(h.Nodes) == 0 {
 		h.AddGap("lspci gives no function a NUMA node", hostscan.FactNodes)

@@ -121,7 +121,8 @@ func identify(description string) identity {
 	}
 	for _, v := range vendors {
 		if rest, ok := strings.CutPrefix(it.name, v.name+" "); ok {
-			if it.name = rest; !it.numeric {
+			it.name = rest
+			if !it.numeric {
 				it.id.Vendor = v.id
 			}
 			break

@@ -48,7 +48,8 @@ func newRecord(address hostscan.Address, line int, class, description string) *r
 	r := &record{line: line, idKnown: it.complete()}
 	r.Device = hostscan.Device{Address: address, ID: it.id, Name: it.name, BARs: []hostscan.BAR{}}
 	var known bool
-	if r.Class, known = classOf(class); !known {
+	r.Class, known = classOf(class)
+	if !known {
 		r.className = class
 	}
 	return r
@@ -133,7 +134,8 @@ func (r *record) addBAR(index, space, start, line string) error {
 	if index != "" {
 		bar.Index = int(hex(index))
 	}
-	if r.nextBAR = bar.Index + 1; bar.Is64Bit {
+	r.nextBAR = bar.Index + 1
+	if bar.Is64Bit {
 		r.nextBAR++
 	}
 	m := sizeField.FindStringSubmatch(line)
@@ -142,7 +144,8 @@ func (r *record) addBAR(index, space, start, line string) error {
 		return nil
 	}
 	bytes, err := strconv.ParseUint(m[1], 10, 32)
-	if bar.Size = hostscan.Size(bytes); m[2] != "" {
+	bar.Size = hostscan.Size(bytes)
+	if m[2] != "" {
 		bar.Size, err = hostscan.ParseSize(m[1] + m[2])
 	}
 	r.BARs = append(r.BARs, bar)

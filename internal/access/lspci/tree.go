@@ -81,7 +81,8 @@ func (t *treeReader) branch(at place, rest string) error {
 	// A bridge with nothing below ends in "--". Old versions draw bus 0000:00 even if it is empty.
 	mayEnd := strings.HasSuffix(rest, "--") || strings.HasSuffix(rest, "[0000:00]-")
 	for {
-		switch rest = strings.TrimLeft(rest, "-"); {
+		rest = strings.TrimLeft(rest, "-")
+		switch {
 		case rest == "" && mayEnd:
 			return nil
 		case rest == "":
@@ -94,7 +95,8 @@ func (t *treeReader) branch(at place, rest string) error {
 		} else if m := functionToken.FindStringSubmatch(rest); m != nil && at.bus != nil {
 			address := hostscan.Address{Domain: at.bus.Domain, Bus: at.bus.Number, Slot: uint8(hex(m[1])), Function: uint8(hex(m[2]))}
 			d := hostscan.Device{Address: address, Parent: at.parent, Class: classPCIBridge}
-			if rest = rest[len(m[0]):]; !strings.HasPrefix(rest, "-") {
+			rest = rest[len(m[0]):]
+			if !strings.HasPrefix(rest, "-") {
 				t.host.Devices = append(t.host.Devices, endpoint(d, rest))
 				return nil
 			}

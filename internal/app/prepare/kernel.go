@@ -134,15 +134,14 @@ type binding struct {
 }
 
 func (s sysfs) binding(a hostscan.Address) (binding, error) {
-	files, err := s.Tree().List(deviceDir(a))
 	override, ok := s.Tree().Text(deviceDir(a) + "/driver_override")
-	if err != nil || !ok {
+	if !ok {
 		return binding{}, fmt.Errorf("cannot read /%s/driver_override", deviceDir(a))
 	}
 	if override == "(null)" {
 		override = ""
 	}
-	return binding{files.LinkName("driver"), override}, nil
+	return binding{s.Tree().LinkName(deviceDir(a) + "/driver"), override}, nil
 }
 
 // bind goes by address. Binding by id would also catch the host's own cards of that model.

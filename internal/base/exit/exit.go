@@ -1,4 +1,4 @@
-// Package exit sorts errors by the exit status that they earn.
+// Package exit gives each error its exit status.
 package exit
 
 import (

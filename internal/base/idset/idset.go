@@ -4,6 +4,7 @@ package idset
 
 import (
 	"fmt"
+	"maps"
 	"math/bits"
 	"slices"
 	"strconv"
@@ -16,7 +17,8 @@ const Max = 1<<16 - 1
 // ParseList reads the list syntax of Linux, and libvirt's "^n" exclusions.
 // The result is sorted.
 func ParseList[T ~int](s string) ([]T, error) {
-	if s = strings.TrimSpace(s); s == "" {
+	s = strings.TrimSpace(s)
+	if s == "" {
 		return nil, nil
 	}
 	members, named := map[T]bool{}, 0
@@ -31,22 +33,20 @@ func ParseList[T ~int](s string) ([]T, error) {
 		if errFirst != nil || errLast != nil || first < 0 || first > last || last > Max {
 			return nil, fmt.Errorf("%.40q is not a list of numbers up to %d, such as 0-3,8", s, Max)
 		}
-		// Each number can be put in and taken out; more only costs time.
-		if named += last - first + 1; named > 2*(Max+1) {
+		// A sensible list names each number at most twice: to include it and to exclude it.
+		named += last - first + 1
+		if named > 2*(Max+1) {
 			return nil, fmt.Errorf("%.40q is beyond the limit of %d numbers, repeats included", s, 2*(Max+1))
 		}
 		for id := first; id <= last; id++ {
-			members[T(id)] = !excluded
+			if excluded {
+				delete(members, T(id))
+			} else {
+				members[T(id)] = true
+			}
 		}
 	}
-	var ids []T
-	for id, in := range members {
-		if in {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return ids, nil
+	return slices.Sorted(maps.Keys(members)), nil
 }
 
 // ParseMask reads 32-bit hexadecimal words, the highest first. As hwloc writes

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"sync/atomic"
 	"syscall"
 )
@@ -12,9 +13,12 @@ import (
 // Folder is a tree on disk that is not trusted. Unlike os.DirFS, it follows no
 // link out of itself, and neither waits for a pipe nor reads a device.
 type Folder struct {
-	root    *os.Root
-	top     *os.File // nil where the kernel cannot confine a lookup, and root does so step by step
-	refusal atomic.Pointer[error]
+	top     *os.Root
+	refusal *atomic.Pointer[error]
+
+	// entered is the subfolder that [FS.Enter] holds open, or nil. Its path, with a final slash, is prefix.
+	entered *os.Root
+	prefix  string
 }
 
 var _ fs.ReadLinkFS = (*Folder)(nil)
@@ -25,29 +29,23 @@ var (
 	errSpecial = errors.New("it is a pipe, a socket or a device, and sysfs has none")
 )
 
-const readFlags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
-
 // OpenFolder opens the tree at dir. The caller closes it.
 func OpenFolder(dir string) (*Folder, error) {
-	root, err := os.OpenRoot(dir)
+	top, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &Folder{root: root, top: confiningTop(root)}, nil
+	return &Folder{top: top, refusal: new(atomic.Pointer[error])}, nil
 }
 
-func (f *Folder) confined() bool { return f.top != nil }
+// Path returns the name that the tree was opened by.
+func (f *Folder) Path() string { return f.top.Name() }
 
 // Close releases the tree.
-func (f *Folder) Close() {
-	if f.top != nil {
-		_ = f.top.Close()
-	}
-	_ = f.root.Close()
-}
+func (f *Folder) Close() { _ = f.top.Close() }
 
-// Err returns the first thing met that no copy of sysfs holds. Readers take a
-// file that they cannot open for a missing one, which would hide the cause.
+// Err returns the first escaping link, loop or special file that was met. Readers
+// treat a file that they cannot open as missing, which would hide the cause.
 func (f *Folder) Err() error {
 	if err := f.refusal.Load(); err != nil {
 		return *err
@@ -56,23 +54,20 @@ func (f *Folder) Err() error {
 }
 
 // Open implements [fs.FS].
-func (f *Folder) Open(name string) (fs.File, error) {
-	if !fs.ValidPath(name) {
-		return nil, f.failed("open", name, fs.ErrInvalid)
-	}
-	open := f.openStepwise
-	if f.confined() {
-		open = f.openConfined
-	}
-	file, err := open(name)
-	if err != nil {
-		return nil, f.failed("open", name, err)
-	}
-	return file, nil
-}
+func (f *Folder) Open(name string) (fs.File, error) { return lookUp(f, name, openPlain) }
 
-func (f *Folder) openStepwise(name string) (fs.File, error) {
-	file, err := f.root.OpenFile(name, readFlags, 0)
+// ReadLink implements [fs.ReadLinkFS].
+func (f *Folder) ReadLink(name string) (string, error) { return lookUp(f, name, (*os.Root).Readlink) }
+
+// Stat implements [fs.StatFS].
+func (f *Folder) Stat(name string) (fs.FileInfo, error) { return lookUp(f, name, (*os.Root).Stat) }
+
+// Lstat implements [fs.ReadLinkFS].
+func (f *Folder) Lstat(name string) (fs.FileInfo, error) { return lookUp(f, name, (*os.Root).Lstat) }
+
+// openPlain opens a regular file or a folder.
+func openPlain(root *os.Root, name string) (fs.File, error) {
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -87,51 +82,57 @@ func (f *Folder) openStepwise(name string) (fs.File, error) {
 	return file, nil
 }
 
-// ReadLink implements [fs.ReadLinkFS].
-func (f *Folder) ReadLink(name string) (string, error) {
-	read := f.root.Readlink
-	if f.confined() {
-		read = f.readLinkConfined
-	}
-	target, err := read(name)
-	if err != nil {
-		return "", f.failed("readlink", name, err)
-	}
-	return target, nil
-}
-
-// Stat implements [fs.StatFS].
-func (f *Folder) Stat(name string) (fs.FileInfo, error) {
-	info, err := f.root.Stat(name)
-	if err != nil {
-		return nil, f.failed("stat", name, err)
-	}
-	return info, nil
-}
-
-// Lstat implements [fs.ReadLinkFS].
-func (f *Folder) Lstat(name string) (fs.FileInfo, error) { return f.root.Lstat(name) }
-
-func (f *Folder) failed(op, name string, err error) error {
-	if inner, ok := errors.AsType[*fs.PathError](err); ok {
-		// os.Root does not export its error for an escape, the only one here that is not the kernel's.
-		if _, fromKernel := errors.AsType[syscall.Errno](inner.Err); fromKernel {
-			err = inner.Err
-		} else {
-			err = syscall.EXDEV
+// lookUp makes one of os.Root's calls, from the entered subfolder where it can.
+func lookUp[T any](f *Folder, name string, call func(*os.Root, string) (T, error)) (T, error) {
+	rest, below := strings.CutPrefix(name, f.prefix)
+	if f.entered != nil && below {
+		result, err := call(f.entered, rest)
+		if refusalOf(err) == nil {
+			return result, err
 		}
+		// A link may leave the subfolder and still stay in the tree.
 	}
-	var cause error
+	result, err := call(f.top, name)
+	if cause := refusalOf(err); cause != nil {
+		refusal := fmt.Errorf("%.300s: %w; copy sys/ and proc/ again, with relative links", name, cause)
+		f.refusal.CompareAndSwap(nil, &refusal)
+	}
+	return result, err
+}
+
+// refusalOf returns nil for success and for ordinary failures, such as a missing file.
+func refusalOf(err error) error {
+	errno, fromKernel := errors.AsType[syscall.Errno](err)
 	switch {
-	case errors.Is(err, syscall.EXDEV):
-		cause = errOutside
-	case errors.Is(err, syscall.ELOOP):
-		cause = errLoop
-	case errors.Is(err, errSpecial), errors.Is(err, syscall.ENXIO):
-		cause = errSpecial
+	case err == nil:
+		return nil
+	case errors.Is(err, errSpecial), errno == syscall.ENXIO:
+		return errSpecial
+	case errno == syscall.ELOOP:
+		return errLoop
+	case !fromKernel: // os.Root does not export its error for an escape
+		return errOutside
 	}
-	if cause != nil {
-		f.refusal.CompareAndSwap(nil, new(fmt.Errorf("%.300s: %w; copy sys/ and proc/ again, with relative links", name, cause)))
+	return nil
+}
+
+// Enter calls visit with the same tree, in which the files below dir are quicker
+// to read: os.Root takes two system calls for each element of a path.
+func (f FS) Enter(dir string, visit func(FS)) error {
+	folder, onDisk := f.Root.(*Folder)
+	if !onDisk {
+		_, err := fs.ReadDir(f.Root, dir)
+		if err == nil {
+			visit(f)
+		}
+		return err
 	}
-	return &fs.PathError{Op: op, Path: name, Err: err}
+	// Without the final dot, OpenRoot would wait for a pipe.
+	entered, err := lookUp(folder, dir+"/.", (*os.Root).OpenRoot)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = entered.Close() }()
+	visit(FS{&Folder{top: folder.top, refusal: folder.refusal, entered: entered, prefix: dir + "/"}})
+	return nil
 }

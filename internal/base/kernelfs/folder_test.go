@@ -8,31 +8,41 @@ import (
 	"testing"
 )
 
-// Kernels without openat2 take the stepwise way, which must come to the same.
-func TestFolderRefusesTheSameEitherWay(t *testing.T) {
+func TestFolderRefusesEscapesLoopsAndPipes(t *testing.T) {
 	dir, long := t.TempDir(), strings.Repeat("7", 10_000)
 	in := dir + "/top/sys/"
-	if err := errors.Join(os.MkdirAll(in, 0o755), os.WriteFile(dir+"/outside", nil, 0o644), os.WriteFile(in+"file", []byte(long), 0o644),
-		os.Symlink("../sys/file", in+"inside"), os.Symlink("../../outside", in+"out"), os.Symlink("loop", in+"loop"), syscall.Mkfifo(in+"pipe", 0o644)); err != nil {
+	err := errors.Join(
+		os.MkdirAll(in, 0o755),
+		os.WriteFile(dir+"/outside", nil, 0o644),
+		os.WriteFile(in+"file", []byte(long), 0o644),
+		os.Symlink("../sys/file", in+"inside"),
+		os.Symlink("../../outside", in+"out"),
+		os.Symlink("loop", in+"loop"),
+		syscall.Mkfifo(in+"pipe", 0o644))
+	if err != nil {
 		t.Fatal(err)
 	}
-	for _, stepwise := range []bool{false, true} {
-		for name, want := range map[string]error{"file": nil, "inside": nil, "out": errOutside, "loop": errLoop, "pipe": errSpecial} {
+	for name, want := range map[string]error{"file": nil, "inside": nil, "out": errOutside, "loop": errLoop, "pipe": errSpecial} {
+		for _, entered := range []bool{false, true} {
 			folder, err := OpenFolder(dir + "/top")
 			if err != nil {
 				t.Fatal(err)
 			}
-			if stepwise && folder.confined() {
-				_ = folder.top.Close()
-				folder.top = nil
-			}
 			var text, target string
-			err = FS{folder}.Enter("sys", func(tree FS, files Listing) {
+			read := func(tree FS) {
 				text, _ = tree.Text("sys/" + name)
-				target = files.LinkName("inside")
-			})
+				target = tree.LinkName("sys/inside")
+			}
+			if entered {
+				err = FS{folder}.Enter("sys", read)
+			} else {
+				read(FS{folder})
+			}
 			if err != nil || !errors.Is(folder.Err(), want) || (text == long) != (want == nil) || target != "file" {
-				t.Errorf("%s, stepwise %t: %d bytes, link to %q, %v, %v; want %v", name, stepwise, len(text), target, err, folder.Err(), want)
+				t.Errorf("%s, entered %t: %d bytes, link to %q, %v, %v; want %v", name, entered, len(text), target, err, folder.Err(), want)
+			}
+			if (FS{folder}).Enter("sys/"+name, read) == nil {
+				t.Errorf("%s was entered as a folder", name)
 			}
 			folder.Close()
 		}

@@ -4,20 +4,18 @@
 package kernelfs
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"io/fs"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
 
+// The largest files that are read.
 const (
-	maxTable     = 16 << 20 // a file of procfs: the routes and mounts of a busy host fit
-	maxAttribute = 64 << 10 // a file of sysfs: the largest page
+	MaxAttribute = 64 << 10 // in sysfs: the largest page
+	maxTable     = 16 << 20 // in procfs: the routes and mounts of a busy host fit
 )
 
 // FS is a tree that holds sys/ and proc/. Paths have no leading slash.
@@ -32,21 +30,15 @@ func (f FS) Head(name string, limit int64) (string, bool) {
 		return "", false
 	}
 	defer func() { _ = file.Close() }()
-	buffer := buffers.Get().(*bytes.Buffer)
-	defer buffers.Put(buffer)
-	buffer.Reset()
-	_, err = buffer.ReadFrom(io.LimitReader(file, limit))
-	return buffer.String(), err == nil
+	data, err := io.ReadAll(io.LimitReader(file, limit))
+	return string(data), err == nil
 }
-
-// buffers spares each of thousands of one-line files a buffer of its own.
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Text returns a file without its surrounding white space.
 func (f FS) Text(name string) (string, bool) {
 	limit := int64(maxTable)
 	if strings.HasPrefix(name, "sys/") {
-		limit = maxAttribute
+		limit = MaxAttribute
 	}
 	text, ok := f.Head(name, limit+1)
 	if !ok || int64(len(text)) > limit {
@@ -82,73 +74,23 @@ func (f FS) Link(name string) (string, bool) {
 	return target, fs.ValidPath(target)
 }
 
-// Names lists a folder in order. One that cannot be read is empty.
-func (f FS) Names(dir string) []string {
-	listing, _ := f.List(dir)
-	return listing.names
-}
-
-// Listing is a folder's content. Asking it saves a system call for each file that is absent.
-type Listing struct {
-	root  fs.FS
-	dir   string
-	names []string
-}
-
-// List reads a folder.
-func (f FS) List(dir string) (Listing, error) {
-	entries, err := fs.ReadDir(f.Root, dir)
-	listing := Listing{f.Root, dir, make([]string, len(entries))}
-	for i, entry := range entries {
-		listing.names[i] = entry.Name()
-	}
-	return listing, err
-}
-
-// enterer is a Folder, whether or not it has been entered.
-type enterer interface {
-	confined() bool
-	enterConfined(dir string) (root fs.FS, names []string, leave func(), err error)
-}
-
-// Enter lists a folder, in no order, and calls visit with a tree in which the
-// files of that folder are quicker to read.
-func (f FS) Enter(dir string, visit func(FS, Listing)) error {
-	folder, onDisk := f.Root.(enterer)
-	if !onDisk || !folder.confined() {
-		listing, err := f.List(dir)
-		if err == nil {
-			visit(f, listing)
-		}
-		return err
-	}
-	root, names, leave, err := folder.enterConfined(dir)
-	if err != nil {
-		return err
-	}
-	defer leave()
-	visit(FS{root}, Listing{root, dir, names})
-	return nil
-}
-
-// Sorted returns the folder's names.
-func (l Listing) Sorted() []string { return slices.Sorted(slices.Values(l.names)) }
-
-// Has reports whether the folder holds name.
-func (l Listing) Has(name string) bool {
-	return slices.Contains(l.names, name)
-}
-
 // LinkName returns the last element of a link's target, or "".
-func (l Listing) LinkName(name string) string {
-	if !l.Has(name) {
-		return ""
-	}
-	target, err := fs.ReadLink(l.root, l.dir+"/"+name)
+func (f FS) LinkName(name string) string {
+	target, err := fs.ReadLink(f.Root, name)
 	if err != nil {
 		return ""
 	}
 	return path.Base(target)
+}
+
+// Names lists a folder in order. One that cannot be read is empty.
+func (f FS) Names(dir string) []string {
+	entries, _ := fs.ReadDir(f.Root, dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
 }
 
 // ReaderAtCloser is a file that can be read at any offset.
@@ -182,7 +124,8 @@ func (f FS) Mounts() ([]Mount, bool) {
 	if text, ok := f.Text("proc/self/mountinfo"); ok {
 		for line := range strings.Lines(text) {
 			before, after, _ := strings.Cut(line, " - ")
-			if mount, super := strings.Fields(before), strings.Fields(after); len(mount) >= 5 && len(super) >= 3 {
+			mount, super := strings.Fields(before), strings.Fields(after)
+			if len(mount) >= 5 && len(super) >= 3 {
 				mounts = append(mounts, Mount{Source: super[1], Point: mount[4], Type: super[0], Options: super[2], Device: mount[2]})
 			}
 		}

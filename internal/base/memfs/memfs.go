@@ -140,7 +140,8 @@ func (f *FS) walk(at *node, name string, how lookup) (*node, error) {
 		element, name, more = strings.Cut(name, "/")
 		next, err := f.step(at, element, how.create)
 		if err == nil && next.mode == fs.ModeSymlink && (more || how.follow) {
-			if *how.links++; *how.links > maxLinks {
+			*how.links++
+			if *how.links > maxLinks {
 				return nil, errLoop
 			}
 			next, err = f.walk(at, string(next.data), lookup{how.create, true, how.links})

@@ -1,13 +1,9 @@
 package memfs
 
 import (
-	"bytes"
-	"io"
 	"io/fs"
-	"maps"
 	"path"
-	"slices"
-	"time"
+	"testing/fstest"
 )
 
 // Open implements [fs.FS]. A file that it returns is also an [io.ReaderAt].
@@ -16,23 +12,7 @@ func (f *FS) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened := handle{info{path.Base(name), n}}
-	if n.mode.IsDir() {
-		return &folder{opened, slices.Sorted(maps.Keys(n.children))}, nil
-	}
-	return file{opened, bytes.NewReader(n.data)}, nil
-}
-
-// ReadLink implements [fs.ReadLinkFS].
-func (f *FS) ReadLink(name string) (string, error) {
-	n, err := f.find("readlink", name, lookup{})
-	if err != nil {
-		return "", err
-	}
-	if n.mode != fs.ModeSymlink {
-		return "", &fs.PathError{Op: "readlink", Path: name, Err: fs.ErrInvalid}
-	}
-	return string(n.data), nil
+	return n.excerpt(path.Base(name)).Open(path.Base(name))
 }
 
 // Lstat implements [fs.ReadLinkFS].
@@ -41,51 +21,24 @@ func (f *FS) Lstat(name string) (fs.FileInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return info{path.Base(name), n}, nil
+	return n.excerpt(path.Base(name)).Lstat(path.Base(name))
 }
 
-type info struct {
-	name string
-	node *node
-}
-
-func (i info) Name() string      { return i.name }
-func (i info) Size() int64       { return int64(len(i.node.data)) }
-func (i info) Mode() fs.FileMode { return i.node.mode | 0o555 }
-func (info) ModTime() time.Time  { return time.Time{} }
-func (i info) IsDir() bool       { return i.node.mode.IsDir() }
-func (info) Sys() any            { return nil }
-
-type handle struct{ info info }
-
-func (h handle) Stat() (fs.FileInfo, error) { return h.info, nil }
-func (handle) Close() error                 { return nil }
-
-type file struct {
-	handle
-	*bytes.Reader
-}
-
-type folder struct {
-	handle
-	unread []string
-}
-
-func (d *folder) Read([]byte) (int, error) {
-	return 0, &fs.PathError{Op: "read", Path: d.info.name, Err: errIsDir}
-}
-
-func (d *folder) ReadDir(count int) ([]fs.DirEntry, error) {
-	if count > 0 && len(d.unread) == 0 {
-		return nil, io.EOF
+// ReadLink implements [fs.ReadLinkFS].
+func (f *FS) ReadLink(name string) (string, error) {
+	n, err := f.find("readlink", name, lookup{})
+	if err != nil {
+		return "", err
 	}
-	if count <= 0 || count > len(d.unread) {
-		count = len(d.unread)
+	return n.excerpt(path.Base(name)).ReadLink(path.Base(name))
+}
+
+// excerpt returns n and its children as a MapFS, which supplies the open files.
+// One MapFS cannot hold the whole tree: it searches all its names at each lookup, and follows a loop of links forever.
+func (n *node) excerpt(name string) fstest.MapFS {
+	files := fstest.MapFS{name: {Data: n.data, Mode: n.mode}}
+	for childName, child := range n.children {
+		files[path.Join(name, childName)] = &fstest.MapFile{Data: child.data, Mode: child.mode}
 	}
-	entries := make([]fs.DirEntry, count)
-	for i, name := range d.unread[:count] {
-		entries[i] = fs.FileInfoToDirEntry(info{name, d.info.node.children[name]})
-	}
-	d.unread = d.unread[count:]
-	return entries, nil
+	return files
 }

@@ -15,6 +15,9 @@ import (
 func Tree(h *hostscan.Host) string {
 	var b strings.Builder
 	b.WriteString(headline(h) + "\n")
+	if bios := joinKnown(" ", h.BIOS.Vendor, h.BIOS.Version, h.BIOS.Date); bios != "" {
+		b.WriteString("BIOS: " + bios + "\n")
+	}
 	if h.Comment != "" {
 		b.WriteString(h.Comment + "\n")
 	}
@@ -26,12 +29,16 @@ func Tree(h *hostscan.Host) string {
 }
 
 func headline(h *hostscan.Host) string {
-	about := slices.DeleteFunc([]string{h.Product, h.Processor.Model, h.Arch}, func(s string) bool { return s == "" })
+	about := joinKnown(", ", h.Maker, h.Product, h.Processor.Model, h.Arch)
 	counts := termtext.Count(len(h.OfKind(hostscan.KindGPU)), "GPU") + ", " + termtext.Count(len(h.OfKind(hostscan.KindNIC)), "RDMA NIC")
 	if _, lacks := h.Lacks(hostscan.FactClasses); lacks {
 		counts = "the source does not say what kind every device is; it names " + counts
 	}
-	return cmp.Or(strings.Join(about, ", "), "Host") + ": " + counts
+	return cmp.Or(about, "Host") + ": " + counts
+}
+
+func joinKnown(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
 }
 
 func (it *item) write(b *strings.Builder, lead, indent string) {

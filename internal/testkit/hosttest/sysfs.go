@@ -131,7 +131,8 @@ func (f FakeSysfs) device(d hostscan.Device) {
 		f.Put(dir+file, "0x%04x", id)
 	}
 	f.Put(dir+"modalias", "pci:v%08Xd%08Xsv%08Xsd%08Xbc%02Xsc%02Xi00", d.ID.Vendor, d.ID.Device, d.Subsystem.Vendor, d.Subsystem.Device, uint8(d.Class>>8), uint8(d.Class))
-	if f.Put(dir+"numa_node", "-1"); d.Node != nil {
+	f.Put(dir+"numa_node", "-1")
+	if d.Node != nil {
 		f.Put(dir+"numa_node", "%d", *d.Node)
 	}
 	for prefix, link := range map[string]hostscan.Link{"max": d.MaxLink, "current": d.Link} {

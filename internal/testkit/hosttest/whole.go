@@ -15,7 +15,7 @@ var unreadDeviceFiles = strings.Fields(`aer_dev_correctable aer_dev_fatal aer_de
 	consistent_dma_mask_bits d3cold_allowed dma_mask_bits enable firmware_node iommu irq link msi_bus power power_state
 	remove rescan reset resource0 subsystem uevent`)
 
-// WholeSysfs is Sysfs with the files that hwloc reads and vmtopo does not: CPU
+// WholeSysfs is Sysfs with the further files that hwloc reads: CPU
 // masks, caches, and the bus numbers of bridges. It is many times as slow to write.
 func WholeSysfs(h *hostscan.Host) FakeSysfs {
 	f := Sysfs(h)
