@@ -7,7 +7,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -21,29 +20,30 @@ func readBase(t *testing.T) []byte {
 }
 
 func TestBaseKeepsAllButTheTopology(t *testing.T) {
-	p := plan(t, hosttest.Example(t), generator.Spec{Base: readBase(t), Disks: []generator.Disk{{Path: "/images/trainer.qcow2"}, {Path: "/images/more.raw"}}})
+	p := generate(t, hosttest.Example(t), generator.Spec{Base: readBase(t), Disks: []generator.Disk{{Path: "/images/trainer.qcow2"}, {Path: "/images/more.raw"}}})
 	wantAll(t, p.xml(),
 		"<name>trainer</name>", "<uuid>7d3c1f0a-52b6-4c3e-9a41-0e6b1c2d3f40</uuid>", "trainer_VARS.fd", `<mac address="52:54:00:12:34:56"/>`,
-		`<owner:team xmlns:owner="https://example.org/owner">research</owner:team>`, `machine="pc-q35-7.2"`, "<shares>2048</shares>",
+		`xmlns:owner="https://example.org/owner"`, "<owner:team>research</owner:team>",
+		"<!-- Invented", "<gadget><part/></gadget>", `colour="blue"`, `machine="pc-q35-7.2"`, "<shares>2048</shares>",
 		`<alias name="ua-first"/>`, `alias="ua-first"`, `memAccess="shared"`, `<graphics type="vnc"`, `name="opt/example/note"`,
 		`<target dev="vdb"`, `!<target dev="vdc"`, "!hard_limit", "!string=65536", "!ua-gone", `!network="default"`)
 	wantAll(t, p.notes(),
-		"comments are dropped", "/domain/devices/gadget is unknown", "/domain/clock/@colour is unknown", "balloon is dropped", "hard_limit",
+		"balloon is dropped", "hard_limit",
 		"8 vCPUs become 92", "16 GiB of memory become 903 GiB", "no longer passed through", "0000:5e:00.0", "newly passed through", "override for ua-gone", "host-model")
-	if len(p.view.Devices) != 12 {
-		t.Errorf("%d devices are passed", len(p.view.Devices))
+	if len(p.guest.Devices) != 12 {
+		t.Errorf("%d devices are passed", len(p.guest.Devices))
 	}
 	// The interface stays on the third port, behind one that is now empty, and so keeps its name.
-	if plug, _ := domainxml.PlugOf(p.dom.Devices.Interfaces[0].Address); plug.Controller != 3 {
-		t.Errorf("the interface moved to controller %d", plug.Controller)
+	if bus := *p.dom.Devices.Interfaces[0].Address.PCI.Bus; bus != 3 {
+		t.Errorf("the interface moved to controller %d", bus)
 	}
 }
 
 func TestBaseWithItsOwnDevicesAndANewName(t *testing.T) {
 	base := []byte(strings.Replace(string(readBase(t)), `bus="0x5e"`, `bus="0x17"`, 1))
-	p := plan(t, hosttest.Example(t), generator.Spec{Base: base, Devices: []string{"base"}, Name: "copy"})
+	p := generate(t, hosttest.Example(t), generator.Spec{Base: base, Devices: []string{"base"}, Name: "copy"})
 	if p.passes(hostscan.KindGPU) != 1 || p.passes(hostscan.KindNIC) != 1 || p.dom.UUID != "" {
-		t.Errorf("passed %v with the UUID %q", p.view.Devices, p.dom.UUID)
+		t.Errorf("passed %v with the UUID %q", p.guest.Devices, p.dom.UUID)
 	}
 }
 

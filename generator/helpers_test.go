@@ -8,33 +8,34 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 // planned is a plan with its domain read back.
 type planned struct {
 	*generator.Plan
-	dom  *libvirtxml.Domain
-	view *guestview.View
+	dom   *libvirtxml.Domain
+	guest *plan.Guest
+	seen  *hostscan.Host
 }
 
-func plan(t hosttest.Fataler, h *hostscan.Host, spec generator.Spec) planned {
+func generate(t hosttest.Fataler, h *hostscan.Host, spec generator.Spec) planned {
 	t.Helper()
 	p, err := generator.New(h, spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	dom, err := domainxml.Parse(p.DomainXML())
+	guest, err := libvirt.Read(p.DomainXML())
 	if err != nil {
 		t.Fatal(err)
 	}
-	view, err := guestview.Predict(dom, h)
+	seen, err := guest.Predict(h)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return planned{p, dom, view}
+	return planned{p, hosttest.DomainXML(t, p.DomainXML()), guest, seen}
 }
 
 func (p planned) notes() string { return strings.Join(p.Notes(), "\n") }
@@ -42,7 +43,7 @@ func (p planned) notes() string { return strings.Join(p.Notes(), "\n") }
 func (p planned) xml() string { return string(p.DomainXML()) }
 
 // passes counts the guest's functions of one kind.
-func (p planned) passes(kind hostscan.Kind) int { return len(p.view.Guest.OfKind(kind)) }
+func (p planned) passes(kind hostscan.Kind) int { return len(p.seen.OfKind(kind)) }
 
 func wantAll(t *testing.T, text string, wants ...string) {
 	t.Helper()

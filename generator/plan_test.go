@@ -10,15 +10,13 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 func TestGoldenFilesOfAQuarterOfTheExample(t *testing.T) {
-	p := plan(t, hosttest.Example(t), generator.Spec{
+	p := generate(t, hosttest.Example(t), generator.Spec{
 		Devices: []string{"gpu6,gpu7,nic3"}, Disks: []generator.Disk{{Path: "/images/os.qcow2"}, {Path: "/dev/vg/data"}}, CDROM: "/images/seed.iso", Bridge: "br0",
 	})
 	for name, got := range map[string][]byte{"domain.xml": p.DomainXML(), "nccl-topo.xml": p.NCCLTopology(), "guest.env": p.GuestEnv()} {
@@ -33,7 +31,7 @@ func TestGoldenFilesOfAQuarterOfTheExample(t *testing.T) {
 			t.Errorf("%s (-want +got; -update accepts):\n%s", name, diff)
 		}
 	}
-	if carried, _ := domainxml.Carried(p.dom, nccl.DefaultTopologyPath); string(carried) != string(p.NCCLTopology()) {
+	if string(p.guest.NCCLFile) != string(p.NCCLTopology()) {
 		t.Error("the domain carries another NCCL file")
 	}
 }
@@ -48,16 +46,16 @@ func bigAMD(t *testing.T) *hostscan.Host {
 func TestManyVCPUs(t *testing.T) {
 	h := bigAMD(t)
 	// A 64th core on the second socket would take APIC id 255.
-	p := plan(t, h, generator.Spec{})
+	p := generate(t, h, generator.Spec{})
 	wantAll(t, p.xml(), `sockets="2" cores="63" threads="2"`, `policy="require" name="topoext"`, "!<iommu")
 	wantAll(t, p.notes(), "--vcpus 288 adds the IOMMU")
 
-	wantAll(t, plan(t, h, generator.Spec{VCPUs: 288}).xml(), `<ioapic driver="qemu"/>`, `intremap="on" caching_mode="on" eim="on"`, `iotlb="on" aw_bits="48"`, `<driver iommu="on" ats="on"/>`, "!<locked")
-	wantAll(t, plan(t, h, generator.Spec{VCPUs: 288, LibvirtVersion: "8.0.0"}).xml(), "<locked/>", "!maxphysaddr", "!<allocation")
+	wantAll(t, generate(t, h, generator.Spec{VCPUs: 288}).xml(), `<ioapic driver="qemu"/>`, `intremap="on" caching_mode="on" eim="on"`, `iotlb="on" aw_bits="48"`, `<driver iommu="on" ats="on"/>`, "!<locked")
+	wantAll(t, generate(t, h, generator.Spec{VCPUs: 288, LibvirtVersion: "8.0.0"}).xml(), "<locked/>", "!maxphysaddr", "!<allocation")
 	wantAll(t, refusal(t, h, generator.Spec{VCPUs: 380}), "380 is beyond the machine type's limit of 288", "--machine")
-	wantAll(t, plan(t, h, generator.Spec{VCPUs: 380, Machine: "pc-q35-8.2"}).xml(), ">380</vcpu>")
+	wantAll(t, generate(t, h, generator.Spec{VCPUs: 380, Machine: "pc-q35-8.2"}).xml(), ">380</vcpu>")
 	wantAll(t, refusal(t, h, generator.Spec{VCPUs: 384, MaxVCPUs: 1024}), "more than the 380")
-	wantAll(t, plan(t, h, generator.Spec{VCPUs: 10}).notes(), "the guest gets 8")
+	wantAll(t, generate(t, h, generator.Spec{VCPUs: 10}).notes(), "the guest gets 8")
 
 	hosttest.Nth(h, hostscan.KindGPU, 1).IOMMUGroup = hosttest.Nth(h, hostscan.KindGPU, 0).IOMMUGroup
 	wantAll(t, refusal(t, h, generator.Spec{VCPUs: 288}), "cannot share host IOMMU group")
@@ -65,7 +63,7 @@ func TestManyVCPUs(t *testing.T) {
 
 func TestWindow(t *testing.T) {
 	window := func(h *hostscan.Host, spec generator.Spec) hostscan.Size {
-		size, _ := domainxml.Window(plan(t, h, spec).dom)
+		size := generate(t, h, spec).guest.Window
 		return size
 	}
 	example := hosttest.Example(t)
@@ -89,29 +87,29 @@ func TestWindow(t *testing.T) {
 
 func TestMemory(t *testing.T) {
 	h := hosttest.Server(t)
-	p := plan(t, h, generator.Spec{})
+	p := generate(t, h, generator.Spec{})
 	wantAll(t, p.xml(), `<memory unit="GiB">920</memory>`, `<page size="1" unit="GiB"/>`, `<memballoon model="none"/>`)
 	wantAll(t, p.notes(), "node 0 has 0 of 460, node 1 has 0 of 460")
-	wantAll(t, plan(t, h, generator.Spec{Devices: []string{"gpu3"}, Hugepages: "none"}).xml(), `<memory unit="GiB">230</memory>`, `nodeset="1"`, "!hugepages")
+	wantAll(t, generate(t, h, generator.Spec{Devices: []string{"gpu3"}, Hugepages: "none"}).xml(), `<memory unit="GiB">230</memory>`, `nodeset="1"`, "!hugepages")
 	wantAll(t, refusal(t, h, generator.Spec{Devices: []string{"gpu0"}, Memory: 600 * hostscan.GiB}), "600 GiB", "node 0 has 512 GiB")
 	wantAll(t, refusal(t, h, generator.Spec{Memory: 2560 * hostscan.MiB}), "whole number of 1 GiB pages")
 
 	h.Nodes[0].Memory = new(64 * hostscan.GiB)
-	wantAll(t, plan(t, h, generator.Spec{Memory: 300 * hostscan.GiB}).xml(), `memory="62"`, `memory="238"`)
+	wantAll(t, generate(t, h, generator.Spec{Memory: 300 * hostscan.GiB}).xml(), `memory="62"`, `memory="238"`)
 	h.Nodes[0].Memory = new(hostscan.Size(0))
-	wantAll(t, plan(t, h, generator.Spec{}).notes(), "host node 0 lacks CPUs or memory")
+	wantAll(t, generate(t, h, generator.Spec{}).notes(), "host node 0 lacks CPUs or memory")
 }
 
 func TestTheNodeThatLimitsEveryCellIsNamed(t *testing.T) {
 	h := hosttest.Example(t)
 	h.Nodes[1].Cores = h.Nodes[1].Cores[:3]
-	wantAll(t, plan(t, h, generator.Spec{}).notes(), "host node 1 offers this guest only 2 where another offers 23")
+	wantAll(t, generate(t, h, generator.Spec{}).notes(), "host node 1 offers this guest only 2 where another offers 23")
 }
 
 func TestGuestsWithDifferentGPUsGetDifferentCores(t *testing.T) {
 	h, owner := hosttest.Server(t), map[string]string{}
 	for _, gpu := range []string{"gpu0", "gpu1", "gpu2", "gpu3"} {
-		for _, pin := range plan(t, h, generator.Spec{Devices: []string{gpu}}).dom.CPUTune.VCPUPin {
+		for _, pin := range generate(t, h, generator.Spec{Devices: []string{gpu}}).dom.CPUTune.VCPUPin {
 			if other, taken := owner[pin.CPUSet]; taken {
 				t.Errorf("CPU %s goes to both %s and %s", pin.CPUSet, other, gpu)
 			}
@@ -130,7 +128,7 @@ func TestUnknownFactsAreAssumedAloudOrAskedFor(t *testing.T) {
 		h.Devices[i].Node, h.Devices[i].BARs = nil, nil
 	}
 	wantAll(t, refusal(t, h, generator.Spec{}), "give --vcpus", "give --memory")
-	p := plan(t, h, generator.Spec{VCPUs: 8, Memory: 64 * hostscan.GiB})
+	p := generate(t, h, generator.Spec{VCPUs: 8, Memory: 64 * hostscan.GiB})
 	wantAll(t, p.notes(), "assuming x86-64", "assuming 256 GiB", "not pinned", "no NUMA node for 8")
 	wantAll(t, p.xml(), "!vcpupin", "!numatune", "!<node>")
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -71,10 +71,10 @@ func randomCase(t *rapid.T) (*hostscan.Host, generator.Spec) {
 func TestPromiseClassesAreKept(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h, spec := randomCase(t)
-		p := plan(t, h, spec)
-		for i, a := range p.view.Devices {
-			for _, b := range p.view.Devices[:i] {
-				onHost, inGuest := h.Path(a.Host, b.Host), p.view.Guest.Path(a.Guest, b.Guest)
+		p := generate(t, h, spec)
+		for i, a := range p.guest.Devices {
+			for _, b := range p.guest.Devices[:i] {
+				onHost, inGuest := h.Path(a.Host, b.Host), p.seen.Path(a.Guest, b.Guest)
 				allowed := []hostscan.PathClass{onHost}
 				switch belowSwitch := onHost == hostscan.PIX || onHost == hostscan.PXB; {
 				case spec.Switches == "auto" && belowSwitch:
@@ -90,8 +90,8 @@ func TestPromiseClassesAreKept(t *testing.T) {
 				}
 			}
 		}
-		if !slices.Equal(p.view.Probed, p.view.Devices) {
-			t.Fatalf("Linux would probe in the order %v", p.view.Probed)
+		if !slices.Equal(p.guest.InScanOrder(), p.guest.Devices) {
+			t.Fatalf("Linux would probe in the order %v", p.guest.InScanOrder())
 		}
 	})
 }
@@ -100,7 +100,7 @@ func TestPromiseNoEmulatedHopBetweenGPUAndNIC(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h, spec := randomCase(t)
 		spec.Switches = "auto"
-		guest := plan(t, h, spec).view.Guest
+		guest := generate(t, h, spec).seen
 		for gpu, nic := range topo.Pairs(guest, guest.Devices) {
 			if guest.Path(gpu, nic) == hostscan.PXB {
 				t.Fatalf("%s reaches its NIC %s across emulated switches", gpu, nic)
@@ -112,39 +112,35 @@ func TestPromiseNoEmulatedHopBetweenGPUAndNIC(t *testing.T) {
 func TestPromiseBusRangesAreDisjointAndTheTreeIsSound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h, spec := randomCase(t)
-		p := plan(t, h, spec)
+		p := generate(t, h, spec)
 		// Each controller takes one bus number from the root bus that it descends from.
-		rootOf, taken, first := map[domainxml.Index]domainxml.Index{}, map[domainxml.Index]uint{}, map[domainxml.Index]uint{0: 0}
-		occupied, chassis := map[domainxml.Index]bool{}, map[uint]bool{}
-		for _, hostdev := range p.dom.Devices.Hostdevs {
-			plug, _ := domainxml.PlugOf(hostdev.Address)
-			occupied[plug.Controller] = true
+		rootOf, taken, first := map[pcie.Index]pcie.Index{}, map[pcie.Index]uint{}, map[pcie.Index]uint{0: 0}
+		occupied, chassis := map[pcie.Index]bool{}, map[int]bool{}
+		for _, d := range p.guest.Devices {
+			occupied[d.Plug.Controller] = true
 		}
-		pci := p.dom.Devices.Controllers[:len(p.dom.Devices.Controllers)-2] // USB and virtio-serial come last
-		for i, c := range pci {
-			index, target := domainxml.Index(*c.Index), domainxml.Target(c)
-			plug, _ := domainxml.PlugOf(c.Address)
-			if int(index) != i || i > 0 && plug.Controller >= index || target.Chassis != nil && chassis[*target.Chassis] {
-				t.Fatalf("controller %d has a gap before it, precedes its parent, or repeats a chassis", index)
+		for i, c := range p.guest.Controllers {
+			if int(c.Index) != i || i > 0 && c.Plug.Controller >= c.Index || c.Model.IsPort() && chassis[c.Chassis] {
+				t.Fatalf("controller %d has a gap before it, precedes its parent, or repeats a chassis", c.Index)
 			}
-			chassis[domainxml.Value(target.Chassis)], occupied[plug.Controller] = true, true
-			if rootOf[index] = rootOf[plug.Controller]; c.Model == domainxml.Expander {
-				rootOf[index], first[index] = index, *target.BusNr
+			chassis[c.Chassis], occupied[c.Plug.Controller] = true, true
+			rootOf[c.Index] = rootOf[c.Plug.Controller]
+			if c.Model == pcie.Expander {
+				rootOf[c.Index], first[c.Index] = c.Index, uint(c.BusNr)
 			}
-			taken[rootOf[index]]++
+			taken[rootOf[c.Index]]++
 		}
 		wantDisjoint(t, first, taken)
-		for i, c := range pci {
-			index, target := domainxml.Index(i), domainxml.Target(c)
-			if rootOf[index] != 0 && (!occupied[index] || target.Chassis != nil && target.Hotplug != "off") {
-				t.Fatalf("controller %d is empty or hot-pluggable", i)
+		for _, c := range p.guest.Controllers {
+			if rootOf[c.Index] != 0 && (!occupied[c.Index] || c.Model.IsPort() && !c.NoHotplug) {
+				t.Fatalf("controller %d is empty or hot-pluggable", c.Index)
 			}
 		}
 	})
 }
 
-func wantDisjoint(t *rapid.T, first, taken map[domainxml.Index]uint) {
-	owner := map[uint]domainxml.Index{}
+func wantDisjoint(t *rapid.T, first, taken map[pcie.Index]uint) {
+	owner := map[uint]pcie.Index{}
 	for root, start := range first {
 		for bus := start; bus < start+taken[root]; bus++ {
 			if other, used := owner[bus]; used || bus > 255 {
@@ -158,7 +154,7 @@ func wantDisjoint(t *rapid.T, first, taken map[domainxml.Index]uint) {
 func TestPromisePinsAreOneToOneAndFollowCores(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h, spec := randomCase(t)
-		p := plan(t, h, spec)
+		p := generate(t, h, spec)
 		pins, pinned := map[hostscan.CPU]hostscan.CPU{}, map[hostscan.CPU]bool{}
 		for _, pin := range p.dom.CPUTune.VCPUPin {
 			cpu, err := strconv.Atoi(pin.CPUSet)
@@ -171,7 +167,7 @@ func TestPromisePinsAreOneToOneAndFollowCores(t *testing.T) {
 		if n := int(p.dom.VCPU.Value); len(pins) != n || n > 255 || n != topology.Sockets*topology.Cores*topology.Threads || len(p.dom.Devices.IOMMUs) > 0 {
 			t.Fatalf("%d vCPUs with %d pins, topology %+v and %d IOMMUs", n, len(pins), topology, len(p.dom.Devices.IOMMUs))
 		}
-		for i, cell := range p.view.Guest.Nodes {
+		for i, cell := range p.seen.Nodes {
 			id, _ := strconv.Atoi(p.dom.NUMATune.MemNodes[i].Nodeset)
 			node := h.Node(hostscan.NodeID(id))
 			if pinned[node.Cores[0].Threads[0]] || *cell.Memory == 0 || *cell.Memory > *node.Memory*9/10 {
@@ -193,10 +189,10 @@ func TestPromisePinsAreOneToOneAndFollowCores(t *testing.T) {
 func TestPromiseDevicesAreInTheCellOfTheirNode(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h, spec := randomCase(t)
-		p := plan(t, h, spec)
-		for _, d := range p.view.Devices {
+		p := generate(t, h, spec)
+		for _, d := range p.guest.Devices {
 			node, _ := h.NodeOf(d.Host)
-			if cell, _ := p.view.Guest.NodeOf(d.Guest); p.dom.NUMATune.MemNodes[cell].Nodeset != strconv.Itoa(int(node)) {
+			if cell, _ := p.seen.NodeOf(d.Guest); p.dom.NUMATune.MemNodes[cell].Nodeset != strconv.Itoa(int(node)) {
 				t.Fatalf("%s is on node %d, and in cell %d", d.Host, node, cell)
 			}
 		}
@@ -212,13 +208,13 @@ func TestPromiseSameBytesWhateverTheOrderAndTheDrivers(t *testing.T) {
 			d := &rebound.Devices[i]
 			d.Driver, d.RDMA, d.Interfaces = "vfio-pci", nil, nil
 		}
-		first := plan(t, h, spec)
+		first := generate(t, h, spec)
 		second, err := generator.New(&rebound, spec)
 		if err != nil || !bytes.Equal(first.DomainXML(), second.DomainXML()) {
 			t.Fatalf("the second plan differs: %v", err)
 		}
 		spec.Base = first.DomainXML()
-		if again := plan(t, h, spec); again.xml() != first.xml() {
+		if again := generate(t, h, spec); again.xml() != first.xml() {
 			t.Fatalf("planning on the plan's own domain changes it:\n%s", again.xml())
 		}
 	})

@@ -17,9 +17,9 @@ func TestDefaultTakesTheNearestAndFastestNICs(t *testing.T) {
 	bmc := GPU()
 	bmc.Functions[0].Class, bmc.Functions[0].ID = 0x0300, hostscan.ID{Vendor: hostscan.VendorAMD, Device: 0x515e}
 	h := New(TwoSockets).RootBus(0, Switch(GPU(), slow, NIC(2), NVMe()), NIC(1), bmc).Host(t)
-	p := plan(t, h, generator.Spec{})
-	if len(p.view.Devices) != 3 || p.view.Devices[1].Host != Nth(h, hostscan.KindNIC, 2).Address {
-		t.Errorf("passed: %v", p.view.Devices)
+	p := generate(t, h, generator.Spec{})
+	if len(p.guest.Devices) != 3 || p.guest.Devices[1].Host != Nth(h, hostscan.KindNIC, 2).Address {
+		t.Errorf("passed: %v", p.guest.Devices)
 	}
 }
 
@@ -28,7 +28,7 @@ func TestSelectors(t *testing.T) {
 	for selector, want := range map[string]int{
 		"GPU1": 1, "0001:03:00.0": 1, "00000001:03:00.0": 1, "mlx5_2": 1, "ib2": 1, "nic0, gpu0": 2, "0x10DE:0x2330": 4, "nics": 4, "gpu0,nearest-nics": 2,
 	} {
-		if got := len(plan(t, h, generator.Spec{Devices: []string{selector}}).view.Devices); got != want {
+		if got := len(generate(t, h, generator.Spec{Devices: []string{selector}}).guest.Devices); got != want {
 			t.Errorf("%s chooses %d devices, want %d", selector, got, want)
 		}
 	}
@@ -41,17 +41,17 @@ func TestADeviceThatTheHostUsesStopsThePlan(t *testing.T) {
 	nic := Nth(h, hostscan.KindNIC, 1)
 	nic.Uses = []hostscan.Use{{Kind: hostscan.UseRoute, Detail: "ib1 carries the default route"}}
 	wantAll(t, refusal(t, h, generator.Spec{}), "NIC1 (0001:04:00.0): ib1 carries the default route", "--exclude 0001:04:00.0", "--force-device 0001:04:00.0")
-	if p := plan(t, h, generator.Spec{ForceDevices: []string{"nic1"}}); p.passes(hostscan.KindNIC) != 4 {
+	if p := generate(t, h, generator.Spec{ForceDevices: []string{"nic1"}}); p.passes(hostscan.KindNIC) != 4 {
 		t.Error("forcing did not take the NIC")
 	}
-	wantAll(t, plan(t, h, generator.Spec{Exclude: []string{"nic1"}}).notes(), "GPU1 will use NIC0 (0000:04:00.0) at NODE, since its nearest NIC, NIC1")
+	wantAll(t, generate(t, h, generator.Spec{Exclude: []string{"nic1"}}).notes(), "GPU1 will use NIC0 (0000:04:00.0) at NODE, since its nearest NIC, NIC1")
 }
 
 func TestASelectionGrowsToItsIOMMUGroups(t *testing.T) {
 	h := New(TwoSockets).RootBus(0, Switch(GPU(), NVMe())).Host(t)
 	drive := Nth(h, hostscan.KindNVMe, 0)
 	drive.IOMMUGroup = Nth(h, hostscan.KindGPU, 0).IOMMUGroup
-	if plan(t, h, generator.Spec{}).passes(hostscan.KindNVMe) != 1 {
+	if generate(t, h, generator.Spec{}).passes(hostscan.KindNVMe) != 1 {
 		t.Error("the group's other member stayed behind")
 	}
 	wantAll(t, refusal(t, h, generator.Spec{Exclude: []string{"nvme"}}), "shares IOMMU group")
@@ -61,10 +61,10 @@ func TestASelectionGrowsToItsIOMMUGroups(t *testing.T) {
 
 func TestNVSwitchesComeOnlyWithAllGPUs(t *testing.T) {
 	h := New(TwoSockets).RootBus(0, GPU(), GPU()).RootBus(1, Switch(NVSwitch(), NVSwitch())).Host(t)
-	if all := plan(t, h, generator.Spec{}); all.passes(hostscan.KindFabric) != 2 {
+	if all := generate(t, h, generator.Spec{}); all.passes(hostscan.KindFabric) != 2 {
 		t.Error("a whole board came without its switches")
 	}
-	some := plan(t, h, generator.Spec{Devices: []string{"gpu0"}})
+	some := generate(t, h, generator.Spec{Devices: []string{"gpu0"}})
 	if some.passes(hostscan.KindFabric) != 0 {
 		t.Error("part of a board took the switches")
 	}
@@ -73,9 +73,9 @@ func TestNVSwitchesComeOnlyWithAllGPUs(t *testing.T) {
 }
 
 func TestAnAMDGPUIsALoneFunctionOnARootPort(t *testing.T) {
-	p := plan(t, New(TwoSockets).RootBus(0, Switch(Switch(AMDGPU()), NIC(1))).Host(t), generator.Spec{})
-	if gpu := p.view.Guest.OfKind(hostscan.KindGPU)[0]; len(p.view.Devices) != 2 || len(p.view.Guest.Bridges(gpu.Address)) != 1 {
-		t.Errorf("passed %v, the GPU below %v", p.view.Devices, p.view.Guest.Bridges(gpu.Address))
+	p := generate(t, New(TwoSockets).RootBus(0, Switch(Switch(AMDGPU()), NIC(1))).Host(t), generator.Spec{})
+	if gpu := p.seen.OfKind(hostscan.KindGPU)[0]; len(p.guest.Devices) != 2 || len(p.seen.Bridges(gpu.Address)) != 1 {
+		t.Errorf("passed %v, the GPU below %v", p.guest.Devices, p.seen.Bridges(gpu.Address))
 	}
 	wantAll(t, p.notes(), "PCIe atomics", "must be bound to vfio-pci too")
 }
@@ -89,7 +89,7 @@ func TestASwitchWithMoreChildrenThanSlots(t *testing.T) {
 		}
 		children = append(children, Switch(nics...))
 	}
-	guest := plan(t, New(TwoSockets).RootBus(0, Switch(children...)).Host(t), generator.Spec{}).view.Guest
+	guest := generate(t, New(TwoSockets).RootBus(0, Switch(children...)).Host(t), generator.Spec{}).seen
 	if nics := guest.OfKind(hostscan.KindNIC); len(nics) != 42 || guest.Path(nics[0].Address, nics[41].Address) != hostscan.PIX {
 		t.Errorf("%d NICs, not all on one switch", len(nics))
 	}

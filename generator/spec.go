@@ -1,15 +1,9 @@
 package generator
 
 import (
-	"cmp"
-	"path"
-	"regexp"
-	"slices"
-	"strings"
-	"unicode"
-
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
 // Spec says what guest to plan. The zero Spec asks for every GPU with its
@@ -88,16 +82,6 @@ const (
 	HugepagesNone Hugepages = "none"
 )
 
-func (h Hugepages) size() hostscan.Size {
-	switch h {
-	case HugepagesNone:
-		return 0
-	case Hugepages2M:
-		return 2 * hostscan.MiB
-	}
-	return hostscan.GiB
-}
-
 // Disk is a virtio disk. The first one boots.
 type Disk struct {
 	Path   string     // absolute; one under /dev is a block device
@@ -113,75 +97,20 @@ const (
 	DiskQCOW2 DiskFormat = "qcow2"
 )
 
-var (
-	// A name becomes part of file names, units and hook scripts.
-	namePattern    = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}$`)
-	machinePattern = regexp.MustCompile(`^(q35|pc-q35-[a-z0-9.-]+)$`)
-)
-
-// checkSpec reports bad values and puts defaults in their place, so that
-// planning can go on to find the other problems.
-func (p *planner) checkSpec() {
-	s := &p.spec
-	for _, field := range [][2]string{{"--name", s.Name}, {"--network", s.Network}, {"--bridge", s.Bridge}} {
-		if field[1] != "" && !namePattern.MatchString(field[1]) {
-			p.problem("%s %q: use up to 64 letters, digits and the signs _ . + -", field[0], field[1])
-		}
+// forPlanner returns s in the planner's own types.
+func (s Spec) forPlanner() plan.Spec {
+	spec := plan.Spec{
+		Name: s.Name, Devices: s.Devices, Exclude: s.Exclude, ForceDevices: s.ForceDevices, Switches: pcie.Mode(s.Switches),
+		VCPUs: s.VCPUs, Memory: s.Memory, Hugepages: plan.Hugepages(s.Hugepages), BARSize: s.BARSize,
+		CDROM: s.CDROM, Network: s.Network, Bridge: s.Bridge, Base: s.Base,
+		GPUDirectClique: s.GPUDirectClique, SecureBoot: s.SecureBoot, NoKVM: s.NoKVM,
+		LibvirtVersion: s.LibvirtVersion, Machine: s.Machine, MaxVCPUs: s.MaxVCPUs,
 	}
-	if !slices.Contains([]SwitchMode{"", SwitchesAuto, SwitchesMirror, SwitchesNone}, s.Switches) {
-		p.problem("--switches %q: give auto, mirror or none", s.Switches)
-		s.Switches = ""
+	for _, disk := range s.Disks {
+		spec.Disks = append(spec.Disks, plan.Disk{Path: disk.Path, Format: plan.DiskFormat(disk.Format)})
 	}
-	if !slices.Contains([]Hugepages{"", Hugepages1G, Hugepages2M, HugepagesNone}, s.Hugepages) {
-		p.problem("--hugepages %q: give 1G, 2M or none", s.Hugepages)
-		s.Hugepages = HugepagesNone
+	for _, neighbour := range s.Neighbours {
+		spec.Neighbours = append(spec.Neighbours, plan.Neighbour(neighbour))
 	}
-	if s.VCPUs < 0 || s.MaxVCPUs < 0 || s.MaxVCPUs > 1<<16 {
-		p.problem("--vcpus %d with --max-vcpus %d: give numbers from 1 to %d", s.VCPUs, s.MaxVCPUs, 1<<16)
-		s.VCPUs, s.MaxVCPUs = 0, 0
-	}
-	if s.BARSize&(s.BARSize-1) != 0 {
-		p.problem("--bar-size %s is not a power of two, as every BAR is; an 80 GB GPU's is 128G", s.BARSize)
-	}
-	if s.Network != "" && s.Bridge != "" {
-		p.problem("--network %s and --bridge %s exclude each other; give one", s.Network, s.Bridge)
-	}
-	if s.Machine != "" && !machinePattern.MatchString(s.Machine) {
-		p.problem("--machine %q is not a q35 type; give q35, or one such as pc-q35-8.2", s.Machine)
-	}
-	if s.Base != nil && s.SecureBoot {
-		p.problem("--secure-boot cannot change the firmware of a --base, whose NVRAM is kept; edit the base instead")
-	}
-	var ok bool
-	if p.libvirt, ok = version.Parse(cmp.Or(s.LibvirtVersion, "9.0")); !ok || !p.libvirt.AtLeast(8, 0) {
-		p.problem("--libvirt-version %q: give 8.0 or later, such as 9.0", s.LibvirtVersion)
-	}
-	if s.GPUDirectClique && ok && !p.libvirt.AtLeast(8, 5) {
-		p.problem("--gpudirect-clique needs libvirt 8.5, and the plan is for %s; upgrade, or leave it out", s.LibvirtVersion)
-	}
-	p.checkPaths()
-}
-
-func (p *planner) checkPaths() {
-	var seen []string
-	check := func(flag, file string) {
-		switch {
-		case !path.IsAbs(file):
-			p.problem("%s %q is not an absolute path", flag, file)
-		case strings.ContainsFunc(file, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }):
-			p.problem("%s %q holds a control character or is not UTF-8; rename the file", flag, file)
-		case slices.Contains(seen, path.Clean(file)):
-			p.problem("%s %s is given twice, and would be corrupted; give it once", flag, file)
-		}
-		seen = append(seen, path.Clean(file))
-	}
-	for _, disk := range p.spec.Disks {
-		check("--disk", disk.Path)
-		if !slices.Contains([]DiskFormat{"", DiskRaw, DiskQCOW2}, disk.Format) {
-			p.problem("--disk %s has the format %q; give raw or qcow2", disk.Path, disk.Format)
-		}
-	}
-	if p.spec.CDROM != "" {
-		check("--cdrom", p.spec.CDROM)
-	}
+	return spec
 }

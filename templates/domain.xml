@@ -1,20 +1,12 @@
-<!--
-  The domain that 'vmtopo generate' starts from when it is given no base.
-  The plan adds the CPUs, memory, PCI tree, disks and network.
-
-  There is no UUID or MAC address: libvirt draws them, so that the guests of two
-  like hosts do not collide, and 'vmtopo define' keeps them from then on.
--->
 <domain type="kvm">
   <name>gpu-guest</name>
+  <iothreads>1</iothreads>
   <os firmware="efi">
     <type arch="x86_64" machine="q35">hvm</type>
     <firmware>
-      <!-- Debian would pick Secure Boot, which blocks unsigned GPU modules. -->
       <feature enabled="no" name="secure-boot"/>
     </firmware>
   </os>
-  <iothreads>1</iothreads>
   <features>
     <acpi/>
     <apic/>

@@ -6,5 +6,13 @@ import "embed"
 
 // Files holds this folder's templates by name.
 //
-//go:embed capture.sh domain.xml probe.sh prepare.service libvirt-hook.sh report.html
+//go:embed capture.sh probe.sh prepare.service libvirt-hook.sh report.html
 var Files embed.FS
+
+// Domain is what generate starts from when it is given no base. It has no UUID or
+// MAC address: libvirt draws them, so that the guests of two like hosts do not
+// collide, and define keeps them from then on. It turns Secure Boot off, since
+// Debian would pick it and it blocks unsigned GPU modules.
+//
+//go:embed domain.xml
+var Domain []byte

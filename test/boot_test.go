@@ -10,9 +10,9 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
-	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
@@ -20,28 +20,23 @@ const separator = "\n=====\n"
 
 // booted is a stand-in guest beside its host.
 type booted struct {
-	layoutcheck.Comparison
-	rootBuses []uint8 // in the order in which Linux scanned them
-	rest      string  // what the extra script printed
+	host, seen *hostscan.Host
+	guest      *plan.Guest // with the addresses at which the stand-ins turned up
+	rootBuses  []uint8     // in the order in which Linux scanned them
+	rest       string      // what the extra script printed
 }
 
 // bootStandIns boots a domain with an emulated stand-in for each device. Every
 // GPU's has a BAR of gpuBAR.
 func bootStandIns(t *testing.T, host *hostscan.Host, g lab.Guest, gpuBAR hostscan.Size) booted {
 	t.Helper()
-	dom, err := domainxml.Parse([]byte(g.Domain))
+	domain, err := libvirt.Read(g.Domain)
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := booted{Comparison: layoutcheck.Comparison{Host: host, Binding: map[hostscan.NodeID][]hostscan.NodeID{}}}
-	if b.Plan, err = manifest.Read(dom); err != nil {
-		t.Fatal(err)
-	}
-	for _, cell := range b.Plan.Cells {
-		b.Binding[hostscan.NodeID(cell.ID)] = []hostscan.NodeID{*cell.Node}
-	}
+	b := booted{host: host, guest: domain}
 	g.BARs = map[string]uint64{}
-	for _, address := range b.Plan.Hosts() {
+	for _, address := range domain.Addresses() {
 		d := host.Device(address)
 		if d.BARs = []hostscan.BAR{{Index: 2, Size: hostscan.MiB}}; d.Kind() == hostscan.KindGPU {
 			d.BARs[0].Size = gpuBAR
@@ -52,7 +47,7 @@ func bootStandIns(t *testing.T, host *hostscan.Host, g lab.Guest, gpuBAR hostsca
 	result := lab.StartLibvirtd(t).Boot(t, g)
 
 	parts := strings.SplitN(result.Stdout, separator, 3)
-	if b.Guest, err = hostscan.ReadJSON(strings.NewReader(parts[0])); err != nil {
+	if b.seen, err = hostscan.ReadJSON(strings.NewReader(parts[0])); err != nil {
 		t.Fatal(err)
 	}
 	for _, m := range regexp.MustCompile(`bus 0000:(\w\w)`).FindAllStringSubmatch(parts[1], -1) {
@@ -61,25 +56,28 @@ func bootStandIns(t *testing.T, host *hostscan.Host, g lab.Guest, gpuBAR hostsca
 	}
 	b.rest = parts[2]
 	// Each stand-in tells from its own BAR which device it stands for.
+	domain.Devices = nil
 	for inGuest, onHost := range result.StandIns {
-		var p guestview.Passed
+		var p plan.Device
 		if p.Guest.UnmarshalText([]byte(inGuest)) != nil || p.Host.UnmarshalText([]byte(onHost)) != nil {
 			t.Fatalf("the stand-in at %q says %q", inGuest, onHost)
 		}
-		b.Passed = append(b.Passed, p)
+		b.guest.Devices = append(b.guest.Devices, p)
 	}
-	slices.SortFunc(b.Passed, func(x, y guestview.Passed) int { return x.Host.Compare(y.Host) })
+	slices.SortFunc(b.guest.Devices, func(x, y plan.Device) int { return x.Host.Compare(y.Host) })
 	return b
 }
 
 func (b booted) findings() finding.List {
-	return slices.Concat(b.Addresses(), b.Nodes(), b.BARs(), b.Classes("path.class", b.Guest.Path))
+	defined, running := layoutcheck.Defined(b.host, b.guest), layoutcheck.Running(b.host, b.guest, b.seen)
+	// The other checks would find that a stand-in has ids of its own, and that the guest is shrunk.
+	return slices.Concat(defined.Of(finding.DeviceAddress), running.Of(finding.DeviceNode), running.Of(finding.DeviceBARs), running.Of(finding.PathClass))
 }
 
 // inHostOrder reports whether Linux met the devices' root buses in the host's order.
 func (b booted) inHostOrder() bool {
-	scanned := func(p guestview.Passed) int { return slices.Index(b.rootBuses, b.Guest.RootBus(p.Guest).Number) }
-	return scanned(b.Passed[0]) > 0 && slices.IsSortedFunc(b.Passed, func(x, y guestview.Passed) int { return scanned(x) - scanned(y) })
+	scanned := func(p plan.Device) int { return slices.Index(b.rootBuses, b.seen.RootBus(p.Guest).Number) }
+	return scanned(b.guest.Devices[0]) > 0 && slices.IsSortedFunc(b.guest.Devices, func(x, y plan.Device) int { return scanned(x) - scanned(y) })
 }
 
 func (b booted) wantAsPromised(t *testing.T, gpus int, gpuBAR hostscan.Size) {
@@ -94,7 +92,7 @@ func (b booted) wantAsPromised(t *testing.T, gpus int, gpuBAR hostscan.Size) {
 		t.Errorf("%d findings; root buses scanned as %x", len(findings), b.rootBuses)
 	}
 	assigned := 0
-	for _, d := range b.Guest.Devices {
+	for _, d := range b.seen.Devices {
 		if slices.ContainsFunc(d.BARs, func(bar hostscan.BAR) bool { return bar.Size == gpuBAR && !bar.Unassigned }) {
 			assigned++
 		}
@@ -138,14 +136,12 @@ func TestDGX2BootsWithItsTopology(t *testing.T) {
 func TestABrokenDomainFailsTheComparison(t *testing.T) {
 	t.Parallel()
 	text, _ := newCLI(t).run(t, 0, "generate", "--from", example)
-	dom, err := domainxml.Parse([]byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
+	dom := hosttest.DomainXML(t, []byte(text))
 	// GPU0 and GPU7 change places, across switches and sockets.
 	first, last := &dom.Devices.Hostdevs[0], &dom.Devices.Hostdevs[11]
 	first.Address, last.Address = last.Address, first.Address
-	if text, err = dom.Marshal(); err != nil {
+	text, err := dom.Marshal()
+	if err != nil {
 		t.Fatal(err)
 	}
 	b := bootStandIns(t, open(t, example), lab.Guest{Domain: text, QuickFirmware: true}, hostscan.GiB)

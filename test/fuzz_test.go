@@ -9,7 +9,6 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/audit"
 	"github.com/vmtopo/vmtopo/internal/app/bench"
@@ -19,10 +18,10 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/memfs"
 	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
-	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report/render"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -54,13 +53,13 @@ func useHost(t *testing.T, h *hostscan.Host) {
 	if err := xml.Unmarshal([]byte(render.Picture(h)), new(struct{})); err != nil {
 		t.Fatalf("the picture is not XML: %v", err)
 	}
-	usePlan(t, h, generator.Spec{})
+	usePlan(t, h, plan.Spec{})
 }
 
-func usePlan(t *testing.T, h *hostscan.Host, spec generator.Spec) {
+func usePlan(t *testing.T, h *hostscan.Host, spec plan.Spec) {
 	t.Helper()
-	if plan, err := generator.New(h, spec); err == nil {
-		if _, err := domainxml.Parse(plan.DomainXML()); err != nil {
+	if domain, err := libvirt.Generate(h, spec, nil); err == nil {
+		if _, err := libvirt.Read(domain.XML); err != nil {
 			t.Fatalf("the plan's domain does not open: %v", err)
 		}
 	}
@@ -195,11 +194,11 @@ func FuzzSpec(f *testing.F) {
 
 func fuzzDomain(f *testing.F, use func(t *testing.T, h *hostscan.Host, text string)) {
 	h := tinyHost(f)
-	plan, err := generator.New(h, generator.Spec{Disks: []generator.Disk{{Path: "/a.qcow2"}}})
+	domain, err := libvirt.Generate(h, plan.Spec{Disks: []plan.Disk{{Path: "/a.qcow2"}}}, nil)
 	if err != nil {
 		f.Fatal(err)
 	}
-	f.Add(string(plan.DomainXML()))
+	f.Add(string(domain.XML))
 	f.Add(`<domain type="kvm" xmlns:a="b"><name>a</name><metadata><a:b/></metadata><memory>9</memory><os><type machine="q35">hvm</type></os><devices>` +
 		`<controller type="pci" index="1" model="pcie-root-port"/><hostdev mode="subsystem" type="pci"><source><address bus="3" slot="0" function="0"/></source></hostdev></devices></domain>`)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -210,20 +209,17 @@ func fuzzDomain(f *testing.F, use func(t *testing.T, h *hostscan.Host, text stri
 }
 
 func FuzzBaseDomain(f *testing.F) {
-	fuzzDomain(f, func(t *testing.T, h *hostscan.Host, text string) { usePlan(t, h, generator.Spec{Base: []byte(text)}) })
+	fuzzDomain(f, func(t *testing.T, h *hostscan.Host, text string) { usePlan(t, h, plan.Spec{Base: []byte(text)}) })
 }
 
 func FuzzAuditAndManifest(f *testing.F) {
 	fuzzDomain(f, func(t *testing.T, h *hostscan.Host, text string) {
-		dom, err := domainxml.Parse([]byte(text))
+		g, err := libvirt.Read(text)
 		if err != nil {
 			return
 		}
-		_, _ = manifest.Read(dom)
-		if r, err := audit.Run(h, dom); err == nil {
-			if _, err := r.Render("html", false); err != nil {
-				t.Fatal(err)
-			}
+		if _, err := audit.Run(h, g).Render("html", false); err != nil {
+			t.Fatal(err)
 		}
 	})
 }
@@ -234,8 +230,8 @@ func FuzzDomainDiff(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if _, err := xmltree.Parse(root.Source(text)); err != nil {
-			t.Fatalf("the root's own text does not parse: %v", err)
+		if root.String() != text {
+			t.Fatalf("unedited, it comes back as:\n%s", root)
 		}
 		_, _ = domaindiff.Diff(text, text)
 		_, _ = domaindiff.Diff("<domain><name>a</name><devices/></domain>", text)

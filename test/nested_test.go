@@ -12,8 +12,8 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
@@ -224,13 +224,11 @@ func (n nested) validateWithoutBenchmark(t *testing.T) {
 // Each NIC takes the other's port, since a plan leaves no port or bus number free.
 func (n nested) startSwapped(t *testing.T) {
 	text, _ := n.Expect(t, 0, "cat inner.xml")
-	dom, err := domainxml.Parse([]byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
+	dom := hosttest.DomainXML(t, []byte(text))
 	a, b := hostdevOf(t, dom, lab.OuterNodes[0].NIC), hostdevOf(t, dom, lab.OuterNodes[1].NIC)
 	a.Address, b.Address = b.Address, a.Address
-	if text, err = dom.Marshal(); err != nil {
+	text, err := dom.Marshal()
+	if err != nil {
 		t.Fatal(err)
 	}
 	n.WriteFile(t, "swapped.xml", text)
@@ -266,7 +264,7 @@ func (n nested) validateFails(t *testing.T) {
 func hostdevOf(t *testing.T, dom *libvirtxml.Domain, address string) *libvirtxml.DomainHostdev {
 	t.Helper()
 	for i, hostdev := range dom.Devices.Hostdevs {
-		if source, ok := domainxml.HostdevSource(hostdev); ok && source.String() == address {
+		if a := hostdev.SubsysPCI.Source.Address; fmt.Sprintf("%04x:%02x:%02x.%x", *a.Domain, *a.Bus, *a.Slot, *a.Function) == address {
 			return &dom.Devices.Hostdevs[i]
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/prepare/bootunit"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -37,10 +36,7 @@ func TestAwkwardPathsStayTextInTheDomain(t *testing.T) {
 		} else if refused {
 			continue
 		}
-		dom, err := domainxml.Parse(plan.DomainXML())
-		if err != nil {
-			t.Fatal(err)
-		}
+		dom := hosttest.DomainXML(t, plan.DomainXML())
 		if disks := dom.Devices.Disks; len(disks) != 2 || disks[0].Source.File.File != "/"+name || disks[1].Source.File.File != "/cd/"+name {
 			t.Errorf("%q does not read back from:\n%s", name, plan.DomainXML())
 		}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/source"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
@@ -90,10 +89,7 @@ func addressesByName(host *hostscan.Host) map[string]hostscan.Address {
 func TestLspciListingGeneratesAndIsChecked(t *testing.T) {
 	vmtopo, dump := newCLI(t), lab.Corpus(t, "lspci/dell-8h100-8cx7.vvv.txt")
 	domain, _ := vmtopo.run(t, 0, "generate", "--from", dump, "--vcpus", "64", "--memory", "512G")
-	dom, err := domainxml.Parse([]byte(domain))
-	if err != nil {
-		t.Fatal(err)
-	}
+	dom := hosttest.DomainXML(t, []byte(domain))
 	host, passed := open(t, dump), map[string]int{}
 	for _, dev := range dom.Devices.Hostdevs {
 		a := dev.SubsysPCI.Source.Address

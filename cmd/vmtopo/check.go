@@ -9,11 +9,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/app/check"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -33,28 +31,23 @@ func runCheck(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 0, 1), checkOutput(c, inputs...)); err != nil {
 		return err
 	}
-	subject, err := planning.ReadSubject(c.Context, c.Args().First(), planRequest(c))
+	result, err := check.Run(c.Context, c.Args().First(), planRequest(c))
 	if err != nil {
 		return err
 	}
-	findings := hostcheck.Run(subject.Needs, hostcheck.StackOf(c.Context, subject.From, c.String("connect")))
-	return emitReport(c, report.Report{Subject: "the host, for " + subject.Domain.Name, Findings: findings, Exhibits: hostcheck.Exhibits(subject.Needs)})
+	return emitReport(c, result)
 }
 
-// checkBeforeStart is define's check. It shows only what is amiss.
+// checkBeforeStart is define's check. It shows only what is wrong.
 func checkBeforeStart(ctx context.Context, c *cli.Context, client *libvirtd.Client, text []byte) error {
-	dom, err := domainxml.Parse(text)
-	if err != nil || len(domainxml.Passthroughs(dom)) == 0 {
-		return exit.Input(err)
-	}
-	findings, err := hostcheck.OnDaemonsHost(ctx, client, dom)
+	name, findings, err := check.BeforeStart(ctx, client, text)
 	if err != nil {
 		return fmt.Errorf("cannot check the host: %w; --skip-check starts the guest without that", err)
 	}
-	if err := printProblems(c, "the host, for "+dom.Name, findings); err != nil || !findings.Failed() {
+	if err := printProblems(c, "the host, for "+name, findings); err != nil || !findings.Failed() {
 		return err
 	}
-	return exit.Failedf("the host is not ready for %s, so nothing was changed; mend what failed, or give --skip-check", dom.Name)
+	return exit.Failedf("the host is not ready for %s, so nothing was changed; fix what failed, or give --skip-check", name)
 }
 
 // printProblems writes the warnings and failures among findings to stderr.

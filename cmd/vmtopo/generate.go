@@ -28,29 +28,27 @@ func generate(c *cli.Context) error {
 	if c.IsSet("output") && c.IsSet("out-dir") {
 		return exit.Inputf("-o and --out-dir exclude each other; give one")
 	}
-	request := planRequest(c)
-	request.Skim = true
-	inputs, err := planning.Gather(c.Context, request)
+	inputs, err := planning.Gather(c.Context, planRequest(c))
 	if err != nil {
 		return err
 	}
-	plan, err := inputs.Plan(c.Context)
-	// The base is not among them: -o may bring it up to date in place.
+	domain, err := inputs.Plan()
+	// -o may name the --base file, to update it in place, so that is not among the inputs.
 	if err := errors.Join(err, checkOutput(c, append(inputs.Paths(), c.String("spec"))...)); err != nil {
 		return err
 	}
 	if inputs.OutDir != "" && !c.IsSet("output") {
 		var files []atomicfile.File
-		if files, err = inputs.Files(plan); err == nil {
+		if files, err = inputs.Files(domain); err == nil {
 			err = atomicfile.WriteAll(inputs.OutDir, files)
 		}
 	} else {
-		err = write(c, c.String("output"), plan.DomainXML(), inputs.DomainMode())
+		err = write(c, c.String("output"), domain.XML, inputs.DomainMode())
 	}
 	if err != nil {
 		return err
 	}
-	printNotes(c, slices.Concat(inputs.Notes, plan.Notes()))
-	fmt.Fprint(c.App.ErrWriter, plan.Summary())
+	printNotes(c, slices.Concat(inputs.Notes, domain.Notes))
+	fmt.Fprint(c.App.ErrWriter, domain.Summary(inputs.Host))
 	return nil
 }

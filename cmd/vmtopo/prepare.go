@@ -7,13 +7,15 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/app/prepare"
 	"github.com/vmtopo/vmtopo/internal/app/prepare/bootunit"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
 var thisMachine = prepare.Machine{Kernel: prepare.Live{}, Store: prepare.Dir(prepare.StateDir)}
@@ -58,27 +60,27 @@ func runPrepare(c *cli.Context) error {
 		}
 		return thisMachine.Revert(ctx, name, opts)
 	}
-	subject, err := planning.ReadSubject(ctx, c.Args().First(), planRequest(c))
+	in, domain, err := planning.OpenDomain(ctx, c.Args().First(), planRequest(c))
 	if err != nil {
 		return err
 	}
 	switch {
 	case c.Bool("apply"):
-		if err = mayChange(subject.From); err == nil {
-			err = thisMachine.Apply(ctx, subject.Domain, opts)
+		if err = mayChange(in.From); err == nil {
+			err = thisMachine.Apply(ctx, domain.Guest, opts)
 		}
-	case subject.From == "":
-		err = prepare.Preview(subject.Needs, &thisMachine, opts)
+	case in.From == "":
+		err = prepare.Preview(in.Host, domain.Guest, &thisMachine, opts)
 	default:
-		err = prepare.Preview(subject.Needs, nil, opts)
+		err = prepare.Preview(in.Host, domain.Guest, nil, opts)
 	}
-	if err := printProblems(c, "prepare leaves these to you", hostcheck.BeyondPrepare(subject.Needs)); err != nil {
+	if err := printProblems(c, "prepare leaves these to you", hostcheck.BeyondPrepare(in.Host, domain.Guest)); err != nil {
 		return err
 	}
-	if err != nil || subject.OutDir == "" {
+	if err != nil || c.String("out-dir") == "" {
 		return err
 	}
-	return writeBootUnit(c, subject)
+	return writeBootUnit(c, in.Host, domain)
 }
 
 func mayChange(from string) error {
@@ -91,21 +93,21 @@ func mayChange(from string) error {
 	return nil
 }
 
-func writeBootUnit(c *cli.Context, subject *planning.Subject) error {
+func writeBootUnit(c *cli.Context, h *hostscan.Host, domain *libvirt.Domain) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	boot := bootunit.Boot{
-		Name: subject.Domain.Name, DomainXML: subject.XML, Program: program,
-		Fingerprint: manifest.Fingerprint(subject.Host, subject.Addresses), AllowSharedSwitch: c.Bool("allow-shared-switch"),
+		Name: domain.Name, DomainXML: domain.XML, Program: program,
+		Fingerprint: plan.Fingerprint(h, domain.Addresses()), AllowSharedSwitch: c.Bool("allow-shared-switch"),
 	}
 	files, err := boot.Files()
 	if err == nil {
-		err = atomicfile.WriteAll(subject.OutDir, files)
+		err = atomicfile.WriteAll(c.String("out-dir"), files)
 	}
 	if err == nil {
-		fmt.Fprintf(c.App.ErrWriter, "To ready the host at every boot, run as root:\n\n%s", boot.InstallCommands(subject.OutDir))
+		fmt.Fprintf(c.App.ErrWriter, "To ready the host at every boot, run as root:\n\n%s", boot.InstallCommands(c.String("out-dir")))
 	}
 	return err
 }

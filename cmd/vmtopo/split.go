@@ -48,9 +48,9 @@ func runSplit(c *cli.Context) error {
 		return exit.Input(err)
 	}
 	for _, guest := range guests {
-		files, err := inputs.Files(guest.Plan)
+		files, err := inputs.Files(guest.Domain)
 		if err == nil {
-			err = atomicfile.WriteAll(filepath.Join(inputs.OutDir, guest.Needs.Domain.Name), files)
+			err = atomicfile.WriteAll(filepath.Join(inputs.OutDir, guest.Name), files)
 		}
 		if err != nil {
 			return err

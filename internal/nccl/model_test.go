@@ -5,8 +5,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -51,14 +50,14 @@ func TestEmulatedLinks(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		dom, _ := domainxml.Parse(plan.DomainXML())
-		view, _ := guestview.Predict(dom, h)
+		guest, _ := libvirt.Read(plan.DomainXML())
+		seen, _ := guest.Predict(h)
 		onHost := [2]hostscan.Address{hosttest.Nth(h, hostscan.KindGPU, 0).Address, hosttest.Nth(h, hostscan.KindNIC, c.nic).Address}
 		var inGuest [2]hostscan.Address
 		for i, a := range onHost {
 			inGuest[i], _ = plan.GuestAddress(a)
 		}
-		if got := nccl.ViewsOf(h, view.Guest, plan.NCCLTopology()).Rate(onHost, inGuest).String(); got != c.want {
+		if got := nccl.ViewsOf(h, seen, plan.NCCLTopology()).Rate(onHost, inGuest).String(); got != c.want {
 			t.Errorf("%s, NIC%d: %s", c.mode, c.nic, got)
 		}
 	}

@@ -2,7 +2,7 @@ package report
 
 import (
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
 // Predicted is the GuestOrigin of a guest that was worked out from its domain.
@@ -14,10 +14,19 @@ type Exhibits struct {
 	// GuestOrigin ends the guest's caption, such as Predicted.
 	GuestOrigin string
 	// Passed says which of the guest's functions is which of the host's.
-	Passed []guestview.Passed
+	Passed []plan.Device
 	// Matrices stand in where there are path classes but no trees: none, one, or a host's and a guest's.
 	Matrices []Matrix
 	Plots    []Plot
+}
+
+// Predict returns the exhibits for a guest that has not been looked into. It leaves out one whose tree is not sound.
+func Predict(h *hostscan.Host, g *plan.Guest) Exhibits {
+	seen, err := g.Predict(h)
+	if err != nil {
+		return Exhibits{Host: h}
+	}
+	return Exhibits{Host: h, Guest: seen, GuestOrigin: Predicted, Passed: g.Devices}
 }
 
 // Matrix is a table of path classes.

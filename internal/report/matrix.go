@@ -6,7 +6,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
-	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -25,7 +25,7 @@ func (e Exhibits) matrices() []Matrix {
 	}
 	var onHost, inGuest []hostscan.Address
 	for _, a := range gpusAndNICs(e.Host) {
-		if i := slices.IndexFunc(e.Passed, func(p guestview.Passed) bool { return p.Host == a }); i >= 0 {
+		if i := slices.IndexFunc(e.Passed, func(p plan.Device) bool { return p.Host == a }); i >= 0 {
 			onHost, inGuest = append(onHost, a), append(inGuest, e.Passed[i].Guest)
 		}
 	}

@@ -137,8 +137,8 @@ func TestRealDaemon(t *testing.T) {
 		}
 		daemon.Virsh(t, "start", "--paused", "b")
 		got := must(c.Domains(t.Context()))(t)
-		if len(got) != 2 || got[0].UUID != daemon.Virsh(t, "domuuid", "a") || got[0].Running || got[0].Live != nil ||
-			got[0].Config.Name != "a" || !got[1].Running || got[1].Live.ID == nil {
+		if len(got) != 2 || got[0].UUID != daemon.Virsh(t, "domuuid", "a") || got[0].Running || got[0].Live != "" ||
+			!strings.Contains(got[0].Config, "<name>a<") || !got[1].Running || !strings.Contains(got[1].Live, " id=") {
 			t.Errorf("got %+v", got)
 		}
 	})

@@ -9,7 +9,6 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
-	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
@@ -18,10 +17,10 @@ import (
 type Domain struct {
 	Name       string
 	UUID       string
-	Running    bool               // it has a QEMU process, which may be paused or still starting
-	Persistent bool               // false for one made by 'virsh create'
-	Config     *libvirtxml.Domain // what the next start uses
-	Live       *libvirtxml.Domain // what runs now; nil unless Running
+	Running    bool   // it has a QEMU process, which may be paused or still starting
+	Persistent bool   // false for one made by 'virsh create'
+	Config     string // the XML that the next start uses, without passwords
+	Live       string // the XML of what runs now; empty unless Running
 }
 
 // Domains returns every domain, running or not, by name.
@@ -54,19 +53,10 @@ func (c *Client) describe(ref libvirt.Domain) (Domain, error) {
 		return Domain{}, err
 	}
 	d := Domain{Name: ref.Name, UUID: uuid.UUID(ref.UUID).String(), Running: ref.ID >= 0, Persistent: persistent != 0}
-	if d.Config, err = c.parsed(ref, libvirt.DomainXMLInactive); err == nil && d.Running {
-		d.Live, err = c.parsed(ref, 0)
+	if d.Config, err = c.rpc.DomainGetXMLDesc(ref, libvirt.DomainXMLInactive); err == nil && d.Running {
+		d.Live, err = c.rpc.DomainGetXMLDesc(ref, 0)
 	}
 	return d, err
-}
-
-func (c *Client) parsed(ref libvirt.Domain, flags libvirt.DomainXMLFlags) (*libvirtxml.Domain, error) {
-	text, err := c.rpc.DomainGetXMLDesc(ref, flags)
-	if err != nil {
-		return nil, err
-	}
-	var d libvirtxml.Domain
-	return &d, d.Unmarshal(text)
 }
 
 // Definition returns the XML that the domain's next start uses, passwords included.

@@ -9,7 +9,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/audit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -60,14 +60,11 @@ func auditOf(t *testing.T, h *hostscan.Host, spec generator.Spec, edits []string
 	if err != nil {
 		t.Fatal(err)
 	}
-	dom, err := domainxml.Parse([]byte(strings.NewReplacer(edits...).Replace(string(plan.DomainXML()))))
+	dom, err := libvirt.Read(strings.NewReplacer(edits...).Replace(string(plan.DomainXML())))
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := audit.Run(h, dom)
-	if err != nil {
-		t.Fatal(err)
-	}
+	r := audit.Run(h, dom)
 	var got []string
 	for _, f := range r.Findings {
 		if f.Status != finding.Pass {

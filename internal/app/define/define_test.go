@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -54,6 +55,7 @@ func TestIdentity(t *testing.T) {
 				t.Fatal(err)
 			}
 			got, _, err := file.withIdentityOf(stored)
+			got = strings.ReplaceAll(regexp.MustCompile(`\n *`).ReplaceAllString(got, ""), `"`, "'")
 			if want := "<domain><uuid>U</uuid><name>a</name>" + test.want + "</domain>"; got != want {
 				t.Errorf("got (%v)\n%s\nwant\n%s", err, got, want)
 			}

@@ -1,16 +1,14 @@
 package define
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/google/uuid"
-	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -23,13 +21,10 @@ type File struct {
 	devices []hostscan.Address
 }
 
-// declaredEncoding no longer holds once the file has been decoded to UTF-8.
-var declaredEncoding = regexp.MustCompile(`^(<\?xml[^>]*?)[ \t]encoding\s*=\s*["'][^"']*["']`)
-
 // Parse reads the UTF-8 text of a domain. Messages call it source.
 func Parse(source string, text []byte) (*File, error) {
 	const advice = "give a libvirt domain, as 'vmtopo generate' or 'virsh dumpxml' writes it"
-	f := &File{source: source, text: declaredEncoding.ReplaceAllString(string(text), "$1")}
+	f := &File{source: source, text: string(text)}
 	var err error
 	if f.root, err = xmltree.Parse(f.text); err != nil {
 		return nil, exit.Inputf("%s: %w; %s", source, err, advice)
@@ -40,11 +35,7 @@ func Parse(source string, text []byte) (*File, error) {
 	if f.name = f.root.Find("name").Value(); f.name == "" {
 		return nil, exit.Inputf("%s: the domain has no name; add <name>", source)
 	}
-	var parsed libvirtxml.Domain
-	if err := parsed.Unmarshal(f.text); err != nil {
-		return nil, exit.Inputf("%s is not a valid domain: %w; 'virt-xml-validate FILE' shows where", source, err)
-	}
-	f.devices = domainxml.Passed(&parsed)
+	f.devices = libvirt.Passed(f.text)
 	return f, nil
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -20,9 +20,9 @@ func (j *job) checkHolders(domains []libvirtd.Domain) error {
 		if other.Name == j.file.name {
 			continue
 		}
-		live := domainxml.Passed(other.Live)
+		live := libvirt.Passed(other.Live)
 		held := j.file.shared(func(address hostscan.Address) bool { return slices.Contains(live, address) })
-		configured := domainxml.Passed(other.Config)
+		configured := libvirt.Passed(other.Config)
 		claimed := j.file.shared(func(address hostscan.Address) bool {
 			return slices.Contains(configured, address) && !slices.Contains(live, address)
 		})

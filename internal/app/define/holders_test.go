@@ -2,11 +2,8 @@ package define
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"testing"
-
-	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
@@ -15,12 +12,12 @@ import (
 // fakeHolder stands in for a host where a running guest holds a real device.
 type fakeHolder struct {
 	Daemon
-	live    *libvirtxml.Domain
+	live    string
 	defined bool
 }
 
 func (f *fakeHolder) Domains(context.Context) ([]libvirtd.Domain, error) {
-	return []libvirtd.Domain{{Name: "training", Running: true, Live: f.live, Config: &libvirtxml.Domain{}}}, nil
+	return []libvirtd.Domain{{Name: "training", Running: true, Live: f.live}}, nil
 }
 
 func (f *fakeHolder) Define(context.Context, string) error {
@@ -32,12 +29,11 @@ func TestRunningHolder(t *testing.T) {
 	const text = `<domain><name>new</name><devices><hostdev mode='subsystem' type='pci'>
 		<source><address bus='0x17' slot='0' function='0'/></source></hostdev></devices></domain>`
 	const want = "the running domain training holds 0000:17:00.0"
-	var live libvirtxml.Domain
 	file, err := Parse("file", []byte(text))
-	if err := errors.Join(err, live.Unmarshal(text)); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
-	daemon := &fakeHolder{live: &live}
+	daemon := &fakeHolder{live: text}
 	var out strings.Builder
 
 	err = Run(t.Context(), daemon, file, Options{Start: true, Results: &out, Notes: &out})

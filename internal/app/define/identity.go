@@ -9,10 +9,9 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
-// keeper splices into a file what libvirt would otherwise choose afresh, and
+// keeper adds to a file what libvirt would otherwise choose afresh, and
 // the guest would take for new hardware.
 type keeper struct {
-	editor       *xmltree.Editor
 	stored, file *xmltree.Node
 	kept         []string
 }
@@ -20,21 +19,21 @@ type keeper struct {
 // withIdentityOf returns the file's text with the stored definition's UUID, MAC
 // addresses, NVRAM and machine type wherever it gives none, and a list of those.
 func (f *File) withIdentityOf(stored string) (text string, kept []string, err error) {
-	k := keeper{editor: xmltree.Edit(f.text), file: f.root}
+	k := keeper{file: f.root}
 	if k.stored, err = xmltree.Parse(stored); err != nil {
 		return "", nil, fmt.Errorf("cannot parse the stored definition of %s: %w", f.name, err)
 	}
 	k.keepUUID()
 	k.keepMachine()
-	k.keepNVRAM(stored)
+	k.keepNVRAM()
 	k.keepMACs()
-	return k.editor.String(), k.kept, nil
+	return k.file.String(), k.kept, nil
 }
 
 func (k *keeper) keepUUID() {
 	if k.file.Find("uuid") == nil {
 		id := k.stored.Find("uuid").Value()
-		k.editor.Prepend(k.file, "<uuid>"+id+"</uuid>")
+		k.file.Insert(0, xmltree.Newf("<uuid>%s</uuid>", id))
 		k.kept = append(k.kept, "UUID "+id)
 	}
 }
@@ -45,29 +44,27 @@ var machineFamilies = map[string]string{"q35": "pc-q35-", "pc": "pc-i440fx-", ""
 func (k *keeper) keepMachine() {
 	osType, machine := k.file.Find("os", "type"), k.stored.Find("os", "type").Attr("machine")
 	if family, isAlias := machineFamilies[osType.Attr("machine")]; osType != nil && isAlias && strings.HasPrefix(machine, family) {
-		k.editor.SetAttr(osType, "machine", machine)
+		osType.SetAttr("machine", machine)
 		k.kept = append(k.kept, "machine type "+machine)
 	}
 }
 
-func (k *keeper) keepNVRAM(storedText string) {
+func (k *keeper) keepNVRAM() {
 	os, old := k.file.Find("os"), k.stored.Find("os", "nvram")
 	loader, nvram := os.Find("loader"), os.Find("nvram")
 	uefi := os.Attr("firmware") == "efi" || loader.Attr("type") == "pflash"
 	if !uefi || loader.Attr("stateless") == "yes" || nvram.Value() != "" || nvram.Find("source") != nil {
 		return
 	}
-	path := xmltree.Escape(old.Value())
+	path := old.Value()
 	switch {
 	case path != "" && nvram != nil:
-		k.editor.Prepend(nvram, path)
-	case path != "" && old.Attr("format") != "":
-		k.editor.Prepend(os, "<nvram format='"+xmltree.Escape(old.Attr("format"))+"'>"+path+"</nvram>")
+		nvram.SetText(path)
 	case path != "":
 		// Without the old template, which would tie libvirt to the old firmware.
-		k.editor.Prepend(os, "<nvram>"+path+"</nvram>")
+		os.Append(xmltree.Newf("<nvram>%s</nvram>", path)).SetAttr("format", old.Attr("format"))
 	case old.Find("source") != nil && nvram == nil:
-		k.editor.Prepend(os, old.Source(storedText))
+		os.Append(old)
 	default:
 		return
 	}
@@ -97,9 +94,9 @@ func (k *keeper) keepMACs() {
 
 func (k *keeper) setMAC(nic *xmltree.Node, address string) {
 	if element := nic.Find("mac"); element != nil {
-		k.editor.SetAttr(element, "address", address)
+		element.SetAttr("address", address)
 	} else {
-		k.editor.Prepend(nic, "<mac address='"+address+"'/>")
+		nic.Insert(0, xmltree.Newf(`<mac address="%s"/>`, address))
 	}
 	k.kept = append(k.kept, "MAC "+address)
 }

@@ -37,17 +37,17 @@ func (j *job) rehearse(ctx context.Context, domainXML string) error {
 	if err != nil {
 		return err
 	}
-	editor, nics := xmltree.Edit(domainXML), root.All("devices", "interface")
+	nics := root.All("devices", "interface")
 	for _, nic := range nics {
-		editor.Remove(nic)
+		nic.Remove()
 	}
 	for _, hostdev := range root.All("devices", "hostdev") {
 		// libvirt 9.0 picks the driver only during a real start, and fails here without one.
 		if hostdev.Attr("type") == "pci" && hostdev.Find("driver") == nil {
-			editor.Prepend(hostdev, "<driver name='vfio'/>")
+			hostdev.Append(xmltree.Newf(`<driver name="vfio"/>`))
 		}
 	}
-	switch err := j.daemon.Rehearse(ctx, editor.String()); {
+	switch err := j.daemon.Rehearse(ctx, root.String()); {
 	case exit.StatusOf(err) == exit.BadInput:
 		return j.rejected(err)
 	case libvirtd.Answered(err):

@@ -1,5 +1,5 @@
 // Package planning gathers what a plan depends on from outside: the spec, the
-// host, the disks and the local libvirt daemon. The generator itself reads nothing.
+// host, the disks and the local libvirt daemon. The planner itself reads nothing.
 package planning
 
 import (
@@ -8,22 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"slices"
 	"time"
 
-	"libvirt.org/go/libvirtxml"
-
-	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/access/source"
 	"github.com/vmtopo/vmtopo/internal/app/specfile"
-	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
-	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // daemonPatience is short because a plan can be made without the daemon.
@@ -35,7 +29,6 @@ type Request struct {
 	Flags    specfile.Flags
 	URI      string // of the daemon to ask when the host is this machine
 	Offline  bool   // ask no daemon
-	Skim     bool   // the caller wants no more of the host than Plan does
 	Stdin    io.Reader
 }
 
@@ -44,6 +37,8 @@ type Inputs struct {
 	specfile.Options
 	Host  *hostscan.Host
 	Notes []string
+	// SizesAssumed is set once a draft has had to do without the host's cores or memory.
+	SizesAssumed bool
 
 	// problems wait for Plan, to be reported with its own.
 	problems error
@@ -54,12 +49,8 @@ func Gather(ctx context.Context, req Request) (*Inputs, error) {
 	options, specErr := specfile.Load(req.SpecPath, req.Flags, req.Stdin)
 	notes, diskErr := options.ProbeDisks()
 	in := &Inputs{Options: options, Notes: notes, problems: errors.Join(specErr, diskErr)}
-	open := source.Open
-	if req.Skim {
-		open = source.Skim
-	}
 	var err error
-	if in.Host, err = open(ctx, options.From, req.Stdin); err != nil {
+	if in.Host, err = source.Open(ctx, options.From, req.Stdin); err != nil {
 		return nil, errors.Join(exit.Input(in.problems), err)
 	}
 	if options.From == "" && in.problems == nil && !req.Offline {
@@ -107,14 +98,12 @@ func (in *Inputs) askDaemon(ctx context.Context, uri string) error {
 }
 
 // neighbour counts a CPU as held where a vCPU is pinned to it alone.
-func neighbour(d libvirtd.Domain) generator.Neighbour {
-	n := generator.Neighbour{Name: d.Name}
-	for _, dom := range []*libvirtxml.Domain{d.Config, d.Live} {
-		if dom == nil {
-			continue
-		}
-		n.Devices = append(n.Devices, domainxml.Passed(dom)...)
-		for _, cpus := range layoutcheck.PinsOf(dom) {
+func neighbour(d libvirtd.Domain) plan.Neighbour {
+	n := plan.Neighbour{Name: d.Name}
+	for _, text := range []string{d.Config, d.Live} {
+		g, _ := libvirt.Read(text) // what can be read of it is held all the same
+		n.Devices = append(n.Devices, g.Addresses()...)
+		for _, cpus := range g.Pins {
 			if len(cpus) == 1 {
 				n.CPUs = append(n.CPUs, cpus[0])
 			}
@@ -127,26 +116,11 @@ func neighbour(d libvirtd.Domain) generator.Neighbour {
 func (in *Inputs) Problems() error { return in.problems }
 
 // Plan makes the plan, or reports every problem with the inputs at once.
-func (in *Inputs) Plan(ctx context.Context) (*generator.Plan, error) {
-	plan, err := generator.New(in.Host, in.Spec)
-	if _, skimmed := in.Host.Lacks(hostscan.FactChipset); skimmed && in.From != "-" && (err != nil || takesChipset(plan, in.Host)) {
-		if in.Host, err = source.Open(ctx, in.From, nil); err != nil {
-			return nil, err
-		}
-		plan, err = generator.New(in.Host, in.Spec)
-	}
-	if err = errors.Join(in.problems, err); err != nil {
-		return nil, exit.Input(err)
-	}
-	return plan, nil
-}
+func (in *Inputs) Plan() (*libvirt.Domain, error) { return in.plan(nil) }
 
-// takesChipset reports whether plan passes a function whose details a skim leaves out.
-func takesChipset(plan *generator.Plan, h *hostscan.Host) bool {
-	return slices.ContainsFunc(h.OfKind(hostscan.KindOther), func(d hostscan.Device) bool {
-		_, passed := plan.GuestAddress(d.Address)
-		return passed && d.Parent == nil
-	})
+func (in *Inputs) plan(tolerates func(remark.Problem) bool) (*libvirt.Domain, error) {
+	domain, err := libvirt.Generate(in.Host, in.Spec, tolerates)
+	return domain, exit.Input(errors.Join(in.problems, err))
 }
 
 // Paths lists the host's source and the guest's disks.
@@ -156,27 +130,4 @@ func (in *Inputs) Paths() []string {
 		paths = append(paths, disk.Path)
 	}
 	return paths
-}
-
-// DomainMode is the mode for a new file that holds the domain. A base's passwords end up in it.
-func (in *Inputs) DomainMode() fs.FileMode {
-	if in.Base != nil {
-		return 0o600
-	}
-	return 0o644
-}
-
-// Files returns what --out-dir holds.
-func (in *Inputs) Files(plan *generator.Plan) ([]atomicfile.File, error) {
-	n, err := needs.OfXML(in.Host, plan.DomainXML())
-	if err != nil {
-		return nil, err
-	}
-	settings, err := n.Settings()
-	return []atomicfile.File{
-		{Name: "domain.xml", Data: plan.DomainXML(), Mode: in.DomainMode()},
-		{Name: "nccl-topo.xml", Data: plan.NCCLTopology(), Mode: 0o644},
-		{Name: "guest.env", Data: plan.GuestEnv(), Mode: 0o644},
-		{Name: "host-settings.json", Data: settings, Mode: 0o644},
-	}, err
 }

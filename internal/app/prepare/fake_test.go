@@ -9,13 +9,12 @@ import (
 	"strings"
 	"testing"
 
-	"libvirt.org/go/libvirtxml"
-
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/prepare"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -132,13 +131,13 @@ var quiet = prepare.Options{Results: io.Discard, Notes: io.Discard}
 
 func (k *fakeKernel) machine() prepare.Machine { return prepare.Machine{Kernel: k, Store: k} }
 
-func (k *fakeKernel) domain(t *testing.T, spec generator.Spec) *libvirtxml.Domain {
+func (k *fakeKernel) domain(t *testing.T, spec generator.Spec) *plan.Guest {
 	t.Helper()
-	plan, err := generator.New(k.host, spec)
+	generated, err := generator.New(k.host, spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	dom, _ := domainxml.Parse(plan.DomainXML())
+	dom, _ := libvirt.Read(generated.DomainXML())
 	return dom
 }
 

@@ -10,14 +10,15 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
-	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // planner works out the changes for one domain, and every reason not to make them.
 type planner struct {
-	*needs.Needs
+	host    *hostscan.Host
+	guest   *plan.Guest
+	devices []hostscan.Device // the passed functions that the host has
 	opts    Options
 	name    topo.Names
 	holders *holders.Table // nil for a saved scan
@@ -28,8 +29,8 @@ type planner struct {
 	notes    []string
 }
 
-func plan(n *needs.Needs, opts Options, table *holders.Table, records map[string]*record) *planner {
-	p := &planner{Needs: n, opts: opts, name: topo.NamesOf(n.Host), holders: table, records: records, wanted: record{Domain: n.Domain.Name}}
+func planChanges(h *hostscan.Host, g *plan.Guest, opts Options, table *holders.Table, records map[string]*record) *planner {
+	p := &planner{host: h, guest: g, devices: g.HostDevices(h), opts: opts, name: topo.NamesOf(h), holders: table, records: records, wanted: record{Domain: g.Name}}
 	if !p.sameHardware() {
 		return p
 	}
@@ -61,15 +62,15 @@ func (p *planner) add(c change) { p.wanted.Changes = append(p.wanted.Changes, c)
 
 // sameHardware guards against addresses that have come to mean other devices.
 func (p *planner) sameHardware() bool {
-	for _, a := range p.Addresses {
-		if d := p.Host.Device(a); d == nil || d.Kind() == hostscan.KindBridge {
+	for _, a := range p.guest.Addresses() {
+		if d := p.host.Device(a); d == nil || d.Kind() == hostscan.KindBridge {
 			p.refuse("the hardware has changed, or this is another host: there is no device to pass at %s; if it is a virtual function, create that first (sriov_numvfs), and otherwise generate the domain again", a)
 		}
 	}
-	planned := p.Plan == nil || manifest.Fingerprint(p.Host, p.Plan.Hosts()) == p.Plan.Fingerprint
-	expected := p.opts.Fingerprint == "" || manifest.Fingerprint(p.Host, p.Addresses) == p.opts.Fingerprint
+	planned := p.guest.Record == nil || p.guest.Record.Fits(p.host)
+	expected := p.opts.Fingerprint == "" || plan.Fingerprint(p.host, p.guest.Addresses()) == p.opts.Fingerprint
 	if len(p.refusals) == 0 && (!planned || !expected) {
-		p.refuse("the hardware has changed: the devices of %s, the bridges above them or their nodes are not as they were; see 'vmtopo scan', and generate the domain again", p.Domain.Name)
+		p.refuse("the hardware has changed: the devices of %s, the bridges above them or their nodes are not as they were; see 'vmtopo scan', and generate the domain again", p.guest.Name)
 	}
 	return len(p.refusals) == 0
 }
@@ -78,7 +79,7 @@ func (p *planner) running(domain string) bool { return p.holders != nil && p.hol
 
 // planPages leaves enough free for this guest and for every other prepared one that has yet to start.
 func (p *planner) planPages() {
-	for _, m := range p.Memory {
+	for _, m := range p.guest.Claims(p.host) {
 		if m.PageSize == 0 {
 			continue
 		}
@@ -88,8 +89,8 @@ func (p *planner) planPages() {
 		}
 		at := pool{*m.Node, m.PageSize}
 		p.wanted.Claims = append(p.wanted.Claims, claim{at, m.Pages()})
-		has, exists := topo.Pool(p.Host.Node(at.Node), at.PageSize)
-		if reason, lacks := p.Host.Lacks(hostscan.FactHugepages); lacks || exists && has.Free == nil {
+		has, exists := topo.Pool(p.host.Node(at.Node), at.PageSize)
+		if reason, lacks := p.host.Lacks(hostscan.FactHugepages); lacks || exists && has.Free == nil {
 			p.note("node %d needs %d free hugepages of %s, and how many it has is not known. %s", at.Node, m.Pages(), at.PageSize, reason)
 			continue
 		}
@@ -98,7 +99,7 @@ func (p *planner) planPages() {
 			continue
 		}
 		after := has.Total + p.promised(at, m.Pages()) - *has.Free
-		if node := p.Host.Node(at.Node); after > has.Total && node.Memory != nil && hostscan.Size(after)*at.PageSize > topo.RoomInPages(*node, at.PageSize) {
+		if node := p.host.Node(at.Node); after > has.Total && node.Memory != nil && hostscan.Size(after)*at.PageSize > topo.RoomInPages(*node, at.PageSize) {
 			p.refuse("%d hugepages of %s, with those of other guests and other sizes, would leave the host almost none of node %d's %s; generate with less --memory, or revert another domain",
 				after, at.PageSize, at.Node, *node.Memory)
 		} else if after > has.Total {
@@ -110,13 +111,13 @@ func (p *planner) planPages() {
 // promised counts the pages that must be free. A domain that shares a device
 // with this one never runs beside it, and can use the same pages.
 func (p *planner) promised(at pool, own int) int {
-	if p.running(p.Domain.Name) {
+	if p.running(p.guest.Name) {
 		return 0
 	}
 	for name, other := range p.records {
-		rival := slices.ContainsFunc(other.Devices, p.Passes)
+		rival := slices.ContainsFunc(other.Devices, p.guest.Passes)
 		for _, c := range other.Claims {
-			if c.pool == at && name != p.Domain.Name && !rival && !p.running(name) {
+			if c.pool == at && name != p.guest.Name && !rival && !p.running(name) {
 				own += c.Count
 			}
 		}
@@ -125,9 +126,9 @@ func (p *planner) promised(at pool, own int) int {
 }
 
 func (p *planner) planACS() {
-	for _, port := range topo.DirectPorts(p.Host, p.Devices) {
+	for _, port := range topo.DirectPorts(p.host, p.devices) {
 		p.wanted.Ports = append(p.wanted.Ports, port.Address)
-		if reason, unread := topo.ConfigUnread(p.Host, port.Device); unread {
+		if reason, unread := topo.ConfigUnread(p.host, port.Device); unread {
 			p.note("the ACS settings are not known: %s", reason)
 			continue
 		}
@@ -153,9 +154,9 @@ func (p *planner) exposed(port topo.Port) []hostscan.Address {
 		return bridge.Address.Domain == port.Address.Domain && bridge.Address.Bus == port.Address.Bus
 	}
 	var others []hostscan.Address
-	for _, d := range p.Host.Devices {
-		ours := p.Passes(d.Address) || slices.ContainsFunc(p.Devices, func(own hostscan.Device) bool { return topo.SameGroup(own, d) })
-		if !ours && d.Kind() != hostscan.KindBridge && slices.ContainsFunc(p.Host.Bridges(d.Address), beside) {
+	for _, d := range p.host.Devices {
+		ours := p.guest.Passes(d.Address) || slices.ContainsFunc(p.devices, func(own hostscan.Device) bool { return topo.SameGroup(own, d) })
+		if !ours && d.Kind() != hostscan.KindBridge && slices.ContainsFunc(p.host.Bridges(d.Address), beside) {
 			others = append(others, d.Address)
 		}
 	}
@@ -163,14 +164,14 @@ func (p *planner) exposed(port topo.Port) []hostscan.Address {
 }
 
 func (p *planner) planDrivers() {
-	if reason, lacks := p.Host.Lacks(hostscan.FactDrivers); lacks {
+	if reason, lacks := p.host.Lacks(hostscan.FactDrivers); lacks {
 		p.note("the devices go to vfio-pci, and their present drivers are not known: %s", reason)
 		return
 	}
-	devices := slices.Clone(p.Devices)
-	for _, mate := range p.GroupMates() {
+	devices := slices.Clone(p.devices)
+	for _, mate := range p.guest.GroupMates(p.host) {
 		switch {
-		case p.OnPassedCard(mate):
+		case p.guest.OnPassedCard(mate):
 			devices = append(devices, mate)
 		case hostcheck.BlocksGroup(mate):
 			p.refuse("%s is in the guest's IOMMU group %d under the driver %s, but is not passed through; add it to the domain", p.name.Full(mate.Address), *mate.IOMMUGroup, mate.Driver)
@@ -191,7 +192,7 @@ func (p *planner) checkHolders(d hostscan.Device) {
 		return
 	}
 	for _, holder := range p.holders.Of(d) {
-		if holder.Guest != p.Domain.Name {
+		if holder.Guest != p.guest.Name {
 			p.refuse("%s is held by %s; stop that first", p.name.Full(d.Address), holder)
 		}
 	}
@@ -200,16 +201,16 @@ func (p *planner) checkHolders(d hostscan.Device) {
 // checkTaking looks for what the host would lose with d's driver.
 func (p *planner) checkTaking(d hostscan.Device) {
 	name := p.name.Full(d.Address)
-	if uses := topo.DescribeUses(p.Host, d); uses != "" && !p.Forced(d.Address) {
+	if uses := topo.DescribeUses(p.host, d); uses != "" && !p.guest.Forced(d.Address) {
 		p.refuse("the host depends on %s: %s; move that elsewhere, or generate with --exclude %s or --force-device %[3]s", name, uses, d.Address)
 	}
-	if reason, lacks := p.Host.Lacks(hostscan.FactUses); lacks && p.holders != nil && !p.Forced(d.Address) {
+	if reason, lacks := p.host.Lacks(hostscan.FactUses); lacks && p.holders != nil && !p.guest.Forced(d.Address) {
 		p.refuse("whether the host depends on %s is not known: %s; generate with --force-device %s to take it all the same", name, reason, d.Address)
 	}
-	if vfs := topo.VirtualFunctions(p.Host, d); len(vfs) > 0 {
+	if vfs := topo.VirtualFunctions(p.host, d); len(vfs) > 0 {
 		p.refuse("%s has %s, which would vanish; remove them, or pass one of them instead", name, termtext.Count(len(vfs), "virtual function"))
 	}
-	if _, lacks := p.Host.Lacks(hostscan.FactIOMMUGroups); d.IOMMUGroup == nil && (!lacks || p.holders != nil) {
+	if _, lacks := p.host.Lacks(hostscan.FactIOMMUGroups); d.IOMMUGroup == nil && (!lacks || p.holders != nil) {
 		p.refuse("%s is in no IOMMU group, so vfio-pci cannot take it; 'vmtopo check' says how to turn the IOMMU on", name)
 	}
 }

@@ -12,19 +12,18 @@ import (
 	"fmt"
 	"io"
 
-	"libvirt.org/go/libvirtxml"
-
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/prepare/holders"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
-	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
+	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
 // Options are the user's.
 type Options struct {
 	// AllowSharedSwitch permits Direct Translated where it exposes devices that are not the guest's.
 	AllowSharedSwitch bool
-	// Fingerprint, if set, is what manifest.Fingerprint must give for the domain's devices.
+	// Fingerprint, if set, is what plan.Fingerprint must give for the domain's devices.
 	Fingerprint string
 
 	Results, Notes io.Writer
@@ -43,8 +42,8 @@ type Machine struct {
 }
 
 // Preview prints the changes that Apply would make, and fails if it would refuse.
-// live is nil where n's host is a saved scan.
-func Preview(n *needs.Needs, live *Machine, opts Options) error {
+// live is nil where h is a saved scan.
+func Preview(h *hostscan.Host, g *plan.Guest, live *Machine, opts Options) error {
 	var table *holders.Table
 	var records map[string]*record
 	if live != nil {
@@ -54,7 +53,7 @@ func Preview(n *needs.Needs, live *Machine, opts Options) error {
 		}
 		table = new(holders.Read(live.Kernel.Tree()))
 	}
-	p := plan(n, opts, table, records)
+	p := planChanges(h, g, opts, table, records)
 	for _, c := range p.wanted.Changes {
 		opts.result("would change %s", c)
 	}
@@ -62,7 +61,7 @@ func Preview(n *needs.Needs, live *Machine, opts Options) error {
 		opts.note(note)
 	}
 	if len(p.wanted.Changes)+len(p.notes)+len(p.refusals) == 0 {
-		opts.result("%s: nothing to change", n.Domain.Name)
+		opts.result("%s: nothing to change", g.Name)
 	}
 	return p.refusal()
 }
@@ -97,16 +96,16 @@ func (m Machine) begin(ctx context.Context, domain string, opts Options) (r *run
 
 // Apply makes the changes. It scans the host itself, since another run may have
 // changed it while this one waited.
-func (m Machine) Apply(ctx context.Context, dom *libvirtxml.Domain, opts Options) error {
-	r, unlock, err := m.begin(ctx, dom.Name, opts)
+func (m Machine) Apply(ctx context.Context, g *plan.Guest, opts Options) error {
+	r, unlock, err := m.begin(ctx, g.Name, opts)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	if r.own == nil {
-		r.own = &record{Domain: dom.Name}
+		r.own = &record{Domain: g.Name}
 	}
-	p, err := r.plan(dom)
+	p, err := r.plan(g)
 	if err != nil {
 		return err
 	}
@@ -123,17 +122,17 @@ func (m Machine) Apply(ctx context.Context, dom *libvirtxml.Domain, opts Options
 			err = r.make(c)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; 'vmtopo prepare --revert --name %s' undoes it", c, err, dom.Name)
+			return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; 'vmtopo prepare --revert --name %s' undoes it", c, err, g.Name)
 		}
 	}
 	if len(p.wanted.Changes) == 0 {
-		opts.result("%s: nothing to change", dom.Name)
+		opts.result("%s: nothing to change", g.Name)
 	}
 	return nil
 }
 
 // plan first takes back a change that an earlier run left half made, to start from a known state.
-func (r *run) plan(dom *libvirtxml.Domain) (*planner, error) {
+func (r *run) plan(g *plan.Guest) (*planner, error) {
 	if last := len(r.own.Changes) - 1; last >= 0 && !r.own.Changes[last].Settled {
 		if err := r.checkRevert(r.own.Changes[last:]); err != nil {
 			return nil, err
@@ -146,11 +145,7 @@ func (r *run) plan(dom *libvirtxml.Domain) (*planner, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := needs.Of(host, dom)
-	if err != nil {
-		return nil, exit.Input(err)
-	}
-	p := plan(n, r.Options, new(holders.Read(r.Kernel.Tree())), r.records)
+	p := planChanges(host, g, r.Options, new(holders.Read(r.Kernel.Tree())), r.records)
 	return p, p.refusal()
 }
 

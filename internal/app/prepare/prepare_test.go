@@ -18,7 +18,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/app/prepare"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -47,11 +46,9 @@ func small(t *testing.T) *hostscan.Host {
 func TestApplyMakesAFakeHostReadyAndRevertRestoresIt(t *testing.T) {
 	k := newFake(t, hosttest.HGXServer(t))
 	dom, before := k.domain(t, generator.Spec{}), k.state()
-	n, err := needs.Of(k.host, dom)
-	ok(t, err)
 	var preview bytes.Buffer
-	ok(t, prepare.Preview(n, new(k.machine()), prepare.Options{Results: &preview, Notes: io.Discard}))
-	if k.steps != 0 || strings.Count(preview.String(), "would change") != 10 || !hostcheck.Run(n, hostcheck.Stack{}).Failed() {
+	ok(t, prepare.Preview(k.host, dom, new(k.machine()), prepare.Options{Results: &preview, Notes: io.Discard}))
+	if k.steps != 0 || strings.Count(preview.String(), "would change") != 10 || !hostcheck.Run(k.host, dom, hostcheck.Stack{}).Failed() {
 		t.Fatalf("%d steps, and the preview is:\n%s", k.steps, &preview)
 	}
 

@@ -9,13 +9,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
-// Options is a generator.Spec with the settings that say where things are read and written.
+// Options is a plan.Spec with the settings that say where things are read and written.
 type Options struct {
-	generator.Spec
+	plan.Spec
 	From     string
 	OutDir   string
 	BasePath string
@@ -143,18 +144,18 @@ func setFrom(o *Options, v []string) error {
 }
 
 func setSwitches(o *Options, v []string) error {
-	o.Switches = generator.SwitchMode(strings.ToLower(v[0]))
+	o.Switches = pcie.Mode(strings.ToLower(v[0]))
 	return nil
 }
 
 func setHugepages(o *Options, v []string) error {
 	switch size, _ := hostscan.ParseSize(v[0]); size {
 	case hostscan.GiB:
-		o.Hugepages = generator.Hugepages1G
+		o.Hugepages = plan.Hugepages1G
 	case 2 * hostscan.MiB:
-		o.Hugepages = generator.Hugepages2M
+		o.Hugepages = plan.Hugepages2M
 	default:
-		o.Hugepages = generator.Hugepages(strings.ToLower(v[0]))
+		o.Hugepages = plan.Hugepages(strings.ToLower(v[0]))
 	}
 	return nil
 }
@@ -162,8 +163,8 @@ func setHugepages(o *Options, v []string) error {
 func setDisks(o *Options, values []string) error {
 	o.Disks = nil
 	for _, v := range values {
-		var disk generator.Disk
-		for _, format := range []generator.DiskFormat{generator.DiskQCOW2, generator.DiskRaw} {
+		var disk plan.Disk
+		for _, format := range []plan.DiskFormat{plan.DiskQCOW2, plan.DiskRaw} {
 			if rest, ok := strings.CutPrefix(v, string(format)+":"); ok && disk.Format == "" {
 				v, disk.Format = rest, format
 			}

@@ -6,12 +6,10 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/specfile"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -29,20 +27,21 @@ func (s *splitter) disjoint(guests []Guest) error {
 	}
 	memory := map[hostscan.NodeID]hostscan.Size{}
 	for _, g := range guests {
-		name := g.Needs.Domain.Name
-		for _, d := range g.Needs.Devices {
+		name := g.Name
+		for _, d := range g.HostDevices(s.host) {
 			thing := s.name.Full(d.Address)
 			if d.IOMMUGroup != nil {
 				thing = fmt.Sprint("IOMMU group ", *d.IOMMUGroup)
 			}
 			claim(thing, name, "give fewer --guests")
 		}
-		for _, disk := range g.Needs.Domain.Devices.Disks {
-			if source := sourceOf(disk); source != "" && disk.ReadOnly == nil && disk.Shareable == nil && disk.Device != "cdrom" {
-				claim("the writable disk "+source, name, "put "+specfile.GuestNumber+" in its path")
+		for _, disk := range libvirt.WritableDisks(g.XML) {
+			if resolved, err := filepath.EvalSymlinks(disk); err == nil {
+				disk = resolved // two names of one file
 			}
+			claim("the writable disk "+disk, name, "put "+specfile.GuestNumber+" in its path")
 		}
-		for _, m := range g.Needs.Memory {
+		for _, m := range g.Claims(s.host) {
 			if m.Node != nil {
 				memory[*m.Node] += m.Size
 			}
@@ -54,24 +53,4 @@ func (s *splitter) disjoint(guests []Guest) error {
 		}
 	}
 	return errors.Join(problems...)
-}
-
-// sourceOf names a disk's storage, so that two names of one file come out alike.
-func sourceOf(disk libvirtxml.DomainDisk) string {
-	var path string
-	switch s := disk.Source; {
-	case s == nil:
-	case s.File != nil:
-		path = s.File.File
-	case s.Block != nil:
-		path = s.Block.Dev
-	case s.Volume != nil:
-		return s.Volume.Pool + "/" + s.Volume.Volume
-	case s.Network != nil:
-		return strings.Join([]string{s.Network.Protocol, s.Network.Name}, ":")
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && path != "" {
-		return resolved
-	}
-	return path
 }

@@ -10,18 +10,19 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
-	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Request says how to split. Its Spec chooses the devices to divide; the rest of it holds for each guest.
 type Request struct {
-	Spec       generator.Spec
+	Spec       plan.Spec
 	Guests     int
 	Partitions []partitions.Partition // nil without Fabric Manager's list
 	NoNVLink   bool
@@ -29,20 +30,20 @@ type Request struct {
 
 // Guest is one part of the host.
 type Guest struct {
-	*generator.Plan
-	Needs     *needs.Needs
+	*libvirt.Domain
 	Partition *partitions.ID
 	DiskNotes []string
 }
 
 type splitter struct {
-	host *hostscan.Host
-	name topo.Names
-	req  Request
+	host     *hostscan.Host
+	name     topo.Names
+	req      Request
+	baseName string
 
 	gpus, others     []hostscan.Device
 	forced, excluded []hostscan.Address
-	neighbours       []generator.Neighbour
+	neighbours       []plan.Neighbour
 	held             map[hostscan.Address]string
 	heldCPUs         []hostscan.CPU
 }
@@ -53,6 +54,8 @@ func Plan(h *hostscan.Host, req Request) ([]Guest, error) {
 		return nil, fmt.Errorf("--guests %d: give a number from 1", req.Guests)
 	}
 	s := &splitter{host: h, name: topo.NamesOf(h), req: req, held: map[hostscan.Address]string{}}
+	base, _ := libvirt.Read(req.Spec.Base) // planning reports what is wrong with it
+	s.baseName = base.Name
 	if err := s.choose(); err != nil {
 		return nil, err
 	}
@@ -77,7 +80,7 @@ func Plan(h *hostscan.Host, req Request) ([]Guest, error) {
 }
 
 func (s *splitter) guestName(n int) string {
-	name := cmp.Or(s.req.Spec.Name, baseName(s.req.Spec.Base), "gpu-guest")
+	name := cmp.Or(s.req.Spec.Name, s.baseName, "gpu-guest")
 	if !strings.Contains(name, specfile.GuestNumber) {
 		name += "-" + specfile.GuestNumber
 	}
@@ -101,16 +104,14 @@ func (s *splitter) choose() error {
 		}
 	}
 	// The host may go on using a NIC of which only virtual functions leave it.
-	host := *s.host
-	host.Devices = slices.Clone(host.Devices)
-	for _, d := range s.host.Devices {
-		if d.PF != nil {
-			host.Device(*d.PF).Uses, host.Device(d.Address).Uses = nil, nil
-		}
-	}
-	chosen, err := devices.Choose(&host, devices.Request{
+	log := &remark.Log{Tolerates: func(p remark.Problem) bool {
+		d := s.host.Device(p.Device)
+		return p.Kind == remark.DeviceInUse && (d.PF != nil || len(topo.VirtualFunctions(s.host, *d)) > 0)
+	}}
+	chosen := devices.Choose(s.host, devices.Request{
 		Devices: spec.Devices, Exclude: append(slices.Clone(spec.Exclude), "fabric"), Force: spec.ForceDevices, Held: s.held,
-	})
+	}, log)
+	err := log.Err()
 	s.gpus, s.forced, s.excluded = topo.GPUs(chosen.Devices), chosen.Forced, chosen.Excluded
 	s.others = slices.DeleteFunc(chosen.Devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindGPU })
 	if err == nil && len(s.gpus) == 0 {
@@ -133,10 +134,10 @@ func (s *splitter) plan(n int) ([]Guest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot split into %d: %w", n, err)
 	}
-	hands := s.dealDevices(groups)
+	shares := s.assignDevices(groups)
 	var guests []Guest
-	for i, taken := range s.dealCores(hands) {
-		guest, err := s.planGuest(i, hands[i], taken)
+	for i, taken := range s.assignCores(shares) {
+		guest, err := s.planGuest(i, shares[i], taken)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s", s.guestName(i), strings.ReplaceAll(err.Error(), "\n", "\n"+s.guestName(i)+": "))
 		}
@@ -153,13 +154,13 @@ func (s *splitter) planGuest(n int, devices []hostscan.Device, taken []hostscan.
 	options := specfile.Options{Spec: s.req.Spec}
 	spec := &options.Spec
 	spec.Name, spec.CDROM, spec.Devices, spec.ForceDevices = s.guestName(n), numbered(spec.CDROM, n), nil, nil
-	spec.Neighbours = append(slices.Clone(s.neighbours), generator.Neighbour{CPUs: taken})
+	spec.Neighbours = append(slices.Clone(s.neighbours), plan.Neighbour{CPUs: taken})
 	for _, d := range devices {
 		if spec.Devices = append(spec.Devices, d.Address.String()); slices.Contains(s.forced, d.Address) {
 			spec.ForceDevices = append(spec.ForceDevices, d.Address.String())
 		}
 	}
-	// A card's other port must not bring along one whose virtual functions are dealt out.
+	// A card's other port must not bring along one whose virtual functions go to the guests.
 	for _, d := range s.others {
 		if len(topo.VirtualFunctions(s.host, d)) > 0 {
 			spec.Exclude = append(slices.Clip(spec.Exclude), d.Address.String())
@@ -173,13 +174,10 @@ func (s *splitter) planGuest(n int, devices []hostscan.Device, taken []hostscan.
 		return guest, err
 	}
 	if spec.Base != nil {
-		if spec.Base, err = personalize(spec.Base, n); err != nil {
+		if spec.Base, err = libvirt.Personalize(numbered(string(spec.Base), n)); err != nil {
 			return guest, fmt.Errorf("--base: %w", err)
 		}
 	}
-	if guest.Plan, err = generator.New(s.host, *spec); err != nil {
-		return guest, err
-	}
-	guest.Needs, err = needs.OfXML(s.host, guest.DomainXML())
+	guest.Domain, err = libvirt.Generate(s.host, *spec, nil)
 	return guest, err
 }

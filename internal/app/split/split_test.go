@@ -9,12 +9,12 @@ import (
 
 	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
 
-	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/audit"
 	"github.com/vmtopo/vmtopo/internal/app/split"
 	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -29,11 +29,11 @@ func hands(t *testing.T, h *hostscan.Host, req split.Request) string {
 	given, memory := map[string]bool{}, map[hostscan.NodeID]hostscan.Size{}
 	for _, g := range guests {
 		var names []string
-		for _, a := range g.Needs.Addresses {
+		for _, a := range g.Addresses() {
 			names = append(names, topo.NamesOf(h).Short(a))
 		}
 		things := slices.Clone(names)
-		for _, pin := range g.Needs.Domain.CPUTune.VCPUPin {
+		for _, pin := range DomainXML(t, g.XML).CPUTune.VCPUPin {
 			things = append(things, "CPU "+pin.CPUSet)
 		}
 		for _, thing := range things {
@@ -42,13 +42,13 @@ func hands(t *testing.T, h *hostscan.Host, req split.Request) string {
 			}
 			given[thing] = true
 		}
-		for _, m := range g.Needs.Memory {
+		for _, m := range g.Claims(h) {
 			if memory[*m.Node] += m.Size; memory[*m.Node] > *h.Node(*m.Node).Memory/10*9 {
 				t.Errorf("the guests take %s of node %d", memory[*m.Node], *m.Node)
 			}
 		}
-		if r, err := audit.Run(h, g.Needs.Domain); err != nil || r.Findings.Failed() {
-			t.Errorf("%s: %v %+v", g.Needs.Domain.Name, err, r.Findings.With(finding.Fail))
+		if r := audit.Run(h, g.Guest); r.Findings.Failed() {
+			t.Errorf("%s: %+v", g.Name, r.Findings.With(finding.Fail))
 		}
 		all = append(all, strings.Join(names, " "))
 	}
@@ -81,8 +81,8 @@ func TestTheExample(t *testing.T) {
 		t.Error(summary)
 	}
 	refused(t, h, split.Request{Guests: 3}, "8 GPUs do not divide by 3", "--guests can be 1, 2, 4, 8")
-	refused(t, h, split.Request{Guests: 2, Spec: generator.Spec{Disks: []generator.Disk{{Path: "/images/os.qcow2"}}}}, "writable disk /images/os.qcow2", "{n}")
-	refused(t, h, split.Request{Guests: 4, Spec: generator.Spec{Memory: 200 * hostscan.GiB}}, "together need 400 GiB on node 0")
+	refused(t, h, split.Request{Guests: 2, Spec: plan.Spec{Disks: []plan.Disk{{Path: "/images/os.qcow2"}}}}, "writable disk /images/os.qcow2", "{n}")
+	refused(t, h, split.Request{Guests: 4, Spec: plan.Spec{Memory: 200 * hostscan.GiB}}, "together need 400 GiB on node 0")
 }
 
 func TestGuestsFollowNodesAndSwitches(t *testing.T) {
@@ -96,7 +96,7 @@ func TestGuestsFollowNodesAndSwitches(t *testing.T) {
 
 func TestNICsAndDrivesGoRound(t *testing.T) {
 	h := New(TwoSockets).RootBus(0, Switch(GPU(), GPU(), NIC(2), NIC(2), NVMe(), NVMe())).Host(t)
-	want(t, hands(t, h, split.Request{Guests: 2, Spec: generator.Spec{Devices: []string{"gpus,nearest-nics,nvme"}}}),
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: plan.Spec{Devices: []string{"gpus,nearest-nics,nvme"}}}),
 		"GPU0 NIC0 NIC1 0000:07:00.0 | GPU1 NIC2 NIC3 0000:08:00.0")
 }
 
@@ -110,7 +110,7 @@ func TestGuestsShareANICByItsVirtualFunctions(t *testing.T) {
 		vf.PF, vf.IOMMUGroup, vf.MaxLink, vf.Link = &parent.Address, new(100+i), hostscan.Link{}, hostscan.Link{}
 	}
 	want(t, hands(t, h, split.Request{Guests: 4}), "GPU0 NIC3 | GPU1 | GPU2 NIC1 | GPU3 NIC2")
-	want(t, hands(t, h, split.Request{Guests: 2, Spec: generator.Spec{Exclude: []string{"nic1"}}}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC2")
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: plan.Spec{Exclude: []string{"nic1"}}}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC2")
 
 	// The card's second port has no virtual functions, and goes whole.
 	Nth(h, hostscan.KindNIC, 1).PF, Nth(h, hostscan.KindNIC, 1).MaxLink = nil, parent.MaxLink
@@ -150,13 +150,13 @@ func TestABaseLosesWhatMustDiffer(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	refused(t, Example(t), split.Request{Guests: 2, Spec: generator.Spec{Base: base}}, "writable disk /images/trainer.qcow2")
-	guests, err := split.Plan(Example(t), split.Request{Guests: 2, Spec: generator.Spec{Base: []byte(strings.Replace(string(base), "trainer.qcow2", "{n}.qcow2", 1))}})
+	refused(t, Example(t), split.Request{Guests: 2, Spec: plan.Spec{Base: base}}, "writable disk /images/trainer.qcow2")
+	guests, err := split.Plan(Example(t), split.Request{Guests: 2, Spec: plan.Spec{Base: []byte(strings.Replace(string(base), "trainer.qcow2", "{n}.qcow2", 1))}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	dom := guests[1].Needs.Domain
+	dom := DomainXML(t, guests[1].XML)
 	if dom.Name != "trainer-1" || dom.UUID != "" || dom.OS.NVRam != nil || dom.Devices.Interfaces[0].MAC != nil || dom.Devices.Disks[0].Source.File.File != "/images/1.qcow2" {
-		t.Errorf("%s", guests[1].DomainXML())
+		t.Errorf("%s", guests[1].XML)
 	}
 }

@@ -17,11 +17,11 @@ import (
 func Notes(guests []Guest) []string {
 	var notes []string
 	for _, g := range guests {
-		for _, note := range slices.Concat(g.DiskNotes, g.Notes()) {
-			if slices.ContainsFunc(guests, func(other Guest) bool { return !slices.Contains(other.Notes(), note) }) {
-				note = g.Needs.Domain.Name + ": " + note
+		for _, note := range slices.Concat(g.DiskNotes, g.Notes) {
+			if slices.ContainsFunc(guests, func(other Guest) bool { return !slices.Contains(other.Notes, note) }) {
+				note = g.Name + ": " + note
 			}
-			// The summary says which GPUs lack a NIC, and that no flag mends it.
+			// The summary says which GPUs lack a NIC, and that no flag changes that.
 			if !slices.Contains(notes, note) && !strings.Contains(note, devices.NoNICNote) {
 				notes = append(notes, note)
 			}
@@ -37,26 +37,23 @@ func Summary(h *hostscan.Host, guests []Guest) string {
 	name, table := topo.NamesOf(h), tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "GUEST\tGPUS\tNICS\tVCPUS\tMEMORY\tNODES")
 	for _, g := range guests {
-		n := g.Needs
-		var memory hostscan.Size
+		passed := g.HostDevices(h)
 		var nodes []hostscan.NodeID
-		for _, m := range n.Memory {
-			if memory += m.Size; m.Node != nil {
-				nodes = append(nodes, *m.Node)
-			}
+		for _, cell := range g.Cells {
+			nodes = append(nodes, cell.Nodes...)
 		}
 		where := "unbound"
 		if len(nodes) > 0 {
 			where = idset.Format(nodes)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", n.Domain.Name, cell(name, topo.GPUs(n.Devices)), cell(name, topo.NICs(n.Devices)), n.Domain.VCPU.Value, memory, where)
-		for _, gpu := range topo.GPUs(n.Devices) {
-			if nearest := topo.Addresses(topo.Nearest(h, gpu.Address, h.OfKind(hostscan.KindNIC))); len(nearest) > 0 && !slices.ContainsFunc(nearest, n.Passes) {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", g.Name, cell(name, topo.GPUs(passed)), cell(name, topo.NICs(passed)), g.CPU.Count, g.Memory(), where)
+		for _, gpu := range topo.GPUs(passed) {
+			if nearest := topo.Addresses(topo.Nearest(h, gpu.Address, h.OfKind(hostscan.KindNIC))); len(nearest) > 0 && !slices.ContainsFunc(nearest, g.Passes) {
 				deprived = append(deprived, gpu.Address)
 			}
 		}
 		if g.Partition != nil {
-			fmt.Fprintf(&steps, "  fmpm -a %d    # %s\n", *g.Partition, n.Domain.Name)
+			fmt.Fprintf(&steps, "  fmpm -a %d    # %s\n", *g.Partition, g.Name)
 		}
 	}
 	_ = table.Flush() // into memory

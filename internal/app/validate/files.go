@@ -5,50 +5,20 @@ import (
 	"slices"
 	"strings"
 
-	"libvirt.org/go/libvirtxml"
-
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
-	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
-	"github.com/vmtopo/vmtopo/internal/plan/pcitree"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-func ncclFile(dom *libvirtxml.Domain, mode pcitree.Mode, machine *guestcheck.Machine) finding.List {
-	const (
-		subject = "NCCL's topology file"
-		copyIt  = "systemd 252 and later write it at boot; on an older guest copy nccl-topo.xml in, and set NCCL_TOPO_FILE in /etc/nccl.conf"
-	)
-	check := finding.Check{ID: finding.GuestNCCLFile, Expected: "the domain's file, where NCCL looks for it"}
-	want, carried := domainxml.Carried(dom, nccl.DefaultTopologyPath)
-	switch got, exists := machine.NCCLFile(); {
-	case !carried && exists:
-		check.Skip(subject, "the guest has one, but the domain carries none to compare it with")
-	case !carried:
-		check.Warn(subject, "a file that gives the host's links", "there is none, so NCCL rates the emulated ones", layoutcheck.Regenerate)
-	case !exists && mode == pcitree.Auto: // the tree alone still pairs each GPU with its NIC
-		check.Warn(subject, "", "it is missing", copyIt)
-	case !exists:
-		check.Fail(subject, "", "it is missing, and --switches "+string(mode)+" relies on it", copyIt)
-	case got != string(want):
-		check.Fail(subject, "", "the guest has a different one", "remove the stale file or NCCL_TOPO_FILE setting; "+copyIt)
-	default:
-		check.Pass(subject, "in place")
-	}
-	return check.Findings()
-}
-
 // guestPairs gives each GPU's NIC by guest address. The host decides which is
 // nearest, since the guest's tree may be wrong or flat.
-func guestPairs(c layoutcheck.Comparison) map[hostscan.Address]hostscan.Address {
+func (t Target) guestPairs(seen *hostscan.Host) map[hostscan.Address]hostscan.Address {
 	pairs := map[hostscan.Address]hostscan.Address{}
-	for gpu, nic := range topo.Pairs(c.Host, c.HostDevices()) {
-		if from, to := c.GuestOf(gpu), c.GuestOf(nic); from != nil && to != nil {
+	for gpu, nic := range topo.Pairs(t.Host, t.Domain.HostDevices(t.Host)) {
+		if from, to := t.Domain.InGuest(seen, gpu), t.Domain.InGuest(seen, nic); from != nil && to != nil {
 			pairs[from.Address] = to.Address
 		}
 	}

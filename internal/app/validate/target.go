@@ -9,6 +9,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/access/source"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 )
 
 // Access says how to reach a guest and its host.
@@ -28,7 +29,10 @@ func Find(ctx context.Context, client *libvirtd.Client, a Access) (Target, error
 	if !d.Running {
 		return Target{}, fmt.Errorf("%s is not running; start it with 'virsh start %[1]s'", d.Name)
 	}
-	t := Target{Domain: d.Live, Guest: shell.NewAgent(client, d.Name)}
+	t := Target{UUID: d.UUID, Guest: shell.NewAgent(client, d.Name)}
+	if t.Domain, err = libvirt.Read(d.Live); err != nil {
+		return Target{}, exit.Input(err)
+	}
 	if a.SSH != "" {
 		if t.Guest, err = shell.NewSSH(a.SSH); err != nil {
 			return Target{}, exit.Input(err)

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"libvirt.org/go/libvirtxml"
-
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/capture"
 	"github.com/vmtopo/vmtopo/internal/access/shell"
@@ -19,18 +17,16 @@ import (
 	"github.com/vmtopo/vmtopo/internal/app/probe"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/check/gpudirect"
-	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
-	"github.com/vmtopo/vmtopo/internal/check/livecheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
-	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
 // Target is a running guest with the ways to look at it.
 type Target struct {
-	Domain *libvirtxml.Domain // as it runs
+	Domain *plan.Guest // as it runs
+	UUID   string
 	Guest  shell.Runner
 	Host   *hostscan.Host
 	// HostShell is nil where Host is a saved scan, which cannot show the present state.
@@ -79,85 +75,68 @@ func (r *Result) conclude(outcome bench.Outcome) {
 }
 
 func inspect(ctx context.Context, t Target, opts Options) (Result, error) {
-	var result Result
-	view, err := guestview.Predict(t.Domain, t.Host)
-	if err != nil {
-		return result, exit.Failedf("the PCI tree of %s is not sound: %w; %s", t.Domain.Name, err, layoutcheck.Regenerate)
+	h, g := t.Host, t.Domain
+	if _, err := g.Predict(h); err != nil {
+		return Result{}, exit.Failedf("the PCI tree of %s is not sound: %w; %s", g.Name, err, layoutcheck.Regenerate)
 	}
-	if len(view.Devices) == 0 {
-		return result, exit.Inputf("%s passes no PCI device through, so there is nothing to validate", t.Domain.Name)
+	if len(g.Devices) == 0 {
+		return Result{}, exit.Inputf("%s passes no PCI device through, so there is nothing to validate", g.Name)
 	}
-	planned := layoutcheck.Comparison{Host: t.Host, Guest: view.Guest, Passed: view.Devices, Binding: layoutcheck.BindingOf(t.Domain, view.Guest)}
-	if planned.Plan, err = manifest.Read(t.Domain); err != nil {
-		return result, exit.Input(err)
-	}
-	result.Exhibits = report.Exhibits{Host: t.Host, Guest: view.Guest, GuestOrigin: report.Predicted, Passed: view.Devices}
-	result.Findings = slices.Concat(t.hostFindings(ctx, planned), planned.Bound(), planned.Addresses(), planned.Order(view.Probed))
+	result := Result{Exhibits: report.Predict(h, g), Findings: slices.Concat(t.hostFindings(ctx), layoutcheck.Defined(h, g))}
 
 	if err := shell.Await(ctx, t.Guest, opts.Wait, opts.Progress); err != nil {
 		return result, err
 	}
 	fmt.Fprintf(opts.Progress, "reading the topology of %s\n", t.Guest.Name())
-	if result.guest, err = capture.Scan(ctx, t.Guest); err != nil {
-		return result, err
-	}
-	actual := planned
-	actual.Guest = result.guest
-	result.Exhibits.Guest, result.Exhibits.GuestOrigin = result.guest, "as it runs"
-	result.Findings = slices.Concat(result.Findings, actual.Presence(), actual.Nodes(), actual.BARs(),
-		actual.Classes(finding.PathClass, actual.Guest.Path), actual.NICNames(), actual.Layout(view.Guest))
-
-	fmt.Fprintf(opts.Progress, "reading the software of %s\n", t.Guest.Name())
-	machine, err := probe.Software(ctx, t.Guest, actual.Guest, guestDevices(actual))
+	seen, err := capture.Scan(ctx, t.Guest)
 	if err != nil {
 		return result, err
 	}
-	rails := machine.Rails(guestPairs(actual))
+	result.guest, result.Exhibits.Guest, result.Exhibits.GuestOrigin = seen, seen, "as it runs"
+	result.Findings = append(result.Findings, layoutcheck.Running(h, g, seen)...)
+
+	fmt.Fprintf(opts.Progress, "reading the software of %s\n", t.Guest.Name())
+	machine, err := probe.Software(ctx, t.Guest, seen, t.guestDevices(seen))
+	if err != nil {
+		return result, err
+	}
+	rails := machine.Rails(t.guestPairs(seen))
 	result.Env = rails.File()
-	result.Findings = slices.Concat(result.Findings, smiClasses(actual, machine), ncclFile(t.Domain, actual.Mode(), machine),
-		t.correctEnv(ctx, machine, rails), machine.Findings())
+	classOf, unread := machine.Classes()
+	ncclFile, exists := machine.NCCLFile()
+	result.Findings = slices.Concat(result.Findings, layoutcheck.SMI(h, g, seen, classOf, unread),
+		layoutcheck.NCCLFile(h, g, ncclFile, exists), t.correctEnv(ctx, machine, rails), machine.Findings())
 	return result, nil
 }
 
-func (t Target) hostFindings(ctx context.Context, planned layoutcheck.Comparison) finding.List {
+func (t Target) hostFindings(ctx context.Context) finding.List {
 	skips := func(reason string, ids ...finding.ID) (list finding.List) {
 		for _, id := range ids {
-			list = append(list, finding.Finding{ID: id, Status: finding.Skip, Subject: "the host", Observed: reason})
+			list = append(list, finding.Skipped(id, "the host", reason)...)
 		}
 		return list
 	}
 	if t.HostShell == nil {
-		return skips("a saved scan does not show the host as it is now", finding.HostChanged, finding.HostATS, finding.HostACS, livecheck.PinsID, livecheck.MemoryID)
+		return skips("a saved scan does not show the host as it is now",
+			finding.HostChanged, finding.HostATS, finding.HostACS, finding.LivePins, finding.LiveMemory)
 	}
-	devices := planned.HostDevices()
-	list := slices.Concat(planned.Unchanged(), gpudirect.CheckATS(t.Host, devices, true),
-		gpudirect.CheckACS(t.Host, devices, "'vmtopo prepare DOMAIN.xml --apply' sets it"))
-	process, err := livecheck.Read(ctx, t.HostShell, t.Domain.UUID)
+	passed := t.Domain.HostDevices(t.Host)
+	list := slices.Concat(layoutcheck.Unchanged(t.Host, t.Domain), hostcheck.ATS(t.Host, passed, true),
+		hostcheck.ACS(t.Host, passed, "'vmtopo prepare DOMAIN.xml --apply' sets it"))
+	process, err := readProcess(ctx, t.HostShell, t.UUID)
 	if err != nil {
-		return append(list, skips(err.Error(), livecheck.PinsID, livecheck.MemoryID)...)
+		return append(list, skips(err.Error(), finding.LivePins, finding.LiveMemory)...)
 	}
-	return append(list, process.Findings(planned)...)
+	return append(list, process.Findings(t.Host, t.Domain)...)
 }
 
 // guestDevices returns the guest's own records of the passed functions.
-func guestDevices(c layoutcheck.Comparison) []hostscan.Device {
-	var devices []hostscan.Device
-	for _, d := range c.HostDevices() {
-		if inGuest := c.GuestOf(d.Address); inGuest != nil && inGuest.ID == d.ID && d.Kind() != hostscan.KindFabric {
-			devices = append(devices, *inGuest)
+func (t Target) guestDevices(seen *hostscan.Host) []hostscan.Device {
+	var found []hostscan.Device
+	for _, d := range t.Domain.HostDevices(t.Host) {
+		if inGuest := t.Domain.InGuest(seen, d.Address); inGuest != nil && inGuest.ID == d.ID && d.Kind() != hostscan.KindFabric {
+			found = append(found, *inGuest)
 		}
 	}
-	return devices
-}
-
-func smiClasses(c layoutcheck.Comparison, machine *guestcheck.Machine) finding.List {
-	const id = finding.PathSMI
-	if len(c.Rails()) < 2 {
-		return nil
-	}
-	classOf, err := machine.Classes()
-	if err != nil {
-		return finding.List{{ID: id, Status: finding.Skip, Subject: "the guest's nvidia-smi topo -m", Observed: err.Error()}}
-	}
-	return c.Classes(id, classOf)
+	return found
 }

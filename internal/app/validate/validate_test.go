@@ -12,9 +12,10 @@ import (
 	"github.com/vmtopo/vmtopo/internal/app/probe"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
-	"github.com/vmtopo/vmtopo/internal/plan/pcitree"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -65,18 +66,20 @@ func TestNCCLFileInAFakeGuest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	dom, _ := domainxml.Parse(plan.DomainXML())
+	g, _ := libvirt.Read(plan.DomainXML())
 	for _, c := range []struct {
 		files string
-		mode  pcitree.Mode
+		mode  pcie.Mode
 		want  finding.Status
 	}{
-		{"\n@@ nccl-file\n" + string(plan.NCCLTopology()), pcitree.Mirror, finding.Pass},
-		{"\n@@ nccl-file\n<system/>\n", pcitree.Auto, finding.Fail},
-		{"", pcitree.Auto, finding.Warn},
-		{"", pcitree.Mirror, finding.Fail},
+		{"\n@@ nccl-file\n" + string(plan.NCCLTopology()), pcie.Mirror, finding.Pass},
+		{"\n@@ nccl-file\n<system/>\n", pcie.Auto, finding.Fail},
+		{"", pcie.Auto, finding.Warn},
+		{"", pcie.Mirror, finding.Fail},
 	} {
-		if got := ncclFile(dom, c.mode, (&fakeGuest{files: c.files}).probe(t)); got[0].Status != c.want {
+		g.Record.Switches = c.mode
+		file, exists := (&fakeGuest{files: c.files}).probe(t).NCCLFile()
+		if got := layoutcheck.NCCLFile(hosttest.Server(t), g, file, exists); got[0].Status != c.want {
 			t.Errorf("%.30q in %s: %+v", c.files, c.mode, got)
 		}
 	}

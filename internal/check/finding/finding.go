@@ -40,3 +40,8 @@ func (l List) Of(id ID) List {
 
 // Failed reports whether any check failed.
 func (l List) Failed() bool { return len(l.With(Fail)) > 0 }
+
+// Skipped is the result of a check that could not look at its one subject.
+func Skipped(id ID, subject, reason string) List {
+	return List{{ID: id, Status: Skip, Subject: subject, Observed: reason}}
+}

@@ -9,14 +9,13 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 func (c checker) present() finding.List {
 	check := finding.Check{ID: finding.DevicePresent, Noun: "device", Expected: "on the host, and answering"}
-	for _, a := range c.Addresses {
-		switch d, subject := c.Host.Device(a), c.name.Full(a); {
+	for _, a := range c.guest.Addresses() {
+		switch d, subject := c.host.Device(a), c.name.Full(a); {
 		case d == nil:
 			check.Fail(subject, "", "the host has no such device", "check that the domain belongs to this host; if the hardware changed, generate it again")
 		case d.Kind() == hostscan.KindBridge:
@@ -32,9 +31,9 @@ func (c checker) present() finding.List {
 
 func (c checker) inUse() finding.List {
 	check := finding.Check{ID: finding.DeviceInUse, Noun: "device", Expected: "nothing on the host depends on it"}
-	for _, d := range c.Devices {
-		switch subject, uses := c.name.Full(d.Address), topo.DescribeUses(c.Host, d); {
-		case uses != "" && c.Forced(d.Address):
+	for _, d := range c.devices {
+		switch subject, uses := c.name.Full(d.Address), topo.DescribeUses(c.host, d); {
+		case uses != "" && c.guest.Forced(d.Address):
 			check.Warn(subject, "", uses, "it is forced: the host loses this when the guest takes the device")
 		case uses != "":
 			check.Fail(subject, "", uses, fmt.Sprintf("move that elsewhere; or generate with --exclude %s, or --force-device %[1]s", d.Address))
@@ -49,24 +48,24 @@ func (c checker) inUse() finding.List {
 
 func (c checker) holders() finding.List {
 	check := finding.Check{ID: finding.DeviceHolder, Noun: "device", Expected: "no other domain has it or its IOMMU group"}
-	for _, d := range c.Devices {
+	for _, d := range c.devices {
 		subject := c.name.Full(d.Address)
 		if c.stack.Daemon == nil {
 			check.Skip(subject, c.stack.unknown())
 			continue
 		}
-		clashes := func(p domainxml.Passthrough) bool {
-			other := c.Host.Device(p.Host)
-			return p.Host == d.Address || other != nil && topo.SameGroup(d, *other)
+		clashes := func(a hostscan.Address) bool {
+			other := c.host.Device(a)
+			return a == d.Address || other != nil && topo.SameGroup(d, *other)
 		}
 		free := true
 		for _, other := range c.stack.Daemon.Domains {
 			switch {
-			case other.Name == c.Domain.Name:
+			case other.Name == c.guest.Name:
 				continue
-			case other.Running && slices.ContainsFunc(domainxml.Passthroughs(other.Live), clashes):
+			case slices.ContainsFunc(other.Live, clashes):
 				check.Fail(subject, "", "the running domain "+other.Name+" holds it", "shut that down, or choose other devices")
-			case slices.ContainsFunc(domainxml.Passthroughs(other.Config), clashes):
+			case slices.ContainsFunc(other.Configured, clashes):
 				check.Warn(subject, "", "the domain "+other.Name+" is defined with it too", "only one of the two can run at a time")
 			default:
 				continue
@@ -82,19 +81,13 @@ func (c checker) holders() finding.List {
 
 func (c checker) drivers() finding.List {
 	check := finding.Check{ID: finding.DeviceDriver, Noun: "device", Expected: "bound to vfio-pci"}
-	unmanaged := map[hostscan.Address]bool{}
-	for _, hostdev := range c.Domain.Devices.Hostdevs {
-		if a, isPCI := domainxml.HostdevSource(hostdev); isPCI {
-			unmanaged[a] = hostdev.Managed != "yes"
-		}
-	}
-	for _, d := range c.Devices {
+	for _, d := range c.devices {
 		switch subject, has := c.name.Full(d.Address), "its driver is "+cmp.Or(d.Driver, "none"); {
 		case c.lacks(hostscan.FactDrivers):
 			check.Skip(subject, c.why(hostscan.FactDrivers))
 		case topo.OnVFIO(d):
 			check.Pass(subject, d.Driver)
-		case unmanaged[d.Address]:
+		case !c.guest.Device(d.Address).Managed:
 			check.Fail(subject, "", has+", and the domain does not let libvirt change that", ByPrepare)
 		default:
 			check.Warn(subject, "", has, "libvirt rebinds it at the start, but hangs if a process has it open; "+ByPrepare)
@@ -105,7 +98,7 @@ func (c checker) drivers() finding.List {
 
 func (c checker) resets() finding.List {
 	check := finding.Check{ID: finding.DeviceReset, Noun: "device", Expected: "a way to reset it between guests"}
-	for _, d := range c.Devices {
+	for _, d := range c.devices {
 		switch subject := c.name.Full(d.Address); {
 		case d.ResetMethods == nil:
 			check.Skip(subject, "the source does not record reset methods")
@@ -120,8 +113,8 @@ func (c checker) resets() finding.List {
 
 func (c checker) virtualFunctions() finding.List {
 	check := finding.Check{ID: finding.SRIOVParent, Noun: "device", Expected: "no virtual functions on a device that is passed whole"}
-	for _, d := range c.Devices {
-		switch subject, vfs := c.name.Full(d.Address), topo.VirtualFunctions(c.Host, d); {
+	for _, d := range c.devices {
+		switch subject, vfs := c.name.Full(d.Address), topo.VirtualFunctions(c.host, d); {
 		case len(vfs) > 0:
 			check.Fail(subject, "", "it has "+termtext.Count(len(vfs), "virtual function"),
 				fmt.Sprintf("pass one of those instead; or, if nothing uses them, write 0 to /sys/bus/pci/devices/%s/sriov_numvfs", d.Address))
@@ -137,7 +130,7 @@ func (c checker) virtualFunctions() finding.List {
 // guids covers InfiniBand virtual functions, which stay down until they are given one.
 func (c checker) guids() finding.List {
 	check := finding.Check{ID: finding.SRIOVGUID, Noun: "virtual function", Expected: "a GUID of its own"}
-	for _, d := range topo.NICs(c.Devices) {
+	for _, d := range topo.NICs(c.devices) {
 		const infiniBand hostscan.Class = 0x0207
 		if d.PF == nil || d.Class != infiniBand {
 			continue
@@ -147,7 +140,7 @@ func (c checker) guids() finding.List {
 			check.Skip(subject, "its GUID shows only under the NIC's own driver")
 			continue
 		}
-		shared := slices.ContainsFunc(c.Host.Devices, func(other hostscan.Device) bool {
+		shared := slices.ContainsFunc(c.host.Devices, func(other hostscan.Device) bool {
 			return other.Address != d.Address && other.RDMA != nil && other.RDMA.GUID == d.RDMA.GUID
 		})
 		if strings.Trim(d.RDMA.GUID, "0:") == "" || shared {

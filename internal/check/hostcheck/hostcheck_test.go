@@ -6,23 +6,20 @@ import (
 	"strings"
 	"testing"
 
-	"libvirt.org/go/libvirtxml"
-
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 // scene is a ready host, its domain and a fake libvirt, for a case to spoil.
 type scene struct {
 	host  *hostscan.Host
-	dom   *libvirtxml.Domain
+	guest *plan.Guest
 	stack hostcheck.Stack
 }
 
@@ -37,33 +34,31 @@ func (s *scene) each(change func(*hostscan.Device)) {
 
 func (s *scene) drop(kind hostscan.Kind, n int) {
 	gone := hosttest.Nth(s.host, kind, n).Address
-	s.dom.Metadata = nil
-	s.dom.Devices.Hostdevs = slices.DeleteFunc(s.dom.Devices.Hostdevs, func(h libvirtxml.DomainHostdev) bool {
-		source, _ := domainxml.HostdevSource(h)
-		return source == gone
-	})
+	s.guest.Record = nil
+	s.guest.Devices = slices.DeleteFunc(s.guest.Devices, func(d plan.Device) bool { return d.Host == gone })
+}
+
+func (s *scene) barSpace() hostscan.Size {
+	need, _ := plan.BARSpace(s.guest.HostDevices(s.host), 0)
+	return need
 }
 
 func newScene(t *testing.T) *scene {
 	h := hosttest.ReadyServer(t)
-	plan, err := generator.New(h, generator.Spec{})
+	generated, err := generator.New(h, generator.Spec{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	dom, _ := domainxml.Parse(plan.DomainXML())
-	return &scene{h, dom, hostcheck.Stack{OVMF: "2024.02-2", Daemon: &hostcheck.Daemon{Libvirt: version.Number{Major: 11}, QEMU: version.Number{Major: 10, Minor: 1}}}}
+	g, _ := libvirt.Read(generated.DomainXML())
+	return &scene{h, g, hostcheck.Stack{OVMF: "2024.02-2", Daemon: &hostcheck.Daemon{Libvirt: version.Number{Major: 11}, QEMU: version.Number{Major: 10, Minor: 1}}}}
 }
 
 var addressPattern = regexp.MustCompile(`\w{4}:\w\w:\w\w\.\d`)
 
 // outcome lists what did not pass, with the first address that each names.
 func (s *scene) outcome(t *testing.T) string {
-	n, err := needs.Of(s.host, s.dom)
-	if err != nil {
-		t.Fatal(err)
-	}
 	var lines []string
-	for _, f := range hostcheck.Run(n, s.stack) {
+	for _, f := range hostcheck.Run(s.host, s.guest, s.stack) {
 		if f.Status == finding.Pass {
 			continue
 		}
@@ -98,38 +93,40 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"group not viable": {func(s *scene) { hosttest.Nth(s.host, hostscan.KindNVMe, 0).IOMMUGroup = s.gpu0().IOMMUGroup },
 			"fail iommu.group 0000:03:00.0"},
 		"another guest runs": {func(s *scene) {
-			other := &libvirtxml.Domain{Devices: &libvirtxml.DomainDeviceList{Hostdevs: s.dom.Devices.Hostdevs[3:4]}}
-			s.stack.Daemon.Domains = []libvirtd.Domain{{Name: "other", Running: true, Live: other, Config: other}}
+			other := s.guest.Addresses()[3:4]
+			s.stack.Daemon.Domains = []hostcheck.Domain{{Name: "other", Running: true, Live: other, Configured: other}}
 		}, "fail device.holder " + nic1},
 		"host driver": {func(s *scene) { s.nic(1).Driver = "mlx5_core" }, "warn device.driver " + nic1},
-		"unmanaged":   {func(s *scene) { s.nic(1).Driver, s.dom.Devices.Hostdevs[3].Managed = "", "no" }, "fail device.driver " + nic1},
+		"unmanaged":   {func(s *scene) { s.nic(1).Driver, s.guest.Devices[3].Managed = "", false }, "fail device.driver " + nic1},
 		"no reset":    {func(s *scene) { s.nic(1).ResetMethods = []string{} }, "warn device.reset " + nic1},
 		"dead after a reset": {func(s *scene) { s.gpu0().Config = &hostscan.Config{Unresponsive: true} },
 			"fail device.present 0000:03:00.0"},
 		"VF without a GUID, and its parent": {func(s *scene) { s.nic(1).PF, s.nic(1).RDMA.GUID = &s.nic(0).Address, "0000:0000:0000:0000" },
 			"fail sriov.parent 0000:04:00.0, fail sriov.guid " + nic1 + ", fail host.ats " + nic1},
-		"narrow link":      {func(s *scene) { s.nic(1).Link.Width = 8 }, "warn link.trained " + nic1},
-		"slow switch":      {func(s *scene) { s.host.Switches(s.nic(1).Address)[0].Link.Speed = 16 }, "warn link.trained 0001:01:00.0"},
-		"idle GPU":         {func(s *scene) { s.gpu0().Link.Speed = 2.5 }, "skip link.trained 0000:03:00.0"},
-		"NIC tuning":       {func(s *scene) { s.nic(1).Config.Express = &hostscan.Express{MaxReadRequest: 512} }, "warn nic.read-request " + nic1 + ", warn nic.relaxed-ordering " + nic1},
-		"pages elsewhere":  {func(s *scene) { s.host.Nodes[1].Hugepages[0].Free = new(3) }, "fail hugepages.free"},
-		"no mount":         {func(s *scene) { s.host.Kernel.HugepageMounts = []hostscan.Size{2 * hostscan.MiB} }, "fail hugepages.mount"},
-		"less memory":      {func(s *scene) { s.host.Nodes[0].Memory = new(256 * hostscan.GiB) }, "fail memory.size"},
-		"small window":     {func(s *scene) { domainxml.SetWindow(s.dom, 256*hostscan.GiB) }, "fail mmio.window"},
-		"ignored window":   {func(s *scene) { domainxml.SetWindow(s.dom, 32*hostscan.TiB) }, "fail mmio.window"},
-		"old OVMF, unset":  {func(s *scene) { s.dom.QEMUCommandline, s.stack.OVMF = nil, "20220126" }, "warn mmio.window, fail version.ovmf"},
-		"narrow addresses": {func(s *scene) { s.host.Processor.AddressBits = 39 }, "fail mmio.address-width"},
-		"old libvirt":      {func(s *scene) { s.stack.Daemon.Libvirt = version.Number{Major: 8} }, "fail version.libvirt"},
-		"QEMU 6.1":         {func(s *scene) { s.stack.Daemon.QEMU = version.Number{Major: 6, Minor: 1} }, "fail version.qemu, warn boot.slow"},
-		"old kernel":       {func(s *scene) { s.host.Kernel.Release = "5.15.0-1" }, "warn boot.slow"},
+		"narrow link":                {func(s *scene) { s.nic(1).Link.Width = 8 }, "warn link.trained " + nic1},
+		"slow switch":                {func(s *scene) { s.host.Switches(s.nic(1).Address)[0].Link.Speed = 16 }, "warn link.trained 0001:01:00.0"},
+		"idle GPU":                   {func(s *scene) { s.gpu0().Link.Speed = 2.5 }, "skip link.trained 0000:03:00.0"},
+		"NIC tuning":                 {func(s *scene) { s.nic(1).Config.Express = &hostscan.Express{MaxReadRequest: 512} }, "warn nic.read-request " + nic1 + ", warn nic.relaxed-ordering " + nic1},
+		"pages elsewhere":            {func(s *scene) { s.host.Nodes[1].Hugepages[0].Free = new(3) }, "fail hugepages.free"},
+		"no mount":                   {func(s *scene) { s.host.Kernel.HugepageMounts = []hostscan.Size{2 * hostscan.MiB} }, "fail hugepages.mount"},
+		"less memory":                {func(s *scene) { s.host.Nodes[0].Memory = new(256 * hostscan.GiB) }, "fail memory.size"},
+		"small window":               {func(s *scene) { s.guest.Window = 256 * hostscan.GiB }, "fail mmio.window"},
+		"a window a byte too small":  {func(s *scene) { s.guest.Window = s.barSpace() - 1 }, "fail mmio.window"},
+		"a window just large enough": {func(s *scene) { s.guest.Window = s.barSpace() }, ""},
+		"ignored window":             {func(s *scene) { s.guest.Window = 32 * hostscan.TiB }, "fail mmio.window"},
+		"old OVMF, unset":            {func(s *scene) { s.guest.Window, s.stack.OVMF = 0, "20220126" }, "warn mmio.window, fail version.ovmf"},
+		"narrow addresses":           {func(s *scene) { s.host.Processor.AddressBits = 39 }, "fail mmio.address-width"},
+		"old libvirt":                {func(s *scene) { s.stack.Daemon.Libvirt = version.Number{Major: 8} }, "fail version.libvirt"},
+		"QEMU 6.1":                   {func(s *scene) { s.stack.Daemon.QEMU = version.Number{Major: 6, Minor: 1} }, "fail version.qemu, warn boot.slow"},
+		"old kernel":                 {func(s *scene) { s.host.Kernel.Release = "5.15.0-1" }, "warn boot.slow"},
 		"AMD's hole": {func(s *scene) {
-			s.host.Processor.Vendor, s.stack.OVMF, s.dom.MemoryBacking = "AuthenticAMD", "2022.11-6", nil
+			s.host.Processor.Vendor, s.stack.OVMF = "AuthenticAMD", "2022.11-6"
 			for i := range s.host.Nodes {
-				s.host.Nodes[i].Hugepages, s.dom.CPU.Numa.Cell[i].Memory = nil, 495
+				s.host.Nodes[i].Hugepages, s.guest.Cells[i].PageSize, s.guest.Cells[i].Memory = nil, 0, 495*hostscan.GiB
 			}
 		}, "fail version.ovmf"},
 		"ROCm's atomics": {func(s *scene) {
-			s.dom.Metadata, s.gpu0().ID.Vendor, s.stack.Daemon.QEMU = nil, hostscan.VendorAMD, version.Number{Major: 7, Minor: 2}
+			s.guest.Record, s.gpu0().ID.Vendor, s.stack.Daemon.QEMU = nil, hostscan.VendorAMD, version.Number{Major: 7, Minor: 2}
 		}, "fail version.qemu, warn boot.slow"},
 		"a listing that may be cut": {func(s *scene) { s.host.Unknown = []hostscan.Gap{{Fact: hostscan.FactDevices}} }, "skip host.listed"},
 		"card replaced":             {func(s *scene) { s.gpu0().ID.Device++ }, "fail host.changed"},

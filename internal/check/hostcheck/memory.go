@@ -7,19 +7,16 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
-	"github.com/vmtopo/vmtopo/internal/plan/mmio"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // sources returns the nodes that m may come from, and their name.
-func (c checker) sources(m needs.Memory) (nodes []hostscan.Node, name string) {
+func (c checker) sources(m plan.Claim) (nodes []hostscan.Node, name string) {
 	if m.Node == nil {
-		return c.Host.Nodes, theHost
+		return c.host.Nodes, theHost
 	}
-	if node := c.Host.Node(*m.Node); node != nil {
+	if node := c.host.Node(*m.Node); node != nil {
 		nodes = append(nodes, *node)
 	}
 	return nodes, fmt.Sprintf("node %d", *m.Node)
@@ -27,9 +24,9 @@ func (c checker) sources(m needs.Memory) (nodes []hostscan.Node, name string) {
 
 func (c checker) memory() finding.List {
 	check := finding.Check{ID: finding.MemorySize, Noun: "node", Expected: "room for the guest's memory"}
-	for _, m := range c.Memory {
+	for _, m := range c.guest.Claims(c.host) {
 		nodes, subject := c.sources(m)
-		if len(c.Host.Nodes) == 0 || slices.ContainsFunc(nodes, func(n hostscan.Node) bool { return n.Memory == nil }) {
+		if len(c.host.Nodes) == 0 || slices.ContainsFunc(nodes, func(n hostscan.Node) bool { return n.Memory == nil }) {
 			check.Skip(subject, c.why(hostscan.FactMemory))
 			continue
 		}
@@ -48,7 +45,7 @@ func (c checker) memory() finding.List {
 
 func (c checker) hugepages() finding.List {
 	check := finding.Check{ID: finding.HugepagesFree, Noun: "node", Expected: "enough free hugepages"}
-	for _, m := range c.Memory {
+	for _, m := range c.guest.Claims(c.host) {
 		if m.PageSize == 0 {
 			continue
 		}
@@ -56,7 +53,8 @@ func (c checker) hugepages() finding.List {
 		total, free, freeKnown := 0, 0, true
 		for _, node := range nodes {
 			pool, exists := topo.Pool(&node, m.PageSize)
-			if total += pool.Total; pool.Free != nil {
+			total += pool.Total
+			if pool.Free != nil {
 				free += *pool.Free
 			} else if exists {
 				free, freeKnown = free+pool.Total, false
@@ -67,7 +65,7 @@ func (c checker) hugepages() finding.List {
 			remedy = fmt.Sprintf("%s; by hand: echo %d > %s", ByPrepare, total+m.Pages()-free, "/"+PoolFile(*m.Node, m.PageSize))
 		}
 		switch {
-		case c.lacks(hostscan.FactHugepages) || len(c.Host.Nodes) == 0:
+		case c.lacks(hostscan.FactHugepages) || len(c.host.Nodes) == 0:
 			check.Skip(subject, c.why(hostscan.FactHugepages))
 		case c.running():
 			check.Skip(subject, "the guest is running, and holds its pages")
@@ -91,16 +89,16 @@ func PoolFile(node hostscan.NodeID, size hostscan.Size) string {
 
 func (c checker) hugepageMounts() finding.List {
 	check := finding.Check{ID: finding.HugepagesMount, Noun: "page size", Expected: "a hugetlbfs mount of that size, where libvirt finds the pages"}
-	if b := c.Domain.MemoryBacking; b != nil && b.MemorySource != nil && b.MemorySource.Type == "memfd" {
+	if c.guest.Backing.Memfd {
 		return nil
 	}
 	var seen []hostscan.Size
-	for _, m := range c.Memory {
+	for _, m := range c.guest.Claims(c.host) {
 		if m.PageSize == 0 || slices.Contains(seen, m.PageSize) {
 			continue
 		}
 		seen = append(seen, m.PageSize)
-		switch k, subject := c.Host.Kernel, "pages of "+m.PageSize.String(); {
+		switch k, subject := c.host.Kernel, "pages of "+m.PageSize.String(); {
 		case k == nil || k.HugepageMounts == nil:
 			check.Skip(subject, c.why(hostscan.FactKernel))
 		case slices.Contains(k.HugepageMounts, m.PageSize):
@@ -109,63 +107,6 @@ func (c checker) hugepageMounts() finding.List {
 			check.Fail(subject, "", "there is none", fmt.Sprintf(
 				"add 'hugetlbfs /dev/hugepages-%[1]dM hugetlbfs pagesize=%[1]dM,X-mount.mkdir 0 0' to /etc/fstab, run 'mount /dev/hugepages-%[1]dM', and restart libvirtd", m.PageSize/hostscan.MiB))
 		}
-	}
-	return check.Findings()
-}
-
-func barsKnown(n *needs.Needs) bool {
-	return len(n.Devices) > 0 && !slices.ContainsFunc(topo.GPUs(n.Devices), func(d hostscan.Device) bool { return d.BARs == nil })
-}
-
-// Window checks a UEFI domain's 64-bit window against its devices' BARs.
-func Window(n *needs.Needs) finding.List {
-	if !domainxml.UEFI(n.Domain) {
-		return nil
-	}
-	const subject = "the 64-bit window"
-	check := finding.Check{ID: finding.MMIOWindow, Expected: "twice each device's largest BAR"}
-	need, _ := mmio.Need(n.Devices, 0)
-	expected := "at least " + need.String()
-	switch window, set := domainxml.Window(n.Domain); {
-	case set && window > mmio.MaxWindow:
-		check.Fail(subject, "at most "+mmio.MaxWindow.String(), window.String()+", which OVMF ignores", layoutcheck.Regenerate)
-	case !barsKnown(n):
-		check.Skip(subject, "the source does not give BAR sizes")
-	case set && window < need:
-		check.Fail(subject, expected, window.String(), layoutcheck.Regenerate)
-	case set:
-		check.Pass(subject, window.String())
-	case need > mmio.DefaultWindow:
-		check.Warn(subject, expected, "the domain sets none; OVMF gives "+mmio.DefaultWindow.String()+" before 2022.11, and since then an eighth of the address space", layoutcheck.Regenerate)
-	default:
-		check.Pass(subject, "OVMF's default is enough")
-	}
-	return check.Findings()
-}
-
-func (c checker) guestMemory() (total hostscan.Size) {
-	for _, m := range c.Memory {
-		total += m.Size
-	}
-	return total
-}
-
-func (c checker) addressWidth() finding.List {
-	window, set := domainxml.Window(c.Domain)
-	if !set {
-		window, _ = mmio.Need(c.Devices, 0)
-	}
-	need, has := mmio.AddressBits(4*hostscan.GiB+c.guestMemory(), max(window, mmio.DefaultWindow)), c.Host.Processor.AddressBits
-	check := finding.Check{ID: finding.MMIOAddressWidth, Expected: fmt.Sprintf("%d bits, to reach the end of the 64-bit window", need)}
-	switch {
-	case has == 0:
-		check.Skip(theHost, "the source does not give the CPUs' address width")
-	case !set && !barsKnown(c.Needs):
-		check.Skip(theHost, "the source does not give BAR sizes")
-	case has < need:
-		check.Fail(theHost, "", fmt.Sprintf("%d bits", has), "pass fewer GPUs or shrink their BARs; some firmware has a setting that limits the width to 46 bits")
-	default:
-		check.Pass(theHost, fmt.Sprintf("%d bits", has))
 	}
 	return check.Findings()
 }

@@ -7,8 +7,6 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/libvirt/needs"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -18,14 +16,14 @@ import (
 func (c checker) links() finding.List {
 	check := finding.Check{ID: finding.LinkTrained, Noun: "link", Expected: "the speed and width that both ends allow"}
 	seen := map[hostscan.Address]bool{}
-	for _, device := range slices.Concat(topo.GPUs(c.Devices), topo.NICs(c.Devices)) {
-		device = *topo.Card(c.Host, &device)
-		for _, d := range append(c.Host.Switches(device.Address), &device) {
+	for _, device := range slices.Concat(topo.GPUs(c.devices), topo.NICs(c.devices)) {
+		device = *topo.Card(c.host, &device)
+		for _, d := range append(c.host.Switches(device.Address), &device) {
 			if seen[d.Address] {
 				continue
 			}
 			seen[d.Address] = true
-			subject, want := c.name.Full(d.Address), nccl.Uplink(c.Host, d)
+			subject, want := c.name.Full(d.Address), nccl.Uplink(c.host, d)
 			if d.Kind() == hostscan.KindBridge {
 				subject = "switch " + subject
 			}
@@ -48,10 +46,10 @@ func (c checker) links() finding.List {
 
 // eachNIC calls judge with the PCI Express settings of each NIC. A virtual function follows its parent's.
 func (c checker) eachNIC(check *finding.Check, judge func(subject string, at hostscan.Address, e hostscan.Express)) finding.List {
-	for _, nic := range topo.NICs(c.Devices) {
+	for _, nic := range topo.NICs(c.devices) {
 		subject := c.name.Full(nic.Address)
-		nic = *topo.Card(c.Host, &nic)
-		if reason, unread := topo.ConfigUnread(c.Host, &nic); unread {
+		nic = *topo.Card(c.host, &nic)
+		if reason, unread := topo.ConfigUnread(c.host, &nic); unread {
 			check.Skip(subject, reason)
 		} else if nic.Config.Express == nil {
 			check.Skip(subject, "it is not a PCI Express device")
@@ -88,13 +86,13 @@ func nvidiaGPUs(devices []hostscan.Device) []hostscan.Device {
 	return slices.DeleteFunc(topo.GPUs(devices), func(d hostscan.Device) bool { return d.ID.Vendor != hostscan.VendorNVIDIA || d.PF != nil })
 }
 
-// Fabric checks that the NVSwitches are in the one place where Fabric Manager can run them.
-func Fabric(n *needs.Needs) finding.List {
+// fabric checks that the NVSwitches are in the one place where Fabric Manager can run them.
+func (c checker) fabric() finding.List {
 	const subject = "the NVSwitches"
 	check := finding.Check{ID: finding.NVSwitchMode, Expected: "all in the guest with all the GPUs, or all on the host"}
-	fabric := topo.Addresses(n.Host.OfKind(hostscan.KindFabric))
-	left := slices.DeleteFunc(slices.Clone(fabric), n.Passes)
-	taken, all := len(nvidiaGPUs(n.Devices)), len(nvidiaGPUs(n.Host.Devices))
+	fabric := topo.Addresses(c.host.OfKind(hostscan.KindFabric))
+	left := slices.DeleteFunc(slices.Clone(fabric), c.guest.Passes)
+	taken, all := len(nvidiaGPUs(c.devices)), len(nvidiaGPUs(c.host.Devices))
 	switch {
 	case len(fabric) == 0 || taken == 0:
 	case len(left) == 0 && taken == all:
@@ -102,9 +100,9 @@ func Fabric(n *needs.Needs) finding.List {
 	case len(left) < len(fabric) && taken < all:
 		check.Fail(subject, "", fmt.Sprintf("the guest takes switches that serve %d GPUs, and only %d of those", all, taken), "generate with --exclude fabric, or with all the GPUs")
 	case len(left) < len(fabric):
-		check.Fail(subject, "", "the guest lacks "+topo.NamesOf(n.Host).List(left), "generate again, which adds them all")
-	case taken == all && n.Plan == nil:
-		check.Fail(subject, "", "the guest has every GPU and none of "+topo.NamesOf(n.Host).List(left)+", so CUDA fails with error 802 unless the host runs the fabric",
+		check.Fail(subject, "", "the guest lacks "+c.name.List(left), "generate again, which adds them all")
+	case taken == all && c.guest.Record == nil:
+		check.Fail(subject, "", "the guest has every GPU and none of "+c.name.List(left)+", so CUDA fails with error 802 unless the host runs the fabric",
 			"'vmtopo generate --base' adds them; to keep them on the host on purpose, give it --exclude fabric")
 	default:
 		check.Warn(subject, "", fmt.Sprintf("they stay on the host, and the guest has %d of %d GPUs", taken, all),
@@ -115,20 +113,12 @@ func Fabric(n *needs.Needs) finding.List {
 
 // peerToPeer covers NVIDIA's driver, which trusts no emulated switch.
 func (c checker) peerToPeer() finding.List {
-	gpus := nvidiaGPUs(c.Devices)
-	if len(gpus) < 2 || len(c.Host.OfKind(hostscan.KindFabric)) > 0 {
+	gpus := nvidiaGPUs(c.devices)
+	if len(gpus) < 2 || len(c.host.OfKind(hostscan.KindFabric)) > 0 {
 		return nil
 	}
-	cliques := 0
-	if c.Domain.QEMUOverride != nil {
-		for _, d := range c.Domain.QEMUOverride.Devices {
-			if slices.ContainsFunc(d.Frontend.Properties, domainxml.IsClique) {
-				cliques++
-			}
-		}
-	}
 	check, subject := finding.Check{ID: finding.GPUP2P, Expected: "NVLink, or a GPUDirect clique"}, termtext.Count(len(gpus), "GPU")
-	if cliques >= len(gpus) {
+	if !slices.ContainsFunc(gpus, func(d hostscan.Device) bool { return !c.guest.Device(d.Address).Clique }) {
 		check.Pass(subject, "each has a clique")
 	} else {
 		check.Warn(subject, "", "the host shows no NVSwitch, and the domain sets no clique",

@@ -1,4 +1,4 @@
-package layoutcheck_test
+package layoutcheck
 
 import (
 	"slices"
@@ -10,10 +10,7 @@ import (
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domainxml"
-	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
-	"github.com/vmtopo/vmtopo/internal/plan/manifest"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -34,20 +31,21 @@ func must[T any](value T, err error) T {
 
 func (s spoiler) findings(t *testing.T) finding.List {
 	h := hosttest.Server(t)
-	dom := must(domainxml.Parse(must(generator.New(h, generator.Spec{})).DomainXML()))
+	dom := hosttest.DomainXML(t, must(generator.New(h, generator.Spec{})).DomainXML())
 	if s.domain != nil {
 		s.domain(dom)
 	}
-	view, guest := must(guestview.Predict(dom, h)), must(guestview.Predict(dom, h)).Guest
+	g := must(libvirt.Read(must(dom.Marshal())))
+	seen := must(g.Predict(h))
 	if s.host != nil {
 		s.host(h)
 	}
 	if s.guest != nil {
-		s.guest(guest)
+		s.guest(seen)
 	}
-	c := layoutcheck.Comparison{Host: h, Guest: guest, Passed: view.Devices, Plan: must(manifest.Read(dom)), Binding: layoutcheck.BindingOf(dom, view.Guest)}
-	return slices.Concat(c.Unchanged(), c.Presence(), c.Addresses(), c.Nodes(), c.BARs(), c.Classes("path.class", guest.Path),
-		c.Order(view.Probed), c.NICNames(), c.Layout(view.Guest), c.Bound(), c.Pinning("pins", layoutcheck.PinsOf(dom)))
+	c := comparison{h, g, seen}
+	return slices.Concat(Unchanged(h, g), c.presence(), c.addresses(), c.nodes(), c.bars(), c.classes("path.class", seen.Path),
+		c.order(), c.nicNames(), c.layout(), c.bound(), c.pinning("pins", g.Pins))
 }
 
 func TestEachCheckCanFail(t *testing.T) {
@@ -65,6 +63,9 @@ func TestEachCheckCanFail(t *testing.T) {
 		}, want: "fail device.node, fail pins"},
 		"siblings split": {domain: func(d *libvirtxml.Domain) {
 			pins(d)[1].CPUSet, pins(d)[2].CPUSet = pins(d)[2].CPUSet, pins(d)[1].CPUSet
+		}, want: "fail pins"},
+		"two guest cores on one host core": {domain: func(d *libvirtxml.Domain) {
+			pins(d)[2].CPUSet, pins(d)[3].CPUSet = pins(d)[0].CPUSet, pins(d)[1].CPUSet
 		}, want: "fail pins"},
 		"unpinned":      {domain: func(d *libvirtxml.Domain) { d.CPUTune = nil }, want: "warn pins"},
 		"card replaced": {host: func(h *hostscan.Host) { hosttest.Nth(h, hostscan.KindGPU, 0).ID.Device++ }, want: "fail host.changed, fail device.present"},

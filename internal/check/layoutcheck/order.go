@@ -10,17 +10,17 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// Presence checks that host and guest both have each device, and the same one.
-func (c Comparison) Presence() finding.List {
+// presence checks that host and guest both have each device, and the same one.
+func (c comparison) presence() finding.List {
 	check := finding.Check{ID: finding.DevicePresent, Noun: "device", Expected: "on the host, and in the guest where the domain puts it"}
-	name := topo.NamesOf(c.Host)
-	for _, p := range c.Passed {
+	name := topo.NamesOf(c.host)
+	for _, p := range c.guest.Devices {
 		subject := name.Full(p.Host)
-		switch onHost, inGuest := c.Host.Device(p.Host), c.Guest.Device(p.Guest); {
+		switch onHost, inGuest := c.host.Device(p.Host), c.seen.Device(p.Guest); {
 		case onHost == nil:
 			check.Fail(subject, "", "the host has no such device", "check that the scan is of this domain's host; if the hardware changed, generate the domain again")
 		case inGuest == nil:
@@ -34,17 +34,17 @@ func (c Comparison) Presence() finding.List {
 	return check.Findings()
 }
 
-// Order checks that GPUs and NICs keep the host's order by address, by which
-// nvidia-smi and NCCL count, and in probed, by which the kernel names them.
-func (c Comparison) Order(probed []guestview.Passed) finding.List {
+// order checks that GPUs and NICs keep the host's order by address, by which
+// nvidia-smi and NCCL count, and in the order in which Linux finds and names them.
+func (c comparison) order() finding.List {
 	check := finding.Check{ID: finding.DeviceOrder, Noun: "kind", Expected: "the host's order"}
-	devices, name := c.HostDevices(), topo.NamesOf(c.Host)
-	byAddress := slices.SortedFunc(slices.Values(c.Passed), func(a, b guestview.Passed) int { return a.Guest.Compare(b.Guest) })
+	devices, name := c.passed(), topo.NamesOf(c.host)
+	byAddress := slices.SortedFunc(slices.Values(c.guest.Devices), func(a, b plan.Device) int { return a.Guest.Compare(b.Guest) })
 	for _, kind := range []struct {
 		subject string
 		members []hostscan.Address
 	}{{"the GPUs", topo.Addresses(topo.GPUs(devices))}, {"the NICs", topo.Addresses(topo.NICs(devices))}} {
-		in := func(order []guestview.Passed) (hosts []hostscan.Address) {
+		in := func(order []plan.Device) (hosts []hostscan.Address) {
 			for _, p := range order {
 				if slices.Contains(kind.members, p.Host) {
 					hosts = append(hosts, p.Host)
@@ -56,8 +56,8 @@ func (c Comparison) Order(probed []guestview.Passed) finding.List {
 		case len(kind.members) < 2:
 		case !slices.Equal(in(byAddress), kind.members):
 			check.Fail(kind.subject, "", "by guest address they come as "+name.ShortList(in(byAddress)), Regenerate)
-		case !slices.Equal(in(probed), kind.members):
-			check.Fail(kind.subject, "", "Linux scans expanders last first, and so meets them as "+name.ShortList(in(probed)), Regenerate)
+		case !slices.Equal(in(c.guest.InScanOrder()), kind.members):
+			check.Fail(kind.subject, "", "Linux scans expanders last first, and so meets them as "+name.ShortList(in(c.guest.InScanOrder())), Regenerate)
 		default:
 			check.Pass(kind.subject, "in the host's order")
 		}
@@ -67,12 +67,12 @@ func (c Comparison) Order(probed []guestview.Passed) finding.List {
 
 var numberedName = regexp.MustCompile(`^mlx[45]_(\d+)$`)
 
-// NICNames checks that a running guest's mlx5_N ascend in the host's order.
-func (c Comparison) NICNames() finding.List {
+// nicNames checks that a running guest's mlx5_N ascend in the host's order.
+func (c comparison) nicNames() finding.List {
 	check := finding.Check{ID: finding.NICNames, Expected: "mlx5_N ascending in the host's order"}
 	var names []string
-	for _, nic := range topo.NICs(c.HostDevices()) {
-		if d := c.GuestOf(nic.Address); d != nil && d.RDMA != nil && numberedName.MatchString(d.RDMA.Name) {
+	for _, nic := range topo.NICs(c.passed()) {
+		if d := c.inGuest(nic.Address); d != nil && d.RDMA != nil && numberedName.MatchString(d.RDMA.Name) {
 			names = append(names, d.RDMA.Name)
 		}
 	}

@@ -1,75 +1,154 @@
 package xmltree
 
 import (
-	"cmp"
 	"encoding/xml"
+	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// Editor splices changes into a document, and leaves every other byte and every
-// line number as it was. It takes one change of each kind for an element.
-type Editor struct {
-	text    string
-	splices []splice
-}
-
-type splice struct {
-	from, to int
-	text     string
-}
-
-// Edit returns an editor for nodes that were parsed from text.
-func Edit(text string) *Editor { return &Editor{text: text} }
-
-// Prepend inserts markup at the start of n's content. n must be in no namespace.
-func (e *Editor) Prepend(n *Node, markup string) {
-	markup = strings.ReplaceAll(markup, "\n", " ")
-	if n.content == n.end {
-		e.splices = append(e.splices, splice{n.end - len("/>"), n.end, ">" + markup + "</" + n.Name + ">"})
-		return
-	}
-	e.splices = append(e.splices, splice{n.content, n.content, markup})
-}
-
-// Remove takes n out.
-func (e *Editor) Remove(n *Node) {
-	e.splices = append(e.splices, splice{n.start, n.end, strings.Repeat("\n", strings.Count(n.Source(e.text), "\n"))})
-}
-
-var attribute = regexp.MustCompile(`([^\s=]+)\s*=\s*("[^"]*"|'[^']*')`)
-
-// SetAttr adds or replaces an attribute. n must be in no namespace.
-func (e *Editor) SetAttr(n *Node, name, value string) {
-	quoted := "'" + Escape(value) + "'"
-	tag := e.text[n.start:n.content]
-	for _, m := range attribute.FindAllStringSubmatchIndex(tag, -1) {
-		if tag[m[2]:m[3]] == name {
-			e.splices = append(e.splices, splice{n.start + m[4], n.start + m[5], quoted})
-			return
+// Newf returns the element that format spells. The arguments are escaped, so they
+// stay text. It panics if format is not XML, which is the program's mistake.
+func Newf(format string, args ...any) *Node {
+	for i, arg := range args {
+		if kind := reflect.ValueOf(arg).Kind(); kind == reflect.String {
+			args[i] = escape(fmt.Sprint(arg))
 		}
 	}
-	at := n.start + len("<"+n.Name)
-	e.splices = append(e.splices, splice{at, at, " " + name + "=" + quoted})
-}
-
-// String returns the edited document.
-func (e *Editor) String() string {
-	slices.SortStableFunc(e.splices, func(a, b splice) int { return cmp.Or(a.from-b.from, a.to-b.to) })
-	var out strings.Builder
-	done := 0
-	for _, s := range e.splices {
-		out.WriteString(e.text[done:s.from])
-		out.WriteString(s.text)
-		done = s.to
+	n, err := parse(fmt.Sprintf(format, args...))
+	if err != nil {
+		panic(fmt.Sprintf("xmltree: %q: %v", format, err))
 	}
-	return out.String() + e.text[done:]
+	n.Walk(func(n *Node) { n.fresh = true })
+	return n
 }
 
-// Escape makes s fit for an attribute's value or an element's text.
-func Escape(s string) string {
+func escape(s string) string {
 	var out strings.Builder
 	_ = xml.EscapeText(&out, []byte(s)) // a Builder cannot fail
 	return out.String()
+}
+
+// Walk visits n and all that is below it.
+func (n *Node) Walk(visit func(*Node)) {
+	visit(n)
+	for _, child := range n.Children {
+		child.Walk(visit)
+	}
+}
+
+// tag returns the element's name as written, with any prefix.
+func (n *Node) tag() string { return n.start[1:strings.IndexAny(n.start, " \t\r\n/>")] }
+
+// expand turns <a/> into <a></a>.
+func (n *Node) expand() {
+	if n.end == "" {
+		n.start, n.end = strings.TrimSuffix(n.start, "/>")+">", "</"+n.tag()+">"
+	}
+}
+
+// Insert makes child the ith child of n, and returns it. A child without a namespace joins n's.
+func (n *Node) Insert(i int, child *Node) *Node {
+	if namespace, _, isQualified := strings.Cut(n.Name, "}"); isQualified && !strings.HasPrefix(child.Name, "{") {
+		prefix := n.tag()[:strings.Index(n.tag(), ":")+1]
+		child.Walk(func(c *Node) {
+			c.Name, c.start = namespace+"}"+c.Name, "<"+prefix+c.start[1:]
+			c.end = strings.Replace(c.end, "</", "</"+prefix, 1)
+		})
+	}
+	n.expand()
+	child.parent, n.Children = n, slices.Insert(n.Children, i, child)
+	return child
+}
+
+// Append makes child the last child of n, and returns it.
+func (n *Node) Append(child *Node) *Node { return n.Insert(len(n.Children), child) }
+
+// Remove takes n out of its parent, leaving the comments before it. It does nothing to a nil Node.
+func (n *Node) Remove() {
+	if n == nil || n.parent == nil {
+		return
+	}
+	parent, i := n.parent, slices.Index(n.parent.Children, n)
+	parent.Children, n.parent = slices.Delete(parent.Children, i, i+1), nil
+	comments := strings.TrimRight(n.before, " \t\r\n")
+	n.before = n.before[len(comments):]
+	if i < len(parent.Children) {
+		parent.Children[i].before = comments + parent.Children[i].before
+	} else {
+		parent.inside = comments + parent.inside
+	}
+}
+
+// RemoveAll removes the children with any of the names, and reports whether there were some.
+func (n *Node) RemoveAll(names ...string) (found bool) {
+	for _, name := range names {
+		for _, child := range n.All(name) {
+			child.Remove()
+			found = true
+		}
+	}
+	return found
+}
+
+var attribute = regexp.MustCompile(`\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')`)
+
+// SetAttr adds or replaces an attribute, or removes it if value is empty.
+func (n *Node) SetAttr(name, value string) {
+	if n.Attr(name) == value {
+		return
+	}
+	from := len(strings.TrimRight(n.start, "/> \t\r\n"))
+	to, quote := from, `"`
+	for _, m := range attribute.FindAllStringSubmatchIndex(n.start, -1) {
+		quote = n.start[m[4] : m[4]+1]
+		if n.start[m[2]:m[3]] == name {
+			from, to = m[0], m[1]
+			break
+		}
+	}
+	written := ""
+	delete(n.Attrs, name)
+	if value != "" {
+		n.Attrs[name], written = value, " "+name+"="+quote+escape(value)+quote
+	}
+	n.start = n.start[:from] + written + n.start[to:]
+}
+
+// SetText replaces the text of an element that has no children.
+func (n *Node) SetText(text string) {
+	if text != n.Text {
+		n.expand()
+		n.Text, n.inside = text, escape(text)
+	}
+}
+
+// String returns the document whose root is n. New elements are indented as its first child is.
+func (n *Node) String() string {
+	unit := "  "
+	if len(n.Children) > 0 {
+		if at := strings.LastIndexByte(n.Children[0].before, '\n'); at >= 0 && strings.TrimSpace(n.Children[0].before[at:]) == "" {
+			unit = n.Children[0].before[at+1:]
+		}
+	}
+	var out strings.Builder
+	n.write(&out, "\n", unit)
+	return out.String() + n.after
+}
+
+func (n *Node) write(out *strings.Builder, newline, unit string) {
+	out.WriteString(n.before)
+	if n.fresh && n.parent != nil {
+		out.WriteString(newline)
+	}
+	out.WriteString(n.start)
+	for _, child := range n.Children {
+		child.write(out, newline+unit, unit)
+	}
+	if n.inside == "" && len(n.Children) > 0 && n.Children[len(n.Children)-1].fresh {
+		out.WriteString(newline)
+	}
+	out.WriteString(n.inside + n.end)
 }

@@ -1,6 +1,6 @@
-// Package xmltree parses XML into a tree that keeps unknown elements and knows
-// where each lies in the text, so that a document can be compared whole and
-// edited without being rewritten. Start with Parse.
+// Package xmltree parses XML into a tree that can be compared and edited. What
+// is not edited is written back byte for byte, with its comments, quotes and
+// prefixes. Start at [Parse] and [Newf].
 package xmltree
 
 import (
@@ -20,9 +20,12 @@ type Node struct {
 	Text     string            // character data; empty where it is only white space
 	Children []*Node
 
-	pending []byte // Text, until the element ends
-
-	start, content, end int // offsets of "<", of the byte after the start tag, and of the byte after the element
+	parent *Node
+	// The text as written: what precedes the element, its start tag, what follows its
+	// last child, and its end tag, which is empty for <a/>.
+	before, start, inside, end string
+	after                      string // what follows the root
+	fresh                      bool   // made by Newf, and so indented when it is written
 }
 
 // Parse returns the root element of UTF-8 text.
@@ -30,11 +33,16 @@ func Parse(text string) (*Node, error) {
 	if err := input.CheckDomainXML([]byte(text)); err != nil {
 		return nil, err
 	}
+	return parse(text)
+}
+
+func parse(text string) (*Node, error) {
 	dec := input.XMLDecoder([]byte(text))
 	document := &Node{}
-	open := []*Node{document}
+	open, done := document, 0 // the text up to done belongs to some node
+	characters := map[*Node][]byte{}
 	for {
-		start := int(dec.InputOffset())
+		from := int(dec.InputOffset())
 		token, err := dec.Token()
 		if errors.Is(err, io.EOF) {
 			break
@@ -42,30 +50,32 @@ func Parse(text string) (*Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		parent := open[len(open)-1]
+		to := int(dec.InputOffset())
 		switch token := token.(type) {
 		case xml.StartElement:
 			n := element(token)
-			n.start, n.content = start, int(dec.InputOffset())
-			parent.Children = append(parent.Children, n)
-			open = append(open, n)
+			n.parent, n.before, n.start = open, text[done:from], text[from:to]
+			open.Children = append(open.Children, n)
+			open, done = n, to
 		case xml.EndElement:
-			parent.end = int(dec.InputOffset())
-			if len(bytes.TrimSpace(parent.pending)) > 0 {
-				parent.Text = string(parent.pending)
+			open.inside, open.end = text[done:from], text[from:to]
+			if len(bytes.TrimSpace(characters[open])) > 0 {
+				open.Text = string(characters[open])
 			}
-			parent.pending = nil
-			open = open[:len(open)-1]
+			delete(characters, open)
+			open, done = open.parent, to
 		case xml.CharData:
-			if len(parent.pending) > 0 || len(parent.Children) == 0 || len(bytes.TrimSpace(token)) > 0 {
-				parent.pending = append(parent.pending, token...)
+			if len(characters[open]) > 0 || len(open.Children) == 0 || len(bytes.TrimSpace(token)) > 0 {
+				characters[open] = append(characters[open], token...)
 			}
 		}
 	}
-	if len(document.Children) != 1 || len(bytes.TrimSpace(document.pending)) > 0 {
+	if len(document.Children) != 1 || len(bytes.TrimSpace(characters[document])) > 0 {
 		return nil, errors.New("it is not one XML document")
 	}
-	return document.Children[0], nil
+	root := document.Children[0]
+	root.parent, root.after = nil, text[done:]
+	return root, nil
 }
 
 func element(tag xml.StartElement) *Node {
@@ -125,6 +135,3 @@ func (n *Node) Value() string {
 	}
 	return n.Text
 }
-
-// Source returns the element as it is written in the text that it was parsed from.
-func (n *Node) Source(text string) string { return text[n.start:n.end] }

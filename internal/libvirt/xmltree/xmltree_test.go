@@ -6,23 +6,25 @@ import (
 )
 
 func TestEditsLeaveTheRestAlone(t *testing.T) {
-	const text = "<?xml version='1.0'?>\n<!-- <a> -->\n<a xmlns:x='u'>\n <b note=\"k='1'>\" k = \"2\" />\n <x:b>t</x:b><c></c><d/>\n</a>"
+	const text = "<?xml version='1.0'?>\n<!-- <a> -->\n<a xmlns:x='u'>\n <b note=\"k='1'>\" k = \"2\" />\n <x:b>t</x:b><!-- c --> <c></c><d/>\n</a>"
 	root, err := Parse(text)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := root.Find("{u}b").Source(text); got != "<x:b>t</x:b>" {
-		t.Errorf("Source = %q", got)
+	if got := root.String(); got != text {
+		t.Errorf("unedited, it comes back as\n%s", got)
 	}
-	e := Edit(text)
-	e.Prepend(root.Find("b"), "<e/>")
-	e.SetAttr(root.Find("b"), "k", "<3")
-	e.Prepend(root.Find("c"), "f")
-	e.Prepend(root.Find("d"), "g")
-	e.SetAttr(root.Find("d"), "k", "4")
-	const want = "<?xml version='1.0'?>\n<!-- <a> -->\n<a xmlns:x='u'>\n <b note=\"k='1'>\" k = '&lt;3' ><e/></b>\n <x:b>t</x:b><c>f</c><d k='4'>g</d>\n</a>"
-	if got := e.String(); got != want {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
+	root.Find("b").SetAttr("k", "<3")
+	root.Find("b").SetAttr("note", "")
+	root.Find("{u}b").Append(Newf(`<e f="%s"/>`, `"/><g`))
+	root.Find("c").Remove()
+	root.Find("d").SetText("a&b")
+	root.Find("d").SetAttr("k", "4")
+	root.Append(Newf("<h><i>%d</i></h>", 5))
+	const want = "<?xml version='1.0'?>\n<!-- <a> -->\n<a xmlns:x='u'>\n <b k=\"&lt;3\" />\n <x:b>t</x:b>" +
+		"<!-- c --><d k=\"4\">a&amp;b</d>\n <h>\n  <i>5</i>\n </h>\n</a>"
+	if got := root.String(); got != strings.Replace(want, "t</x:b>", "\n  <x:e f=\"&#34;/&gt;&lt;g\"/>t</x:b>", 1) {
+		t.Errorf("got\n%s", got)
 	}
 }
 

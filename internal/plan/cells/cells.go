@@ -2,11 +2,10 @@
 package cells
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -24,25 +23,30 @@ type Request struct {
 	Memory   hostscan.Size
 	PageSize hostscan.Size  // 0 for ordinary pages
 	Avoid    []hostscan.CPU // other guests'
+	// NeedsIOMMU is the platform's rule. A default keeps below it.
+	NeedsIOMMU func(Topology) bool
 }
 
-// Layout is the result.
+// Layout is a guest's CPUs and memory, and where on the host they lie.
 type Layout struct {
 	Topology
 	Cells []Cell
-	// Housekeeping holds the host's cores on the guest's nodes, for QEMU's own threads.
+	Pins  Pins // nil where the host's cores are not known
+	// Housekeeping holds the host CPUs on which QEMU's own threads run.
 	Housekeeping []hostscan.CPU
-	Notes        []string
 }
+
+// Pins gives the host CPUs that each vCPU may run on.
+type Pins map[VCPU][]hostscan.CPU
 
 // Cell is one guest NUMA node.
 type Cell struct {
 	ID        ID
-	Node      *hostscan.NodeID // nil where the host's nodes are not known
+	Nodes     []hostscan.NodeID // the host nodes that its memory is bound to; nil for any
 	VCPUs     []VCPU
-	Pins      []hostscan.CPU // by position in VCPUs; nil where the host's cores are not known
 	Memory    hostscan.Size
-	Distances []int // by cell; nil where not known
+	PageSize  hostscan.Size // 0 for ordinary pages
+	Distances []int         // by cell; nil where not known
 }
 
 // Memory is the guest's total.
@@ -61,7 +65,7 @@ func (l Layout) CellOf(h *hostscan.Host, a hostscan.Address) (ID, bool) {
 		return 0, false
 	}
 	home := topo.HomeNode(h, node)
-	i := slices.IndexFunc(l.Cells, func(c Cell) bool { return c.Node == nil || *c.Node == home })
+	i := slices.IndexFunc(l.Cells, func(c Cell) bool { return c.Nodes == nil || slices.Contains(c.Nodes, home) })
 	return ID(i), i >= 0
 }
 
@@ -90,47 +94,37 @@ func (s share) fraction() float64 {
 
 type planner struct {
 	Layout
-	host     *hostscan.Host
-	req      Request
-	shares   []share
-	problems []error
+	*remark.Log
+	host   *hostscan.Host
+	req    Request
+	shares []share
 }
 
-// Plan lays out the guest. With an error, the cells are still there, without
+// Plan lays out the guest. After a problem, the cells are still there, without
 // the CPUs or the memory that could not be had.
-func Plan(h *hostscan.Host, req Request) (Layout, error) {
-	p := &planner{host: h, req: req}
+func Plan(h *hostscan.Host, req Request, log *remark.Log) Layout {
+	p := &planner{Log: log, host: h, req: req}
 	p.chooseNodes()
 	_, nodesUnknown := h.Lacks(hostscan.FactNodes)
 	for i, s := range p.shares {
-		cell := Cell{ID: ID(i), Distances: p.distances(s.node)}
+		cell := Cell{ID: ID(i), PageSize: req.PageSize, Distances: p.distances(s.node)}
 		if !nodesUnknown && len(h.Nodes) > 0 {
-			cell.Node = new(s.node.ID)
+			cell.Nodes = []hostscan.NodeID{s.node.ID}
 		}
 		p.Cells = append(p.Cells, cell)
 	}
-	if p.Cells[0].Node == nil {
-		p.note("the host's NUMA nodes are not known: the guest gets one cell, whose memory is not bound")
+	if p.Cells[0].Nodes == nil {
+		p.Notef("the host's NUMA nodes are not known: the guest gets one cell, whose memory is not bound")
 	}
 	if len(p.Cells) > 1 && slices.ContainsFunc(p.Cells, func(c Cell) bool { return c.Distances == nil }) {
-		p.note("the distances between the host's nodes are not known: the guest will see QEMU's default of 20")
+		p.Notef("the distances between the host's nodes are not known: the guest will see QEMU's default of 20")
 		for i := range p.Cells {
 			p.Cells[i].Distances = nil
 		}
 	}
 	p.planCPUs()
 	p.planMemory()
-	return p.Layout, errors.Join(p.problems...)
-}
-
-func (p *planner) problem(format string, args ...any) {
-	p.problems = append(p.problems, fmt.Errorf(format, args...))
-}
-
-func (p *planner) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
-		p.Notes = append(p.Notes, note)
-	}
+	return p.Layout
 }
 
 func (p *planner) chooseNodes() {
@@ -138,7 +132,7 @@ func (p *planner) chooseNodes() {
 	usable, holdsDevice := topo.UsableNodes(h), p.deviceNodes()
 	if len(usable) == 0 {
 		if len(h.Nodes) > 0 {
-			p.problem("none of the host's NUMA nodes has both CPUs and memory; check the scan")
+			p.Problemf("none of the host's NUMA nodes has both CPUs and memory; check the scan")
 		}
 		p.shares = []share{{whole: true}}
 		return
@@ -165,12 +159,13 @@ func (p *planner) deviceNodes() map[hostscan.NodeID]bool {
 			continue
 		}
 		home := topo.HomeNode(p.host, node)
-		if holds[home] = true; home != node {
-			p.note("host node %d lacks CPUs or memory: its devices join the cell of node %d", node, home)
+		holds[home] = true
+		if home != node {
+			p.Notef("host node %d lacks CPUs or memory: its devices join the cell of node %d", node, home)
 		}
 	}
 	if unknown > 0 {
-		p.note("the host reports no NUMA node for %d of the chosen devices: they get none in the guest", unknown)
+		p.Notef("the host reports no NUMA node for %d of the chosen devices: they get none in the guest", unknown)
 	}
 	return holds
 }
@@ -206,7 +201,8 @@ func (p *planner) distances(from hostscan.Node) []int {
 		if !known {
 			return nil
 		}
-		if row[i] = min(max(distance, 11), 255); to.node.ID == from.ID {
+		row[i] = min(max(distance, 11), 255)
+		if to.node.ID == from.ID {
 			row[i] = 10
 		}
 	}

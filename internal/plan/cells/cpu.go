@@ -2,11 +2,11 @@ package cells
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -19,15 +19,6 @@ type Topology struct {
 // VCPUs is the guest's total.
 func (t Topology) VCPUs() int { return t.Sockets * t.Cores * t.Threads }
 
-// NeedsIOMMU reports whether some vCPU is out of reach of 8-bit interrupt
-// routing. QEMU pads the thread and core fields of an APIC id to powers of
-// two, so that can happen well below 255 vCPUs.
-func (t Topology) NeedsIOMMU() bool {
-	threadBits, coreBits := bits.Len(uint(t.Threads-1)), bits.Len(uint(t.Cores-1))
-	highest := (t.Sockets-1)<<(coreBits+threadBits) | (t.Cores-1)<<threadBits | (t.Threads - 1)
-	return highest >= 255
-}
-
 func (p *planner) planCPUs() {
 	if !topo.CoresKnown(p.host) {
 		p.planUnpinned()
@@ -39,7 +30,7 @@ func (p *planner) planCPUs() {
 		pools[i] = p.poolOf(s, threads)
 		p.Housekeeping = append(p.Housekeeping, pools[i].reserved...)
 		if len(pools[i].cores) == 0 {
-			p.problem("host node %d has no core left for this guest, of its %d: the host keeps one, and other guests have the rest; run fewer guests there, or choose devices on another node", s.node.ID, len(s.node.Cores))
+			p.Problemf("host node %d has no core left for this guest, of its %d: the host keeps one, and other guests have the rest; run fewer guests there, or choose devices on another node", s.node.ID, len(s.node.Cores))
 			return
 		}
 	}
@@ -48,19 +39,25 @@ func (p *planner) planCPUs() {
 		return
 	}
 	p.number(p.topology(perCell, threads))
-	for i, pool := range pools {
+	slices.Sort(p.Housekeeping)
+	p.Pins = Pins{}
+	for _, pool := range pools {
 		for _, core := range pool.take(perCell) {
-			p.Cells[i].Pins = append(p.Cells[i].Pins, core.Threads[:threads]...)
+			for _, cpu := range core.Threads[:threads] {
+				p.Pins[VCPU(len(p.Pins))] = []hostscan.CPU{cpu}
+			}
 		}
 	}
 }
 
 func (p *planner) planUnpinned() {
 	if p.req.VCPUs == 0 {
-		p.problem("the source does not list the host's cores; give --vcpus N, and the vCPUs are left unpinned")
+		const text = "the source does not list the host's cores; give --vcpus N, and the vCPUs are left unpinned"
+		p.Add(remark.Problem{Kind: remark.UnknownSize, Text: text})
+		p.number(p.topology(1, 1))
 		return
 	}
-	p.note("the source does not list the host's cores: the vCPUs are not pinned")
+	p.Notef("the source does not list the host's cores: the vCPUs are not pinned")
 	if perCell := p.askedCores(1, math.MaxInt32); perCell > 0 {
 		p.number(p.topology(perCell, 1))
 	}
@@ -72,7 +69,8 @@ func (p *planner) threadsPerCore() int {
 	for _, s := range p.shares {
 		for _, core := range s.node.Cores {
 			n := len(core.Threads)
-			if cores[n]++; cores[n] > cores[common] {
+			cores[n]++
+			if cores[n] > cores[common] {
 				common = n
 			}
 		}
@@ -92,7 +90,7 @@ type pool struct {
 	reserved []hostscan.CPU
 }
 
-// poolOf deals a node's cores out to its GPUs in order, so that guests with
+// poolOf assigns a node's cores to its GPUs in order, so that guests with
 // different GPUs get different cores without knowing of each other.
 func (p *planner) poolOf(s share, threads int) pool {
 	var result pool
@@ -101,7 +99,7 @@ func (p *planner) poolOf(s share, threads int) pool {
 	if len(cores) > 1 && slices.ContainsFunc(cores[1:], whole) {
 		result.reserved, cores = cores[0].Threads, cores[1:]
 	} else {
-		p.note("host node %d has a single core: the guest shares it with the host", s.node.ID)
+		p.Notef("host node %d has a single core: the guest shares it with the host", s.node.ID)
 	}
 	var rest []hostscan.Core
 	perGPU := len(cores) / max(1, len(s.gpus))
@@ -150,16 +148,16 @@ func (p *planner) coresPerCell(pools []pool, threads int) int {
 	}
 	full := min(fair, most)
 	perCell := full
-	for perCell > 1 && (p.topology(perCell, threads).NeedsIOMMU() || p.topology(perCell, threads).VCPUs() > p.req.MaxVCPUs) {
+	for perCell > 1 && (p.req.NeedsIOMMU(p.topology(perCell, threads)) || p.topology(perCell, threads).VCPUs() > p.req.MaxVCPUs) {
 		perCell--
 	}
 	step := threads * len(pools)
 	if perCell*step > p.req.MaxVCPUs {
-		p.problem("a core for each of %d cells makes %d vCPUs, beyond the machine type's %d; choose fewer devices, or give --machine", len(pools), step, p.req.MaxVCPUs)
+		p.Problemf("a core for each of %d cells makes %d vCPUs, beyond the machine type's %d; choose fewer devices, or give --machine", len(pools), step, p.req.MaxVCPUs)
 		return 0
 	}
 	if could := min(full, p.req.MaxVCPUs/step); perCell < could {
-		p.note("the guest gets %d vCPUs, the most that need no guest IOMMU; --vcpus %d adds the IOMMU and the rest", perCell*step, could*step)
+		p.Notef("the guest gets %d vCPUs, the most that need no guest IOMMU; --vcpus %d adds the IOMMU and the rest", perCell*step, could*step)
 	}
 	return perCell
 }
@@ -178,30 +176,30 @@ func (p *planner) noteUneven(pools []pool) {
 		}
 	}
 	if p.req.VCPUs == 0 && least < largest*3/4 {
-		p.note("all cells get the same number of cores, and host node %d offers this guest only %d where another offers %d; --vcpus may take more, if that node has them",
+		p.Notef("all cells get the same number of cores, and host node %d offers this guest only %d where another offers %d; --vcpus may take more, if that node has them",
 			p.shares[limiting].node.ID, least, largest)
 	}
 }
 
 // askedCores returns the cores a cell for --vcpus, or 0 after a problem.
 func (p *planner) askedCores(threads, most int) int {
-	asked, step, before := p.req.VCPUs, threads*len(p.shares), len(p.problems)
+	asked, step, before := p.req.VCPUs, threads*len(p.shares), len(p.Problems)
 	shape := termtext.Count(len(p.shares), "cell") + " of whole cores with " + termtext.Count(threads, "thread")
 	if asked < step {
-		p.problem("--vcpus %d is too few for %s; give at least %d", asked, shape, step)
+		p.Problemf("--vcpus %d is too few for %s; give at least %d", asked, shape, step)
 	}
 	if asked/step > most {
-		p.problem("--vcpus %d is more than the %d that host %s can give: cells are alike, and the node with the fewest has %s to spare; give at most %[2]d",
+		p.Problemf("--vcpus %d is more than the %d that host %s can give: cells are alike, and the node with the fewest has %s to spare; give at most %[2]d",
 			asked, most*step, p.nodeList(), termtext.Count(most, "core"))
 	}
 	if asked > p.req.MaxVCPUs {
-		p.problem("--vcpus %d is beyond the machine type's limit of %d; give fewer, or name a newer one (--machine pc-q35-8.1 takes 1024)", asked, p.req.MaxVCPUs)
+		p.Problemf("--vcpus %d is beyond the machine type's limit of %d; give fewer, or name a newer one (--machine pc-q35-8.1 takes 1024)", asked, p.req.MaxVCPUs)
 	}
-	if len(p.problems) > before {
+	if len(p.Problems) > before {
 		return 0
 	}
 	if asked%step != 0 {
-		p.note("--vcpus %d does not divide into %s: the guest gets %d", asked, shape, asked/step*step)
+		p.Notef("--vcpus %d does not divide into %s: the guest gets %d", asked, shape, asked/step*step)
 	}
 	return asked / step
 }

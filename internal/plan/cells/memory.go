@@ -1,11 +1,13 @@
 package cells
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -17,16 +19,19 @@ const defaultShare = 0.9
 func (p *planner) unit() hostscan.Size { return max(p.req.PageSize, 2*hostscan.MiB) }
 
 func (p *planner) planMemory() {
-	before := len(p.problems)
+	before := len(p.Problems)
 	switch {
 	case p.req.Memory > 0:
 		p.askedMemory()
 	case slices.ContainsFunc(p.shares, func(s share) bool { return s.node.Memory == nil }):
-		p.problem("the source does not give the host's memory; give --memory SIZE")
+		p.Add(remark.Problem{Kind: remark.UnknownSize, Text: "the source does not give the host's memory; give --memory SIZE"})
+		for i := range p.Cells {
+			p.Cells[i].Memory = p.unit()
+		}
 	default:
 		p.defaultMemory()
 	}
-	if len(p.problems) == before && p.req.PageSize > 0 {
+	if len(p.Problems) == before && p.req.PageSize > 0 {
 		p.noteShortfall()
 	}
 }
@@ -35,7 +40,7 @@ func (p *planner) defaultMemory() {
 	for i, s := range p.shares {
 		fraction := s.fraction()
 		if fraction == 0 { // a cell without GPUs gets memory in step with its cores
-			fraction = float64(len(p.Cells[i].Pins)) / float64(max(1, len(s.node.CPUs())))
+			fraction = float64(len(p.Pins)/len(p.Cells)) / float64(max(1, len(s.node.CPUs())))
 		}
 		fraction = min(fraction, p.unclaimed(s.node))
 		size, step := hostscan.Size(defaultShare*fraction*float64(*s.node.Memory)), p.unit()
@@ -44,7 +49,7 @@ func (p *planner) defaultMemory() {
 		}
 		p.Cells[i].Memory = max(size/step*step, p.unit())
 		if p.Cells[i].Memory >= *s.node.Memory {
-			p.problem("host node %d has %s of memory, too little for a page of %s; give --hugepages 2M or none", s.node.ID, *s.node.Memory, p.unit())
+			p.Problemf("host node %d has %s of memory, too little for a page of %s; give --hugepages 2M or none", s.node.ID, *s.node.Memory, p.unit())
 		}
 	}
 }
@@ -67,7 +72,8 @@ func (p *planner) askedMemory() {
 	var most hostscan.Size
 	var has []string
 	for i, s := range p.shares {
-		if room[i] = asked; s.node.Memory != nil {
+		room[i] = asked
+		if s.node.Memory != nil {
 			room[i] = topo.Room(*s.node.Memory) / unit * unit
 			has = append(has, fmt.Sprintf("node %d has %s", s.node.ID, *s.node.Memory))
 		}
@@ -75,14 +81,14 @@ func (p *planner) askedMemory() {
 	}
 	switch {
 	case asked > most || slices.Min(room) == 0:
-		p.problem("--memory %s is more than the guest's host nodes can spare (%s); give at most %s, or leave it out for 90%% of each node",
+		p.Problemf("--memory %s is more than the guest's host nodes can spare (%s); give at most %s, or leave it out for 90%% of each node",
 			asked, strings.Join(has, ", "), most)
 		return
 	case asked < least:
-		p.problem("--memory %s is less than a page of %s for each of %d cells; give at least %s, or smaller --hugepages", asked, unit, len(p.shares), least)
+		p.Problemf("--memory %s is less than a page of %s for each of %d cells; give at least %s, or smaller --hugepages", asked, unit, len(p.shares), least)
 		return
 	case asked%unit != 0:
-		p.problem("--memory %s is not a whole number of %s pages; give %s, or smaller --hugepages", asked, unit, asked/unit*unit)
+		p.Problemf("--memory %s is not a whole number of %s pages; give %s, or smaller --hugepages", asked, unit, asked/unit*unit)
 		return
 	}
 	// The smallest node goes first, so that what it cannot take falls to the others.
@@ -100,24 +106,18 @@ func (p *planner) askedMemory() {
 
 func (p *planner) noteShortfall() {
 	if _, lacks := p.host.Lacks(hostscan.FactHugepages); lacks || len(p.host.Nodes) == 0 {
-		p.note("the guest needs pages of %s, and whether the host has reserved them is not known", p.req.PageSize)
+		p.Notef("the guest needs pages of %s, and whether the host has reserved them is not known", p.req.PageSize)
 		return
 	}
 	var short []string
 	for i, s := range p.shares {
-		need, have := int(p.Cells[i].Memory/p.req.PageSize), 0
-		for _, pool := range s.node.Hugepages {
-			if pool.PageSize == p.req.PageSize {
-				if have = pool.Total; pool.Free != nil {
-					have = *pool.Free
-				}
-			}
-		}
+		pool, _ := topo.Pool(&s.node, p.req.PageSize)
+		need, have := int(p.Cells[i].Memory/p.req.PageSize), *cmp.Or(pool.Free, &pool.Total)
 		if have < need {
 			short = append(short, fmt.Sprintf("node %d has %d of %d", s.node.ID, have, need))
 		}
 	}
 	if len(short) > 0 {
-		p.note("too few free pages of %s for the guest to start: %s; 'vmtopo prepare' reserves them, or give --hugepages none", p.req.PageSize, strings.Join(short, ", "))
+		p.Notef("too few free pages of %s for the guest to start: %s; 'vmtopo prepare' reserves them, or give --hugepages none", p.req.PageSize, strings.Join(short, ", "))
 	}
 }

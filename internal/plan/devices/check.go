@@ -1,12 +1,14 @@
 package devices
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -17,41 +19,28 @@ const NoNICNote = "no NIC is chosen; --device " + nearestNICs + " adds each GPU'
 // one that the user may not expect.
 func (c *chooser) check() {
 	chosen := c.devices(c.chosen)
-	if len(chosen) == 0 {
-		switch {
-		case len(c.problems) > 0:
-		case len(c.passedOver) > 0:
-			c.problem("no GPU is free: %s; name devices with --device to share them, or give that domain's --name to replace it", c.describeHeld())
-		case len(c.excluded) > 0:
-			c.problem("--exclude leaves no device to pass through")
-		case len(topo.GPUs(c.host.Devices)) > 0:
-			c.problem("--device %s needs GPUs to be near to; add them, as in --device gpu0,%[1]s", nearestNICs)
-		default:
-			c.problem("the host has no compute GPU; name the devices to pass through with --device ('vmtopo scan' lists them)")
-		}
-		return
-	}
 	for _, d := range chosen {
 		if vfs := topo.VirtualFunctions(c.host, d); len(vfs) > 0 {
-			c.note("%s has %s, which must be removed before it can be passed through", c.name.Full(d.Address), termtext.Count(len(vfs), "virtual function"))
+			c.Notef("%s has %s, which must be removed before it can be passed through", c.name.Full(d.Address), termtext.Count(len(vfs), "virtual function"))
 		}
 		if uses := topo.DescribeUses(c.host, d); uses != "" && !c.forced[d.Address] {
-			c.problem("the host depends on %s: %s; leave it out with --exclude %s, or take it anyway with --force-device %[3]s",
+			text := fmt.Sprintf("the host depends on %s: %s; leave it out with --exclude %s, or take it anyway with --force-device %[3]s",
 				c.name.Full(d.Address), uses, d.Address)
+			c.Add(remark.Problem{Kind: remark.DeviceInUse, Device: d.Address, Text: text})
 		}
 		if d.PF != nil && c.chosen[*d.PF] {
-			c.problem("%s is a virtual function of %s, and vanishes when that is passed through; --exclude one of them", c.name.Full(d.Address), c.name.Full(*d.PF))
+			c.Problemf("%s is a virtual function of %s, and vanishes when that is passed through; --exclude one of them", c.name.Full(d.Address), c.name.Full(*d.PF))
 		}
 	}
 	if held := c.describeHeld(); held != "" {
-		c.note("left out, unless you name them with --device: %s", held)
+		c.Notef("left out, unless you name them with --device: %s", held)
 	}
 	c.checkGroups(chosen)
 	if reason, lacks := c.host.Lacks(hostscan.FactUses); lacks && len(topo.GPUs(chosen)) < len(chosen) {
-		c.note("whether the host itself uses a chosen NIC or disk is not known: %s", reason)
+		c.Notef("whether the host itself uses a chosen NIC or disk is not known: %s", reason)
 	}
 	if reason, lacks := c.host.Lacks(hostscan.FactDevices); lacks {
-		c.note("the source may not list every device: %s", reason)
+		c.Notef("the source may not list every device: %s", reason)
 	}
 	c.noteFartherNICs(chosen)
 }
@@ -79,10 +68,10 @@ func (c *chooser) checkGroups(chosen []hostscan.Device) {
 		switch {
 		case len(mates) == 0:
 		case c.excluded[other.Address]:
-			c.problem("%s is excluded, but shares IOMMU group %d with %s, and a group goes to a guest whole; exclude both or neither",
+			c.Problemf("%s is excluded, but shares IOMMU group %d with %s, and a group goes to a guest whole; exclude both or neither",
 				c.name.Full(other.Address), *other.IOMMUGroup, c.name.Full(mates[0].Address))
 		default:
-			c.note("%s stays out of the guest, so that %s keeps PCIe atomics, but shares its IOMMU group and must be bound to vfio-pci too",
+			c.Notef("%s stays out of the guest, so that %s keeps PCIe atomics, but shares its IOMMU group and must be bound to vfio-pci too",
 				other.Address, c.name.Full(mates[0].Address))
 		}
 	}
@@ -92,7 +81,7 @@ func (c *chooser) noteFartherNICs(chosen []hostscan.Device) {
 	all := topo.Physical(c.host.OfKind(hostscan.KindNIC))
 	gpus, pairs := topo.GPUs(chosen), topo.Pairs(c.host, chosen)
 	if len(pairs) == 0 && len(gpus) > 0 && len(all) > 0 {
-		c.note("%s", NoNICNote)
+		c.Notef("%s", NoNICNote)
 	}
 	for _, gpu := range gpus {
 		nic, paired := pairs[gpu.Address]
@@ -101,7 +90,20 @@ func (c *chooser) noteFartherNICs(chosen []hostscan.Device) {
 		}
 		best := topo.Nearest(c.host, gpu.Address, all)[0].Address
 		if has, could := c.host.Path(gpu.Address, nic), c.host.Path(gpu.Address, best); topo.Rank(has) > topo.Rank(could) {
-			c.note("%s will use %s at %s, since its nearest NIC, %s at %s, is not chosen", c.name.Short(gpu.Address), c.name.Full(nic), has, c.name.Full(best), could)
+			c.Notef("%s will use %s at %s, since its nearest NIC, %s at %s, is not chosen", c.name.Short(gpu.Address), c.name.Full(nic), has, c.name.Full(best), could)
 		}
+	}
+}
+
+func (c *chooser) explainNoChoice() {
+	switch {
+	case len(c.passedOver) > 0:
+		c.Problemf("no GPU is free: %s; name devices with --device to share them, or give that domain's --name to replace it", c.describeHeld())
+	case len(c.excluded) > 0:
+		c.Problemf("--exclude leaves no device to pass through")
+	case len(topo.GPUs(c.host.Devices)) > 0:
+		c.Problemf("--device %s needs GPUs to be near to; add them, as in --device gpu0,%[1]s", nearestNICs)
+	default:
+		c.Problemf("the host has no compute GPU; name the devices to pass through with --device ('vmtopo scan' lists them)")
 	}
 }

@@ -1,14 +1,13 @@
-// Package devices decides which of a host's PCI functions go to a guest, and
-// which NIC serves which GPU.
+// Package devices decides which of a host's PCI functions go to a guest.
 package devices
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -25,40 +24,38 @@ type Request struct {
 type Result struct {
 	Devices          []hostscan.Device // in address order
 	Forced, Excluded []hostscan.Address
-	Notes            []string
 }
 
 type set map[hostscan.Address]bool
 
 type chooser struct {
+	*remark.Log
 	host                     *hostscan.Host
 	name                     topo.Names
 	base                     []hostscan.Address
 	held                     map[hostscan.Address]string
 	passedOver               set // held devices that would have been chosen
 	chosen, excluded, forced set
-	problems                 []error
-	notes                    []string
 }
 
-// Choose applies req to h. With an error it still returns what it could choose,
+// Choose applies req to h. After a problem it still returns what it could choose,
 // so that the caller can report the problems of later steps as well.
-func Choose(h *hostscan.Host, req Request) (Result, error) {
-	c := &chooser{host: h, name: topo.NamesOf(h), base: req.Base, held: req.Held, passedOver: set{}}
+func Choose(h *hostscan.Host, req Request, log *remark.Log) Result {
+	c := &chooser{Log: log, chosen: set{}, host: h, name: topo.NamesOf(h), base: req.Base, held: req.Held, passedOver: set{}}
+	earlier := len(log.Problems)
 	wanted := split(req.Devices)
 	c.excluded = c.resolveAll("--exclude", split(req.Exclude))
 	c.forced = c.resolveAll("--force-device", split(req.Force))
 	if len(wanted) == 0 {
-		c.chosen, wanted = set{}, []string{nearestNICs}
+		wanted = []string{nearestNICs}
 		c.takeFree(topo.Physical(h.OfKind(hostscan.KindGPU)))
 		c.take(topo.Filter(h.Devices, func(d hostscan.Device) bool { return slices.Contains(req.Base, d.Address) }))
 	} else {
-		c.chosen = set{}
 		c.take(c.devices(c.resolveAll("--device", wanted)))
 	}
 	for _, d := range c.devices(c.forced) {
 		if c.excluded[d.Address] {
-			c.problem("%s is both excluded and forced; drop it from --exclude or from --force-device", c.name.Full(d.Address))
+			c.Problemf("%s is both excluded and forced; drop it from --exclude or from --force-device", c.name.Full(d.Address))
 		}
 	}
 	c.take(c.devices(c.forced))
@@ -68,16 +65,12 @@ func Choose(h *hostscan.Host, req Request) (Result, error) {
 	c.grow()
 	c.takeFabric()
 	c.grow()
-	c.check()
-	return Result{c.devices(c.chosen), topo.Addresses(c.devices(c.forced)), topo.Addresses(c.devices(c.excluded)), c.notes}, errors.Join(c.problems...)
-}
-
-func (c *chooser) problem(format string, args ...any) {
-	c.problems = append(c.problems, fmt.Errorf(format, args...))
-}
-
-func (c *chooser) note(format string, args ...any) {
-	c.notes = append(c.notes, fmt.Sprintf(format, args...))
+	if len(c.chosen) > 0 {
+		c.check()
+	} else if len(log.Problems) == earlier {
+		c.explainNoChoice()
+	}
+	return Result{c.devices(c.chosen), topo.Addresses(c.devices(c.forced)), topo.Addresses(c.devices(c.excluded))}
 }
 
 func (c *chooser) devices(s set) []hostscan.Device {
@@ -109,7 +102,7 @@ func (c *chooser) resolveAll(flag string, selectors []string) set {
 	for _, selector := range selectors {
 		if strings.EqualFold(selector, nearestNICs) {
 			if flag != "--device" {
-				c.problem("%s %s: that selector goes only with --device; give nics, or name them", flag, nearestNICs)
+				c.Problemf("%s %s: that selector goes only with --device; give nics, or name them", flag, nearestNICs)
 			}
 			continue
 		}
@@ -122,7 +115,7 @@ func (c *chooser) resolveAll(flag string, selectors []string) set {
 			err = errors.New("the host has none")
 		}
 		if err != nil {
-			c.problem("%s %q: %v; 'vmtopo scan' lists the devices", flag, selector, err)
+			c.Problemf("%s %q: %v; 'vmtopo scan' lists the devices", flag, selector, err)
 		}
 		for _, d := range devices {
 			found[d.Address] = true
@@ -133,11 +126,11 @@ func (c *chooser) resolveAll(flag string, selectors []string) set {
 
 func (c *chooser) resolveBase(flag string, found set) {
 	if len(c.base) == 0 {
-		c.problem("%s %s needs a --base domain that passes PCI devices through", flag, baseDevices)
+		c.Problemf("%s %s needs a --base domain that passes PCI devices through", flag, baseDevices)
 	}
 	for _, address := range c.base {
 		if _, err := resolveAddress(c.host, address); err != nil {
-			c.problem("%s %s: %v; check that the domain belongs to this host", flag, baseDevices, err)
+			c.Problemf("%s %s: %v; check that the domain belongs to this host", flag, baseDevices, err)
 		}
 		found[address] = true
 	}
@@ -162,9 +155,9 @@ func (c *chooser) takeFabric() {
 	case len(taken) == len(gpus):
 		c.take(fabric)
 	case slices.ContainsFunc(fabric, func(d hostscan.Device) bool { return c.chosen[d.Address] }):
-		c.problem("the NVSwitches serve all %d GPUs, and only %d are chosen; choose them all, or leave the switches on the host with --exclude fabric", len(gpus), len(taken))
+		c.Problemf("the NVSwitches serve all %d GPUs, and only %d are chosen; choose them all, or leave the switches on the host with --exclude fabric", len(gpus), len(taken))
 	default:
-		c.note("the NVSwitches stay on the host, since %d of %d GPUs are chosen; for NVLink these must form one Fabric Manager partition, activated before the guest starts", len(taken), len(gpus))
+		c.Notef("the NVSwitches stay on the host, since %d of %d GPUs are chosen; for NVLink these must form one Fabric Manager partition, activated before the guest starts", len(taken), len(gpus))
 	}
 }
 
@@ -176,8 +169,11 @@ func (c *chooser) grow() {
 		for _, d := range c.devices(c.chosen) {
 			c.take(topo.Filter(c.host.Devices, func(other hostscan.Device) bool {
 				sameCard := d.Address.SameSlot(other.Address) && d.PF == nil && other.PF == nil
-				// QEMU offers PCIe atomics, which ROCm needs, only to a lone function.
-				return (sameCard || topo.SameGroup(d, other)) && (!sameCard || !topo.IsAMDGPU(d))
+				if sameCard {
+					// QEMU offers PCIe atomics, which ROCm needs, only to a lone function.
+					return !topo.IsAMDGPU(d)
+				}
+				return topo.SameGroup(d, other)
 			}))
 		}
 	}

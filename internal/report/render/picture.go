@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/libvirt/guestview"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report/svg"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -21,11 +21,11 @@ func Picture(h *hostscan.Host) string {
 
 // Pictures draws a host and its guest narrowly enough to stand side by side. The
 // guest's devices bear the host's names. If passed is empty, each side has its own.
-func Pictures(host, guest *hostscan.Host, passed []guestview.Passed) (hostSVG, guestSVG string) {
+func Pictures(host, guest *hostscan.Host, passed []plan.Device) (hostSVG, guestSVG string) {
 	const room = 250
 	name := topo.NamesOf(host)
 	unpassed := func(a hostscan.Address) bool {
-		return len(passed) > 0 && !slices.ContainsFunc(passed, func(p guestview.Passed) bool { return p.Host == a })
+		return len(passed) > 0 && !slices.ContainsFunc(passed, func(p plan.Device) bool { return p.Host == a })
 	}
 	// The host's own drives and Ethernet ports would push its rows out of line with the guest's.
 	pruned := *host
@@ -39,7 +39,7 @@ func Pictures(host, guest *hostscan.Host, passed []guestview.Passed) (hostSVG, g
 		return product(it.device), false
 	}}
 	right := drawing{host: guest, name: topo.NamesOf(guest), room: room, caption: func(it *item) (string, bool) {
-		if i := slices.IndexFunc(passed, func(p guestview.Passed) bool { return p.Guest == it.device.Address }); i >= 0 {
+		if i := slices.IndexFunc(passed, func(p plan.Device) bool { return p.Guest == it.device.Address }); i >= 0 {
 			return "the host's " + passed[i].Host.String(), false
 		}
 		return product(it.device), len(passed) > 0

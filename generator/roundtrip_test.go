@@ -1,0 +1,60 @@
+package generator_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+func TestReadingWhatWasWrittenGivesTheSameGuest(t *testing.T) {
+	base := readBase(t)
+	rapid.Check(t, func(t *rapid.T) {
+		h, public := randomCase(t)
+		h.Processor.Vendor = rapid.SampledFrom([]string{"GenuineIntel", "AuthenticAMD"}).Draw(t, "vendor")
+		spec := plan.Spec{
+			Devices: public.Devices, Switches: pcie.Mode(public.Switches), ForceDevices: []string{"gpu0"},
+			Hugepages:      rapid.SampledFrom([]plan.Hugepages{"1G", "2M", "none"}).Draw(t, "pages"),
+			LibvirtVersion: rapid.SampledFrom([]string{"8.5", "9.0"}).Draw(t, "libvirt"),
+			NoKVM:          rapid.Bool().Draw(t, "emulated"), GPUDirectClique: true,
+		}
+		if rapid.Bool().Draw(t, "on a base") {
+			spec.Base = base
+		}
+		if rapid.Bool().Draw(t, "every core") { // which may need a guest IOMMU
+			spec.MaxVCPUs = 4096
+			for i := range h.Devices {
+				h.Devices[i].IOMMUGroup = new(i) // a guest IOMMU cannot have a shared group
+			}
+			spec.VCPUs = len(generate(t, h, public).guest.Cells) * (len(h.Nodes[0].CPUs()) - len(h.Nodes[0].Cores[0].Threads))
+		}
+		written, err := libvirt.Generate(h, spec, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		read, err := libvirt.Read(written.XML)
+		if diff := cmp.Diff(written.Guest, read); diff != "" || err != nil {
+			t.Fatalf("%v (-planned +read):\n%s", err, diff)
+		}
+	})
+}
+
+// Linux looks at a slot's other functions only if function 0 says that there are some.
+func TestFunctionZeroAnnouncesTheRestOfItsCard(t *testing.T) {
+	h := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.NIC(2))).Host(t)
+	var got []string
+	for _, hostdev := range generate(t, h, generator.Spec{}).dom.Devices.Hostdevs {
+		got = append(got, fmt.Sprintf("%d:%s", *hostdev.Address.PCI.Function, hostdev.Address.PCI.MultiFunction))
+	}
+	if want := []string{"0:", "0:on", "1:"}; !slices.Equal(got, want) {
+		t.Errorf("functions and their multifunction attribute: %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,66 @@
+// Package check says whether a host is ready for a domain. Start at [Run].
+package check
+
+import (
+	"context"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/report"
+)
+
+// Run checks the host for the domain in the file at path, or without one for the domain that generate would write.
+func Run(ctx context.Context, path string, req planning.Request) (report.Report, error) {
+	in, domain, err := planning.OpenDomain(ctx, path, req)
+	if err != nil {
+		return report.Report{}, err
+	}
+	r := report.Report{
+		Subject:  "the host, for " + domain.Name,
+		Findings: hostcheck.Run(in.Host, domain.Guest, stackOf(ctx, in.From, req.URI)),
+		Exhibits: report.Predict(in.Host, domain.Guest),
+	}
+	if path != "" {
+		return r, nil
+	}
+	// A plan that was made just now cannot be out of date.
+	r.Findings = slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f.ID == finding.HostChanged })
+	if seen := r.Exhibits.Guest; seen != nil && in.SizesAssumed {
+		seen.AddGap("the source lacks the host's", hostscan.FactCores)
+		for i, node := range seen.Nodes {
+			seen.Nodes[i] = hostscan.Node{ID: node.ID}
+		}
+	}
+	return r, nil
+}
+
+// BeforeStart checks the machine that a daemon runs on, for a domain that is about to start there.
+func BeforeStart(ctx context.Context, client *libvirtd.Client, domainXML []byte) (name string, findings finding.List, err error) {
+	g, err := libvirt.Read(domainXML)
+	if len(g.Devices) == 0 {
+		return g.Name, nil, nil
+	}
+	if err != nil {
+		return "", nil, exit.Input(err)
+	}
+	src, err := source.OfDaemon(client.URI(), client.Local())
+	if err != nil {
+		return "", nil, err
+	}
+	runner, err := source.Shell(src)
+	if err != nil {
+		return "", nil, err
+	}
+	host, err := source.Open(ctx, src, nil)
+	if err != nil {
+		return "", nil, err
+	}
+	return g.Name, hostcheck.Run(host, g, readStack(ctx, client, runner)), nil
+}

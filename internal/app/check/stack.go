@@ -1,0 +1,66 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+)
+
+// stackOf reads the software of the host that src names, through the daemon at
+// uri. It asks no daemon that may be another machine's.
+func stackOf(ctx context.Context, src, uri string) hostcheck.Stack {
+	remote := strings.HasPrefix(src, "ssh://")
+	if src != "" && !remote {
+		return hostcheck.Stack{}
+	}
+	if remote && uri == "" {
+		return hostcheck.Stack{Reason: "--connect does not name that host's libvirt"}
+	}
+	host, err := source.Shell(src)
+	if err != nil {
+		return hostcheck.Stack{Reason: err.Error()}
+	}
+	client, err := libvirtd.Connect(ctx, uri)
+	if err != nil {
+		return hostcheck.Stack{Reason: err.Error()}
+	}
+	defer func() { _ = client.Close() }()
+	if client.Local() == remote {
+		return hostcheck.Stack{Reason: "the daemon at " + client.URI() + " is not on the host that was read; give --from and --connect for the same machine"}
+	}
+	return readStack(ctx, client, host)
+}
+
+// readStack asks a daemon, and the machine that it runs on. What cannot be had stays unknown.
+func readStack(ctx context.Context, client *libvirtd.Client, host shell.Runner) hostcheck.Stack {
+	var s hostcheck.Stack
+	var d hostcheck.Daemon
+	var domains []libvirtd.Domain
+	var errs [3]error
+	d.Libvirt, errs[0] = client.Version(ctx)
+	d.QEMU, errs[1] = client.QEMUVersion(ctx)
+	domains, errs[2] = client.Domains(ctx)
+	for _, other := range domains {
+		d.Domains = append(d.Domains, hostcheck.Domain{
+			Name: other.Name, Running: other.Running, Live: libvirt.Passed(other.Live), Configured: libvirt.Passed(other.Config),
+		})
+	}
+	if err := cmp.Or(errs[:]...); err != nil {
+		s.Reason = err.Error()
+	} else {
+		s.Daemon = &d
+	}
+	// The firmware image does not hold its release.
+	const query = `dpkg-query -W -f '${Version}' ovmf 2>/dev/null || rpm -q --qf '%{VERSION}' edk2-ovmf`
+	if result, err := host.Run(ctx, shell.Script{Text: query, Timeout: 30 * time.Second}); err == nil && result.Status == 0 {
+		s.OVMF = string(result.Stdout)
+	}
+	return s
+}

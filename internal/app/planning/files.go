@@ -1,0 +1,65 @@
+package planning
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Files returns what --out-dir holds.
+func (in *Inputs) Files(domain *libvirt.Domain) ([]atomicfile.File, error) {
+	settings, err := hostSettings(in.Host, domain.Guest)
+	return []atomicfile.File{
+		{Name: "domain.xml", Data: domain.XML, Mode: in.DomainMode()},
+		{Name: "nccl-topo.xml", Data: domain.NCCLFile, Mode: 0o644},
+		{Name: "guest.env", Data: domain.EnvFile, Mode: 0o644},
+		{Name: "host-settings.json", Data: settings, Mode: 0o644},
+	}, err
+}
+
+// DomainMode is the mode for a new file that holds the domain. A base's passwords end up in it.
+func (in *Inputs) DomainMode() fs.FileMode {
+	if in.Base != nil {
+		return 0o600
+	}
+	return 0o644
+}
+
+// hostSettings returns host-settings.json: what the host must provide that a domain cannot say.
+func hostSettings(h *hostscan.Host, g *plan.Guest) ([]byte, error) {
+	type acs struct {
+		Port    hostscan.Address `json:"port"`
+		NIC     hostscan.Address `json:"nic"`
+		Control string           `json:"control"`
+	}
+	type pages struct {
+		Node     *hostscan.NodeID `json:"node,omitempty"`
+		PageSize hostscan.Size    `json:"page_size"`
+		Count    int              `json:"count"`
+	}
+	file := struct {
+		Format    string             `json:"format"`
+		Version   int                `json:"version"`
+		Domain    string             `json:"domain"`
+		VFIO      []hostscan.Address `json:"vfio"`
+		ATS       []hostscan.Address `json:"ats"`
+		ACS       []acs              `json:"acs"`
+		Hugepages []pages            `json:"hugepages"`
+	}{"vmtopo-host-settings", 1, g.Name, g.Addresses(), topo.Addresses(topo.NICs(g.HostDevices(h))), []acs{}, []pages{}}
+	for _, port := range topo.DirectPorts(h, g.HostDevices(h)) {
+		file.ACS = append(file.ACS, acs{port.Address, port.NIC, fmt.Sprintf("%#02x", uint16(topo.WantedACS))})
+	}
+	for _, m := range g.Claims(h) {
+		if m.PageSize > 0 {
+			file.Hugepages = append(file.Hugepages, pages{m.Node, m.PageSize, m.Pages()})
+		}
+	}
+	text, err := json.MarshalIndent(file, "", "  ")
+	return append(text, '\n'), err
+}

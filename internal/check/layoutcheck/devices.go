@@ -1,0 +1,134 @@
+package layoutcheck
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// addresses checks that each device is where the plan put it.
+func (c comparison) addresses() finding.List {
+	if c.guest.Record == nil {
+		return nil
+	}
+	check := finding.Check{ID: finding.DeviceAddress, Noun: "device", Expected: "at the guest address that the plan gives"}
+	name := topo.NamesOf(c.host)
+	for _, planned := range c.guest.Record.Devices {
+		switch now := c.guest.Device(planned.Host); {
+		case now == nil:
+			check.Fail(name.Full(planned.Host), "at "+planned.Guest.String(), "not passed through", Regenerate)
+		case now.Guest != planned.Guest:
+			check.Fail(name.Full(planned.Host), "at "+planned.Guest.String()+", where the NCCL file has it", "at "+now.Guest.String(), Regenerate)
+		default:
+			check.Pass(name.Full(planned.Host), "as planned")
+		}
+	}
+	for _, p := range c.guest.Devices {
+		if c.guest.Record.Of(p.Host) == nil {
+			check.Warn(name.Full(p.Host), "in the plan", "added since, at "+p.Guest.String(), Regenerate)
+		}
+	}
+	return check.Findings()
+}
+
+// nodes checks that each device's guest node is backed by its host node.
+func (c comparison) nodes() finding.List {
+	check := finding.Check{ID: finding.DeviceNode, Noun: "device", Expected: "in the guest cell that its host node backs"}
+	name := topo.NamesOf(c.host)
+	for _, d := range c.passed() {
+		subject, guest := name.Full(d.Address), c.inGuest(d.Address)
+		node, known := c.host.NodeOf(d.Address)
+		if guest == nil {
+			check.Skip(subject, "the guest does not have it")
+			continue
+		}
+		want := topo.HomeNode(c.host, node)
+		expected := fmt.Sprintf("in a cell on host node %d", want)
+		switch cell, inCell := c.seen.NodeOf(guest.Address); {
+		case !known:
+			check.Skip(subject, "the host reports no NUMA node for it")
+		case !inCell:
+			check.Fail(subject, expected, "in no cell", Regenerate)
+		case len(topo.UsableNodes(c.host)) == 1, slices.Equal(c.guest.Binding(cell), []hostscan.NodeID{want}):
+			check.Pass(subject, "as on the host")
+		case len(c.guest.Binding(cell)) == 0:
+			check.Skip(subject, "its cell is bound to no host node")
+		default:
+			check.Fail(subject, expected, fmt.Sprintf("in cell %d, on host %s", cell, topo.NodeList(c.guest.Binding(cell))), Regenerate)
+		}
+	}
+	return check.Findings()
+}
+
+// classes checks the path class of each pair of GPUs and NICs, as classOf gives
+// it for two guest addresses, against what the mode promises.
+func (c comparison) classes(id finding.ID, classOf ClassOf) finding.List {
+	mode, name, rails := c.guest.Switches(c.host), topo.NamesOf(c.host), c.rails()
+	check := finding.Check{ID: id, Noun: "pair", Expected: map[pcie.Mode]string{
+		pcie.Auto:   "the host's path class, or PIX for PXB",
+		pcie.Mirror: "the host's path class",
+		pcie.None:   "the host's path class, or PHB for PIX and PXB",
+	}[mode]}
+	for i, a := range rails {
+		for _, b := range rails[i+1:] {
+			subject := name.Full(a.Address) + " and " + name.Full(b.Address)
+			guestA, guestB := c.inGuest(a.Address), c.inGuest(b.Address)
+			if guestA == nil || guestB == nil {
+				check.Skip(subject, "the guest does not have both")
+				continue
+			}
+			switch onHost, inGuest := c.hostClass(a.Address, b.Address), classOf(guestA.Address, guestB.Address); {
+			case inGuest == "":
+			case onHost == hostscan.PathUnknown:
+				check.Skip(subject, "the source lacks their NUMA nodes or root buses")
+			case mode.Keeps(onHost, inGuest):
+				check.Pass(subject, "kept")
+			default:
+				check.Fail(subject, string(onHost)+", as on the host", string(inGuest), Regenerate)
+			}
+		}
+	}
+	return check.Findings()
+}
+
+// hostClass is the host's class for a pair, where nodes that can share only one cell count as one.
+func (c comparison) hostClass(a, b hostscan.Address) hostscan.PathClass {
+	class := c.host.Path(a, b)
+	nodeA, _ := c.host.NodeOf(a)
+	nodeB, _ := c.host.NodeOf(b)
+	if class == hostscan.SYS && topo.HomeNode(c.host, nodeA) == topo.HomeNode(c.host, nodeB) {
+		return hostscan.NODE
+	}
+	return class
+}
+
+// bars checks that firmware or kernel found room for every memory BAR.
+func (c comparison) bars() finding.List {
+	check := finding.Check{ID: finding.DeviceBARs, Noun: "device", Expected: "every memory BAR assigned"}
+	name := topo.NamesOf(c.host)
+	for _, d := range c.passed() {
+		guest := c.inGuest(d.Address)
+		if guest == nil || guest.BARs == nil {
+			check.Skip(name.Full(d.Address), "the guest's BARs could not be read")
+			continue
+		}
+		// Linux clears a BAR that it cannot place, so the host's list must say what to expect.
+		missing := slices.DeleteFunc(slices.Concat(d.BARs, guest.BARs), func(want hostscan.BAR) bool {
+			return want.IO || slices.ContainsFunc(guest.BARs, func(b hostscan.BAR) bool { return b.Index == want.Index && !b.Unassigned })
+		})
+		const remedy = "the 64-bit window is too small or the address width too narrow; 'vmtopo generate --base DOMAIN.xml --device base' sizes both"
+		switch {
+		case len(missing) > 0:
+			check.Fail(name.Full(d.Address), "", fmt.Sprintf("BAR %d, of %s, has no address", missing[0].Index, missing[0].Size), remedy)
+		case d.BARs == nil:
+			check.Skip(name.Full(d.Address), "the host's scan does not list its BARs")
+		default:
+			check.Pass(name.Full(d.Address), "assigned")
+		}
+	}
+	return check.Findings()
+}

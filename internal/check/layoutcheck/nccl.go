@@ -1,0 +1,91 @@
+package layoutcheck
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// ncclPaths looks at each GPU's path to the NIC that the host pairs it with.
+func (c comparison) ncclPaths() finding.List {
+	hop := finding.Check{ID: finding.NCCLHop, Noun: "GPU", Expected: "no hop between emulated switches on the way to its NIC"}
+	model := finding.Check{ID: finding.NCCLModel, Noun: "GPU", Expected: "NCCL rates the path to its NIC as on the host"}
+	views, name, pairs := nccl.ViewsOf(c.host, c.seen, c.guest.NCCLFile), topo.NamesOf(c.host), topo.Pairs(c.host, c.passed())
+	for _, gpu := range topo.GPUs(c.passed()) {
+		nic, paired := pairs[gpu.Address]
+		if !paired {
+			continue
+		}
+		subject := name.Full(gpu.Address) + " and " + name.Full(nic)
+		inGuest := [2]hostscan.Address{c.inGuest(gpu.Address).Address, c.inGuest(nic).Address}
+		rating := views.Rate([2]hostscan.Address{gpu.Address, nic}, inGuest)
+		const crossing = "the path crosses emulated switches, which NCCL rates at 3 GB/s"
+		switch {
+		case rating.Guest.Type != "PXB":
+			hop.Pass(subject, "there is none")
+		case rating.WithFile != nil:
+			hop.Warn(subject, "", crossing+" unless it reads the domain's NCCL file", "see that the guest gets the file, or generate with --switches auto")
+		default:
+			hop.Fail(subject, "", crossing, Regenerate)
+		}
+		observed, used := "by a model of NCCL: "+rating.String(), rating.InUse()
+		switch {
+		case topo.Rank(used.Type) > topo.Rank(rating.Host.Type),
+			used.Bandwidth > 0 && used.Bandwidth < rating.Host.Bandwidth:
+			model.Warn(subject, "", observed, Regenerate)
+		case used.Bandwidth == 0 || rating.Host.Bandwidth == 0:
+			model.Skip(subject, observed)
+		default:
+			model.Pass(subject, observed)
+		}
+	}
+	return append(hop.Findings(), model.Findings()...)
+}
+
+func (c comparison) nearestNICs() finding.List {
+	check := finding.Check{ID: finding.GPUNIC, Noun: "GPU", Expected: "one of its nearest NICs in the guest"}
+	name, all, passed := topo.NamesOf(c.host), c.host.OfKind(hostscan.KindNIC), topo.Addresses(c.passed())
+	for _, gpu := range topo.GPUs(c.passed()) {
+		nearest := topo.Addresses(topo.Nearest(c.host, gpu.Address, all))
+		switch {
+		case len(nearest) == 0:
+		case slices.ContainsFunc(nearest, func(nic hostscan.Address) bool { return slices.Contains(passed, nic) }):
+			check.Pass(name.Full(gpu.Address), "it has one")
+		default:
+			check.Warn(name.Full(gpu.Address), "", fmt.Sprintf("%s, at %s, is not passed through", name.Full(nearest[0]), c.host.Path(gpu.Address, nearest[0])),
+				"add --device nearest-nics, unless another guest has that NIC")
+		}
+	}
+	return check.Findings()
+}
+
+// NCCLFile checks the file that NCCL will find in a running guest, if one exists, against the domain's.
+func NCCLFile(h *hostscan.Host, g *plan.Guest, got string, exists bool) finding.List {
+	const (
+		subject = "NCCL's topology file"
+		copyIt  = "systemd 252 and later write it at boot; on an older guest copy nccl-topo.xml in, and set NCCL_TOPO_FILE in /etc/nccl.conf"
+	)
+	check := finding.Check{ID: finding.GuestNCCLFile, Expected: "the domain's file, where NCCL looks for it"}
+	want, carried, mode := g.NCCLFile, g.NCCLFile != nil, g.Switches(h)
+	switch {
+	case !carried && exists:
+		check.Skip(subject, "the guest has one, but the domain carries none to compare it with")
+	case !carried:
+		check.Warn(subject, "a file that gives the host's links", "there is none, so NCCL rates the emulated ones", Regenerate)
+	case !exists && mode == pcie.Auto: // the tree alone still pairs each GPU with its NIC
+		check.Warn(subject, "", "it is missing", copyIt)
+	case !exists:
+		check.Fail(subject, "", "it is missing, and --switches "+string(mode)+" relies on it", copyIt)
+	case got != string(want):
+		check.Fail(subject, "", "the guest has a different one", "remove the stale file or NCCL_TOPO_FILE setting; "+copyIt)
+	default:
+		check.Pass(subject, "in place")
+	}
+	return check.Findings()
+}

@@ -1,0 +1,59 @@
+package layoutcheck
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+)
+
+// soundness covers what libvirt accepts and QEMU or the firmware then trips over.
+func soundness(g *plan.Guest, predicting error) finding.List {
+	const subject = "the PCI tree"
+	ranges := finding.Check{ID: finding.TreeBuses, Expected: "a range of bus numbers for each expander that its tree fits in"}
+	tree := finding.Check{ID: finding.TreeSound, Expected: "controllers that QEMU can create"}
+	if overlap, ok := errors.AsType[*pcie.OverlapError](predicting); ok {
+		ranges.Fail(subject, "", overlap.Error(), Regenerate)
+	} else if predicting != nil {
+		tree.Fail(subject, "", predicting.Error(), Regenerate)
+	} else {
+		ranges.Pass(subject, "no ranges overlap")
+	}
+	chassis := map[int]pcie.Index{}
+	for _, c := range g.Controllers {
+		name := fmt.Sprint("PCI controller ", c.Index)
+		if c.Plug.IsSet() && c.Plug.Controller >= c.Index {
+			tree.Fail(name, "a higher index than its parent's", fmt.Sprint("it is plugged into controller ", c.Plug.Controller), Regenerate)
+		}
+		if !c.Model.IsPort() {
+			continue
+		}
+		if other, used := chassis[c.Chassis]; used {
+			tree.Fail(name, "a chassis number of its own", fmt.Sprintf("it shares chassis %d with controller %d", c.Chassis, other), Regenerate)
+		}
+		chassis[c.Chassis] = c.Index
+	}
+	if len(tree.Findings()) == 0 {
+		tree.Pass(subject, "sound")
+	}
+	return append(ranges.Findings(), tree.Findings()...)
+}
+
+func ioSpace(g *plan.Guest) finding.List {
+	const subject = "hot-pluggable ports"
+	windows := g.Platform().Limits().IOWindows
+	check := finding.Check{ID: finding.TreeIOSpace, Expected: fmt.Sprint("at most ", windows)}
+	ports := len(slices.DeleteFunc(slices.Clone(g.Controllers), func(c pcie.Controller) bool { return !c.Model.IsPort() || c.NoHotplug }))
+	switch observed := fmt.Sprint("there are ", ports); {
+	case ports <= windows:
+		check.Pass(subject, observed)
+	case g.Platform().ReservesIO(g.Machine):
+		check.Fail(subject, "", observed+", and this machine type reserves I/O space for each", Regenerate)
+	default:
+		check.Warn(subject, "", observed+"; OVMF before 2023.08 reserves I/O space for each, and when that runs out bridges lose their memory too", Regenerate)
+	}
+	return check.Findings()
+}

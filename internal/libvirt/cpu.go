@@ -1,0 +1,86 @@
+package libvirt
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+)
+
+// writeCPU passes the host's CPU through: NCCL judges the links between nodes by its model.
+func (d document) writeCPU(g *plan.Guest, log *remark.Log) {
+	replace(d.node, xmltree.Newf(`<vcpu placement="static">%d</vcpu>`, g.CPU.Count))
+	cpu, mode := ensure(d.node, "cpu"), "host-passthrough"
+	if g.Emulated {
+		mode = "maximum"
+	}
+	hadModel := cpu.RemoveAll("model")
+	if old := cpu.Attr("mode"); old != mode && (old != "" || hadModel) {
+		log.Notef("--base: the CPU mode %s becomes %s", cmp.Or(old, "custom"), mode)
+	}
+	cpu.SetAttr("mode", mode)
+	cpu.SetAttr("check", "none")
+	cpu.SetAttr("match", "")
+	cpu.RemoveAll("vendor", "cache", "maxphysaddr")
+	replace(cpu, xmltree.Newf(`<topology sockets="%d" cores="%d" threads="%d"/>`, g.Sockets, g.Cores, g.Threads))
+	if g.CPU.HostCaches {
+		add(cpu, xmltree.Newf(`<cache mode="passthrough"/>`))
+	}
+	if g.CPU.AddressBits > 0 {
+		add(cpu, xmltree.Newf(`<maxphysaddr mode="emulate" bits="%d"/>`, g.CPU.AddressBits))
+	} else if g.CPU.SetsWidth {
+		add(cpu, xmltree.Newf(`<maxphysaddr mode="passthrough"/>`))
+	}
+	if g.CPU.TopoExt {
+		withAttr(cpu.All("feature"), "name", "topoext").Remove()
+		add(cpu, xmltree.Newf(`<feature policy="require" name="topoext"/>`))
+	}
+}
+
+func (d document) writePins(g *plan.Guest) {
+	tune := ensure(d.node, "cputune")
+	tune.RemoveAll("vcpupin", "emulatorpin", "iothreadpin")
+	for _, vcpu := range slices.Sorted(maps.Keys(g.Pins)) {
+		add(tune, xmltree.Newf(`<vcpupin vcpu="%d" cpuset="%s"/>`, vcpu, idset.Format(g.Pins[vcpu])))
+	}
+	if own := idset.Format(g.Housekeeping); own != "" {
+		add(tune, xmltree.Newf(`<emulatorpin cpuset="%s"/>`, own))
+		for _, id := range d.ioThreads() {
+			add(tune, xmltree.Newf(`<iothreadpin iothread="%d" cpuset="%s"/>`, id, own))
+		}
+	}
+	removeIfEmpty(tune)
+}
+
+// ioThreads lists the domain's I/O threads: those it names, then the lowest free ids.
+func (d document) ioThreads() []int {
+	var ids []int
+	for _, thread := range d.All("iothreadids", "iothread") {
+		ids = append(ids, number(thread.Attr("id")))
+	}
+	for id, count := 1, min(number(d.Find("iothreads").Value()), 1024); len(ids) < count; id++ {
+		if !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// writeIOMMU gives the guest interrupt remapping. Intel's model serves on AMD hosts too.
+func (d document) writeIOMMU() {
+	ensure(d.node, "features", "ioapic").SetAttr("driver", "qemu")
+	replace(d.devices(), xmltree.Newf(`<iommu model="intel"><driver intremap="on" caching_mode="on" eim="on" iotlb="on" aw_bits="48"/></iommu>`))
+	// With ATS, vhost can cache the translations of virtio disks and interfaces.
+	for _, device := range d.devices().Children {
+		isVirtioDisk := device.Name == "disk" && device.Find("target").Attr("bus") == "virtio"
+		isVirtioNIC := device.Name == "interface" && device.Find("model").Attr("type") == "virtio"
+		if isVirtioDisk || isVirtioNIC {
+			ensure(device, "driver").SetAttr("iommu", "on")
+			ensure(device, "driver").SetAttr("ats", "on")
+		}
+	}
+}

@@ -1,0 +1,130 @@
+// Package libvirt turns libvirt's domain XML into a [plan.Guest], and back.
+//
+// Start at [Read] and [Generate]. A domain is never rewritten from a model of
+// it: the user's own text is edited through xmltree, so whatever vmtopo does not
+// know stays as it is. domaindiff compares two domains.
+package libvirt
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+)
+
+type node = xmltree.Node
+
+const (
+	qemuNamespace = "http://libvirt.org/schemas/domain/qemu/1.0"
+	qemu          = "{" + qemuNamespace + "}"
+)
+
+// document is a domain's XML.
+type document struct{ *node }
+
+func parse(text []byte) (document, error) {
+	text = bytes.TrimSpace(input.Unwrap(text))
+	if len(text) == 0 {
+		return document{}, errors.New("it holds no XML; 'virsh dumpxml --inactive NAME' prints a domain")
+	}
+	root, err := xmltree.Parse(string(text) + "\n")
+	if err == nil && root.Name != "domain" {
+		err = fmt.Errorf("it holds <%s>, not <domain>", root.Name)
+	}
+	if err != nil {
+		return document{}, notADomain(err)
+	}
+	return document{root}, nil
+}
+
+func notADomain(cause error) error {
+	return fmt.Errorf("it is not a libvirt domain: %w; 'virsh dumpxml --inactive NAME' prints one", cause)
+}
+
+func (d document) devices() *node { return ensure(d.node, "devices") }
+
+// order gives, by parent, the sequence in which libvirt writes elements. It reads
+// them in any order, but people look for them in this one.
+var order = map[string][]string{
+	"domain": strings.Fields(`name uuid genid title description metadata memory memtune memoryBacking vcpu iothreads iothreadids
+		cputune numatune sysinfo os features cpu clock pm devices`),
+	"devices":       strings.Fields(`emulator disk controller interface serial console channel input graphics video hostdev memballoon rng iommu`),
+	"cputune":       {"shares", "vcpupin", "emulatorpin", "iothreadpin"},
+	"memoryBacking": {"hugepages", "nosharepages", "locked", "source", "access", "allocation"},
+	"cpu":           {"topology", "cache", "maxphysaddr", "feature", "numa"},
+	"hostdev":       {"driver", "source", "boot", "rom", "alias", "address"},
+	"disk":          {"driver"},
+}
+
+// add puts child in its usual place in parent, after others of its name, and returns it.
+func add(parent, child *node) *node {
+	names := order[parent.Name]
+	rank := slices.Index(names, child.Name)
+	if rank < 0 {
+		return parent.Append(child)
+	}
+	at := 0
+	for i, sibling := range parent.Children {
+		if slices.Contains(names[:rank+1], sibling.Name) {
+			at = i + 1
+		}
+	}
+	return parent.Insert(at, child)
+}
+
+// replace is add, in place of any children of that name.
+func replace(parent, child *node) *node {
+	parent.RemoveAll(child.Name)
+	return add(parent, child)
+}
+
+// ensure returns the element at a path below parent, and adds what is missing of it.
+func ensure(parent *node, path ...string) *node {
+	for _, name := range path {
+		child := parent.Find(name)
+		if local, isQEMU := strings.CutPrefix(name, qemu); child == nil && isQEMU {
+			child = add(parent, xmltree.Newf(`<%s xmlns="%s"/>`, local, qemuNamespace))
+		} else if child == nil {
+			child = add(parent, xmltree.Newf("<%s/>", name))
+		}
+		parent = child
+	}
+	return parent
+}
+
+// withAttr returns the first of nodes whose attribute has the value, or nil.
+func withAttr(nodes []*node, name, value string) *node {
+	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.Attr(name) == value }); i >= 0 {
+		return nodes[i]
+	}
+	return nil
+}
+
+// number reads a decimal or hexadecimal value. libvirt takes an absent one for 0.
+func number(s string) int {
+	n, _ := strconv.ParseUint(strings.TrimSpace(s), 0, 32)
+	return int(n)
+}
+
+// sizeOf converts an amount in one of libvirt's units, of which KiB is the default.
+func sizeOf(amount uint, unit string) hostscan.Size {
+	unit = strings.ToLower(unit)
+	if unit == "" {
+		unit = "k"
+	}
+	step := hostscan.Size(1024)
+	if len(unit) == 2 && unit[1] == 'b' {
+		step = 1000
+	}
+	size := hostscan.Size(amount)
+	for range max(0, strings.IndexByte("bkmgtp", unit[0])) {
+		size *= step
+	}
+	return size
+}

@@ -1,0 +1,102 @@
+package libvirt
+
+import (
+	"cmp"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+)
+
+// addExtras applies the part of a spec that is no topology: identity, Secure Boot, disks and network.
+func (d document) addExtras(spec plan.Spec, log *remark.Log) {
+	name := d.Find("name").Value()
+	if spec.Name == "" && name == "" {
+		log.Problemf("--base has no <name>; give --name")
+	}
+	if spec.Name != "" && spec.Name != name && d.RemoveAll("uuid") {
+		log.Notef("--name makes this a new domain: it loses the UUID of %s, but has its disks, MACs and NVRAM, so never run both", name)
+	}
+	if spec.SecureBoot {
+		firmware := ensure(d.node, "os", "firmware")
+		firmware.RemoveAll("feature")
+		firmware.Append(xmltree.Newf(`<feature enabled="yes" name="secure-boot"/>`))
+		firmware.Append(xmltree.Newf(`<feature enabled="yes" name="enrolled-keys"/>`))
+		ensure(d.node, "features", "smm").SetAttr("state", "on")
+	}
+	d.addStorage(spec, log)
+	d.addNetwork(spec)
+}
+
+func (d document) addStorage(spec plan.Spec, log *remark.Log) {
+	for _, disk := range spec.Disks {
+		if disk.Format == "" && path.Ext(disk.Path) == ".qcow2" {
+			disk.Format = plan.DiskQCOW2
+		}
+		driver := xmltree.Newf(`<driver name="qemu" type="%s" cache="none" discard="unmap"/>`, cmp.Or(disk.Format, plan.DiskRaw))
+		if threads := d.ioThreads(); len(threads) > 0 {
+			driver.SetAttr("iothread", strconv.Itoa(threads[0]))
+		}
+		d.addDisk(disk.Path, "disk", driver, d.freeTarget("vd", "virtio"))
+	}
+	if spec.CDROM != "" {
+		d.addDisk(spec.CDROM, "cdrom", xmltree.Newf(`<driver name="qemu" type="raw"/>`), d.freeTarget("sd", "sata"), xmltree.Newf("<readonly/>"))
+	}
+	if spec.Base != nil {
+		return
+	}
+	if len(spec.Disks) == 0 {
+		log.Notef("the guest has no disk; --disk PATH adds one")
+	}
+	d.Find("os").Append(xmltree.Newf(`<boot dev="hd"/>`))
+	if spec.CDROM != "" {
+		d.Find("os").Append(xmltree.Newf(`<boot dev="cdrom"/>`))
+	}
+}
+
+// addDisk does nothing where the base has that disk already.
+func (d document) addDisk(file, device string, parts ...*node) {
+	kind, attr := "file", "file"
+	if strings.HasPrefix(file, "/dev/") && !strings.HasPrefix(file, "/dev/shm/") {
+		kind, attr = "block", "dev"
+	}
+	if sources := d.All("devices", "disk", "source"); withAttr(sources, "file", file) != nil || withAttr(sources, "dev", file) != nil {
+		return
+	}
+	disk := add(d.devices(), xmltree.Newf(`<disk type="%s" device="%s"><source %s="%s"/></disk>`, kind, device, attr, file))
+	for _, part := range parts {
+		add(disk, part)
+	}
+}
+
+// freeTarget returns a <target> with the first unused of vda, vdb, ... vdz, vdaa.
+func (d document) freeTarget(prefix, bus string) *node {
+	for n := 0; ; n++ {
+		suffix := ""
+		for i := n; i >= 0; i = i/26 - 1 {
+			suffix = string(rune('a'+i%26)) + suffix
+		}
+		if withAttr(d.All("devices", "disk", "target"), "dev", prefix+suffix) == nil {
+			return xmltree.Newf(`<target dev="%s" bus="%s"/>`, prefix+suffix, bus)
+		}
+	}
+}
+
+// addNetwork does nothing where the base has an interface on that network already.
+func (d document) addNetwork(spec plan.Spec) {
+	kind, name := "network", spec.Network
+	switch {
+	case spec.Bridge != "":
+		kind, name = "bridge", spec.Bridge
+	case name == "none", name == "" && spec.Base != nil:
+		return
+	case name == "":
+		name = "default"
+	}
+	if withAttr(d.All("devices", "interface", "source"), kind, name) == nil {
+		add(d.devices(), xmltree.Newf(`<interface type="%s"><source %[1]s="%s"/><model type="virtio"/></interface>`, kind, name))
+	}
+}

@@ -1,0 +1,85 @@
+package libvirt
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+)
+
+// windowKey is OVMF's setting for the size of the 64-bit window, in MiB. It takes
+// a raw QEMU argument, because libvirt refuses fw_cfg names under opt/ovmf.
+const windowKey = "opt/ovmf/X-PciMmio64Mb"
+
+func (d document) windowArg() *node {
+	args := d.All(qemu+"commandline", qemu+"arg")
+	if i := slices.IndexFunc(args, func(arg *node) bool { return strings.Contains(arg.Attr("value"), windowKey) }); i >= 0 {
+		return args[i]
+	}
+	return nil
+}
+
+func (d document) window() hostscan.Size {
+	_, value, _ := strings.Cut(d.windowArg().Attr("value"), "string=")
+	value, _, _ = strings.Cut(value, ",")
+	return hostscan.Size(number(value)) * hostscan.MiB
+}
+
+func (d document) writeWindow(size hostscan.Size) {
+	arg := d.windowArg()
+	if arg == nil {
+		commandline := ensure(d.node, qemu+"commandline")
+		commandline.Append(xmltree.Newf(`<arg value="-fw_cfg"/>`))
+		arg = commandline.Append(xmltree.Newf("<arg/>"))
+	}
+	arg.SetAttr("value", fmt.Sprintf("name=%s,string=%d", windowKey, size/hostscan.MiB))
+}
+
+// cliqueProperty tells NVIDIA's driver which GPUs may use peer-to-peer DMA.
+const cliqueProperty = "x-nv-gpudirect-clique"
+
+// override returns the QEMU properties that the domain sets on a device, or nil.
+func (d document) override(device *node) *node {
+	return withAttr(d.All(qemu+"override", qemu+"device"), "alias", device.Find("alias").Attr("name"))
+}
+
+// joinClique puts a GPU into clique 0. An override finds its device by a user alias.
+func (d document) joinClique(gpu *node, host hostscan.Address) {
+	if alias := ensure(gpu, "alias"); !strings.HasPrefix(alias.Attr("name"), "ua-") {
+		alias.SetAttr("name", "ua-gpu-"+strings.NewReplacer(":", "-", ".", "-").Replace(host.String()))
+	}
+	if d.override(gpu) == nil {
+		ensure(d.node, qemu+"override").Append(xmltree.Newf(`<device alias="%s"><frontend/></device>`, gpu.Find("alias").Attr("name")))
+	}
+	frontend := ensure(d.override(gpu), qemu+"frontend")
+	if withAttr(frontend.Children, "name", cliqueProperty) == nil {
+		frontend.Append(xmltree.Newf(`<property name="%s" type="unsigned" value="0"/>`, cliqueProperty))
+	}
+}
+
+// dropStaleOverrides removes the base's QEMU overrides for devices that are
+// gone, and warns of raw arguments that may name them.
+func (d document) dropStaleOverrides(log *remark.Log) {
+	for _, arg := range d.All(qemu+"commandline", qemu+"arg") {
+		if value := arg.Attr("value"); strings.Contains(value, "pci.") || strings.Contains(value, "hostdev") {
+			log.Notef("--base: the QEMU argument %q is kept, but the buses and hostdevs that it may name are renumbered; check it", value)
+		}
+	}
+	for _, override := range d.All(qemu+"override", qemu+"device") {
+		alias := override.Attr("alias")
+		if len(d.devicesWhere(func(n *node) bool { return n.Find("alias").Attr("name") == alias })) == 0 {
+			override.Remove()
+			log.Notef("--base: the QEMU override for %s is dropped: no device has that alias any more", alias)
+		}
+	}
+	removeIfEmpty(d.Find(qemu + "override"))
+}
+
+func removeIfEmpty(n *node) {
+	if n != nil && len(n.Children) == 0 {
+		n.Remove()
+	}
+}

@@ -1,0 +1,181 @@
+package libvirt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/plan/platform"
+)
+
+// Read returns the guest that a domain's UTF-8 text describes. With an error it
+// still returns what it could read, which for text that is no domain is nothing.
+func Read[Text string | []byte](text Text) (*plan.Guest, error) {
+	d, err := parse([]byte(text))
+	if err != nil {
+		return &plan.Guest{}, err
+	}
+	return d.guest()
+}
+
+// Passed lists the host functions that a domain passes through, even if the rest of it is damaged.
+func Passed(text string) []hostscan.Address {
+	g, _ := Read(text)
+	return g.Addresses()
+}
+
+func (d document) guest() (*plan.Guest, error) {
+	osType := d.Find("os", "type")
+	g := &plan.Guest{
+		Name: d.Find("name").Value(), Arch: osType.Attr("arch"), Machine: osType.Attr("machine"), Emulated: d.Attr("type") == "qemu",
+		UEFI:  d.Find("os").Attr("firmware") == "efi" || d.Find("os", "loader").Attr("type") == "pflash",
+		IOMMU: d.Find("devices", "iommu") != nil, Overrides: d.Find(qemu+"override") != nil, Window: d.window(),
+		NCCLFile: d.carried(nccl.DefaultTopologyPath), EnvFile: d.carried(guestenv.Path),
+	}
+	pciErr := d.readPCI(g)
+	dom, err := d.typed()
+	if err != nil {
+		return g, err
+	}
+	readCPU(dom, g)
+	var recordErr error
+	g.Record, recordErr = d.record()
+	return g, errors.Join(pciErr, readCells(dom, g), recordErr)
+}
+
+// typed decodes the domain's values, and so finds any that are malformed.
+func (d document) typed() (*libvirtxml.Domain, error) {
+	var dom libvirtxml.Domain
+	if err := input.XMLDecoder([]byte(d.String())).Decode(&dom); err != nil {
+		return nil, notADomain(err)
+	}
+	return &dom, nil
+}
+
+func readCPU(dom *libvirtxml.Domain, g *plan.Guest) {
+	if dom.VCPU != nil {
+		g.CPU.Count = int(dom.VCPU.Value)
+	}
+	cpu := cmp.Or(dom.CPU, &libvirtxml.DomainCPU{})
+	if t := cpu.Topology; t != nil {
+		g.Topology = cells.Topology{Sockets: t.Sockets, Cores: t.Cores * max(1, t.Dies) * max(1, t.Clusters), Threads: t.Threads}
+	}
+	if width := cpu.MaxPhysAddr; width != nil {
+		g.CPU.SetsWidth, g.CPU.AddressBits = true, int(width.Bits)
+	}
+	g.CPU.HostCaches = cpu.Cache != nil && cpu.Cache.Mode == "passthrough"
+	g.CPU.TopoExt = slices.Contains(cpu.Features, libvirtxml.DomainCPUFeature{Policy: "require", Name: "topoext"})
+
+	tune := cmp.Or(dom.CPUTune, &libvirtxml.DomainCPUTune{})
+	if len(tune.VCPUPin) > 0 {
+		g.Pins = cells.Pins{}
+	}
+	// A set that cannot be read counts as no pin, of which the checks warn.
+	for _, pin := range tune.VCPUPin {
+		g.Pins[cells.VCPU(pin.VCPU)], _ = idset.ParseList[hostscan.CPU](pin.CPUSet)
+	}
+	if tune.EmulatorPin != nil {
+		g.Housekeeping, _ = idset.ParseList[hostscan.CPU](tune.EmulatorPin.CPUSet)
+	}
+}
+
+func readCells(dom *libvirtxml.Domain, g *plan.Guest) error {
+	backing := cmp.Or(dom.MemoryBacking, &libvirtxml.DomainMemoryBacking{})
+	g.Backing.Memfd = backing.MemorySource != nil && backing.MemorySource.Type == "memfd"
+	g.Backing.Locked = backing.MemoryLocked != nil
+	if backing.MemoryAllocation != nil {
+		g.Backing.Threads = int(backing.MemoryAllocation.Threads)
+	}
+	elements := cellElements(dom)
+	for i, element := range elements {
+		cell := cells.Cell{ID: cells.ID(*cmp.Or(element.ID, new(uint(i)))), Memory: sizeOf(element.Memory, element.Unit)}
+		var err error
+		if cell.VCPUs, err = idset.ParseList[cells.VCPU](element.CPUs); err != nil {
+			return fmt.Errorf("the vCPUs of cell %d: %w", cell.ID, err)
+		}
+		if cell.PageSize, err = pageSize(backing.MemoryHugePages, cell.ID, g.Platform()); err != nil {
+			return fmt.Errorf("<hugepages>: %w", err)
+		}
+		cell.Nodes, cell.Distances = binding(dom.NUMATune, cell.ID), distances(element.Distances, len(elements))
+		g.Cells = append(g.Cells, cell)
+	}
+	return nil
+}
+
+// cellElements gives a domain without cells the one that its guest sees.
+func cellElements(dom *libvirtxml.Domain) []libvirtxml.DomainCell {
+	if dom.CPU != nil && dom.CPU.Numa != nil && len(dom.CPU.Numa.Cell) > 0 {
+		return dom.CPU.Numa.Cell
+	}
+	var whole libvirtxml.DomainCell
+	if dom.Memory != nil {
+		whole.Memory, whole.Unit = dom.Memory.Value, dom.Memory.Unit
+	}
+	if dom.VCPU != nil && dom.VCPU.Value > 0 {
+		whole.CPUs = fmt.Sprintf("0-%d", cmp.Or(dom.VCPU.Current, dom.VCPU.Value)-1)
+	}
+	return []libvirtxml.DomainCell{whole}
+}
+
+// binding follows libvirt: a cell's <memnode> wins over <memory>.
+func binding(tune *libvirtxml.DomainNUMATune, cell cells.ID) []hostscan.NodeID {
+	if tune == nil {
+		return nil
+	}
+	set := cmp.Or(tune.Memory, &libvirtxml.DomainNUMATuneMemory{}).Nodeset
+	for _, own := range tune.MemNodes {
+		if cells.ID(own.CellID) == cell {
+			set = own.Nodeset
+		}
+	}
+	nodes, _ := idset.ParseList[hostscan.NodeID](set) // a set that cannot be read binds nothing
+	return nodes
+}
+
+func distances(element *libvirtxml.DomainCellDistances, cellCount int) []int {
+	if element == nil || len(element.Siblings) != cellCount {
+		return nil
+	}
+	row := make([]int, cellCount)
+	for _, sibling := range element.Siblings {
+		if sibling.ID >= uint(cellCount) {
+			return nil
+		}
+		row[sibling.ID] = int(sibling.Value)
+	}
+	return row
+}
+
+// pageSize follows libvirt: a <page> that names the cell wins over one that names none.
+func pageSize(hugepages *libvirtxml.DomainMemoryHugepages, cell cells.ID, p platform.Platform) (hostscan.Size, error) {
+	if hugepages == nil {
+		return 0, nil
+	}
+	if len(hugepages.Hugepages) == 0 {
+		return p.Limits().DefaultHugepage, nil
+	}
+	var size hostscan.Size
+	for _, page := range hugepages.Hugepages {
+		named, err := idset.ParseList[cells.ID](page.Nodeset)
+		if err != nil {
+			return 0, err
+		}
+		if slices.Contains(named, cell) || len(named) == 0 && size == 0 {
+			size = sizeOf(page.Size, page.Unit)
+		}
+	}
+	if size <= 4*hostscan.KiB {
+		return 0, nil
+	}
+	return size, nil
+}

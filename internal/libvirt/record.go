@@ -1,0 +1,75 @@
+package libvirt
+
+import (
+	"cmp"
+	"encoding"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+)
+
+// A plan.Record is stored as a <plan> element in the domain's <metadata>.
+const (
+	recordNamespace = "https://github.com/vmtopo/vmtopo"
+	ours            = "{" + recordNamespace + "}"
+	recordVersion   = 1
+)
+
+// writeRecord replaces any earlier record. Other programs' metadata stays as it is.
+func (d document) writeRecord(g *plan.Guest) {
+	element := replace(ensure(d.node, "metadata"), xmltree.Newf(`<plan xmlns="%s" version="%d" switches="%s" fingerprint="%s"/>`,
+		recordNamespace, recordVersion, g.Record.Switches, g.Record.Fingerprint))
+	for _, cell := range g.Cells {
+		element.Append(xmltree.Newf(`<cell id="%d"/>`, cell.ID)).SetAttr("node", idset.Format(cell.Nodes))
+	}
+	for _, p := range g.Record.Devices {
+		device := element.Append(xmltree.Newf(`<device host="%s" guest="%s" kind="%s" id="%s"/>`, p.Host, p.Guest, p.Kind, p.ID))
+		if p.NIC != nil {
+			device.SetAttr("nic", p.NIC.String())
+		}
+		if p.Forced {
+			device.SetAttr("forced", "true")
+		}
+	}
+}
+
+// record returns nil for a domain that vmtopo did not write.
+func (d document) record() (*plan.Record, error) {
+	element := d.Find("metadata", ours+"plan")
+	if element == nil {
+		return nil, nil
+	}
+	version := number(element.Attr("version"))
+	if version > recordVersion {
+		return nil, fmt.Errorf("the domain's plan has format version %d, and this vmtopo reads version %d; upgrade vmtopo", version, recordVersion)
+	}
+	r := &plan.Record{Switches: pcie.Mode(element.Attr("switches")), Fingerprint: element.Attr("fingerprint")}
+	var damage error
+	if version < 1 || !slices.Contains([]pcie.Mode{pcie.Auto, pcie.Mirror, pcie.None}, r.Switches) {
+		damage = errors.New("it lacks its version or its switch mode")
+	}
+	for _, device := range element.All(ours + "device") {
+		read := func(attr string, into encoding.TextUnmarshaler) {
+			damage = cmp.Or(damage, into.UnmarshalText([]byte(device.Attr(attr))))
+		}
+		p := plan.Promise{Kind: hostscan.Kind(device.Attr("kind")), Forced: device.Attr("forced") == "true"}
+		read("host", &p.Host)
+		read("guest", &p.Guest)
+		read("id", &p.ID)
+		if device.Attr("nic") != "" {
+			p.NIC = &hostscan.Address{}
+			read("nic", p.NIC)
+		}
+		r.Devices = append(r.Devices, p)
+	}
+	if damage != nil {
+		return nil, fmt.Errorf("the plan in the domain's metadata is damaged: %w; 'vmtopo generate --base' writes it anew", damage)
+	}
+	return r, nil
+}

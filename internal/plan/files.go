@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// writeFiles makes what depends on guest addresses, which follow from the finished tree.
+func (p *planner) writeFiles(mode pcie.Mode) {
+	g := p.guest
+	seen, err := g.Predict(p.host)
+	if err != nil {
+		p.Problemf("%v", err)
+		return
+	}
+	pairs := topo.Pairs(p.host, p.devices)
+	g.NCCLFile, g.EnvFile = nccl.TopologyFile(p.host, p.placements(seen)), p.rails(seen, pairs).File()
+	g.Record = &Record{Switches: mode, Fingerprint: Fingerprint(p.host, g.Addresses())}
+	for _, d := range p.devices {
+		promise := Promise{Host: d.Address, Guest: g.Device(d.Address).Guest, Kind: d.Kind(), ID: d.ID, Forced: slices.Contains(p.forced, d.Address)}
+		if nic, paired := pairs[d.Address]; paired {
+			promise.NIC = &nic
+		}
+		g.Record.Devices = append(g.Record.Devices, promise)
+	}
+}
+
+// placements lists the GPUs and NICs. NCCL takes any other function in its file for a switch.
+func (p *planner) placements(seen *hostscan.Host) []nccl.Placement {
+	var placements []nccl.Placement
+	for _, d := range p.guest.Devices {
+		inGuest := seen.Device(d.Guest)
+		if kind := p.host.Device(d.Host).Kind(); kind == hostscan.KindGPU || kind == hostscan.KindNIC || kind == hostscan.KindEthernet {
+			node := *cmp.Or(inGuest.Node, new(hostscan.NodeID(-1)))
+			placements = append(placements, nccl.Placement{Host: d.Host, Guest: d.Guest, Node: node})
+		}
+	}
+	return placements
+}
+
+func (p *planner) rails(seen *hostscan.Host, pairs map[hostscan.Address]hostscan.Address) guestenv.Rails {
+	var scanned []hostscan.Device
+	for _, d := range p.guest.InScanOrder() {
+		scanned = append(scanned, *seen.Device(d.Guest))
+	}
+	nics := topo.Filter(scanned, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNIC })
+	inGuest := map[hostscan.Address]hostscan.Address{}
+	for gpu, nic := range pairs {
+		inGuest[p.guest.Device(gpu).Guest] = p.guest.Device(nic).Guest
+	}
+	return guestenv.RailsOf(topo.Addresses(nics), guestenv.KernelNames(scanned), inGuest)
+}

@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan/platform"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// HostDevices returns the passed functions that h has.
+func (g *Guest) HostDevices(h *hostscan.Host) []hostscan.Device {
+	var found []hostscan.Device
+	for _, a := range g.Addresses() {
+		if d := h.Device(a); d != nil {
+			found = append(found, *d)
+		}
+	}
+	return found
+}
+
+// GroupMates returns the functions that are not passed but share an IOMMU group with one that is.
+func (g *Guest) GroupMates(h *hostscan.Host) []hostscan.Device {
+	passed := g.HostDevices(h)
+	return topo.Filter(h.Devices, func(other hostscan.Device) bool {
+		sharesGroup := slices.ContainsFunc(passed, func(d hostscan.Device) bool { return topo.SameGroup(d, other) })
+		return sharesGroup && !g.Passes(other.Address) && other.Kind() != hostscan.KindBridge
+	})
+}
+
+// OnPassedCard reports whether d is another physical function of a card that is passed.
+func (g *Guest) OnPassedCard(d hostscan.Device) bool {
+	return d.PF == nil && slices.ContainsFunc(g.Addresses(), d.Address.SameSlot)
+}
+
+// Switches is the switch mode whose promises apply. A guest without a record is held to the default's.
+func (g *Guest) Switches(h *hostscan.Host) pcie.Mode {
+	if g.Record != nil {
+		return g.Record.Switches
+	}
+	return autoMode(g.HostDevices(h))
+}
+
+// Claim is how much memory a guest takes from one place in pages of one size.
+type Claim struct {
+	Node     *hostscan.NodeID // nil where the guest is not bound to one node
+	PageSize hostscan.Size    // 0 for ordinary pages
+	Size     hostscan.Size
+}
+
+// Pages counts the hugepages.
+func (c Claim) Pages() int { return int((c.Size + c.PageSize - 1) / c.PageSize) }
+
+// Claims sums the cells' memory by host node and page size.
+func (g *Guest) Claims(h *hostscan.Host) []Claim {
+	var claims []Claim
+	for _, cell := range g.Cells {
+		claim := Claim{PageSize: cell.PageSize, Size: cell.Memory}
+		if len(cell.Nodes) == 1 {
+			claim.Node = &cell.Nodes[0]
+		} else if len(h.Nodes) == 1 {
+			claim.Node = &h.Nodes[0].ID
+		}
+		i := slices.IndexFunc(claims, func(other Claim) bool {
+			return other.PageSize == claim.PageSize && reflect.DeepEqual(other.Node, claim.Node)
+		})
+		if i >= 0 {
+			claims[i].Size += claim.Size
+		} else if claim.Size > 0 {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// The releases of libvirt that a guest's features need.
+var (
+	libvirtForWidth     = platform.Requirement{Major: 8, Minor: 7, Reason: "for <maxphysaddr>"}
+	libvirtForIOMMU     = platform.Requirement{Major: 8, Minor: 7, Reason: "to lock enough memory under a guest IOMMU"}
+	libvirtForOverrides = platform.Requirement{Major: 8, Minor: 5, Reason: "for <qemu:override>"}
+	libvirtForThreads   = platform.Requirement{Major: 8, Minor: 2, Reason: "for allocation threads"}
+	oldestLibvirt       = platform.Requirement{Major: 8, Minor: 0, Reason: "the oldest that vmtopo plans for"}
+)
+
+// LibvirtRequirements lists the releases of libvirt that the guest needs, newest first.
+func (g *Guest) LibvirtRequirements() []platform.Requirement {
+	var all []platform.Requirement
+	add := func(applies bool, r platform.Requirement) {
+		if applies {
+			all = append(all, r)
+		}
+	}
+	add(g.CPU.SetsWidth, libvirtForWidth)
+	add(g.IOMMU && !g.Backing.Locked, libvirtForIOMMU)
+	add(g.Overrides, libvirtForOverrides)
+	add(g.Backing.Threads > 0, libvirtForThreads)
+	return append(all, oldestLibvirt)
+}
+
+// BARsKnown reports whether h gives the sizes that decide the window: those of the passed GPUs' BARs.
+func (g *Guest) BARsKnown(h *hostscan.Host) bool {
+	passed := g.HostDevices(h)
+	return len(passed) > 0 && !slices.ContainsFunc(topo.GPUs(passed), func(d hostscan.Device) bool { return d.BARs == nil })
+}
+
+// Requirements lists the releases of QEMU and of the firmware that the guest needs on h.
+func (g *Guest) Requirements(h *hostscan.Host) (qemu, firmware []platform.Requirement) {
+	passed := g.HostDevices(h)
+	demand := platform.Demand{VCPUs: g.CPU.Count, Memory: g.Memory(), Atomics: slices.ContainsFunc(passed, topo.IsAMDGPU)}
+	if g.Window == 0 && g.BARsKnown(h) {
+		demand.UnaskedWindow, _ = BARSpace(passed, 0)
+	}
+	return g.Platform().Requirements(h, demand)
+}

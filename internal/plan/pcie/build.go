@@ -1,0 +1,184 @@
+package pcie
+
+import (
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+)
+
+const (
+	maxBus = 255
+	// spareBuses stay free below the expanders, for ports that libvirt adds to bus 0 unchecked.
+	spareBuses = 4
+	// sparePorts are for hot-plugging. libvirt adds none to a domain that lists its own controllers.
+	sparePorts = 3
+
+	firstSlot = 2 // libvirt keeps slot 1 for a display
+	lastSlot  = 0x1e
+)
+
+// Bus0 is what the domain already has on its main bus.
+type Bus0 struct {
+	// Controllers are the PCI controllers that stay, indexed from 0 without gaps.
+	Controllers []Controller
+	TakenSlots  []uint8
+	EmptyPorts  int // among Controllers
+	Unplugged   int // devices that libvirt has yet to find a port for
+}
+
+// Request describes the tree to build.
+type Request struct {
+	Devices []hostscan.Device // in address order
+	Mode    Mode
+	Cells   cells.Layout
+	Bus0    Bus0
+	// MaxHotplugPorts is the platform's limit.
+	MaxHotplugPorts int
+}
+
+// Tree is the result.
+type Tree struct {
+	Controllers []Controller // all of the domain's PCI controllers, by index
+	Plugs       map[hostscan.Address]Plug
+}
+
+type builder struct {
+	Tree
+	freeSlots []uint8
+}
+
+// Build lays out the guest's PCI controllers. A parent always gets a lower index
+// than its children: QEMU creates them in that order.
+func Build(h *hostscan.Host, req Request, log *remark.Log) Tree {
+	roots := shape(h, req.Devices, req.Mode)
+	b := &builder{Tree: Tree{slices.Clone(req.Bus0.Controllers), map[hostscan.Address]Plug{}}}
+	b.findFreeSlots(req.Bus0)
+	newPorts := max(0, req.Bus0.Unplugged+sparePorts-req.Bus0.EmptyPorts)
+	if !b.hasRoom(roots, newPorts, req.Mode, log) {
+		return Tree{}
+	}
+	b.addBus0Ports(newPorts)
+	b.limitHotplug(req.MaxHotplugPorts)
+
+	// Bus numbers ascend in host order. Linux scans expanders last first, whatever
+	// their numbers, so they are declared in reverse: mlx5_0 stays the first NIC.
+	expanders := make([]Index, len(roots))
+	next := maxBus + 1
+	for i, root := range slices.Backward(roots) {
+		next -= root.buses()
+		expander := Controller{Model: Expander, Plug: Plug{Slot: b.takeSlot()}, BusNr: next}
+		if root.node != nil {
+			if cell, ok := req.Cells.CellOf(h, *root.node); ok {
+				expander.Cell = &cell
+			}
+		}
+		expanders[i] = b.add(expander)
+	}
+	for i, root := range roots {
+		b.addPorts(RootPort, expanders[i], root.ports)
+	}
+	return b.Tree
+}
+
+// findFreeSlots prefers slots after the ports that stay. Firmware numbers buses
+// in slot order, so a new port ahead of them would rename the guest's interfaces.
+func (b *builder) findFreeSlots(bus0 Bus0) {
+	var last uint8
+	for _, c := range bus0.Controllers {
+		if c.Plug.Controller == 0 {
+			last = max(last, c.Plug.Slot)
+		}
+	}
+	var early []uint8
+	for slot := uint8(firstSlot); slot <= lastSlot; slot++ {
+		switch {
+		case slices.Contains(bus0.TakenSlots, slot):
+		case slot > last:
+			b.freeSlots = append(b.freeSlots, slot)
+		default:
+			early = append(early, slot)
+		}
+	}
+	b.freeSlots = append(b.freeSlots, early...)
+}
+
+func (b *builder) takeSlot() uint8 {
+	slot := b.freeSlots[0]
+	b.freeSlots = b.freeSlots[1:]
+	return slot
+}
+
+func (b *builder) hasRoom(roots []*rootBus, newPorts int, mode Mode, log *remark.Log) bool {
+	wayOut := "pass fewer devices, or use --switches none, which takes one for each card"
+	if mode == None {
+		wayOut = "pass fewer devices"
+	}
+	controllers := len(b.Controllers) - 1 + newPorts
+	for _, root := range roots {
+		controllers += root.buses()
+	}
+	earlier := len(log.Problems)
+	if controllers > MaxIndex {
+		log.Problemf("the guest's tree needs %d PCI controllers, beyond libvirt's limit of %d; %s", controllers, MaxIndex, wayOut)
+	}
+	if controllers+spareBuses > maxBus {
+		log.Problemf("the guest's tree needs %d bus numbers, beyond PCI's limit of %d; %s", controllers+spareBuses, maxBus, wayOut)
+	}
+	if room := len(b.freeSlots) - (newPorts+7)/8; len(roots) > room {
+		log.Problemf("the devices lie on %d host root buses, and the guest's bus 0 has slots for %d expanders; pass devices from fewer root buses", len(roots), max(0, room))
+	}
+	return len(log.Problems) == earlier
+}
+
+func (b *builder) add(c Controller) Index {
+	c.Index = Index(len(b.Controllers))
+	if c.Model.IsPort() {
+		c.Chassis = int(c.Index)
+	}
+	b.Controllers = append(b.Controllers, c)
+	return c.Index
+}
+
+// addBus0Ports adds n root ports, eight to a slot.
+func (b *builder) addBus0Ports(n int) {
+	var slot uint8
+	for i := range n {
+		if i%8 == 0 {
+			slot = b.takeSlot()
+		}
+		b.add(Controller{Model: RootPort, Plug: Plug{Slot: slot, Function: uint8(i % 8)}})
+	}
+}
+
+// limitHotplug leaves hot-plugging to the last ports: libvirt fills the lowest first.
+func (b *builder) limitHotplug(limit int) {
+	for i, c := range slices.Backward(b.Controllers) {
+		if c.Model == RootPort && !c.NoHotplug {
+			b.Controllers[i].NoHotplug = limit <= 0
+			limit--
+		}
+	}
+}
+
+// addPorts gives each of branches a port on parent's bus: a slot each, or a
+// function each where they outnumber the slots.
+func (b *builder) addPorts(model Model, parent Index, branches []*branch) {
+	perSlot := 1
+	if len(branches) > 32 {
+		perSlot = 8
+	}
+	for i, child := range branches {
+		plug := Plug{Controller: parent, Slot: uint8(i / perSlot), Function: uint8(i % perSlot)}
+		port := b.add(Controller{Model: model, Plug: plug, NoHotplug: true})
+		if child.card == nil {
+			upstream := b.add(Controller{Model: UpstreamPort, Plug: Plug{Controller: port}})
+			b.addPorts(DownstreamPort, upstream, child.children)
+		}
+		// Functions count from 0 even where the host's do not: a slot without function 0 is not scanned.
+		for function, address := range child.card {
+			b.Plugs[address] = Plug{Controller: port, Function: uint8(function)}
+		}
+	}
+}

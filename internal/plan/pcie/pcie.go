@@ -1,0 +1,63 @@
+// Package pcie is a guest's PCI tree. [Build] makes one that follows the host's,
+// and [Enumerate] numbers any tree as the guest's firmware will.
+package pcie
+
+import (
+	"cmp"
+
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
+)
+
+// Model is a kind of PCI controller, by libvirt's name.
+type Model string
+
+// The models that a plan uses.
+const (
+	Root           Model = "pcie-root"
+	Expander       Model = "pcie-expander-bus"
+	RootPort       Model = "pcie-root-port"
+	UpstreamPort   Model = "pcie-switch-upstream-port"
+	DownstreamPort Model = "pcie-switch-downstream-port"
+)
+
+// IsRoot reports whether m is bus 0, of PCI Express or of conventional PCI.
+func (m Model) IsRoot() bool { return m == Root || m == "pci-root" }
+
+// IsExpander reports whether m is a further root bus.
+func (m Model) IsExpander() bool { return m == Expander || m == "pci-expander-bus" }
+
+// IsPort reports whether m holds one card.
+func (m Model) IsPort() bool { return m == RootPort || m == DownstreamPort }
+
+// Index identifies a PCI controller within a guest. It is not a bus number.
+type Index int
+
+// MaxIndex is libvirt's limit.
+const MaxIndex = 255
+
+// Plug is where a device or controller sits: on which controller, and where on its bus.
+type Plug struct {
+	Controller     Index
+	Slot, Function uint8
+}
+
+// IsSet is false for the zero Plug, which leaves the place to libvirt.
+func (p Plug) IsSet() bool { return p != Plug{} }
+
+// Compare orders the plugs of one controller as firmware visits them.
+func (p Plug) Compare(q Plug) int {
+	return cmp.Or(cmp.Compare(p.Slot, q.Slot), cmp.Compare(p.Function, q.Function))
+}
+
+// Controller is a root bus or a bridge.
+type Controller struct {
+	Index Index
+	Model Model
+	Plug  Plug
+
+	BusNr int       // an expander's first bus number
+	Cell  *cells.ID // an expander's NUMA node
+
+	Chassis   int  // a port's; QEMU needs it unique, and libvirt does not check
+	NoHotplug bool // a port's
+}

@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/devices"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan/platform"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Base is the domain whose topology a plan replaces.
+type Base struct {
+	*Guest
+	Bus0 pcie.Bus0
+}
+
+// planner holds a plan in the making.
+type planner struct {
+	*remark.Log
+	host     *hostscan.Host
+	name     topo.Names
+	spec     Spec
+	base     Base
+	platform platform.Platform
+
+	guest   *Guest
+	devices []hostscan.Device
+	forced  []hostscan.Address
+}
+
+// CheckHost reports whether guests can be planned for h, and logs why not.
+func CheckHost(h *hostscan.Host, log *remark.Log) bool {
+	_, supported := platform.For(h.Arch)
+	if !supported {
+		log.Problemf("the host is %s, and vmtopo plans guests for x86-64 hosts only; 'vmtopo scan' still shows it", h.Arch)
+	} else if h.Arch == "" {
+		log.Notef("the source does not name the host's architecture: assuming x86-64")
+	}
+	return supported
+}
+
+// New plans a guest on h from a checked spec. It goes on after a problem, to find
+// the others, and returns nil if log then has an error.
+func New(h *hostscan.Host, spec Spec, base Base, log *remark.Log) *Guest {
+	g := new(*base.Guest)
+	g.Name, g.Machine = cmp.Or(spec.Name, base.Name), cmp.Or(spec.Machine, base.Machine)
+	g.Emulated, g.Guessed = base.Emulated || spec.NoKVM, false
+	p := &planner{Log: log, host: h, name: topo.NamesOf(h), spec: spec, base: base, platform: g.Platform(), guest: g}
+
+	p.chooseDevices()
+	mode := p.chooseSwitches()
+	p.planCells()
+	addressBits := p.planWindow()
+	p.platform.CheckMachine(h, g.Machine, g.Memory(), log)
+	// Two bridges' worth of I/O space stays free for what is on bus 0 itself.
+	hotplugPorts := p.platform.Limits().IOWindows - 2
+	tree := pcie.Build(h, pcie.Request{Devices: p.devices, Mode: mode, Cells: g.Layout, Bus0: base.Bus0, MaxHotplugPorts: hotplugPorts}, log)
+	if log.Err() != nil {
+		return nil
+	}
+	p.planCPU(addressBits)
+	p.planBacking()
+	p.plugDevices(tree)
+	p.writeFiles(mode)
+	if log.Err() != nil {
+		return nil
+	}
+	return g
+}
+
+func (p *planner) chooseDevices() {
+	before := p.base.Addresses()
+	chosen := devices.Choose(p.host, devices.Request{
+		Devices: p.spec.Devices, Exclude: p.spec.Exclude, Force: p.spec.ForceDevices, Base: before, Held: p.heldDevices(),
+	}, p.Log)
+	p.devices, p.forced = chosen.Devices, chosen.Forced
+	if len(p.devices) == 0 {
+		// That is a problem already. All GPUs are the likeliest intent, against which to judge --memory and --vcpus.
+		p.devices = p.host.OfKind(hostscan.KindGPU)
+	}
+	now := topo.Addresses(p.devices)
+	if gone := without(before, now); len(gone) > 0 {
+		p.Notef("--base: no longer passed through, being excluded, not chosen or not on this host: %s", p.name.List(gone))
+	}
+	if added := without(now, before); len(before) > 0 && len(added) > 0 {
+		p.Notef("--base: newly passed through: %s; --device base keeps to the old devices", p.name.List(added))
+	}
+	if p.spec.GPUDirectClique && !slices.ContainsFunc(p.devices, takesClique) {
+		p.Problemf("--gpudirect-clique is for NVIDIA GPUs, and none is chosen; leave it out")
+	}
+}
+
+func without(all, some []hostscan.Address) []hostscan.Address {
+	return slices.DeleteFunc(slices.Clone(all), func(a hostscan.Address) bool { return slices.Contains(some, a) })
+}
+
+// takesClique reports whether QEMU accepts the clique property on d.
+func takesClique(d hostscan.Device) bool {
+	const display = 0x03
+	return d.ID.Vendor == hostscan.VendorNVIDIA && d.Class>>8 == display
+}
+
+// autoMode is what --switches auto comes to for a guest's devices.
+func autoMode(passed []hostscan.Device) pcie.Mode {
+	if slices.ContainsFunc(passed, topo.IsAMDGPU) {
+		return pcie.None
+	}
+	return pcie.Auto
+}
+
+func (p *planner) chooseSwitches() pcie.Mode {
+	mode := cmp.Or(p.spec.Switches, pcie.Auto)
+	switch needsAtomics := autoMode(p.devices) == pcie.None; {
+	case needsAtomics && mode == pcie.Auto:
+		mode = pcie.None
+		p.Notef("each card gets a root port and no switch: ROCm needs PCIe atomics, which QEMU 8.1 and later offer only there")
+	case needsAtomics && mode == pcie.Mirror:
+		p.Notef("an AMD GPU below an emulated switch has no PCIe atomics, and ROCm may refuse it; --switches auto keeps them")
+	}
+	switch mode {
+	case pcie.Mirror:
+		p.Notef("this layout relies on the NCCL file: without it NCCL rates each hop between emulated switches at 3 GB/s")
+	case pcie.None:
+		p.Notef("without switches, the guest learns which NIC is beside which GPU from the NCCL file alone")
+	}
+	return mode
+}
+
+func (p *planner) plugDevices(tree pcie.Tree) {
+	g := p.guest
+	g.Controllers, g.Devices = tree.Controllers, nil
+	for _, d := range p.devices {
+		device := *cmp.Or(p.base.Device(d.Address), &Device{Host: d.Address, Managed: true})
+		device.Plug = tree.Plugs[d.Address]
+		if p.spec.GPUDirectClique && takesClique(d) {
+			device.Clique, g.Overrides = true, true
+		}
+		g.Devices = append(g.Devices, device)
+	}
+	g.Number()
+}

@@ -1,0 +1,80 @@
+// Package platform holds the rules of a virtual machine type and its firmware.
+// The planner and the checks both ask it, so each rule is written once.
+package platform
+
+import (
+	"fmt"
+	"math/bits"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+)
+
+// Platform is a family of machine types.
+type Platform interface {
+	Limits() Limits
+	// MaxVCPUs is the limit of a machine type, as far as its name tells.
+	MaxVCPUs(machine string) int
+	// NeedsIOMMU reports whether some vCPU gets interrupts only through a guest IOMMU.
+	NeedsIOMMU(t cells.Topology) bool
+	// ReservesIO reports whether a machine type reserves I/O space for each hot-pluggable port, whatever the firmware.
+	ReservesIO(machine string) bool
+	// SizeWindow returns a 64-bit window for BARs that take need, the largest of which is given.
+	SizeWindow(h *hostscan.Host, memory, need, largest hostscan.Size) hostscan.Size
+	// AddressBits is the width that reaches the end of the window.
+	AddressBits(h *hostscan.Host, memory, window hostscan.Size) int
+	// CheckMachine logs why a machine type cannot run a guest with this much memory.
+	CheckMachine(h *hostscan.Host, machine string, memory hostscan.Size, log *remark.Log)
+	// Requirements lists the releases that a guest needs, newest first.
+	Requirements(h *hostscan.Host, d Demand) (qemu, firmware []Requirement)
+}
+
+// Demand is what decides the releases that a guest needs.
+type Demand struct {
+	VCPUs   int
+	Memory  hostscan.Size
+	Atomics bool // a device needs PCIe atomics
+	// UnaskedWindow is the space that the BARs take, where the domain leaves the window to the firmware.
+	UnaskedWindow hostscan.Size
+}
+
+// Limits are a platform's fixed figures.
+type Limits struct {
+	DefaultWindow   hostscan.Size // the least that the firmware gives unasked
+	MaxWindow       hostscan.Size // the firmware ignores a larger request
+	DefaultHugepage hostscan.Size
+	IOWindows       int // how many bridges can have I/O space
+}
+
+// For returns the platform for an architecture, as uname or libvirt names it.
+// For one that has none it returns q35 and false, since checks must go on.
+func For(arch string) (p Platform, supported bool) {
+	return q35{}, arch == "" || arch == "x86_64" || arch == "amd64"
+}
+
+// Requirement is the release of some program that a feature needs.
+type Requirement struct {
+	Major, Minor int
+	Reason       string // follows "8.7 or later,"
+}
+
+// MetBy reports whether release has the feature.
+func (r Requirement) MetBy(release version.Number) bool { return release.AtLeast(r.Major, r.Minor) }
+
+// Release gives "8.7", or "2023.02" for firmware that is numbered by date.
+func (r Requirement) Release() string {
+	if r.Major > 2000 {
+		return fmt.Sprintf("%d.%02d", r.Major, r.Minor)
+	}
+	return fmt.Sprintf("%d.%d", r.Major, r.Minor)
+}
+
+// CeilPow2 rounds s up to a power of two.
+func CeilPow2(s hostscan.Size) hostscan.Size {
+	if s == 0 {
+		return 0
+	}
+	return 1 << min(62, bits.Len64(uint64(s-1)))
+}

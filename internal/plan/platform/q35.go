@@ -1,0 +1,140 @@
+package platform
+
+import (
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+)
+
+// q35 is QEMU's x86-64 machine with PCI Express, booted by OVMF.
+type q35 struct{}
+
+const (
+	defaultWindow = 32 * hostscan.GiB
+	// lowMemory is what lies below the RAM that QEMU maps high: low RAM and the 32-bit window.
+	lowMemory = 4 * hostscan.GiB
+	// AMD's IOMMU reserves the 12 GiB below 1 TiB, and no DMA reaches a BAR or a page there.
+	amdHoleStart = 1012 * hostscan.GiB
+	amdHoleEnd   = hostscan.TiB
+)
+
+var (
+	qemuFor4096VCPUs = Requirement{9, 0, "for more than 1024 vCPUs"}
+	qemuFor1024VCPUs = Requirement{8, 1, "for more than 288 vCPUs"}
+	qemuForAtomics   = Requirement{8, 1, "for the PCIe atomics that ROCm needs"}
+	qemuForAMDHole   = Requirement{7, 1, "to keep memory out of the range that AMD's IOMMU reserves"}
+	qemuForLargeTree = Requirement{6, 2, "since 6.1 reserves I/O space for every port"}
+	ovmfForAMDHole   = Requirement{2023, 2, "to keep BARs out of the range that AMD's IOMMU reserves"}
+	ovmfForWindow    = Requirement{2022, 11, "to size the 64-bit window by itself"}
+)
+
+func (q35) Limits() Limits {
+	// A bridge takes 4 KiB of the 40 KiB of I/O space.
+	return Limits{DefaultWindow: defaultWindow, MaxWindow: 16 * hostscan.TiB, DefaultHugepage: 2 * hostscan.MiB, IOWindows: 10}
+}
+
+// qemuRelease is the QEMU version in a machine type's name. It is not known for
+// plain "q35", or for the types that distributions name after themselves.
+func qemuRelease(machine string) (release version.Number, known bool) {
+	return version.Parse(strings.TrimPrefix(machine, "pc-q35-"))
+}
+
+func (q35) MaxVCPUs(machine string) int {
+	switch release, _ := qemuRelease(machine); {
+	case qemuFor4096VCPUs.MetBy(release):
+		return 4096
+	case qemuFor1024VCPUs.MetBy(release):
+		return 1024
+	}
+	return 288
+}
+
+// NeedsIOMMU looks for an APIC id beyond 8-bit interrupt routing. QEMU pads the
+// thread and core fields to powers of two, so that can happen well below 255 vCPUs.
+func (q35) NeedsIOMMU(t cells.Topology) bool {
+	threadBits, coreBits := bits.Len(uint(t.Threads-1)), bits.Len(uint(t.Cores-1))
+	highest := (t.Sockets-1)<<(coreBits+threadBits) | (t.Cores-1)<<threadBits | (t.Threads - 1)
+	return highest >= 255
+}
+
+func (q35) ReservesIO(machine string) bool { return machine == "pc-q35-6.1" }
+
+// mayBeAMD includes a host whose vendor is not known.
+func mayBeAMD(h *hostscan.Host) bool {
+	return slices.Contains([]string{"", "AuthenticAMD", "HygonGenuine"}, h.Processor.Vendor)
+}
+
+// movesRAM reports whether QEMU may have to move a guest's memory above AMD's reserved range.
+func movesRAM(h *hostscan.Host, memory hostscan.Size) bool {
+	return mayBeAMD(h) && lowMemory+memory+defaultWindow >= amdHoleStart
+}
+
+// windowStart is where OVMF puts a window: above memory, aligned to the window's
+// size rounded down to a power of two.
+func windowStart(h *hostscan.Host, memory, window hostscan.Size) hostscan.Size {
+	top := lowMemory + memory
+	if movesRAM(h, memory) {
+		top = amdHoleEnd + memory
+	}
+	align := hostscan.Size(1) << (bits.Len64(uint64(max(1, window))) - 1)
+	return (top + align - 1) / align * align
+}
+
+func (q35) SizeWindow(h *hostscan.Host, memory, need, largest hostscan.Size) hostscan.Size {
+	// Bus 0 comes first in the window. OVMF pads each of its hot-pluggable ports
+	// with 1/256 of the window, and the next BAR is aligned after that.
+	window := max(defaultWindow, CeilPow2(need+max(largest, need/16)))
+	start := windowStart(h, memory, window)
+	if mayBeAMD(h) && start < amdHoleEnd && start+window > amdHoleStart {
+		return amdHoleEnd // a window of this size is aligned to just above the range
+	}
+	return window
+}
+
+func (q35) AddressBits(h *hostscan.Host, memory, window hostscan.Size) int {
+	return bits.Len64(uint64(windowStart(h, memory, window) + window - 1))
+}
+
+func (q q35) CheckMachine(h *hostscan.Host, machine string, memory hostscan.Size, log *remark.Log) {
+	release, known := qemuRelease(machine)
+	switch {
+	case h.Processor.Vendor == "" || !movesRAM(h, memory) || qemuForAMDHole.MetBy(release):
+	case known:
+		log.Problemf("%s of memory reaches the range that AMD's IOMMU reserves below 1 TiB, which %s does not avoid; "+
+			"give --machine pc-q35-%s or later, or --memory under 970G", memory, machine, qemuForAMDHole.Release())
+	default:
+		log.Notef("the guest's memory reaches the range that AMD's IOMMU reserves below 1 TiB: it needs QEMU %s and OVMF %s, or later",
+			qemuForAMDHole.Release(), ovmfForAMDHole.Release())
+	}
+	if q.ReservesIO(machine) {
+		log.Problemf("the machine type %s reserves I/O space for every port, and a large tree then never leaves the firmware; "+
+			"give another with --machine", machine)
+	}
+	if known && !release.AtLeast(4, 0) {
+		log.Notef("the machine type %s has root ports of 2.5 GT/s x1; give a newer one with --machine", machine)
+	}
+}
+
+func (q35) Requirements(h *hostscan.Host, d Demand) (qemu, firmware []Requirement) {
+	if d.VCPUs > 1024 {
+		qemu = append(qemu, qemuFor4096VCPUs)
+	}
+	if d.VCPUs > 288 {
+		qemu = append(qemu, qemuFor1024VCPUs)
+	}
+	if d.Atomics {
+		qemu = append(qemu, qemuForAtomics)
+	}
+	if h.Processor.Vendor != "" && movesRAM(h, d.Memory) {
+		qemu, firmware = append(qemu, qemuForAMDHole), append(firmware, ovmfForAMDHole)
+	}
+	if d.UnaskedWindow > defaultWindow {
+		firmware = append(firmware, ovmfForWindow)
+	}
+	return append(qemu, qemuForLargeTree), firmware
+}

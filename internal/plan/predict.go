@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// The emulated bridges' ids, and their links as sysfs shows them.
+var bridges = map[pcie.Model]hostscan.Device{
+	pcie.RootPort:       {Port: hostscan.RootPort, ID: hostscan.ID{Vendor: 0x1b36, Device: 0x000c}, MaxLink: hostscan.Link{Speed: 16, Width: 32}},
+	pcie.UpstreamPort:   {Port: hostscan.UpstreamPort, ID: hostscan.ID{Vendor: 0x104c, Device: 0x8232}, MaxLink: hostscan.Link{Speed: 2.5, Width: 1}},
+	pcie.DownstreamPort: {Port: hostscan.DownstreamPort, ID: hostscan.ID{Vendor: 0x104c, Device: 0x8233}},
+}
+
+func (g *Guest) enumerate() ([]pcie.Function, error) {
+	plugs := make([]pcie.Plug, len(g.Devices))
+	for i, d := range g.Devices {
+		plugs[i] = d.Plug
+	}
+	functions, err := pcie.Enumerate(g.Controllers, plugs)
+	if err != nil {
+		return nil, err
+	}
+	for i, d := range g.Devices {
+		if !slices.ContainsFunc(functions, func(f pcie.Function) bool { return f.Model == "" && f.Device == i }) {
+			return nil, fmt.Errorf("device %s is plugged into a controller that does not exist or does not lead to a root bus", d.Host)
+		}
+	}
+	return functions, nil
+}
+
+// Number gives each device the guest address that follows from its plug. In a
+// tree that is not sound it gives none, and [Guest.Predict] says why.
+func (g *Guest) Number() {
+	functions, _ := g.enumerate()
+	functions = slices.DeleteFunc(functions, func(f pcie.Function) bool { return f.Model != "" })
+	for i, f := range functions {
+		g.Devices[f.Device].Guest, g.Devices[f.Device].Found = f.Address, i
+	}
+}
+
+// Predict returns what a scan inside the guest will show: its cells, its bridges
+// and the passed functions. A function that h lacks appears without ids.
+func (g *Guest) Predict(h *hostscan.Host) (*hostscan.Host, error) {
+	functions, err := g.enumerate()
+	if err != nil {
+		return nil, err
+	}
+	seen := &hostscan.Host{Arch: h.Arch, Processor: h.Processor, Nodes: g.Nodes()}
+	for _, f := range functions {
+		var d hostscan.Device
+		if f.Model == "" {
+			d = throughVFIO(h, g.Devices[f.Device].Host)
+		} else {
+			d = bridges[f.Model]
+			d.Class, d.Port = 0x0604, cmp.Or(d.Port, hostscan.PCIBridge)
+		}
+		d.Address, d.Parent, d.Node = f.Address, f.Parent, (*hostscan.NodeID)(f.Cell)
+		seen.Devices = append(seen.Devices, d)
+	}
+	if err := seen.Normalize(); err != nil {
+		return nil, fmt.Errorf("in the guest: %w", err)
+	}
+	return seen, nil
+}
+
+// throughVFIO returns what a guest sees of a host function.
+func throughVFIO(h *hostscan.Host, a hostscan.Address) hostscan.Device {
+	d := h.Device(a)
+	if d == nil {
+		return hostscan.Device{}
+	}
+	card := topo.Card(h, d)
+	return hostscan.Device{
+		Class: d.Class, ID: d.ID, Subsystem: d.Subsystem, Name: d.Name,
+		MaxLink: card.MaxLink, Link: card.Link, BARs: d.BARs, ManagesFabric: d.ManagesFabric,
+	}
+}
+
+// Nodes returns the cells as the guest's kernel will see them. QEMU numbers vCPUs
+// by socket, core and thread; without a topology each vCPU is a socket.
+func (g *Guest) Nodes() []hostscan.Node {
+	threads, perSocket := max(1, g.Threads), max(1, g.Threads*g.Cores)
+	var nodes []hostscan.Node
+	for _, cell := range g.Cells {
+		node := hostscan.Node{ID: hostscan.NodeID(cell.ID), Memory: new(cell.Memory)}
+		for i, vcpu := range cell.VCPUs {
+			if i == 0 || int(vcpu)/threads != int(cell.VCPUs[i-1])/threads {
+				node.Cores = append(node.Cores, hostscan.Core{Socket: int(vcpu) / perSocket})
+			}
+			core := &node.Cores[len(node.Cores)-1]
+			core.Threads = append(core.Threads, hostscan.CPU(vcpu))
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
+// InGuest returns what seen, a scan or a prediction of the guest, has in the place of a host function, or nil.
+func (g *Guest) InGuest(seen *hostscan.Host, host hostscan.Address) *hostscan.Device {
+	if d := g.Device(host); d != nil {
+		return seen.Device(d.Guest)
+	}
+	return nil
+}

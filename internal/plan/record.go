@@ -1,0 +1,74 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Record is what a plan promised, and for which hardware. A domain carries it in its metadata.
+type Record struct {
+	Switches    pcie.Mode
+	Fingerprint string
+	Devices     []Promise
+}
+
+// Promise is one passed function as it was planned.
+type Promise struct {
+	Host, Guest hostscan.Address
+	Kind        hostscan.Kind
+	ID          hostscan.ID
+	NIC         *hostscan.Address // a GPU's, by host address
+	// Forced is set where the user took a device although the host depends on it.
+	Forced bool
+}
+
+// Of returns the promise for a host function, or nil. A nil Record has none.
+func (r *Record) Of(host hostscan.Address) *Promise {
+	if r == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(r.Devices, func(p Promise) bool { return p.Host == host }); i >= 0 {
+		return &r.Devices[i]
+	}
+	return nil
+}
+
+// Fits reports whether h is still the hardware that the plan was made for.
+func (r *Record) Fits(h *hostscan.Host) bool {
+	var functions []hostscan.Address
+	for _, d := range r.Devices {
+		functions = append(functions, d.Host)
+	}
+	return Fingerprint(h, functions) == r.Fingerprint
+}
+
+// Fingerprint digests what a plan for the given functions rests on: their
+// addresses, ids and nodes, the bridges above them, and the host's nodes. It
+// holds no driver, name or serial number, and no other device, so it outlasts
+// rebinding, a like-for-like replacement and a new disk elsewhere.
+func Fingerprint(h *hostscan.Host, functions []hostscan.Address) string {
+	var facts strings.Builder
+	for _, n := range topo.UsableNodes(h) {
+		fmt.Fprintf(&facts, "node %d\n", n.ID)
+	}
+	for _, a := range functions {
+		fmt.Fprintf(&facts, "function %s", a)
+		if d := h.Device(a); d != nil {
+			fmt.Fprintf(&facts, " %s", d.ID)
+		}
+		if node, known := h.NodeOf(a); known {
+			fmt.Fprintf(&facts, " node %d", node)
+		}
+		for _, bridge := range h.Bridges(a) {
+			fmt.Fprintf(&facts, " below %s %s", bridge.Address, bridge.ID)
+		}
+		facts.WriteByte('\n')
+	}
+	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(facts.String())))
+}

@@ -1,0 +1,150 @@
+package plan
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+)
+
+// Spec says what guest to plan. generator.Spec is its public face, and explains each field.
+type Spec struct {
+	Name                           string
+	Devices, Exclude, ForceDevices []string
+	Switches                       pcie.Mode
+	VCPUs                          int
+	Memory, BARSize                hostscan.Size
+	Hugepages                      Hugepages
+
+	Disks                  []Disk
+	CDROM, Network, Bridge string
+	Base                   []byte
+
+	GPUDirectClique, SecureBoot, NoKVM bool
+
+	LibvirtVersion, Machine string
+	MaxVCPUs                int
+	Neighbours              []Neighbour
+}
+
+// Neighbour is another domain on the host.
+type Neighbour struct {
+	Name    string
+	Devices []hostscan.Address
+	CPUs    []hostscan.CPU
+}
+
+// Disk is a virtio disk.
+type Disk struct {
+	Path   string
+	Format DiskFormat
+}
+
+// DiskFormat is a disk image's format.
+type DiskFormat string
+
+// Hugepages is the size of the pages behind the guest's memory.
+type Hugepages string
+
+// The disk formats and the page sizes.
+const (
+	DiskRaw   DiskFormat = "raw"
+	DiskQCOW2 DiskFormat = "qcow2"
+
+	Hugepages1G   Hugepages = "1G"
+	Hugepages2M   Hugepages = "2M"
+	HugepagesNone Hugepages = "none"
+)
+
+func (h Hugepages) size() hostscan.Size {
+	switch h {
+	case HugepagesNone:
+		return 0
+	case Hugepages2M:
+		return 2 * hostscan.MiB
+	}
+	return hostscan.GiB
+}
+
+// libvirt is the release to plan for. A malformed one is older than any.
+func (s *Spec) libvirt() version.Number {
+	release, _ := version.Parse(cmp.Or(s.LibvirtVersion, "9.0"))
+	return release
+}
+
+var (
+	// A name becomes part of file names, units and hook scripts.
+	namePattern    = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}$`)
+	machinePattern = regexp.MustCompile(`^(q35|pc-q35-[a-z0-9.-]+)$`)
+)
+
+// Check logs bad values and puts defaults in their place, so that
+// planning can go on to find the other problems.
+func (s *Spec) Check(log *remark.Log) {
+	for _, field := range [][2]string{{"--name", s.Name}, {"--network", s.Network}, {"--bridge", s.Bridge}} {
+		if field[1] != "" && !namePattern.MatchString(field[1]) {
+			log.Problemf("%s %q: use up to 64 letters, digits and the signs _ . + -", field[0], field[1])
+		}
+	}
+	if !slices.Contains([]pcie.Mode{"", pcie.Auto, pcie.Mirror, pcie.None}, s.Switches) {
+		log.Problemf("--switches %q: give auto, mirror or none", s.Switches)
+		s.Switches = ""
+	}
+	if !slices.Contains([]Hugepages{"", Hugepages1G, Hugepages2M, HugepagesNone}, s.Hugepages) {
+		log.Problemf("--hugepages %q: give 1G, 2M or none", s.Hugepages)
+		s.Hugepages = HugepagesNone
+	}
+	if s.VCPUs < 0 || s.MaxVCPUs < 0 || s.MaxVCPUs > 1<<16 {
+		log.Problemf("--vcpus %d with --max-vcpus %d: give numbers from 1 to %d", s.VCPUs, s.MaxVCPUs, 1<<16)
+		s.VCPUs, s.MaxVCPUs = 0, 0
+	}
+	if s.BARSize&(s.BARSize-1) != 0 {
+		log.Problemf("--bar-size %s is not a power of two, as every BAR is; an 80 GB GPU's is 128G", s.BARSize)
+	}
+	if s.Network != "" && s.Bridge != "" {
+		log.Problemf("--network %s and --bridge %s exclude each other; give one", s.Network, s.Bridge)
+	}
+	if s.Machine != "" && !machinePattern.MatchString(s.Machine) {
+		log.Problemf("--machine %q is not a q35 type; give q35, or one such as pc-q35-8.2", s.Machine)
+	}
+	if s.Base != nil && s.SecureBoot {
+		log.Problemf("--secure-boot cannot change the firmware of a --base, whose NVRAM is kept; edit the base instead")
+	}
+	if !oldestLibvirt.MetBy(s.libvirt()) {
+		log.Problemf("--libvirt-version %q: give 8.0 or later, such as 9.0", s.LibvirtVersion)
+	} else if s.GPUDirectClique && !libvirtForOverrides.MetBy(s.libvirt()) {
+		log.Problemf("--gpudirect-clique needs libvirt 8.5, and the plan is for %s; upgrade, or leave it out", s.LibvirtVersion)
+	}
+	s.checkPaths(log)
+}
+
+func (s *Spec) checkPaths(log *remark.Log) {
+	var seen []string
+	check := func(flag, file string) {
+		switch {
+		case !path.IsAbs(file):
+			log.Problemf("%s %q is not an absolute path", flag, file)
+		case strings.ContainsFunc(file, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }):
+			log.Problemf("%s %q holds a control character or is not UTF-8; rename the file", flag, file)
+		case slices.Contains(seen, path.Clean(file)):
+			log.Problemf("%s %s is given twice, and would be corrupted; give it once", flag, file)
+		}
+		seen = append(seen, path.Clean(file))
+	}
+	for _, disk := range s.Disks {
+		check("--disk", disk.Path)
+		if !slices.Contains([]DiskFormat{"", DiskRaw, DiskQCOW2}, disk.Format) {
+			log.Problemf("--disk %s has the format %q; give raw or qcow2", disk.Path, disk.Format)
+		}
+	}
+	if s.CDROM != "" {
+		check("--cdrom", s.CDROM)
+	}
+}

@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Summary describes a guest that was planned on h.
+func (g *Guest) Summary(h *hostscan.Host) string {
+	seen, err := g.Predict(h)
+	if err != nil {
+		return err.Error()
+	}
+	passed, name := g.HostDevices(h), topo.NamesOf(h)
+	var b strings.Builder
+	pages := "ordinary pages"
+	if size := g.Cells[0].PageSize; size > 0 {
+		pages = "pages of " + size.String()
+	}
+	fmt.Fprintf(&b, "%s: %s; switches %s; 64-bit window %s\n", g.Name, deviceCounts(passed), g.Record.Switches, g.Window)
+	fmt.Fprintf(&b, "%s and %s in %s, in %s\n", termtext.Count(g.VCPUs(), "vCPU"), g.Memory(), termtext.Count(len(g.Cells), "cell"), pages)
+	gpus := topo.GPUs(passed)
+	if len(gpus) == 0 {
+		return b.String()
+	}
+	b.WriteByte('\n')
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "GPU\tON HOST\tIN GUEST\tNODE\tCELL\tNIC\tHOST PATH\tGUEST PATH")
+	for _, gpu := range gpus {
+		guest := g.Device(gpu.Address).Guest
+		rail := "none\t-\t-"
+		if nic := g.Record.Of(gpu.Address).NIC; nic != nil {
+			rail = fmt.Sprintf("%s\t%s\t%s", name.Full(*nic), h.Path(gpu.Address, *nic), seen.Path(guest, g.Device(*nic).Guest))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", name.Short(gpu.Address), gpu.Address, guest,
+			topo.NodeLabel(h, gpu.Address), topo.NodeLabel(seen, guest), rail)
+	}
+	_ = table.Flush() // into memory
+	return b.String() + g.summarizeModel(h, seen, gpus)
+}
+
+// summarizeModel gives a line for each set of GPUs whose paths NCCL would rate alike.
+func (g *Guest) summarizeModel(h, seen *hostscan.Host, gpus []hostscan.Device) string {
+	views := nccl.ViewsOf(h, seen, g.NCCLFile)
+	name := topo.NamesOf(h)
+	var ratings []string
+	alike := map[string][]string{}
+	for _, gpu := range gpus {
+		if nic := g.Record.Of(gpu.Address).NIC; nic != nil {
+			rating := views.Rate([2]hostscan.Address{gpu.Address, *nic}, [2]hostscan.Address{g.Device(gpu.Address).Guest, g.Device(*nic).Guest}).String()
+			if alike[rating] == nil {
+				ratings = append(ratings, rating)
+			}
+			alike[rating] = append(alike[rating], name.Short(gpu.Address))
+		}
+	}
+	if len(ratings) == 0 {
+		return ""
+	}
+	text := "\nGPU to NIC, as a model of NCCL rates it (not measured):\n"
+	for _, rating := range ratings {
+		who := strings.Join(alike[rating], ", ")
+		if len(alike[rating]) == len(gpus) {
+			who = "each GPU"
+		}
+		text += fmt.Sprintf("  %s: %s\n", who, rating)
+	}
+	return text
+}
+
+func deviceCounts(passed []hostscan.Device) string {
+	var counts []string
+	others := len(passed)
+	for _, group := range []struct {
+		noun  string
+		kinds []hostscan.Kind
+	}{
+		{"GPU", []hostscan.Kind{hostscan.KindGPU}},
+		{"NIC", []hostscan.Kind{hostscan.KindNIC, hostscan.KindEthernet}},
+		{"NVSwitch function", []hostscan.Kind{hostscan.KindFabric}},
+		{"NVMe drive", []hostscan.Kind{hostscan.KindNVMe}},
+	} {
+		n := len(topo.Filter(passed, func(d hostscan.Device) bool { return slices.Contains(group.kinds, d.Kind()) }))
+		others -= n
+		if n > 0 {
+			counts = append(counts, termtext.Count(n, group.noun))
+		}
+	}
+	if others > 0 {
+		counts = append(counts, termtext.Count(others, "other function"))
+	}
+	return strings.Join(counts, ", ")
+}

@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/platform"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Stand-ins for what a source lacks.
+const (
+	assumedGPUBAR      = 256 * hostscan.GiB // an H200's
+	assumedOtherBAR    = 128 * hostscan.MiB
+	assumedAddressBits = 46 // servers have this many, or more
+)
+
+// BARSpace is the space that the devices' BARs take. A bridge's window holds a big
+// BAR and some small ones and is aligned to the big one, so each device takes
+// twice its largest BAR. gpuBAR is the user's figure for each GPU's largest, or 0.
+func BARSpace(devices []hostscan.Device, gpuBAR hostscan.Size) (need, largest hostscan.Size) {
+	for _, d := range devices {
+		var biggest, sum hostscan.Size
+		for _, bar := range d.BARs {
+			if bar.Is64Bit {
+				biggest, sum = max(biggest, bar.Size), sum+bar.Size
+			}
+		}
+		switch isGPU := d.Kind() == hostscan.KindGPU; {
+		case isGPU && gpuBAR > 0:
+			biggest = max(biggest, gpuBAR)
+		case isGPU && d.BARs == nil:
+			biggest = assumedGPUBAR
+		case d.BARs == nil:
+			biggest = assumedOtherBAR
+		}
+		need, largest = need+max(2*biggest, platform.CeilPow2(sum)), max(largest, biggest)
+	}
+	return need, largest
+}
+
+// planWindow sizes the 64-bit window, and returns the address width that its end needs.
+func (p *planner) planWindow() (addressBits int) {
+	const wayOut = "pass fewer GPUs, or shrink their resizable BARs or --bar-size"
+	g, memory := p.guest, p.guest.Memory()
+	need, largest := BARSpace(p.devices, p.spec.BARSize)
+	g.Window = p.platform.SizeWindow(p.host, memory, need, largest)
+	p.noteAssumedBARs()
+	if limit := p.platform.Limits().MaxWindow; g.Window > limit {
+		p.Problemf("BARs of up to %s need a 64-bit window of %s, beyond OVMF's limit of %s; %s", largest, g.Window, limit, wayOut)
+	}
+
+	addressBits = p.platform.AddressBits(p.host, memory, g.Window)
+	width, wording := p.host.Processor.AddressBits, "the host's CPUs have"
+	if width == 0 {
+		width, wording = assumedAddressBits, "the host's CPUs are assumed to have"
+		p.Notef("the host's address width is not known: assuming %d bits, of which the guest needs %d", width, addressBits)
+	}
+	if addressBits > width {
+		text := fmt.Sprintf("a 64-bit window of %s above %s of memory needs an address width of %d bits, and %s %d; %s",
+			g.Window, memory, addressBits, wording, width, wayOut)
+		p.Add(remark.Problem{Kind: remark.NarrowAddresses, Text: text})
+	}
+	return addressBits
+}
+
+func (p *planner) noteAssumedBARs() {
+	given := p.spec.BARSize
+	for _, gpu := range topo.GPUs(p.devices) {
+		if gpu.BARs == nil && given == 0 {
+			p.Notef("the source does not give BAR sizes: assuming %s for each GPU; --bar-size overrides that", assumedGPUBAR)
+			return
+		}
+		if _, largest := BARSpace([]hostscan.Device{gpu}, 0); gpu.BARs != nil && given > 0 && largest > given {
+			p.Notef("--bar-size %s is less than the %s that the scan shows for %s: the scan's size is used", given, largest, gpu.Address)
+			return
+		}
+	}
+}
