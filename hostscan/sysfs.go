@@ -73,7 +73,9 @@ func read(root fs.FS, addresses []hostuse.Address, skim bool) (*Host, error) {
 	r.host.Product, _ = r.Text("sys/devices/virtual/dmi/id/product_name")
 	r.processor()
 	r.kernel()
-	nodesErr := r.nodes()
+	system, leave, _ := r.Enter("sys/devices/system") // nodes reports what is missing
+	defer leave()
+	nodesErr := r.with(system, r.host).nodes()
 	if folder, onDisk := root.(*kernelfs.Folder); onDisk {
 		askGHW(r.host, folder.Path())
 	}

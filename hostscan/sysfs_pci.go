@@ -9,18 +9,21 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
 )
 
 const pciDevices = "sys/bus/pci/devices"
 
 func (r sysfsReader) devices() error {
-	var readErr error
-	listErr := r.Enter(pciDevices, func(tree kernelfs.FS) {
-		readErr = r.with(tree, r.host).eachDevice(tree.Names(pciDevices))
-	})
-	if err := cmp.Or(listErr, readErr); err != nil {
+	list, leaveList, listErr := r.Enter(pciDevices)
+	defer leaveList()
+	names := list.Names(pciDevices)
+	links := make([]string, len(names))
+	for i, name := range names {
+		links[i], _ = list.Link(pciDevices + "/" + name)
+	}
+	tree, leave, _ := r.Enter("sys/devices") // each device reports what is missing of it
+	defer leave()
+	if err := cmp.Or(listErr, r.with(tree, r.host).eachDevice(names, links)); err != nil {
 		return err
 	}
 	// Bridges without links are a tree that was lost in copying. A copy that was
@@ -36,7 +39,7 @@ func (r sysfsReader) devices() error {
 
 // eachDevice reads in parallel. The gaps of each device are collected separately
 // and merged in order, so that the result does not depend on which finishes first.
-func (r sysfsReader) eachDevice(entries []string) error {
+func (r sysfsReader) eachDevice(entries, links []string) error {
 	if len(entries) > maxDevices {
 		return fmt.Errorf("%d PCI functions are beyond the limit of %d", len(entries), maxDevices)
 	}
@@ -50,7 +53,7 @@ func (r sysfsReader) eachDevice(entries []string) error {
 		readers.Go(func() {
 			for i := first; i < len(entries); i += stride {
 				var notes Host
-				r.host.Devices[i], errs[i] = r.with(r.FS, &notes).device(entries[i])
+				r.host.Devices[i], errs[i] = r.with(r.FS, &notes).device(entries[i], links[i])
 				gaps[i] = notes.Unknown
 			}
 		})
@@ -60,21 +63,22 @@ func (r sysfsReader) eachDevice(entries []string) error {
 	return cmp.Or(errs...)
 }
 
-func (r sysfsReader) device(name string) (Device, error) {
+func (r sysfsReader) device(name, dir string) (Device, error) {
 	address, err := ParseAddress(name)
 	if err != nil {
 		return Device{}, fmt.Errorf("%s: %w", pciDevices, err)
 	}
-	dir, linked := r.Link(pciDevices + "/" + name)
-	if !linked {
+	if !strings.HasPrefix(dir, "sys/") {
 		dir = pciDevices + "/" + name
 		r.host.AddGap(dir+" is not a symbolic link into sys/devices, so the device's place in the tree is lost", FactRootBuses)
 	}
 	d := Device{Address: address, Parent: addressIn(path.Dir(dir))}
-	err = r.Enter(dir, func(tree kernelfs.FS) { r.with(tree, r.host).describe(&d, dir) })
+	tree, leave, err := r.Enter(dir)
 	if err != nil {
 		return Device{}, fmt.Errorf("cannot read device %s: %w", name, err)
 	}
+	defer leave()
+	r.with(tree, r.host).describe(&d, dir)
 	return d, nil
 }
 
@@ -104,7 +108,9 @@ func (r sysfsReader) describe(d *Device, dir string) {
 		// Every device has "remove", so this copy was not pruned, and the device has no reset.
 		d.ResetMethods = []string{}
 	}
-	d.RDMA = r.rdma(dir + "/infiniband")
+	if !integrated {
+		d.RDMA = r.rdma(dir + "/infiniband")
+	}
 }
 
 // addressIn returns the address that a path ends with, if it ends with one.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
 
@@ -22,19 +21,8 @@ import (
 // Open reads the host that src names: this machine for "", stdin for "-",
 // ssh://host, a folder that holds sys/ and proc/, or a file.
 func Open(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, error) {
-	return open(ctx, src, stdin, hostscan.Scan, hostscan.ReadFS)
-}
-
-// Skim is Open, with [hostscan.Skim] for this machine and for a folder. Both can be opened again.
-func Skim(ctx context.Context, src string, stdin io.Reader) (*hostscan.Host, error) {
-	return open(ctx, src, stdin, func() (*hostscan.Host, error) { return hostscan.Skim(nil) }, hostscan.Skim)
-}
-
-type treeReader func(fs.FS) (*hostscan.Host, error)
-
-func open(ctx context.Context, src string, stdin io.Reader, scan func() (*hostscan.Host, error), read treeReader) (*hostscan.Host, error) {
 	if src == "" {
-		h, err := scan()
+		h, err := hostscan.Scan()
 		if err != nil {
 			return nil, fmt.Errorf("cannot scan this machine: %w", err)
 		}
@@ -48,7 +36,7 @@ func open(ctx context.Context, src string, stdin io.Reader, scan func() (*hostsc
 		return capture.Scan(ctx, machine)
 	}
 	if info, err := os.Stat(src); src != "-" && err == nil && info.IsDir() {
-		h, err := readFolder(src, read)
+		h, err := readFolder(src)
 		return h, blame(src, err)
 	}
 	data, err := input.LoadRaw(src, stdin)
@@ -59,13 +47,13 @@ func open(ctx context.Context, src string, stdin io.Reader, scan func() (*hostsc
 	return h, blame(input.Name(src), err)
 }
 
-func readFolder(dir string, read treeReader) (*hostscan.Host, error) {
+func readFolder(dir string) (*hostscan.Host, error) {
 	folder, err := kernelfs.OpenFolder(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Close()
-	h, err := read(folder)
+	h, err := hostscan.ReadFS(folder)
 	if refusal := folder.Err(); refusal != nil {
 		return nil, refusal
 	}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -75,14 +76,16 @@ func Decode(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot decode it as text: %w; save it as UTF-8", err)
 	}
-	text = declaredEncoding.ReplaceAll(text, []byte("$1"))
+	if m := declaredEncoding.FindSubmatch(head(text)); m != nil {
+		text = slices.Concat(m[1], text[len(m[0]):])
+	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	if bytes.Count(text, []byte("\n")) > maxLines {
 		return nil, beyond(maxLines, "lines")
 	}
 	// A stray byte in a log is harmless. In XML it could turn a path into another.
-	if line := undecodedLine(data, text); line > 0 && xmlStart.Match(text) {
+	if line := undecodedLine(data, text); line > 0 && xmlStart.Match(head(text)) {
 		return nil, fmt.Errorf("line %d has bytes that are not valid in the file's encoding; "+
 			`save it as UTF-8, or declare its encoding, as in <?xml version="1.0" encoding="ISO-8859-2"?>`, line)
 	}
@@ -95,8 +98,11 @@ var (
 	declaredEncoding = regexp.MustCompile(`^([^<]*<\?xml\s[^>]*?) ?encoding\s*=\s*["']([\w.:-]{1,40})["']`)
 )
 
+// head is the part of an input in which its XML must begin.
+func head(text []byte) []byte { return text[:min(len(text), 4<<10)] }
+
 func toUTF8(data []byte) ([]byte, error) {
-	declared := declaredEncoding.FindSubmatch(data)
+	declared := declaredEncoding.FindSubmatch(head(data))
 	if declared == nil || bytes.HasPrefix(data, []byte("\ufeff")) {
 		text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 		return text, err
@@ -110,7 +116,7 @@ func toUTF8(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	text, err := io.ReadAll(r)
-	if err == nil && !xmlStart.Match(text) {
+	if err == nil && !xmlStart.Match(head(text)) {
 		err = fmt.Errorf("it declares the encoding %s, and is not written in it", label)
 	}
 	return text, err

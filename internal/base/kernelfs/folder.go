@@ -116,23 +116,20 @@ func refusalOf(err error) error {
 	return nil
 }
 
-// Enter calls visit with the same tree, in which the files below dir are quicker
-// to read: os.Root takes two system calls for each element of a path.
-func (f FS) Enter(dir string, visit func(FS)) error {
+// Enter returns the same tree, in which the files below dir are quicker to read:
+// os.Root takes two system calls for each element of a path. The tree and leave
+// serve even with an error.
+func (f FS) Enter(dir string) (tree FS, leave func(), err error) {
 	folder, onDisk := f.Root.(*Folder)
 	if !onDisk {
 		_, err := fs.ReadDir(f.Root, dir)
-		if err == nil {
-			visit(f)
-		}
-		return err
+		return f, func() {}, err
 	}
 	// Without the final dot, OpenRoot would wait for a pipe.
 	entered, err := lookUp(folder, dir+"/.", (*os.Root).OpenRoot)
 	if err != nil {
-		return err
+		return f, func() {}, err
 	}
-	defer func() { _ = entered.Close() }()
-	visit(FS{&Folder{top: folder.top, refusal: folder.refusal, entered: entered, prefix: dir + "/"}})
-	return nil
+	inside := &Folder{top: folder.top, refusal: folder.refusal, entered: entered, prefix: dir + "/"}
+	return FS{inside}, func() { _ = entered.Close() }, nil
 }

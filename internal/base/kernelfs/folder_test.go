@@ -28,20 +28,17 @@ func TestFolderRefusesEscapesLoopsAndPipes(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			var text, target string
-			read := func(tree FS) {
-				text, _ = tree.Text("sys/" + name)
-				target = tree.LinkName("sys/inside")
-			}
+			tree, leave := FS{folder}, func() {}
 			if entered {
-				err = FS{folder}.Enter("sys", read)
-			} else {
-				read(FS{folder})
+				tree, leave, err = tree.Enter("sys")
 			}
+			text, _ := tree.Text("sys/" + name)
+			target := tree.LinkName("sys/inside")
+			leave()
 			if err != nil || !errors.Is(folder.Err(), want) || (text == long) != (want == nil) || target != "file" {
 				t.Errorf("%s, entered %t: %d bytes, link to %q, %v, %v; want %v", name, entered, len(text), target, err, folder.Err(), want)
 			}
-			if (FS{folder}).Enter("sys/"+name, read) == nil {
+			if _, _, err := (FS{folder}).Enter("sys/"+name); err == nil {
 				t.Errorf("%s was entered as a folder", name)
 			}
 			folder.Close()

@@ -30,8 +30,14 @@ func (f FS) Head(name string, limit int64) (string, bool) {
 		return "", false
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, limit))
-	return string(data), err == nil
+	// A sysfs attribute comes whole in one read, so a short one spares the read that would find the end.
+	var start [1024]byte
+	n, err := file.Read(start[:min(limit, int64(len(start)))])
+	if n < len(start) && strings.HasPrefix(name, "sys/") || err != nil {
+		return string(start[:n]), err == nil || err == io.EOF
+	}
+	rest, err := io.ReadAll(io.LimitReader(file, limit-int64(n)))
+	return string(start[:n]) + string(rest), err == nil
 }
 
 // Text returns a file without its surrounding white space.
