@@ -1,0 +1,71 @@
+package plan_test
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+const gib = hostscan.GiB
+
+func TestEachDeviceTakesTwiceItsLargestBAR(t *testing.T) {
+	h100 := hosttest.GPU().Functions[0]
+	unknown := h100
+	unknown.BARs = nil
+	for name, c := range map[string]struct {
+		gpu            hostscan.Device
+		given, largest hostscan.Size
+	}{
+		"scanned":           {h100, 0, 128 * gib},
+		"given more":        {h100, 512 * gib, 512 * gib},
+		"given less":        {h100, gib, 128 * gib},
+		"unknown":           {unknown, 0, 256 * gib},
+		"unknown and given": {unknown, gib, gib},
+	} {
+		need, largest := plan.BARSpace(slices.Repeat([]hostscan.Device{c.gpu}, 8), c.given)
+		if need != 8*2*c.largest || largest != c.largest {
+			t.Errorf("%s: eight GPUs take %s with BARs of %s, want BARs of %s", name, need, largest, c.largest)
+		}
+	}
+}
+
+func TestAToleratedProblemStillGivesAPlan(t *testing.T) {
+	for kind, spoil := range map[remark.Kind]func(*hostscan.Host){
+		remark.NarrowAddresses: func(h *hostscan.Host) { h.Processor.AddressBits = 39 },
+		remark.UnknownSize:     func(h *hostscan.Host) { h.Nodes[0].Memory = nil },
+	} {
+		for _, tolerated := range []remark.Kind{remark.Other, kind} {
+			h := hosttest.Server(t)
+			spoil(h)
+			log := remark.Log{Tolerates: func(p remark.Problem) bool { return p.Kind == tolerated }}
+			base := plan.Base{Guest: &plan.Guest{}, Bus0: pcie.Bus0{Controllers: []pcie.Controller{{Model: pcie.Root}}}}
+			g := plan.New(h, plan.Spec{Name: "guest", Machine: "q35"}, base, &log)
+			if complete := g != nil && len(g.Devices) == 8; complete != (tolerated == kind) {
+				t.Errorf("kind %d with kind %d tolerated: complete = %v after %v", kind, tolerated, complete, log.Problems)
+			}
+		}
+	}
+}
+
+func TestClaimsSumByNodeAndPageSize(t *testing.T) {
+	var g plan.Guest
+	g.Cells = []cells.Cell{
+		{Nodes: []hostscan.NodeID{1}, PageSize: gib, Memory: 2 * gib},
+		{Nodes: []hostscan.NodeID{1}, Memory: 4 * gib},
+		{Nodes: []hostscan.NodeID{1}, PageSize: gib, Memory: 3 * gib},
+		{Nodes: []hostscan.NodeID{0, 1}, PageSize: gib, Memory: 7 * gib},
+		{Nodes: []hostscan.NodeID{0}},
+	}
+	node := new(hostscan.NodeID(1))
+	want := []plan.Claim{{Node: node, PageSize: gib, Size: 5 * gib}, {Node: node, Size: 4 * gib}, {PageSize: gib, Size: 7 * gib}}
+	if got := g.Claims(hosttest.Server(t)); !reflect.DeepEqual(got, want) {
+		t.Errorf("claims %+v, want %+v", got, want)
+	}
+}
