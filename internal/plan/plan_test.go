@@ -45,8 +45,7 @@ func TestAToleratedProblemStillGivesAPlan(t *testing.T) {
 			h := hosttest.Server(t)
 			spoil(h)
 			log := remark.Log{Tolerates: func(p remark.Problem) bool { return p.Kind == tolerated }}
-			base := plan.Base{Guest: &plan.Guest{}, Bus0: pcie.Bus0{Controllers: []pcie.Controller{{Model: pcie.Root}}}}
-			g := plan.New(h, plan.Spec{Name: "guest", Machine: "q35"}, base, &log)
+			g := plan.New(h, plan.Spec{Name: "guest", Machine: "q35"}, emptyBase(), &log)
 			if complete := g != nil && len(g.Devices) == 8; complete != (tolerated == kind) {
 				t.Errorf("kind %d with kind %d tolerated: complete = %v after %v", kind, tolerated, complete, log.Problems)
 			}
@@ -68,4 +67,25 @@ func TestClaimsSumByNodeAndPageSize(t *testing.T) {
 	if got := g.Claims(hosttest.Server(t)); !reflect.DeepEqual(got, want) {
 		t.Errorf("claims %+v, want %+v", got, want)
 	}
+}
+
+// Two sockets of 64 cores with two threads reach APIC id 255, and of 63 only 253.
+func TestOnlyAskedForVCPUsBringAGuestIOMMU(t *testing.T) {
+	shape := hosttest.TwoSockets
+	shape.CoresPerNode = 65
+	h := hosttest.New(shape).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t)
+	for asked, want := range map[int]int{0: 252, 252: 252, 256: 256} {
+		var log remark.Log
+		g := plan.New(h, plan.Spec{Name: "guest", Machine: "q35", VCPUs: asked}, emptyBase(), &log)
+		if g == nil {
+			t.Fatal(log.Err())
+		}
+		if g.VCPUs() != want || g.IOMMU != (want == 256) {
+			t.Errorf("--vcpus %d: %d vCPUs and IOMMU = %v, want %d vCPUs", asked, g.VCPUs(), g.IOMMU, want)
+		}
+	}
+}
+
+func emptyBase() plan.Base {
+	return plan.Base{Guest: &plan.Guest{}, Bus0: pcie.Bus0{Controllers: []pcie.Controller{{Model: pcie.Root}}}}
 }
