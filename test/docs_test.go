@@ -14,7 +14,7 @@ func manual(t *testing.T) map[string]string {
 	t.Helper()
 	paths, _ := filepath.Glob("../docs/*.md")
 	pages := map[string]string{}
-	for _, path := range append(paths, "../README.md", "../examples/README.md") {
+	for _, path := range append(paths, "../README.md", "../CONTRIBUTING.md", "../examples/README.md") {
 		pages[path] = read(t, path)
 	}
 	return pages

@@ -3,6 +3,7 @@ package libvirt
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
@@ -48,7 +49,7 @@ func (d document) complete(g *plan.Guest) (map[*node]pcie.Plug, error) {
 		plugs[n] = c.emptyPort()
 		g.Guessed = g.Guessed || isPassed(n)
 	}
-	g.Controllers = append(c.controllers, repeated...)
+	g.Controllers = slices.Concat(c.controllers, repeated)
 	return plugs, nil
 }
 

@@ -29,18 +29,24 @@ const (
 type document struct{ *node }
 
 func parse(text []byte) (document, error) {
+	root, err := Parse(text)
+	return document{root}, err
+}
+
+// Parse returns the <domain> element of UTF-8 text, clean or as pasted.
+func Parse(text []byte) (*xmltree.Node, error) {
 	text = bytes.TrimSpace(input.Unwrap(text))
 	if len(text) == 0 {
-		return document{}, errors.New("it holds no XML; 'virsh dumpxml --inactive NAME' prints a domain")
+		return nil, errors.New("it holds no XML; 'virsh dumpxml --inactive NAME' prints a domain")
 	}
 	root, err := xmltree.Parse(string(text) + "\n")
 	if err == nil && root.Name != "domain" {
 		err = fmt.Errorf("it holds <%s>, not <domain>", root.Name)
 	}
 	if err != nil {
-		return document{}, notADomain(err)
+		return nil, notADomain(err)
 	}
-	return document{root}, nil
+	return root, nil
 }
 
 func notADomain(cause error) error {

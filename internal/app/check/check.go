@@ -54,13 +54,9 @@ func BeforeStart(ctx context.Context, client *libvirtd.Client, domainXML []byte)
 	if err != nil {
 		return "", nil, err
 	}
-	runner, err := source.Shell(src)
-	if err != nil {
-		return "", nil, err
-	}
 	host, err := source.Open(ctx, src, nil)
 	if err != nil {
 		return "", nil, err
 	}
-	return g.Name, hostcheck.Run(host, g, readStack(ctx, client, runner)), nil
+	return g.Name, hostcheck.Run(host, g, readStack(ctx, client, src)), nil
 }

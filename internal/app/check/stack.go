@@ -23,10 +23,6 @@ func stackOf(ctx context.Context, src, uri string) hostcheck.Stack {
 	if remote && uri == "" {
 		return hostcheck.Stack{Reason: "--connect does not name that host's libvirt"}
 	}
-	host, err := source.Shell(src)
-	if err != nil {
-		return hostcheck.Stack{Reason: err.Error()}
-	}
 	client, err := libvirtd.Connect(ctx, uri)
 	if err != nil {
 		return hostcheck.Stack{Reason: err.Error()}
@@ -35,11 +31,11 @@ func stackOf(ctx context.Context, src, uri string) hostcheck.Stack {
 	if client.Local() == remote {
 		return hostcheck.Stack{Reason: "the daemon at " + client.URI() + " is not on the host that was read; give --from and --connect for the same machine"}
 	}
-	return readStack(ctx, client, host)
+	return readStack(ctx, client, src)
 }
 
 // readStack asks a daemon, and the machine that it runs on. What cannot be had stays unknown.
-func readStack(ctx context.Context, client *libvirtd.Client, host shell.Runner) hostcheck.Stack {
+func readStack(ctx context.Context, client *libvirtd.Client, src string) hostcheck.Stack {
 	var s hostcheck.Stack
 	var d hostcheck.Daemon
 	var domains []libvirtd.Domain
@@ -59,6 +55,7 @@ func readStack(ctx context.Context, client *libvirtd.Client, host shell.Runner) 
 	}
 	// The firmware image does not hold its release.
 	const query = `dpkg-query -W -f '${Version}' ovmf 2>/dev/null || rpm -q --qf '%{VERSION}' edk2-ovmf`
+	host, _ := source.Shell(src) // src has been read through it already
 	if result, err := host.Run(ctx, shell.Script{Text: query, Timeout: 30 * time.Second}); err == nil && result.Status == 0 {
 		s.OVMF = string(result.Stdout)
 	}

@@ -23,15 +23,11 @@ type File struct {
 
 // Parse reads the UTF-8 text of a domain. Messages call it source.
 func Parse(source string, text []byte) (*File, error) {
-	const advice = "give a libvirt domain, as 'vmtopo generate' or 'virsh dumpxml' writes it"
-	f := &File{source: source, text: string(text)}
-	var err error
-	if f.root, err = xmltree.Parse(f.text); err != nil {
-		return nil, exit.Inputf("%s: %w; %s", source, err, advice)
+	root, err := libvirt.Parse(text)
+	if err != nil {
+		return nil, exit.Inputf("%s: %w", source, err)
 	}
-	if f.root.Name != "domain" {
-		return nil, exit.Inputf("%s holds <%s>, not <domain>; %s", source, f.root.Name, advice)
-	}
+	f := &File{source: source, text: root.String(), root: root}
 	if f.name = f.root.Find("name").Value(); f.name == "" {
 		return nil, exit.Inputf("%s: the domain has no name; add <name>", source)
 	}

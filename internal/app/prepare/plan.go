@@ -1,8 +1,6 @@
 package prepare
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -11,6 +9,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -24,9 +23,8 @@ type planner struct {
 	holders *holders.Table // nil for a saved scan
 	records map[string]*record
 
-	wanted   record
-	refusals []error
-	notes    []string
+	wanted     record
+	remark.Log // its problems are the refusals
 }
 
 func planChanges(h *hostscan.Host, g *plan.Guest, opts Options, table *holders.Table, records map[string]*record) *planner {
@@ -41,21 +39,11 @@ func planChanges(h *hostscan.Host, g *plan.Guest, opts Options, table *holders.T
 	return p
 }
 
-func (p *planner) refuse(format string, args ...any) {
-	p.refusals = append(p.refusals, fmt.Errorf(format, args...))
-}
-
-func (p *planner) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(p.notes, note) {
-		p.notes = append(p.notes, note)
-	}
-}
-
 func (p *planner) refusal() error {
-	if len(p.refusals) == 0 {
+	if len(p.Problems) == 0 {
 		return nil
 	}
-	return exit.Failedf("%w\nnothing was changed", errors.Join(p.refusals...))
+	return exit.Failedf("%w\nnothing was changed", p.Err())
 }
 
 func (p *planner) add(c change) { p.wanted.Changes = append(p.wanted.Changes, c) }
@@ -64,15 +52,15 @@ func (p *planner) add(c change) { p.wanted.Changes = append(p.wanted.Changes, c)
 func (p *planner) sameHardware() bool {
 	for _, a := range p.guest.Addresses() {
 		if d := p.host.Device(a); d == nil || d.Kind() == hostscan.KindBridge {
-			p.refuse("the hardware has changed, or this is another host: there is no device to pass at %s; if it is a virtual function, create that first (sriov_numvfs), and otherwise generate the domain again", a)
+			p.Problemf("the hardware has changed, or this is another host: there is no device to pass at %s; if it is a virtual function, create that first (sriov_numvfs), and otherwise generate the domain again", a)
 		}
 	}
 	planned := p.guest.Record == nil || p.guest.Record.Fits(p.host)
 	expected := p.opts.Fingerprint == "" || plan.Fingerprint(p.host, p.guest.Addresses()) == p.opts.Fingerprint
-	if len(p.refusals) == 0 && (!planned || !expected) {
-		p.refuse("the hardware has changed: the devices of %s, the bridges above them or their nodes are not as they were; see 'vmtopo scan', and generate the domain again", p.guest.Name)
+	if len(p.Problems) == 0 && (!planned || !expected) {
+		p.Problemf("the hardware has changed: the devices of %s, the bridges above them or their nodes are not as they were; see 'vmtopo scan', and generate the domain again", p.guest.Name)
 	}
-	return len(p.refusals) == 0
+	return len(p.Problems) == 0
 }
 
 func (p *planner) running(domain string) bool { return p.holders != nil && p.holders.Running(domain) }
@@ -84,23 +72,23 @@ func (p *planner) planPages() {
 			continue
 		}
 		if m.Node == nil {
-			p.note("hugepages are left alone for memory that the domain binds to no single node")
+			p.Notef("hugepages are left alone for memory that the domain binds to no single node")
 			continue
 		}
 		at := pool{*m.Node, m.PageSize}
 		p.wanted.Claims = append(p.wanted.Claims, claim{at, m.Pages()})
 		has, exists := topo.Pool(p.host.Node(at.Node), at.PageSize)
 		if reason, lacks := p.host.Lacks(hostscan.FactHugepages); lacks || exists && has.Free == nil {
-			p.note("node %d needs %d free hugepages of %s, and how many it has is not known. %s", at.Node, m.Pages(), at.PageSize, reason)
+			p.Notef("node %d needs %d free hugepages of %s, and how many it has is not known. %s", at.Node, m.Pages(), at.PageSize, reason)
 			continue
 		}
 		if !exists {
-			p.refuse("node %d offers no hugepages of %s; generate with other --hugepages", at.Node, at.PageSize)
+			p.Problemf("node %d offers no hugepages of %s; generate with other --hugepages", at.Node, at.PageSize)
 			continue
 		}
 		after := has.Total + p.promised(at, m.Pages()) - *has.Free
 		if node := p.host.Node(at.Node); after > has.Total && node.Memory != nil && hostscan.Size(after)*at.PageSize > topo.RoomInPages(*node, at.PageSize) {
-			p.refuse("%d hugepages of %s, with those of other guests and other sizes, would leave the host almost none of node %d's %s; generate with less --memory, or revert another domain",
+			p.Problemf("%d hugepages of %s, with those of other guests and other sizes, would leave the host almost none of node %d's %s; generate with less --memory, or revert another domain",
 				after, at.PageSize, at.Node, *node.Memory)
 		} else if after > has.Total {
 			p.add(change{Pages: &pagesChange{at, has.Total, after}})
@@ -129,7 +117,7 @@ func (p *planner) planACS() {
 	for _, port := range topo.DirectPorts(p.host, p.devices) {
 		p.wanted.Ports = append(p.wanted.Ports, port.Address)
 		if reason, unread := topo.ConfigUnread(p.host, port.Device); unread {
-			p.note("the ACS settings are not known: %s", reason)
+			p.Notef("the ACS settings are not known: %s", reason)
 			continue
 		}
 		acs := port.Config.ACS
@@ -142,7 +130,7 @@ func (p *planner) planACS() {
 		}
 		// The exposure is the same if the bit was set before, for another guest.
 		if others := p.exposed(port); len(others) > 0 && !p.opts.AllowSharedSwitch {
-			p.refuse("Direct Translated on port %s would let %s reach, past the IOMMU, devices that are not this guest's: %s; give --allow-shared-switch if you trust the guest with them",
+			p.Problemf("Direct Translated on port %s would let %s reach, past the IOMMU, devices that are not this guest's: %s; give --allow-shared-switch if you trust the guest with them",
 				port.Address, p.name.Full(port.NIC), p.name.List(others))
 		}
 	}
@@ -165,7 +153,7 @@ func (p *planner) exposed(port topo.Port) []hostscan.Address {
 
 func (p *planner) planDrivers() {
 	if reason, lacks := p.host.Lacks(hostscan.FactDrivers); lacks {
-		p.note("the devices go to vfio-pci, and their present drivers are not known: %s", reason)
+		p.Notef("the devices go to vfio-pci, and their present drivers are not known: %s", reason)
 		return
 	}
 	devices := slices.Clone(p.devices)
@@ -174,7 +162,7 @@ func (p *planner) planDrivers() {
 		case p.guest.OnPassedCard(mate):
 			devices = append(devices, mate)
 		case hostcheck.BlocksGroup(mate):
-			p.refuse("%s is in the guest's IOMMU group %d under the driver %s, but is not passed through; add it to the domain", p.name.Full(mate.Address), *mate.IOMMUGroup, mate.Driver)
+			p.Problemf("%s is in the guest's IOMMU group %d under the driver %s, but is not passed through; add it to the domain", p.name.Full(mate.Address), *mate.IOMMUGroup, mate.Driver)
 		}
 	}
 	for _, d := range devices {
@@ -193,7 +181,7 @@ func (p *planner) checkHolders(d hostscan.Device) {
 	}
 	for _, holder := range p.holders.Of(d) {
 		if holder.Guest != p.guest.Name {
-			p.refuse("%s is held by %s; stop that first", p.name.Full(d.Address), holder)
+			p.Problemf("%s is held by %s; stop that first", p.name.Full(d.Address), holder)
 		}
 	}
 }
@@ -202,15 +190,15 @@ func (p *planner) checkHolders(d hostscan.Device) {
 func (p *planner) checkTaking(d hostscan.Device) {
 	name := p.name.Full(d.Address)
 	if uses := topo.DescribeUses(p.host, d); uses != "" && !p.guest.Forced(d.Address) {
-		p.refuse("the host depends on %s: %s; move that elsewhere, or generate with --exclude %s or --force-device %[3]s", name, uses, d.Address)
+		p.Problemf("the host depends on %s: %s; move that elsewhere, or generate with --exclude %s or --force-device %[3]s", name, uses, d.Address)
 	}
 	if reason, lacks := p.host.Lacks(hostscan.FactUses); lacks && p.holders != nil && !p.guest.Forced(d.Address) {
-		p.refuse("whether the host depends on %s is not known: %s; generate with --force-device %s to take it all the same", name, reason, d.Address)
+		p.Problemf("whether the host depends on %s is not known: %s; generate with --force-device %s to take it all the same", name, reason, d.Address)
 	}
 	if vfs := topo.VirtualFunctions(p.host, d); len(vfs) > 0 {
-		p.refuse("%s has %s, which would vanish; remove them, or pass one of them instead", name, termtext.Count(len(vfs), "virtual function"))
+		p.Problemf("%s has %s, which would vanish; remove them, or pass one of them instead", name, termtext.Count(len(vfs), "virtual function"))
 	}
 	if _, lacks := p.host.Lacks(hostscan.FactIOMMUGroups); d.IOMMUGroup == nil && (!lacks || p.holders != nil) {
-		p.refuse("%s is in no IOMMU group, so vfio-pci cannot take it; 'vmtopo check' says how to turn the IOMMU on", name)
+		p.Problemf("%s is in no IOMMU group, so vfio-pci cannot take it; 'vmtopo check' says how to turn the IOMMU on", name)
 	}
 }

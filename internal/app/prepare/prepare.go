@@ -57,10 +57,10 @@ func Preview(h *hostscan.Host, g *plan.Guest, live *Machine, opts Options) error
 	for _, c := range p.wanted.Changes {
 		opts.result("would change %s", c)
 	}
-	for _, note := range p.notes {
+	for _, note := range p.Notes {
 		opts.note(note)
 	}
-	if len(p.wanted.Changes)+len(p.notes)+len(p.refusals) == 0 {
+	if len(p.wanted.Changes)+len(p.Notes)+len(p.Problems) == 0 {
 		opts.result("%s: nothing to change", g.Name)
 	}
 	return p.refusal()
@@ -113,7 +113,7 @@ func (m Machine) Apply(ctx context.Context, g *plan.Guest, opts Options) error {
 	if err := r.own.save(m.Store); err != nil {
 		return err
 	}
-	for _, note := range p.notes {
+	for _, note := range p.Notes {
 		opts.note(note)
 	}
 	for _, c := range p.wanted.Changes {

@@ -59,8 +59,8 @@ var Settings = []Setting{
 	{"bar-size", "bar-size", Single, "take each GPU's largest BAR to be `SIZE` (default: the scan's, or else 256G)", nil, size(func(o *Options) *hostscan.Size { return &o.BARSize })},
 	{"disk", "disks", List, "add the image or block device at `PATH`; qcow2:PATH and raw:PATH name its format", nil, setDisks},
 	{"cdrom", "cdrom", Single, "add the CD image at `PATH`, such as a cloud-init seed", nil, setCDROM},
-	{"network", "network", Single, "connect the guest to the libvirt network `NAME`, or to none (default: default)", nil, setNetwork},
-	{"bridge", "bridge", Single, "connect the guest to the host bridge `NAME` instead", nil, setBridge},
+	{"network", "network", Single, "connect the guest to the libvirt network `NAME`, or to none (default: default)", nil, text(func(o *Options) *string { return &o.Network })},
+	{"bridge", "bridge", Single, "connect the guest to the host bridge `NAME` instead", nil, text(func(o *Options) *string { return &o.Bridge })},
 	{"base", "base", Single, "keep everything but the topology of the domain in `FILE`", nil, file(func(o *Options) *string { return &o.BasePath })},
 	{"gpudirect-clique", "gpudirect-clique", Switch, "let NVIDIA GPUs without NVLink use peer-to-peer DMA", nil, toggle(func(o *Options) *bool { return &o.GPUDirectClique })},
 	{"secure-boot", "secure-boot", Switch, "turn Secure Boot on", nil, toggle(func(o *Options) *bool { return &o.SecureBoot })},
@@ -185,7 +185,3 @@ func setCDROM(o *Options, v []string) (err error) {
 	o.CDROM, err = filepath.Abs(o.locate(v[0]))
 	return err
 }
-
-func setNetwork(o *Options, v []string) error { o.Network = v[0]; return nil }
-
-func setBridge(o *Options, v []string) error { o.Bridge = v[0]; return nil }

@@ -38,7 +38,7 @@ func TestFolderRefusesEscapesLoopsAndPipes(t *testing.T) {
 			if err != nil || !errors.Is(folder.Err(), want) || (text == long) != (want == nil) || target != "file" {
 				t.Errorf("%s, entered %t: %d bytes, link to %q, %v, %v; want %v", name, entered, len(text), target, err, folder.Err(), want)
 			}
-			if _, _, err := (FS{folder}).Enter("sys/"+name); err == nil {
+			if _, _, err := (FS{folder}).Enter("sys/" + name); err == nil {
 				t.Errorf("%s was entered as a folder", name)
 			}
 			folder.Close()

@@ -34,7 +34,7 @@ func (f FS) Head(name string, limit int64) (string, bool) {
 	var start [1024]byte
 	n, err := file.Read(start[:min(limit, int64(len(start)))])
 	if n < len(start) && strings.HasPrefix(name, "sys/") || err != nil {
-		return string(start[:n]), err == nil || err == io.EOF
+		return string(start[:n]), err == nil || errors.Is(err, io.EOF)
 	}
 	rest, err := io.ReadAll(io.LimitReader(file, limit-int64(n)))
 	return string(start[:n]) + string(rest), err == nil
