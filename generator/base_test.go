@@ -52,3 +52,11 @@ func TestBadBase(t *testing.T) {
 	wantAll(t, refusal(t, h, generator.Spec{Base: []byte(strings.Replace(string(readBase(t)), "pc-q35-7.2", "pc-i440fx-7.2", 1))}), "needs q35")
 	wantAll(t, refusal(t, h, generator.Spec{Base: readBase(t)[:900], Memory: 9 * hostscan.TiB}), "not a libvirt domain", "--memory 9 TiB")
 }
+
+func TestRepeatedSectionsAreReadAsLibvirtReadsThem(t *testing.T) {
+	base := strings.Replace(string(readBase(t)), "<gadget>", `</devices><cpu mode="maximum"/><devices><gadget>`, 1)
+	p := generate(t, hosttest.Example(t), generator.Spec{Base: []byte(base)})
+	if text := p.xml(); strings.Count(text, "<devices>") != 1 || strings.Count(text, "<cpu ") != 1 || !strings.Contains(text, "ua-first") {
+		t.Errorf("the domain is:\n%s", text)
+	}
+}

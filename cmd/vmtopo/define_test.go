@@ -153,7 +153,7 @@ func rejectedScenario(d definer) {
 		tinyDomain("strict", "<disk>"):                                                                       "line 5",
 		tinyDomain("", ""):                                                                                   "has no name",
 		"<network/>":                                                                                         "holds <network>",
-		"":                                                                                                   "not one XML document",
+		"":                                                                                                   "holds no XML",
 	} {
 		d.says(d.define(exit.BadInput, file, "--dry-run"), want)
 		d.says(d.define(exit.BadInput, file), want)

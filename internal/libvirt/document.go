@@ -30,7 +30,24 @@ type document struct{ *node }
 
 func parse(text []byte) (document, error) {
 	root, err := Parse(text)
-	return document{root}, err
+	if err != nil {
+		return document{}, err
+	}
+	// libvirt reads the devices of every <devices>, and the first of any other section. Its schema allows one of each.
+	for _, name := range order["domain"] {
+		for i, section := range root.All(name) {
+			if i == 0 || name == "sysinfo" {
+				continue
+			}
+			section.Remove()
+			for name == "devices" && len(section.Children) > 0 {
+				device := section.Children[0]
+				device.Remove()
+				root.Find(name).Append(device)
+			}
+		}
+	}
+	return document{root}, nil
 }
 
 // Parse returns the <domain> element of UTF-8 text, clean or as pasted.
