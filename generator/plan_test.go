@@ -135,3 +135,7 @@ func TestUnknownFactsAreAssumedAloudOrAskedFor(t *testing.T) {
 	h.Arch = "aarch64"
 	wantAll(t, refusal(t, h, generator.Spec{}), "the host is aarch64")
 }
+
+func TestSummaryNamesEachGPUAndItsNIC(t *testing.T) {
+	wantAll(t, generate(t, hosttest.Example(t), generator.Spec{}).Summary(), "8 GPUs, 4 NICs", "GPU7  0000:c2:00.0", "NIC3 (0000:c1:00.0)")
+}

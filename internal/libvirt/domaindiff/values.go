@@ -2,11 +2,11 @@ package domaindiff
 
 import (
 	"cmp"
-	"fmt"
 	"math/bits"
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -48,40 +48,12 @@ func kibibytes(number, unit string) (uint64, bool) {
 	return size/1024 + min(size%1024, 1), true
 }
 
-// maxSetMember is the size of libvirt's CPU masks.
-const maxSetMember = 16384
-
 // canonicalSet respells a set such as "3,0-4,^1" as ascending ranges. It
 // returns anything else unchanged.
 func canonicalSet(set string) string {
-	var members []bool
-	for item := range strings.SplitSeq(strings.ReplaceAll(set, " ", ""), ",") {
-		item, excluded := strings.CutPrefix(item, "^")
-		from, to, _ := strings.Cut(item, "-")
-		first, err1 := strconv.Atoi(from)
-		last, err2 := strconv.Atoi(cmp.Or(to, from))
-		if err1 != nil || err2 != nil || last < first || last >= maxSetMember {
-			return set
-		}
-		members = append(members, make([]bool, max(0, last+1-len(members)))...)
-		for i := first; i <= last; i++ {
-			members[i] = !excluded
-		}
+	members, err := idset.ParseList[int](set)
+	if err != nil {
+		return set
 	}
-	var ranges []string
-	for i := 0; i < len(members); i++ {
-		if !members[i] {
-			continue
-		}
-		first := i
-		for i+1 < len(members) && members[i+1] {
-			i++
-		}
-		if i == first {
-			ranges = append(ranges, strconv.Itoa(i))
-		} else {
-			ranges = append(ranges, fmt.Sprintf("%d-%d", first, i))
-		}
-	}
-	return strings.Join(ranges, ",")
+	return idset.Format(members)
 }
