@@ -21,8 +21,10 @@ func TestReadingWhatWasWrittenGivesTheSameGuest(t *testing.T) {
 		h, public := randomCase(t)
 		h.Processor.Vendor = rapid.SampledFrom([]string{"GenuineIntel", "AuthenticAMD"}).Draw(t, "vendor")
 		spec := plan.Spec{
-			Devices: public.Devices, Switches: pcie.Mode(public.Switches), ForceDevices: []string{"gpu0"},
-			Hugepages:      rapid.SampledFrom([]plan.Hugepages{"1G", "2M", "none"}).Draw(t, "pages"),
+			Intent: plan.Intent{
+				Devices: public.Devices, Switches: pcie.Mode(public.Switches), ForceDevices: []string{"gpu0"},
+				Hugepages: rapid.SampledFrom([]plan.Hugepages{"1G", "2M", "none"}).Draw(t, "pages"),
+			},
 			LibvirtVersion: rapid.SampledFrom([]string{"8.5", "9.0"}).Draw(t, "libvirt"),
 			NoKVM:          rapid.Bool().Draw(t, "emulated"), GPUDirectClique: true,
 		}

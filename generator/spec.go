@@ -23,6 +23,11 @@ type Spec struct {
 	Memory    hostscan.Size // 0 for 90% of the guest's share of the host
 	Hugepages Hugepages
 	BARSize   hostscan.Size // each GPU's largest BAR, where the host's scan lacks it or it will be enlarged
+	// Nodes are the host nodes that become cells: a list such as "0,2", "gpus" for
+	// those of the chosen devices, or "socket" for all nodes of those nodes' sockets.
+	Nodes string
+	// Hugetlbfs takes hugepages from a hugetlbfs mount, and not from memfd.
+	Hugetlbfs bool
 
 	Disks   []Disk
 	CDROM   string // an absolute path, such as a cloud-init seed's
@@ -30,7 +35,15 @@ type Spec struct {
 	Bridge  string // a host bridge, instead of Network
 
 	// Base is the XML of a domain whose topology the plan replaces. All else stays.
+	// Fields that are left zero take the values that the base was planned with.
 	Base []byte
+	// PCIOnly leaves the base's CPUs, pins, cells and memory alone.
+	PCIOnly bool
+
+	// Isolate is for a guest that is not trusted: all its DMA goes through the IOMMU, even from a NIC to its GPU.
+	Isolate bool
+	// NVSHMEMMapping fixes each process's NIC in guest.env, where NVSHMEM would choose by distance.
+	NVSHMEMMapping bool
 
 	// GPUDirectClique lets NVIDIA GPUs without NVLink use peer-to-peer DMA, which their
 	// driver otherwise refuses in a guest. It vouches that the host's PCIe carries it.
@@ -99,10 +112,14 @@ const (
 
 // forPlanner returns s in the planner's own types.
 func (s Spec) forPlanner() plan.Spec {
+	toggle := map[bool]plan.Toggle{true: plan.On}
 	spec := plan.Spec{
-		Name: s.Name, Devices: s.Devices, Exclude: s.Exclude, ForceDevices: s.ForceDevices, Switches: pcie.Mode(s.Switches),
-		VCPUs: s.VCPUs, Memory: s.Memory, Hugepages: plan.Hugepages(s.Hugepages), BARSize: s.BARSize,
-		CDROM: s.CDROM, Network: s.Network, Bridge: s.Bridge, Base: s.Base,
+		Intent: plan.Intent{
+			Devices: s.Devices, Exclude: s.Exclude, ForceDevices: s.ForceDevices, Switches: pcie.Mode(s.Switches),
+			VCPUs: s.VCPUs, Memory: s.Memory, Hugepages: plan.Hugepages(s.Hugepages), BARSize: s.BARSize, Nodes: s.Nodes,
+			Hugetlbfs: toggle[s.Hugetlbfs], Isolate: toggle[s.Isolate], NVSHMEMMapping: toggle[s.NVSHMEMMapping],
+		},
+		Name: s.Name, PCIOnly: s.PCIOnly, CDROM: s.CDROM, Network: s.Network, Bridge: s.Bridge, Base: s.Base,
 		GPUDirectClique: s.GPUDirectClique, SecureBoot: s.SecureBoot, NoKVM: s.NoKVM,
 		LibvirtVersion: s.LibvirtVersion, Machine: s.Machine, MaxVCPUs: s.MaxVCPUs,
 	}

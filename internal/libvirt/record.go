@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
@@ -25,6 +27,7 @@ const (
 func (d document) writeRecord(g *plan.Guest) {
 	element := replace(ensure(d.node, "metadata"), xmltree.Newf(`<plan xmlns="%s" version="%d" switches="%s" fingerprint="%s"/>`,
 		recordNamespace, recordVersion, g.Record.Switches, g.Record.Fingerprint))
+	writeIntent(element, g.Record.Intent)
 	for _, cell := range g.Cells {
 		element.Append(xmltree.Newf(`<cell id="%d"/>`, cell.ID)).SetAttr("node", idset.Format(cell.Nodes))
 	}
@@ -51,6 +54,7 @@ func (d document) record() (*plan.Record, error) {
 	}
 	r := &plan.Record{Switches: pcie.Mode(element.Attr("switches")), Fingerprint: element.Attr("fingerprint")}
 	var damage error
+	r.Intent, damage = readIntent(element.Find(ours + "intent"))
 	if version < 1 || !slices.Contains([]pcie.Mode{pcie.Auto, pcie.Mirror, pcie.None}, r.Switches) {
 		damage = errors.New("it lacks its version or its switch mode")
 	}
@@ -72,4 +76,53 @@ func (d document) record() (*plan.Record, error) {
 		return nil, fmt.Errorf("the plan in the domain's metadata is damaged: %w; 'vmtopo generate --base' writes it anew", damage)
 	}
 	return r, nil
+}
+
+// writeIntent gives each setting the name of its flag. Lists are joined by commas, and sizes are in bytes.
+func writeIntent(record *node, intent plan.Intent) {
+	element := record.Append(xmltree.Newf("<intent/>"))
+	count := func(n uint64) string { return strings.TrimLeft(strconv.FormatUint(n, 10), "0") }
+	for _, attr := range [][2]string{
+		{"device", strings.Join(intent.Devices, ",")},
+		{"exclude", strings.Join(intent.Exclude, ",")},
+		{"force-device", strings.Join(intent.ForceDevices, ",")},
+		{"switches", string(intent.Switches)},
+		{"vcpus", count(uint64(intent.VCPUs))},
+		{"memory", count(uint64(intent.Memory))},
+		{"bar-size", count(uint64(intent.BARSize))},
+		{"hugepages", string(intent.Hugepages)},
+		{"nodes", intent.Nodes},
+		{"hugetlbfs", string(intent.Hugetlbfs)},
+		{"isolate", string(intent.Isolate)},
+		{"nvshmem-mapping", string(intent.NVSHMEMMapping)},
+	} {
+		element.SetAttr(attr[0], attr[1])
+	}
+}
+
+func readIntent(element *node) (intent plan.Intent, damage error) {
+	list := func(attr string) []string {
+		return slices.Collect(strings.FieldsFuncSeq(element.Attr(attr), func(r rune) bool { return r == ',' }))
+	}
+	count := func(attr string) uint64 {
+		n, err := strconv.ParseUint(cmp.Or(element.Attr(attr), "0"), 10, 60)
+		if err != nil {
+			damage = fmt.Errorf("its %s is not a number", attr)
+		}
+		return n
+	}
+	toggle := func(attr string) plan.Toggle {
+		t := plan.Toggle(element.Attr(attr))
+		if t != "" && t != plan.On && t != plan.Off {
+			damage = fmt.Errorf("its %s is neither on nor off", attr)
+		}
+		return t
+	}
+	intent = plan.Intent{
+		Devices: list("device"), Exclude: list("exclude"), ForceDevices: list("force-device"),
+		Switches: pcie.Mode(element.Attr("switches")), Hugepages: plan.Hugepages(element.Attr("hugepages")), Nodes: element.Attr("nodes"),
+		VCPUs: int(count("vcpus")), Memory: hostscan.Size(count("memory")), BARSize: hostscan.Size(count("bar-size")),
+		Hugetlbfs: toggle("hugetlbfs"), Isolate: toggle("isolate"), NVSHMEMMapping: toggle("nvshmem-mapping"),
+	}
+	return intent, damage
 }

@@ -111,3 +111,6 @@ func (g *Guest) Forced(host hostscan.Address) bool {
 	promise := g.Record.Of(host)
 	return promise != nil && promise.Forced
 }
+
+// Isolated reports whether the guest is not trusted, so that none of its traffic may bypass the IOMMU.
+func (g *Guest) Isolated() bool { return g.Record != nil && g.Record.Intent.Isolate == On }

@@ -76,7 +76,7 @@ func TestOnlyAskedForVCPUsBringAGuestIOMMU(t *testing.T) {
 	h := hosttest.New(shape).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t)
 	for asked, want := range map[int]int{0: 252, 252: 252, 256: 256} {
 		var log remark.Log
-		g := plan.New(h, plan.Spec{Name: "guest", Machine: "q35", VCPUs: asked}, emptyBase(), &log)
+		g := plan.New(h, plan.Spec{Name: "guest", Machine: "q35", Intent: plan.Intent{VCPUs: asked}}, emptyBase(), &log)
 		if g == nil {
 			t.Fatal(log.Err())
 		}

@@ -13,7 +13,8 @@ import (
 
 // Record is what a plan promised, and for which hardware. A domain carries it in its metadata.
 type Record struct {
-	Switches    pcie.Mode
+	Intent      Intent    // as it was asked for; empty in the records of early releases
+	Switches    pcie.Mode // as it came out
 	Fingerprint string
 	Devices     []Promise
 }

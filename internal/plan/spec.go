@@ -16,23 +16,40 @@ import (
 
 // Spec says what guest to plan. generator.Spec is its public face, and explains each field.
 type Spec struct {
-	Name                           string
-	Devices, Exclude, ForceDevices []string
-	Switches                       pcie.Mode
-	VCPUs                          int
-	Memory, BARSize                hostscan.Size
-	Hugepages                      Hugepages
+	Name string
+	Intent
 
 	Disks                  []Disk
 	CDROM, Network, Bridge string
 	Base                   []byte
 
-	GPUDirectClique, SecureBoot, NoKVM bool
+	PCIOnly, GPUDirectClique, SecureBoot, NoKVM bool
 
 	LibvirtVersion, Machine string
 	MaxVCPUs                int
 	Neighbours              []Neighbour
 }
+
+// Intent is the part of a Spec that a plan records, and that a later plan on its domain starts from.
+type Intent struct {
+	Devices, Exclude, ForceDevices []string
+	Switches                       pcie.Mode
+	VCPUs                          int
+	Memory, BARSize                hostscan.Size
+	Hugepages                      Hugepages
+	Nodes                          string
+
+	Hugetlbfs, Isolate, NVSHMEMMapping Toggle
+}
+
+// Toggle is a setting that can be left to the base.
+type Toggle string
+
+// The values of a Toggle that is given.
+const (
+	On  Toggle = "on"
+	Off Toggle = "off"
+)
 
 // Neighbour is another domain on the host.
 type Neighbour struct {

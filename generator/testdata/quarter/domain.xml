@@ -2,6 +2,7 @@
   <name>gpu-guest</name>
   <metadata>
     <plan xmlns="https://github.com/vmtopo/vmtopo" version="1" switches="auto" fingerprint="sha256:1c2541302b2523cbeb8f70d7d9b0428f05fe3a813fda0dfd44aea5a1a583a791">
+      <intent device="gpu6,gpu7,nic3"/>
       <cell id="0" node="2"/>
       <device host="0000:b9:00.0" guest="0000:fd:00.0" kind="gpu" id="10de:2335" nic="0000:c1:00.0"/>
       <device host="0000:c1:00.0" guest="0000:fe:00.0" kind="nic" id="15b3:1021"/>

@@ -56,12 +56,17 @@ var Settings = []Setting{
 	{"vcpus", "vcpus", Single, "give the guest `N` vCPUs (default: its share of the host's cores)", nil, count(func(o *Options) *int { return &o.VCPUs })},
 	{"memory", "memory", Single, "give the guest `SIZE` of memory, such as 512G (default: 90% of its share)", nil, size(func(o *Options) *hostscan.Size { return &o.Memory })},
 	{"hugepages", "hugepages", Single, "back memory with pages of `SIZE`: 1G, 2M or none (default: 1G)", []string{"1G", "2M", "none"}, setHugepages},
+	{"hugetlbfs", "hugetlbfs", Switch, "take hugepages from a hugetlbfs mount, and not from memfd", nil, inherited(func(o *Options) *plan.Toggle { return &o.Hugetlbfs })},
+	{"nodes", "nodes", Single, "make cells of the host's `NODES`: a list such as 0,2; gpus; or socket, which adds the other nodes of the GPUs' sockets (default: gpus)", []string{"gpus", "socket"}, text(func(o *Options) *string { return &o.Nodes })},
 	{"bar-size", "bar-size", Single, "take each GPU's largest BAR to be `SIZE` (default: the scan's, or else 256G)", nil, size(func(o *Options) *hostscan.Size { return &o.BARSize })},
 	{"disk", "disks", List, "add the image or block device at `PATH`; qcow2:PATH and raw:PATH name its format", nil, setDisks},
 	{"cdrom", "cdrom", Single, "add the CD image at `PATH`, such as a cloud-init seed", nil, setCDROM},
 	{"network", "network", Single, "connect the guest to the libvirt network `NAME`, or to none (default: default)", nil, text(func(o *Options) *string { return &o.Network })},
 	{"bridge", "bridge", Single, "connect the guest to the host bridge `NAME` instead", nil, text(func(o *Options) *string { return &o.Bridge })},
 	{"base", "base", Single, "keep everything but the topology of the domain in `FILE`", nil, file(func(o *Options) *string { return &o.BasePath })},
+	{"pci-only", "pci-only", Switch, "with --base, replace the PCI tree, and leave CPUs, pins, cells and memory alone", nil, toggle(func(o *Options) *bool { return &o.PCIOnly })},
+	{"isolate", "isolate", Switch, "for a guest that is not trusted: keep all its DMA under the IOMMU, at the cost of GPUDirect's direct path", nil, inherited(func(o *Options) *plan.Toggle { return &o.Isolate })},
+	{"nvshmem-mapping", "nvshmem-mapping", Switch, "fix each process's NIC for NVSHMEM in guest.env, in place of its choice by distance", nil, inherited(func(o *Options) *plan.Toggle { return &o.NVSHMEMMapping })},
 	{"gpudirect-clique", "gpudirect-clique", Switch, "let NVIDIA GPUs without NVLink use peer-to-peer DMA", nil, toggle(func(o *Options) *bool { return &o.GPUDirectClique })},
 	{"secure-boot", "secure-boot", Switch, "turn Secure Boot on", nil, toggle(func(o *Options) *bool { return &o.SecureBoot })},
 	{"no-kvm", "no-kvm", Switch, "plan for software emulation, for tests on a host without KVM", nil, toggle(func(o *Options) *bool { return &o.NoKVM })},
@@ -125,6 +130,16 @@ func toggle(field func(*Options) *bool) setter {
 			return fmt.Errorf("%q is neither true nor false", v[0])
 		}
 		return nil
+	}
+}
+
+// inherited is toggle for a setting that, unless it is given, comes from the base.
+func inherited(field func(*Options) *plan.Toggle) setter {
+	return func(o *Options, v []string) error {
+		var on bool
+		err := toggle(func(*Options) *bool { return &on })(o, v)
+		*field(o) = map[bool]plan.Toggle{true: plan.On, false: plan.Off}[on]
+		return err
 	}
 }
 

@@ -82,7 +82,7 @@ func TestTheExample(t *testing.T) {
 	}
 	refused(t, h, split.Request{Guests: 3}, "8 GPUs do not divide by 3", "--guests can be 1, 2, 4, 8")
 	refused(t, h, split.Request{Guests: 2, Spec: plan.Spec{Disks: []plan.Disk{{Path: "/images/os.qcow2"}}}}, "writable disk /images/os.qcow2", "{n}")
-	refused(t, h, split.Request{Guests: 4, Spec: plan.Spec{Memory: 200 * hostscan.GiB}}, "together need 400 GiB on node 0")
+	refused(t, h, split.Request{Guests: 4, Spec: plan.Spec{Intent: plan.Intent{Memory: 200 * hostscan.GiB}}}, "together need 400 GiB on node 0")
 }
 
 func TestGuestsFollowNodesAndSwitches(t *testing.T) {
@@ -96,7 +96,7 @@ func TestGuestsFollowNodesAndSwitches(t *testing.T) {
 
 func TestNICsAndDrivesGoRound(t *testing.T) {
 	h := New(TwoSockets).RootBus(0, Switch(GPU(), GPU(), NIC(2), NIC(2), NVMe(), NVMe())).Host(t)
-	want(t, hands(t, h, split.Request{Guests: 2, Spec: plan.Spec{Devices: []string{"gpus,nearest-nics,nvme"}}}),
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: plan.Spec{Intent: plan.Intent{Devices: []string{"gpus,nearest-nics,nvme"}}}}),
 		"GPU0 NIC0 NIC1 0000:07:00.0 | GPU1 NIC2 NIC3 0000:08:00.0")
 }
 
@@ -110,7 +110,7 @@ func TestGuestsShareANICByItsVirtualFunctions(t *testing.T) {
 		vf.PF, vf.IOMMUGroup, vf.MaxLink, vf.Link = &parent.Address, new(100+i), hostscan.Link{}, hostscan.Link{}
 	}
 	want(t, hands(t, h, split.Request{Guests: 4}), "GPU0 NIC3 | GPU1 | GPU2 NIC1 | GPU3 NIC2")
-	want(t, hands(t, h, split.Request{Guests: 2, Spec: plan.Spec{Exclude: []string{"nic1"}}}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC2")
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: plan.Spec{Intent: plan.Intent{Exclude: []string{"nic1"}}}}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC2")
 
 	// The card's second port has no virtual functions, and goes whole.
 	Nth(h, hostscan.KindNIC, 1).PF, Nth(h, hostscan.KindNIC, 1).MaxLink = nil, parent.MaxLink
