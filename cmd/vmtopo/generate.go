@@ -8,7 +8,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
@@ -38,10 +37,7 @@ func generate(c *cli.Context) error {
 		return err
 	}
 	if inputs.OutDir != "" && !c.IsSet("output") {
-		var files []atomicfile.File
-		if files, err = inputs.Files(domain); err == nil {
-			err = atomicfile.WriteAll(inputs.OutDir, files)
-		}
+		err = inputs.Write(domain)
 	} else {
 		err = write(c, c.String("output"), domain.XML, inputs.DomainMode())
 	}

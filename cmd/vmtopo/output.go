@@ -51,6 +51,11 @@ func write(c *cli.Context, path string, result []byte, mode fs.FileMode) error {
 	if path != "" && path != "-" {
 		return atomicfile.Write(path, result, mode)
 	}
+	if stdout, isFile := c.App.Writer.(*os.File); isFile {
+		if err := atomicfile.Restrict(stdout, mode); err != nil {
+			return fmt.Errorf("the result may hold a password, and others can read the file that it would go to: %w; give -o FILE", err)
+		}
+	}
 	_, err := c.App.Writer.Write(result)
 	return err
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -11,7 +10,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/app/split"
 	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
-	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
@@ -47,16 +45,11 @@ func runSplit(c *cli.Context) error {
 	if err = errors.Join(inputs.Problems(), err); err != nil {
 		return exit.Input(err)
 	}
-	for _, guest := range guests {
-		files, err := inputs.Files(guest.Domain)
-		if err == nil {
-			err = atomicfile.WriteAll(filepath.Join(inputs.OutDir, guest.Name), files)
-		}
-		if err != nil {
-			return err
-		}
+	left, err := split.Write(inputs, guests)
+	if err != nil {
+		return err
 	}
-	printNotes(c, slices.Concat(inputs.Notes, split.Notes(guests)))
+	printNotes(c, slices.Concat(inputs.Notes, split.Notes(guests), left))
 	fmt.Fprint(c.App.ErrWriter, split.Summary(inputs.Host, guests))
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
@@ -23,7 +25,24 @@ func (in *Inputs) Files(domain *libvirt.Domain) ([]atomicfile.File, error) {
 	}, err
 }
 
-// DomainMode is the mode for a new file that holds the domain. A base's passwords end up in it.
+// IsOutput reports whether dir holds what Files gives.
+func IsOutput(dir string) bool {
+	_, noDomain := os.Stat(filepath.Join(dir, "domain.xml"))
+	_, noSettings := os.Stat(filepath.Join(dir, "host-settings.json"))
+	return noDomain == nil && noSettings == nil
+}
+
+// Write puts the domain's files into --out-dir.
+func (in *Inputs) Write(domain *libvirt.Domain) error {
+	files, err := in.Files(domain)
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteAll(in.OutDir, files)
+}
+
+// DomainMode is the mode for a file that holds the domain. A base can hold a
+// password anywhere, as in a QEMU argument or a credential, so every base counts.
 func (in *Inputs) DomainMode() fs.FileMode {
 	if in.Base != nil {
 		return 0o600
