@@ -18,10 +18,11 @@ func defineCommand() *cli.Command {
 		Usage:     "store a domain in libvirt, with a diff, a backup and checks",
 		ArgsUsage: "FILE",
 		Description: "FILE is any libvirt domain, or - for standard input. An existing domain keeps its UUID,\n" +
-			"MAC addresses, NVRAM and machine type where FILE gives none.",
+			"MAC addresses, NVRAM, machine type and passwords where FILE gives none.",
 		Flags: []cli.Flag{
 			connectFlag(),
 			&cli.BoolFlag{Name: "dry-run", Usage: "show what would change, and change nothing"},
+			&cli.BoolFlag{Name: "remove-passwords", Usage: "remove the stored passwords that FILE does not give"},
 			&cli.BoolFlag{Name: "start", Usage: "then start the domain, and wait until it runs"},
 			&cli.BoolFlag{Name: "skip-check", Usage: "with --start, do not first check that the host is ready"},
 			&cli.DurationFlag{Name: "timeout", Value: time.Hour, Usage: "stop waiting for --start after `DURATION`; the start carries on"},
@@ -61,12 +62,13 @@ func runDefine(c *cli.Context) error {
 		ready = func(ctx context.Context) error { return checkBeforeStart(ctx, c, client, text) }
 	}
 	return define.Run(ctx, client, file, define.Options{
-		Ready:        ready,
-		DryRun:       c.Bool("dry-run"),
-		Start:        c.Bool("start"),
-		StartTimeout: c.Duration("timeout"),
-		BackupDir:    c.String("backup-dir"),
-		Results:      c.App.Writer,
-		Notes:        c.App.ErrWriter,
+		Ready:           ready,
+		DryRun:          c.Bool("dry-run"),
+		RemovePasswords: c.Bool("remove-passwords"),
+		Start:           c.Bool("start"),
+		StartTimeout:    c.Duration("timeout"),
+		BackupDir:       c.String("backup-dir"),
+		Results:         c.App.Writer,
+		Notes:           c.App.ErrWriter,
 	})
 }

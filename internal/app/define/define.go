@@ -15,6 +15,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
 // Daemon is the part of [libvirtd.Client] that Run needs.
@@ -34,6 +35,8 @@ type Options struct {
 	DryRun       bool
 	Start        bool
 	StartTimeout time.Duration
+	// RemovePasswords drops the stored passwords that the file lacks, which are otherwise kept.
+	RemovePasswords bool
 	// Ready, if set, is asked before a start, and before anything is changed.
 	Ready     func(context.Context) error
 	BackupDir string    // empty for the default
@@ -99,9 +102,14 @@ func (j *job) prepare(ctx context.Context) (c change, err error) {
 	if c.stored, err = j.daemon.Definition(ctx, j.file.name); err != nil {
 		return change{}, err
 	}
-	if c.wanted, c.kept, err = j.file.withIdentityOf(c.stored); err != nil {
+	stored, err := xmltree.Parse(c.stored)
+	if err != nil {
+		return change{}, fmt.Errorf("cannot parse the stored definition of %s: %w", j.file.name, err)
+	}
+	if err := j.keepPasswords(stored); err != nil {
 		return change{}, err
 	}
+	c.wanted, c.kept = j.file.withIdentityOf(stored)
 	c.diff, err = domaindiff.Diff(c.stored, c.wanted)
 	c.needed = c.diff != "" || !j.existing.Persistent
 	return c, err

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"time"
 )
 
@@ -54,10 +56,14 @@ func TestIdentity(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got, _, err := file.withIdentityOf(stored)
+			old, err := xmltree.Parse(stored)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got, _ := file.withIdentityOf(old)
 			got = strings.ReplaceAll(regexp.MustCompile(`\n *`).ReplaceAllString(got, ""), `"`, "'")
 			if want := "<domain><uuid>U</uuid><name>a</name>" + test.want + "</domain>"; got != want {
-				t.Errorf("got (%v)\n%s\nwant\n%s", err, got, want)
+				t.Errorf("got\n%s\nwant\n%s", got, want)
 			}
 		})
 	}

@@ -1,7 +1,6 @@
 package define
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -18,16 +17,13 @@ type keeper struct {
 
 // withIdentityOf returns the file's text with the stored definition's UUID, MAC
 // addresses, NVRAM and machine type wherever it gives none, and a list of those.
-func (f *File) withIdentityOf(stored string) (text string, kept []string, err error) {
-	k := keeper{file: f.root}
-	if k.stored, err = xmltree.Parse(stored); err != nil {
-		return "", nil, fmt.Errorf("cannot parse the stored definition of %s: %w", f.name, err)
-	}
+func (f *File) withIdentityOf(stored *xmltree.Node) (text string, kept []string) {
+	k := keeper{stored: stored, file: f.root}
 	k.keepUUID()
 	k.keepMachine()
 	k.keepNVRAM()
 	k.keepMACs()
-	return k.file.String(), k.kept, nil
+	return k.file.String(), k.kept
 }
 
 func (k *keeper) keepUUID() {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -87,13 +88,13 @@ func startTag(n *xmltree.Node, leaf bool) string {
 	for _, name := range slices.SortedFunc(maps.Keys(n.Attrs), func(a, b string) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
 	}) {
-		value := abridge(n.Attrs[name])
+		value := abridge(hidePassword(n.Attrs[name]))
 		if name == "passwd" {
 			value = "(hidden)"
 		}
 		tag += fmt.Sprintf(" %s='%s'", shortName(name), value)
 	}
-	text := abridge(n.Text)
+	text := abridge(hidePassword(n.Text))
 	if n.Name == "cookie" {
 		text = "(hidden)"
 	}
@@ -104,6 +105,13 @@ func startTag(n *xmltree.Node, leaf bool) string {
 		return tag + "/>"
 	}
 	return tag + ">" + text + endTag(n)
+}
+
+// embeddedPassword matches a password within a QEMU argument or a systemd credential, and all after it.
+var embeddedPassword = regexp.MustCompile(`(?is)(passw(?:or)?d[\w.-]*"?\s*[=:]|\bsecret\b.*?\bdata"?\s*[=:]).*`)
+
+func hidePassword(value string) string {
+	return embeddedPassword.ReplaceAllString(value, "${1}(hidden)")
 }
 
 func endTag(n *xmltree.Node) string { return "</" + shortName(n.Name) + ">" }

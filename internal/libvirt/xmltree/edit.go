@@ -97,9 +97,15 @@ var attribute = regexp.MustCompile(`\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')`)
 
 // SetAttr adds or replaces an attribute, or removes it if value is empty.
 func (n *Node) SetAttr(name, value string) {
-	if n.Attr(name) == value {
-		return
+	if n.Attr(name) != value {
+		n.writeAttr(name, value, value != "")
 	}
+}
+
+// PutAttr adds or replaces an attribute, even with an empty value.
+func (n *Node) PutAttr(name, value string) { n.writeAttr(name, value, true) }
+
+func (n *Node) writeAttr(name, value string, present bool) {
 	from := len(strings.TrimRight(n.start, "/> \t\r\n"))
 	to, quote := from, `"`
 	for _, m := range attribute.FindAllStringSubmatchIndex(n.start, -1) {
@@ -111,7 +117,7 @@ func (n *Node) SetAttr(name, value string) {
 	}
 	written := ""
 	delete(n.Attrs, name)
-	if value != "" {
+	if present {
 		n.Attrs[name], written = value, " "+name+"="+quote+escape(value)+quote
 	}
 	n.start = n.start[:from] + written + n.start[to:]
