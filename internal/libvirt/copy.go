@@ -1,56 +1,86 @@
 package libvirt
 
 import (
-	"errors"
 	"slices"
+	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
-// Personalize makes a base fit for one of several guests. What must differ between
-// them is taken out, and libvirt gives each its own when it is defined.
-func Personalize(base string) ([]byte, error) {
-	d, err := parse([]byte(base))
-	if err != nil {
-		return nil, err
-	}
-	d.RemoveAll("uuid", "genid")
-	for _, nvram := range d.All("os", "nvram") {
-		if nvram.Attr("template") != "" {
-			d.Find("os").Append(xmltree.Newf(`<nvram template="%s"/>`, nvram.Attr("template")))
-		}
-		nvram.Remove()
-	}
-	for _, device := range slices.Concat(d.All("devices", "hostdev"), d.All("devices", "interface")) {
-		switch kind := device.Attr("type"); {
-		case device.Name == "hostdev" && kind == "pci":
-			device.Remove()
-		case device.Name == "hostdev" || kind == "hostdev":
-			return nil, errors.New("it passes a host device other than by a PCI <hostdev>, which only one guest could have; remove that")
-		default:
-			device.RemoveAll("mac", "target")
+// makeCopy turns the domain called original into one that can be defined beside it.
+func (d document) makeCopy(original string, log *remark.Log) {
+	var renewed, shared []string
+	for _, e := range d.exclusives() {
+		if e.renew == nil {
+			shared = append(shared, e.String())
+		} else {
+			e.renew()
+			renewed = append(renewed, e.String())
 		}
 	}
-	return []byte(d.String()), nil
+	if len(renewed) > 0 {
+		log.Notef("--name makes this a new domain, which gets its own in place of %s", list(renewed))
+	}
+	if len(shared) > 0 {
+		log.Notef("both this domain and %s have %s; change that in one of them, or never run both", original, list(shared))
+	}
 }
 
-// WritableDisks names the storage that a domain writes to and does not share.
-func WritableDisks(text []byte) []string {
-	d, _ := parse(text)
-	var names []string
-	for _, disk := range d.All("devices", "disk") {
-		source := disk.Find("source")
-		if source == nil || disk.Find("readonly") != nil || disk.Find("shareable") != nil || disk.Attr("device") == "cdrom" {
-			continue
-		}
-		switch {
-		case source.Attr("volume") != "":
-			names = append(names, source.Attr("pool")+"/"+source.Attr("volume"))
-		case source.Attr("protocol") != "":
-			names = append(names, source.Attr("protocol")+":"+source.Attr("name"))
-		case source.Attr("file")+source.Attr("dev") != "":
-			names = append(names, source.Attr("file")+source.Attr("dev"))
+// Personalize makes a base fit for one of several guests, called name. It leaves to
+// libvirt what must differ between them, except where the value holds placeholder,
+// for the caller to fill in. [Exclusives] lists what then remains.
+func Personalize(base []byte, name, placeholder string) (text string, notes []string, err error) {
+	d, err := parse(base)
+	if err != nil {
+		return "", nil, err
+	}
+	ensure(d.node, "name").SetText(name)
+	var renewed []string
+	for _, e := range d.exclusives() {
+		if e.renew != nil && !strings.Contains(e.Value, placeholder) {
+			e.renew()
+			renewed = append(renewed, e.String())
 		}
 	}
-	return names
+	if len(renewed) > 0 {
+		notes = append(notes, "--base: each guest gets its own in place of "+list(renewed))
+	}
+	if d.dropShareOfHost() {
+		notes = append(notes, "--base: its vCPUs, memory, nodes and PCI <hostdev> devices are dropped: each guest gets its share of the host")
+	}
+	return d.String(), notes, nil
+}
+
+// dropShareOfHost removes the size, nodes and devices that a plan would inherit,
+// and reports whether there were any.
+func (d document) dropShareOfHost() (found bool) {
+	if withAttr(d.All("cpu", "numa", "cell"), "memAccess", "shared") != nil {
+		ensure(d.node, "memoryBacking", "access").SetAttr("mode", "shared")
+	}
+	hadSize := d.RemoveAll("vcpu", "memory", "currentMemory", "numatune")
+	hadCells := d.Find("cpu").RemoveAll("numa")
+	found = hadSize || hadCells
+	for _, hostdev := range d.All("devices", "hostdev") {
+		if hostdev.Attr("type") == "pci" {
+			hostdev.Remove()
+			found = true
+		}
+	}
+	record := d.Find("metadata", ours+"plan")
+	record.RemoveAll(ours+"device", ours+"cell")
+	for _, attr := range []string{"device", "exclude", "force-device", "vcpus", "memory", "nodes"} {
+		record.Find(ours+"intent").SetAttr(attr, "")
+	}
+	return found
+}
+
+// list names each thing once. libvirt repeats the first serial port as a console.
+func list(things []string) string {
+	var once []string
+	for _, thing := range things {
+		if !slices.Contains(once, thing) {
+			once = append(once, thing)
+		}
+	}
+	return strings.Join(once, ", ")
 }

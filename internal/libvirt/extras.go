@@ -17,8 +17,8 @@ func (d document) addExtras(spec plan.Spec, log *remark.Log) {
 	if spec.Name == "" && name == "" {
 		log.Problemf("--base has no <name>; give --name")
 	}
-	if spec.Name != "" && spec.Name != name && d.RemoveAll("uuid") {
-		log.Notef("--name makes this a new domain: it loses the UUID of %s, but has its disks, MACs and NVRAM, so never run both", name)
+	if spec.Base != nil && spec.Name != "" && spec.Name != name {
+		d.makeCopy(cmp.Or(name, "the base"), log)
 	}
 	if spec.SecureBoot {
 		firmware := ensure(d.node, "os", "firmware")

@@ -9,7 +9,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/specfile"
-	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -35,11 +34,12 @@ func (s *splitter) disjoint(guests []Guest) error {
 			}
 			claim(thing, name, "give fewer --guests")
 		}
-		for _, disk := range libvirt.WritableDisks(g.XML) {
-			if resolved, err := filepath.EvalSymlinks(disk); err == nil {
-				disk = resolved // two names of one file
+		for _, e := range g.exclusives {
+			wayOut := "put " + specfile.GuestNumber + " in it, so that each guest has its own, or leave it out"
+			if resolved, err := filepath.EvalSymlinks(e.Value); err == nil && filepath.IsAbs(e.Value) {
+				e.Value = resolved // two names of one file
 			}
-			claim("the writable disk "+disk, name, "put "+specfile.GuestNumber+" in its path")
+			claim(e.String(), name, wayOut)
 		}
 		for _, m := range g.Claims(s.host) {
 			if m.Node != nil {

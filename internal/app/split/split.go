@@ -33,6 +33,8 @@ type Guest struct {
 	*libvirt.Domain
 	Partition *partitions.ID
 	DiskNotes []string
+
+	exclusives []libvirt.Exclusive
 }
 
 type splitter struct {
@@ -173,11 +175,19 @@ func (s *splitter) planGuest(n int, devices []hostscan.Device, taken []hostscan.
 	if guest.DiskNotes, err = options.ProbeDisks(); err != nil {
 		return guest, err
 	}
+	var baseNotes []string
 	if spec.Base != nil {
-		if spec.Base, err = libvirt.Personalize(numbered(string(spec.Base), n)); err != nil {
+		var base string
+		if base, baseNotes, err = libvirt.Personalize(spec.Base, spec.Name, specfile.GuestNumber); err != nil {
 			return guest, fmt.Errorf("--base: %w", err)
 		}
+		spec.Base = []byte(numbered(base, n))
 	}
-	guest.Domain, err = libvirt.Generate(s.host, *spec, nil)
-	return guest, err
+	if guest.Domain, err = libvirt.Generate(s.host, *spec, nil); err != nil {
+		return guest, err
+	}
+	guest.Notes = append(baseNotes, guest.Notes...)
+	// The base counts too, so that a device which planning left out is refused rather than lost.
+	guest.exclusives = slices.Concat(libvirt.Exclusives(spec.Base), libvirt.Exclusives(guest.XML))
+	return guest, nil
 }
