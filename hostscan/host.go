@@ -26,6 +26,8 @@ type Host struct {
 	Devices   []Device  `json:"devices"` // ascending by address, bridges included
 
 	DefaultHugepageSize Size `json:"default_hugepage_size,omitempty"` // 0 if unknown
+	// IOMMUAddressBits is the width of the addresses that the narrowest IOMMU can map. It is 0 if unknown.
+	IOMMUAddressBits int `json:"iommu_address_bits,omitempty"`
 }
 
 // BIOS describes the firmware, from DMI.

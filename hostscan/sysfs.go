@@ -73,6 +73,7 @@ func read(root fs.FS, addresses []hostuse.Address, skim bool) (*Host, error) {
 	r.host.Product, _ = r.Text("sys/devices/virtual/dmi/id/product_name")
 	r.processor()
 	r.kernel()
+	r.iommuWidth()
 	system, leave, _ := r.Enter("sys/devices/system") // nodes reports what is missing
 	defer leave()
 	nodesErr := r.with(system, r.host).nodes()

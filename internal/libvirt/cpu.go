@@ -32,6 +32,8 @@ func (d document) writeCPU(g *plan.Guest, log *remark.Log) {
 	}
 	if g.CPU.AddressBits > 0 {
 		add(cpu, xmltree.Newf(`<maxphysaddr mode="emulate" bits="%d"/>`, g.CPU.AddressBits))
+	} else if g.CPU.AddressLimit > 0 {
+		add(cpu, xmltree.Newf(`<maxphysaddr mode="passthrough" limit="%d"/>`, g.CPU.AddressLimit))
 	} else if g.CPU.SetsWidth {
 		add(cpu, xmltree.Newf(`<maxphysaddr mode="passthrough"/>`))
 	}

@@ -71,7 +71,10 @@ func (d document) readPCI(g *plan.Guest) error {
 	for _, n := range d.devicesWhere(isPassed) {
 		host, _ := sourceOf(n)
 		clique := withAttr(d.override(n).All(qemu+"frontend", qemu+"property"), "name", cliqueProperty)
-		g.Devices = append(g.Devices, plan.Device{Host: host, Plug: plugs[n], Managed: n.Attr("managed") == "yes", Clique: clique != nil})
+		iommufd := cmp.Or(n.Find("driver").Attr("iommufd"), d.Find("iommufd").Attr("enabled"))
+		g.Devices = append(g.Devices, plan.Device{
+			Host: host, Plug: plugs[n], Managed: n.Attr("managed") == "yes", IOMMUFD: iommufd == "yes", Clique: clique != nil,
+		})
 	}
 	slices.SortStableFunc(g.Devices, func(a, b plan.Device) int { return a.Host.Compare(b.Host) })
 	g.Number()

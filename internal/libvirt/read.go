@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"libvirt.org/go/libvirtxml"
@@ -71,7 +72,7 @@ func readCPU(dom *libvirtxml.Domain, g *plan.Guest) {
 		g.Topology = cells.Topology{Sockets: t.Sockets, Cores: t.Cores * max(1, t.Dies) * max(1, t.Clusters), Threads: t.Threads}
 	}
 	if width := cpu.MaxPhysAddr; width != nil {
-		g.CPU.SetsWidth, g.CPU.AddressBits = true, int(width.Bits)
+		g.CPU.SetsWidth, g.CPU.AddressBits, g.CPU.AddressLimit = true, int(width.Bits), int(width.Limit)
 	}
 	g.CPU.HostCaches = cpu.Cache != nil && cpu.Cache.Mode == "passthrough"
 	g.CPU.TopoExt = slices.Contains(cpu.Features, libvirtxml.DomainCPUFeature{Policy: "require", Name: "topoext"})
@@ -84,9 +85,25 @@ func readCPU(dom *libvirtxml.Domain, g *plan.Guest) {
 	for _, pin := range tune.VCPUPin {
 		g.Pins[cells.VCPU(pin.VCPU)], _ = idset.ParseList[hostscan.CPU](pin.CPUSet)
 	}
+	inheritPins(dom.VCPU, g)
 	if tune.EmulatorPin != nil {
 		g.Housekeeping, _ = idset.ParseList[hostscan.CPU](tune.EmulatorPin.CPUSet)
 	}
+}
+
+// inheritPins follows libvirt: a vCPU without a <vcpupin> runs on the cpuset of <vcpu>, unless numad places it.
+func inheritPins(vcpu *libvirtxml.DomainVCPU, g *plan.Guest) {
+	if vcpu == nil || vcpu.CPUSet == "" || vcpu.Placement == "auto" {
+		return
+	}
+	const mostVCPUs = 4096
+	inherited, _ := idset.ParseList[hostscan.CPU](vcpu.CPUSet)
+	pins := cells.Pins{}
+	for id := range cells.VCPU(min(vcpu.Value, mostVCPUs)) {
+		pins[id] = inherited
+	}
+	maps.Copy(pins, g.Pins)
+	g.Pins = pins
 }
 
 func readCells(dom *libvirtxml.Domain, g *plan.Guest) error {
@@ -106,7 +123,8 @@ func readCells(dom *libvirtxml.Domain, g *plan.Guest) error {
 		if cell.PageSize, err = pageSize(backing.MemoryHugePages, cell.ID, g.Platform()); err != nil {
 			return fmt.Errorf("<hugepages>: %w", err)
 		}
-		cell.Nodes, cell.Distances = binding(dom.NUMATune, cell.ID), distances(element.Distances, len(elements))
+		cell.Nodes, cell.LooseMode = binding(dom.NUMATune, cell.ID)
+		cell.Distances = distances(element.Distances, len(elements))
 		g.Cells = append(g.Cells, cell)
 	}
 	return nil
@@ -128,18 +146,27 @@ func cellElements(dom *libvirtxml.Domain) []libvirtxml.DomainCell {
 }
 
 // binding follows libvirt: a cell's <memnode> wins over <memory>.
-func binding(tune *libvirtxml.DomainNUMATune, cell cells.ID) []hostscan.NodeID {
+func binding(tune *libvirtxml.DomainNUMATune, cell cells.ID) (nodes []hostscan.NodeID, looseMode string) {
 	if tune == nil {
-		return nil
+		return nil, ""
 	}
-	set := cmp.Or(tune.Memory, &libvirtxml.DomainNUMATuneMemory{}).Nodeset
+	whole := *cmp.Or(tune.Memory, &libvirtxml.DomainNUMATuneMemory{})
+	if whole.Placement == "auto" {
+		whole.Nodeset = "" // numad chooses at each start
+	}
+	set, mode := whole.Nodeset, whole.Mode
 	for _, own := range tune.MemNodes {
 		if cells.ID(own.CellID) == cell {
-			set = own.Nodeset
+			set, mode = own.Nodeset, own.Mode
 		}
 	}
-	nodes, _ := idset.ParseList[hostscan.NodeID](set) // a set that cannot be read binds nothing
-	return nodes
+	nodes, _ = idset.ParseList[hostscan.NodeID](set) // a set that cannot be read binds nothing
+	// The restrictive mode confines threads, not memory. VFIO allocates every page
+	// from QEMU's main thread, which only <memory> confines.
+	if mode == "" || mode == "strict" || mode == "restrictive" && set == whole.Nodeset {
+		return nodes, ""
+	}
+	return nodes, mode
 }
 
 func distances(element *libvirtxml.DomainCellDistances, cellCount int) []int {

@@ -50,6 +50,7 @@ func (p *planner) planCPU(addressBits int) {
 	if g.CPU.SetsWidth && g.Emulated {
 		g.CPU.AddressBits = min(max(40, addressBits), assumedAddressBits)
 	}
+	p.limitAddressWidth()
 }
 
 func (p *planner) planBacking() {

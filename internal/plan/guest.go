@@ -44,11 +44,12 @@ type Guest struct {
 
 // CPU is what the guest is told of its processors.
 type CPU struct {
-	Count       int
-	HostCaches  bool // it sees the host's cache layout
-	TopoExt     bool // AMD's feature, without which a guest sees no sibling threads
-	SetsWidth   bool // the physical address width is stated, as AddressBits or as the host's
-	AddressBits int
+	Count        int
+	HostCaches   bool // it sees the host's cache layout
+	TopoExt      bool // AMD's feature, without which a guest sees no sibling threads
+	SetsWidth    bool // the physical address width is stated, as AddressBits or as the host's
+	AddressBits  int
+	AddressLimit int // caps the host's width; 0 for no cap
 }
 
 // Backing is how the host provides the guest's memory.
@@ -64,6 +65,7 @@ type Device struct {
 	Plug        pcie.Plug
 	Found       int  // how many passed functions Linux finds before this one
 	Managed     bool // libvirt binds it to vfio-pci at the start
+	IOMMUFD     bool // it is mapped through iommufd, and not through a VFIO container
 	Clique      bool // NVIDIA's driver is told that it may use peer-to-peer DMA
 }
 

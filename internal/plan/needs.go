@@ -77,6 +77,8 @@ func (g *Guest) Claims(h *hostscan.Host) []Claim {
 
 // The releases of libvirt that a guest's features need.
 var (
+	libvirtForIOMMUFD   = platform.Requirement{Major: 12, Minor: 1, Reason: "for iommufd"}
+	libvirtForLimit     = platform.Requirement{Major: 9, Minor: 3, Reason: "for the limit in <maxphysaddr>"}
 	libvirtForWidth     = platform.Requirement{Major: 8, Minor: 7, Reason: "for <maxphysaddr>"}
 	libvirtForIOMMU     = platform.Requirement{Major: 8, Minor: 7, Reason: "to lock enough memory under a guest IOMMU"}
 	libvirtForOverrides = platform.Requirement{Major: 8, Minor: 5, Reason: "for <qemu:override>"}
@@ -92,11 +94,18 @@ func (g *Guest) LibvirtRequirements() []platform.Requirement {
 			all = append(all, r)
 		}
 	}
+	add(g.UsesIOMMUFD(), libvirtForIOMMUFD)
+	add(g.CPU.AddressLimit > 0, libvirtForLimit)
 	add(g.CPU.SetsWidth, libvirtForWidth)
 	add(g.IOMMU && !g.Backing.Locked, libvirtForIOMMU)
 	add(g.Overrides, libvirtForOverrides)
 	add(g.Backing.Threads > 0, libvirtForThreads)
 	return append(all, oldestLibvirt)
+}
+
+// UsesIOMMUFD reports whether any device is mapped through iommufd.
+func (g *Guest) UsesIOMMUFD() bool {
+	return slices.ContainsFunc(g.Devices, func(d Device) bool { return d.IOMMUFD })
 }
 
 // BARsKnown reports whether h gives the sizes that decide the window: those of the passed GPUs' BARs.

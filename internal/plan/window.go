@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -57,12 +59,43 @@ func (p *planner) planWindow() (addressBits int) {
 		width, wording = assumedAddressBits, "the host's CPUs are assumed to have"
 		p.Notef("the host's address width is not known: assuming %d bits, of which the guest needs %d", width, addressBits)
 	}
+	if iommu := p.host.IOMMUAddressBits; iommu > 0 && iommu < width {
+		width, wording = iommu, "the host's IOMMU has"
+	}
 	if addressBits > width {
 		text := fmt.Sprintf("a 64-bit window of %s above %s of memory needs an address width of %d bits, and %s %d; %s",
 			g.Window, memory, addressBits, wording, width, wayOut)
 		p.Add(remark.Problem{Kind: remark.NarrowAddresses, Text: text})
 	}
 	return addressBits
+}
+
+// AddressBits is the physical address width that the guest sees on h, or 0 if that is not known.
+func (g *Guest) AddressBits(h *hostscan.Host) int {
+	width := cmp.Or(g.CPU.AddressBits, h.Processor.AddressBits, g.CPU.AddressLimit)
+	return min(width, cmp.Or(g.CPU.AddressLimit, width))
+}
+
+// WindowMayPassIOMMU reports whether the firmware may move the window to addresses that h's IOMMU cannot map.
+func (g *Guest) WindowMayPassIOMMU(h *hostscan.Host, firmware version.Number) bool {
+	reach := g.Platform().MovedWindowBits(g.AddressBits(h), g.Window, firmware)
+	return g.UEFI && h.IOMMUAddressBits > 0 && reach > h.IOMMUAddressBits
+}
+
+// limitAddressWidth keeps the firmware from moving the window beyond the IOMMU's reach.
+func (p *planner) limitAddressWidth() {
+	g, iommu := p.guest, p.host.IOMMUAddressBits
+	switch {
+	case !g.WindowMayPassIOMMU(p.host, version.Number{}):
+	case g.Emulated:
+		g.CPU.AddressBits = min(g.CPU.AddressBits, iommu)
+	case libvirtForLimit.MetBy(p.spec.libvirt()):
+		g.CPU.AddressLimit = iommu
+		p.Notef("the guest's address width is limited to the %d bits of the host's IOMMU", iommu)
+	default:
+		p.Notef("OVMF 2022.11 to 2025.02 put the BARs beyond the %d bits of the host's IOMMU, where peer-to-peer DMA fails; "+
+			"use a later OVMF, or libvirt %[2]s and --libvirt-version %[2]s, which limits the guest's width", iommu, libvirtForLimit.Release())
+	}
 }
 
 func (p *planner) noteAssumedBARs() {

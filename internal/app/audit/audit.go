@@ -12,6 +12,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
@@ -27,7 +28,7 @@ func Run(h *hostscan.Host, g *plan.Guest) report.Report {
 		Subject: g.Name, Findings: slices.Concat(layoutcheck.Predicted(h, g), hostcheck.OfDomain(h, g)), Exhibits: report.Predict(h, g),
 	}
 	if r.Findings.Failed() {
-		r.Conclusion = "'vmtopo generate --base DOMAIN.xml --device base' writes the topology anew, and keeps the rest of the domain."
+		r.Conclusion = "A remedy that writes the topology anew keeps the rest of the domain."
 	}
 	if g.Guessed {
 		r.Conclusion += " The domain leaves PCI addresses to libvirt, whose choice is predicted here; auditing it by name, once defined, uses the real ones."
@@ -38,43 +39,46 @@ func Run(h *hostscan.Host, g *plan.Guest) report.Report {
 // Open audits the domain in a file, or else the one of that name at uri. Its host
 // is from, or by default the domain's own machine.
 func Open(ctx context.Context, fileOrName, uri, from string, stdin io.Reader) (report.Report, error) {
-	text, from, err := find(ctx, fileOrName, uri, from, stdin)
+	origin, err := find(ctx, fileOrName, uri, from, stdin)
 	if err != nil {
 		return report.Report{}, err
 	}
-	g, err := libvirt.Read(text)
+	g, err := libvirt.Read(origin.XML)
 	if err == nil && len(g.Devices) == 0 {
 		err = errors.New("it passes no PCI device through, so there is nothing to audit")
 	}
 	if err != nil {
 		return report.Report{}, exit.Inputf("%s: %w", input.Name(fileOrName), err)
 	}
-	h, err := source.Open(ctx, from, stdin)
+	h, err := source.Open(ctx, origin.From, stdin)
 	if err != nil {
 		return report.Report{}, err
 	}
-	return Run(h, g), nil
+	r := Run(h, g)
+	origin.Host, origin.Guest = h, g
+	r.Findings = origin.Complete(r.Findings)
+	return r, nil
 }
 
 // find returns the domain's XML and the source of its host.
-func find(ctx context.Context, fileOrName, uri, from string, stdin io.Reader) (text []byte, src string, err error) {
+func find(ctx context.Context, fileOrName, uri, from string, stdin io.Reader) (remedy.Origin, error) {
 	if fileOrName == "-" && from == "-" {
-		return nil, "", exit.Inputf("only one of the domain and --from can read standard input")
+		return remedy.Origin{}, exit.Inputf("only one of the domain and --from can read standard input")
 	}
 	// A folder of the domain's name is likely its --out-dir.
 	info, err := os.Stat(fileOrName)
 	if err == nil && !info.IsDir() || fileOrName == "-" || strings.Contains(fileOrName, "/") || strings.HasSuffix(fileOrName, ".xml") {
 		text, err := input.Load(fileOrName, stdin)
-		return text, from, exit.Input(err)
+		return remedy.Origin{XML: text, File: fileOrName, URI: uri, From: from}, exit.Input(err)
 	}
 	client, err := libvirtd.Connect(ctx, uri)
 	if err != nil {
-		return nil, "", err
+		return remedy.Origin{}, err
 	}
 	defer func() { _ = client.Close() }()
 	d, err := client.Domain(ctx, fileOrName)
 	if err == nil && from == "" {
 		from, err = source.OfDaemon(client.URI(), client.Local())
 	}
-	return []byte(d.Config), from, err
+	return remedy.Origin{XML: []byte(d.Config), URI: client.URI(), From: from}, err
 }

@@ -29,7 +29,14 @@ func TestEditsToASoundDomain(t *testing.T) {
 		"hotplug everywhere": {edits: []string{` hotplug="off"`, ""}, want: "warn tree.io-space"},
 		"the wrong node":     {edits: []string{"<node>2</node>", "<node>3</node>"}, want: "fail device.node"},
 		"a pin elsewhere":    {edits: []string{`vcpu="0" cpuset="1"`, `vcpu="0" cpuset="95"`}, want: "fail cell.pins"},
-		"memory spread":      {edits: []string{`cellid="1" mode="strict" nodeset="1"`, `cellid="1" mode="strict" nodeset="0-1"`}, want: "fail cell.memory"},
+		"memory interleaved": {edits: []string{`mode="strict"`, `mode="interleave"`}, want: "fail cell.memory"},
+		"memory restricted":  {edits: []string{`mode="strict"`, `mode="restrictive"`}, want: "fail cell.memory"},
+		"memory by numad": {edits: []string{"<memnode", "<other", `<memory mode="strict" nodeset="0-3"`, `<memory placement="auto" nodeset="0"`},
+			want: "skip device.node, fail cell.memory"},
+		"vCPUs on QEMU's CPUs": {edits: []string{`vcpu="0" cpuset="1"`, `vcpu="0" cpuset="0"`}, want: "warn cell.pins"},
+		"one cpuset for all":   {edits: []string{"<vcpupin", "<other", `placement="static"`, `cpuset="1-23"`}, want: "warn cell.pins, fail cell.pins"},
+		"a narrow guest":       {edits: []string{`<maxphysaddr mode="passthrough"`, `<maxphysaddr mode="passthrough" limit="40"`}, want: "fail mmio.window"},
+		"memory spread":        {edits: []string{`cellid="1" mode="strict" nodeset="1"`, `cellid="1" mode="strict" nodeset="0-1"`}, want: "fail cell.memory"},
 	} {
 		h := hosttest.Example(t)
 		for i := range h.Devices {

@@ -9,6 +9,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/access/source"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
@@ -28,6 +29,8 @@ func Run(ctx context.Context, path string, req planning.Request) (report.Report,
 		Exhibits: report.Predict(in.Host, domain.Guest),
 	}
 	if path != "" {
+		origin := remedy.Origin{Host: in.Host, Guest: domain.Guest, XML: domain.XML, File: path, URI: req.URI, From: in.From}
+		r.Findings = origin.Complete(r.Findings)
 		return r, nil
 	}
 	// A plan that was made just now cannot be out of date.

@@ -8,6 +8,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 )
@@ -47,5 +48,6 @@ func Find(ctx context.Context, client *libvirtd.Client, a Access) (Target, error
 		return Target{}, err
 	}
 	t.Host, err = source.Open(ctx, a.From, a.Stdin)
+	t.origin = remedy.Origin{Host: t.Host, Guest: t.Domain, XML: []byte(d.Config), URI: client.URI(), From: a.From}
 	return t, err
 }

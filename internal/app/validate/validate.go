@@ -15,6 +15,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/app/bench"
 	"github.com/vmtopo/vmtopo/internal/app/probe"
+	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
@@ -31,6 +32,8 @@ type Target struct {
 	Host   *hostscan.Host
 	// HostShell is nil where Host is a saved scan, which cannot show the present state.
 	HostShell shell.Runner
+
+	origin remedy.Origin // set by Find
 }
 
 // Options tune Run.
@@ -56,6 +59,9 @@ type Result struct {
 // error, it still returns what it had found.
 func Run(ctx context.Context, t Target, opts Options) (Result, error) {
 	r, err := inspect(ctx, t, opts)
+	if t.origin.Guest != nil {
+		r.Findings = t.origin.Complete(r.Findings)
+	}
 	r.Verdict, r.Conclusion = bench.TopologyOnly, "No benchmark ran, so nothing is known of bandwidth."
 	if err != nil {
 		r.Conclusion = "The checks did not run to their end."

@@ -38,6 +38,7 @@ const (
 	IOMMUEnabled       ID = "iommu.enabled"
 	IOMMURemapping     ID = "iommu.remapping"
 	IOMMUGroup         ID = "iommu.group"
+	IOMMUBackend       ID = "iommu.backend"
 	KernelArgs         ID = "kernel.args"
 	DeviceInUse        ID = "device.in-use"
 	DeviceHolder       ID = "device.holder"
@@ -58,6 +59,7 @@ const (
 	VersionLibvirt     ID = "version.libvirt"
 	VersionQEMU        ID = "version.qemu"
 	VersionOVMF        ID = "version.ovmf"
+	BootClearing       ID = "boot.clearing"
 	BootSlow           ID = "boot.slow"
 )
 

@@ -9,17 +9,17 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 func (c checker) present() finding.List {
 	check := finding.Check{ID: finding.DevicePresent, Noun: "device", Expected: "on the host, and answering"}
 	for _, a := range c.guest.Addresses() {
+		displaced := layoutcheck.Displaced(c.host, c.guest, a)
 		switch d, subject := c.host.Device(a), c.name.Full(a); {
-		case d == nil:
-			check.Fail(subject, "", "the host has no such device", "check that the domain belongs to this host; if the hardware changed, generate it again")
-		case d.Kind() == hostscan.KindBridge:
-			check.Fail(subject, "", "it is a bridge", "pass the devices below it instead")
+		case displaced != "":
+			check.Fail(subject, "", displaced, layoutcheck.FindDevice)
 		case d.Config != nil && d.Config.Unresponsive:
 			check.Fail(subject, "", "its configuration space reads as all ones", "it fell off the bus or did not come back from a reset; power-cycle the host")
 		default:

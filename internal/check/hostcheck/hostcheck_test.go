@@ -129,7 +129,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			s.guest.Record, s.gpu0().ID.Vendor, s.stack.Daemon.QEMU = nil, hostscan.VendorAMD, version.Number{Major: 7, Minor: 2}
 		}, "fail version.qemu, warn boot.slow"},
 		"a listing that may be cut": {func(s *scene) { s.host.Unknown = []hostscan.Gap{{Fact: hostscan.FactDevices}} }, "skip host.listed"},
-		"card replaced":             {func(s *scene) { s.gpu0().ID.Device++ }, "fail host.changed"},
+		"card replaced":             {func(s *scene) { s.gpu0().ID.Device++ }, "fail host.changed, fail device.present 0000:03:00.0"},
 		"an NVSwitch missing":       {func(s *scene) { s.drop(hostscan.KindFabric, 0) }, "fail nvswitch.mode"},
 		"no NVSwitch":               {func(s *scene) { s.drop(hostscan.KindFabric, 0); s.drop(hostscan.KindFabric, 1) }, "fail nvswitch.mode"},
 		"switches, one GPU":         {func(s *scene) { s.drop(hostscan.KindGPU, 1) }, "fail nvswitch.mode"},

@@ -3,10 +3,10 @@ package hostcheck
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -43,26 +43,24 @@ func (c checker) remapping() finding.List {
 	return check.Findings()
 }
 
-func (c checker) kernelArgs() finding.List {
-	check := finding.Check{ID: finding.KernelArgs, Expected: "no argument that turns off ATS or overrides ACS"}
-	if c.host.Kernel == nil || c.host.Kernel.Args == nil {
-		check.Skip(theHost, c.why(hostscan.FactKernel))
-		return check.Findings()
+// backend covers iommufd, which long left BARs out of the IOMMU's tables. QEMU only warns of that.
+func (c checker) backend() finding.List {
+	if !c.guest.UsesIOMMUFD() || len(topo.GPUs(c.devices)) == 0 || len(topo.GPUs(c.devices))+len(topo.NICs(c.devices)) < 2 {
+		return nil
 	}
-	for _, arg := range c.host.Kernel.Args {
-		key, value, _ := strings.Cut(arg, "=")
-		remove := "remove it from the kernel command line, and reboot"
-		switch options := strings.Split(value, ","); {
-		case key == "pci" && slices.Contains(options, "noats") && len(topo.NICs(c.devices)) > 0:
-			check.Fail(arg, "", "it turns ATS off, so traffic between GPU and NIC goes through the CPU", remove)
-		case key == "pcie_acs_override":
-			check.Warn(arg, "", "it splits IOMMU groups that the hardware does not isolate, so a guest may reach other devices", remove)
-		case key == "pci" && strings.Contains(value, "disable_acs_redir"):
-			check.Warn(arg, "", "it clears ACS redirects, which merges IOMMU groups", remove)
-		}
-	}
-	if len(check.Findings()) == 0 {
-		check.Pass(theHost, "there is none")
+	const subject, remedy = "iommufd", "remove <iommufd> and each iommufd='yes' from the domain, or upgrade"
+	const effect = " does not map BARs through it, so DMA from one device to another fails"
+	check := finding.Check{ID: finding.IOMMUBackend, Expected: "Linux 6.19 and QEMU 11.1, which map BARs for peer-to-peer DMA"}
+	kernel, kernelKnown := c.kernelRelease()
+	switch daemon := c.stack.Daemon; {
+	case kernelKnown && !kernel.AtLeast(6, 19):
+		check.Fail(subject, "", "Linux "+c.host.Kernel.Release+effect, remedy)
+	case daemon != nil && !daemon.QEMU.AtLeast(11, 1):
+		check.Fail(subject, "", "QEMU "+daemon.QEMU.String()+effect, remedy)
+	case !kernelKnown || daemon == nil:
+		check.Skip(subject, "the kernel's or QEMU's release is not known")
+	default:
+		check.Pass(subject, "both are recent")
 	}
 	return check.Findings()
 }
@@ -88,14 +86,28 @@ func (c checker) groups() finding.List {
 		case c.lacks(hostscan.FactDrivers):
 			check.Skip(subject, "its group has other members, and "+c.why(hostscan.FactDrivers))
 		default:
-			remedy := fmt.Sprintf("pass %s through too, or move one of the cards to a slot with a group of its own", mates[i].Address)
-			if c.guest.OnPassedCard(mates[i]) {
-				remedy = ByPrepare
-			}
+			remedy := c.groupRemedy(d, mates)
 			check.Fail(subject, "", fmt.Sprintf("group %d also holds %s, bound to %s", *d.IOMMUGroup, c.name.Full(mates[i].Address), mates[i].Driver), remedy)
 		}
 	}
 	return check.Findings()
+}
+
+// groupRemedy covers all those among mates that block d's group.
+func (c checker) groupRemedy(d hostscan.Device, mates []hostscan.Device) string {
+	var strangers []string
+	for _, mate := range mates {
+		if topo.SameGroup(d, mate) && BlocksGroup(mate) && !c.guest.OnPassedCard(mate) {
+			strangers = append(strangers, mate.Address.String())
+		}
+	}
+	switch {
+	case len(strangers) > 0:
+		return "move a card to a slot with a group of its own; or, if the host can spare the whole group, " + layoutcheck.RegenerateWith(strangers...)
+	case topo.IsAMDGPU(d): // it must stay a lone function in the guest, to keep PCIe atomics
+		return ByPrepare
+	}
+	return "let prepare bind the rest of the card to vfio-pci; or, to pass the whole card, " + layoutcheck.Regenerate
 }
 
 // BlocksGroup reports whether d's driver keeps VFIO from using d's IOMMU group.

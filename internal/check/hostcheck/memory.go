@@ -7,6 +7,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -60,7 +61,7 @@ func (c checker) hugepages() finding.List {
 				free, freeKnown = free+pool.Total, false
 			}
 		}
-		expected, remedy := fmt.Sprintf("%s of %s free", termtext.Count(m.Pages(), "page"), m.PageSize), "bind each cell to a node, as 'vmtopo generate --base' does, so that prepare can reserve them"
+		expected, remedy := fmt.Sprintf("%s of %s free", termtext.Count(m.Pages(), "page"), m.PageSize), "prepare can reserve them once each cell is bound to a node; "+layoutcheck.Regenerate
 		if m.Node != nil {
 			remedy = fmt.Sprintf("%s; by hand: echo %d > %s", ByPrepare, total+m.Pages()-free, "/"+PoolFile(*m.Node, m.PageSize))
 		}

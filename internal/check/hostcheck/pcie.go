@@ -7,6 +7,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -82,7 +83,8 @@ func (c checker) relaxedOrdering() finding.List {
 	})
 }
 
-func nvidiaGPUs(devices []hostscan.Device) []hostscan.Device {
+// NVIDIAGPUs returns the physical GPUs among devices that NVLink may join.
+func NVIDIAGPUs(devices []hostscan.Device) []hostscan.Device {
 	return slices.DeleteFunc(topo.GPUs(devices), func(d hostscan.Device) bool { return d.ID.Vendor != hostscan.VendorNVIDIA || d.PF != nil })
 }
 
@@ -92,28 +94,30 @@ func (c checker) fabric() finding.List {
 	check := finding.Check{ID: finding.NVSwitchMode, Expected: "all in the guest with all the GPUs, or all on the host"}
 	fabric := topo.Addresses(c.host.OfKind(hostscan.KindFabric))
 	left := slices.DeleteFunc(slices.Clone(fabric), c.guest.Passes)
-	taken, all := len(nvidiaGPUs(c.devices)), len(nvidiaGPUs(c.host.Devices))
+	taken, all := len(NVIDIAGPUs(c.devices)), len(NVIDIAGPUs(c.host.Devices))
 	switch {
 	case len(fabric) == 0 || taken == 0:
 	case len(left) == 0 && taken == all:
 		check.Pass(subject, "all go to the guest, which must run Fabric Manager")
 	case len(left) < len(fabric) && taken < all:
-		check.Fail(subject, "", fmt.Sprintf("the guest takes switches that serve %d GPUs, and only %d of those", all, taken), "generate with --exclude fabric, or with all the GPUs")
+		check.Fail(subject, "", fmt.Sprintf("the guest takes switches that serve %d GPUs, and only %d of those", all, taken), "to leave the switches on the host, "+layoutcheck.Regenerate)
 	case len(left) < len(fabric):
-		check.Fail(subject, "", "the guest lacks "+c.name.List(left), "generate again, which adds them all")
+		check.Fail(subject, "", "the guest lacks "+c.name.List(left), layoutcheck.RegenerateWith("fabric"))
 	case taken == all && c.guest.Record == nil:
 		check.Fail(subject, "", "the guest has every GPU and none of "+c.name.List(left)+", so CUDA fails with error 802 unless the host runs the fabric",
-			"'vmtopo generate --base' adds them; to keep them on the host on purpose, give it --exclude fabric")
+			"unless they stay on the host on purpose, which generate's --exclude fabric records, "+layoutcheck.RegenerateWith("fabric"))
 	default:
 		check.Warn(subject, "", fmt.Sprintf("they stay on the host, and the guest has %d of %d GPUs", taken, all),
-			"run Fabric Manager on the host in shared NVSwitch mode (FABRIC_MODE=1), and activate the partition of exactly these GPUs before the guest starts")
+			"run Fabric Manager on the host in shared NVSwitch mode (FABRIC_MODE=1), and after each boot of the host, once it is up, "+
+				"activate the partition of exactly these GPUs before the guest starts; or do without NVLink, "+
+				"by loading the guest's driver with NVreg_NvLinkDisable=1; with neither, CUDA fails with error 802")
 	}
 	return check.Findings()
 }
 
 // peerToPeer covers NVIDIA's driver, which trusts no emulated switch.
 func (c checker) peerToPeer() finding.List {
-	gpus := nvidiaGPUs(c.devices)
+	gpus := NVIDIAGPUs(c.devices)
 	if len(gpus) < 2 || len(c.host.OfKind(hostscan.KindFabric)) > 0 {
 		return nil
 	}

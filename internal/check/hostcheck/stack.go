@@ -2,7 +2,6 @@ package hostcheck
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -10,7 +9,6 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 )
 
@@ -90,35 +88,4 @@ func (c checker) firmwareVersion() finding.List {
 	}
 	_, firmware := c.guest.Requirements(c.host)
 	return judge(finding.VersionOVMF, "OVMF", date, c.stack.OVMF, firmware)
-}
-
-// slowBoot foresees minutes spent mapping large BARs a page at a time.
-func (c checker) slowBoot() finding.List {
-	const id, subject, large = finding.BootSlow, "the guest's start", 256 * hostscan.GiB
-	need, _ := plan.BARSpace(c.devices, 0)
-	check := finding.Check{ID: id, Expected: "Linux 6.12 and QEMU 10.1, which map large BARs in huge pages"}
-	var kernel version.Number
-	kernelKnown := false
-	if c.host.Kernel != nil {
-		kernel, kernelKnown = version.Leading(c.host.Kernel.Release)
-	}
-	slow := func(what string) {
-		check.Warn(subject, "", fmt.Sprintf("%s maps %s of BARs slowly, so each boot may take minutes", what, need/2),
-			"upgrade, or wait; do not set x-no-mmap, which may cost peer-to-peer DMA")
-	}
-	switch daemon := c.stack.Daemon; {
-	case !c.guest.BARsKnown(c.host):
-		check.Skip(subject, "the source does not give BAR sizes")
-	case need/2 < large:
-		check.Pass(subject, "the BARs are small")
-	case kernelKnown && !kernel.AtLeast(6, 12):
-		slow("Linux " + c.host.Kernel.Release)
-	case daemon != nil && !daemon.QEMU.AtLeast(10, 1):
-		slow("QEMU " + daemon.QEMU.String())
-	case !kernelKnown || daemon == nil:
-		check.Skip(subject, "the kernel's or QEMU's release is not known")
-	default:
-		check.Pass(subject, "both are recent")
-	}
-	return check.Findings()
 }

@@ -1,6 +1,7 @@
 package hostcheck
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -18,13 +19,30 @@ func (c checker) window() finding.List {
 	need, _ := plan.BARSpace(c.devices, 0)
 	expected := "at least " + need.String()
 	window, set, limits := c.guest.Window, c.guest.Window > 0, c.guest.Platform().Limits()
+	memory := c.guest.Memory()
+	reach := c.guest.Platform().AddressBits(c.host, memory, max(window, limits.DefaultWindow))
+	width := cmp.Or(c.guest.CPU.AddressBits, c.guest.CPU.AddressLimit)
+	crosses := set && c.guest.Platform().CrossesReserved(c.host, memory, window)
+	firmware, _ := ovmfRelease(c.stack.OVMF)
 	switch {
 	case window > limits.MaxWindow:
 		check.Fail(subject, "at most "+limits.MaxWindow.String(), window.String()+", which OVMF ignores", layoutcheck.Regenerate)
+	case width > 0 && width < reach:
+		check.Fail(subject, fmt.Sprintf("%d address bits, to reach its end", reach), fmt.Sprintf("<maxphysaddr> gives the guest %d", width), layoutcheck.Regenerate)
+	case set && window < need && c.guest.BARsKnown(c.host):
+		check.Fail(subject, expected, window.String(), layoutcheck.Regenerate)
+	case crosses && c.host.Processor.Vendor != "":
+		check.Warn(subject, "clear of the range that AMD's IOMMU reserves below 1 TiB",
+			fmt.Sprintf("%s above %s of memory crosses that range, where no DMA reaches a BAR; only OVMF 2023.02 on machine types from 7.1 is sure to avoid it", window, memory),
+			layoutcheck.Regenerate)
+	case c.guest.WindowMayPassIOMMU(c.host, firmware):
+		check.Warn(subject, fmt.Sprintf("within the %d bits of the host's IOMMU", c.host.IOMMUAddressBits),
+			fmt.Sprintf("OVMF from 2022.11 may move it to the top of the guest's %d bits, where peer-to-peer DMA fails", c.guest.AddressBits(c.host)),
+			fmt.Sprintf("set <maxphysaddr mode='passthrough' limit='%d'/>, which takes libvirt 9.3; or set the window's size, and use OVMF 2025.05 or later", c.host.IOMMUAddressBits))
 	case !c.guest.BARsKnown(c.host):
 		check.Skip(subject, "the source does not give BAR sizes")
-	case set && window < need:
-		check.Fail(subject, expected, window.String(), layoutcheck.Regenerate)
+	case crosses:
+		check.Skip(subject, "it would cross the range that AMD's IOMMU reserves, and the source does not name the CPUs' vendor")
 	case set:
 		check.Pass(subject, window.String())
 	case need > limits.DefaultWindow:
@@ -42,15 +60,17 @@ func (c checker) addressWidth() finding.List {
 	}
 	need, has := p.AddressBits(c.host, c.guest.Memory(), max(window, p.Limits().DefaultWindow)), c.host.Processor.AddressBits
 	check := finding.Check{ID: finding.MMIOAddressWidth, Expected: fmt.Sprintf("%d bits, to reach the end of the 64-bit window", need)}
-	switch {
+	switch iommu := c.host.IOMMUAddressBits; {
 	case has == 0:
 		check.Skip(theHost, "the source does not give the CPUs' address width")
 	case !set && !c.guest.BARsKnown(c.host):
 		check.Skip(theHost, "the source does not give BAR sizes")
+	case iommu > 0 && iommu < min(need, has):
+		check.Fail(theHost, "", fmt.Sprintf("the IOMMU maps %d bits", iommu), "pass fewer GPUs, shrink their BARs, or give the guest less memory")
 	case has < need:
 		check.Fail(theHost, "", fmt.Sprintf("%d bits", has), "pass fewer GPUs or shrink their BARs; some firmware has a setting that limits the width to 46 bits")
 	default:
-		check.Pass(theHost, fmt.Sprintf("%d bits", has))
+		check.Pass(theHost, fmt.Sprintf("%d bits", min(has, cmp.Or(iommu, has))))
 	}
 	return check.Findings()
 }

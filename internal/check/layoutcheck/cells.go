@@ -1,6 +1,7 @@
 package layoutcheck
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -46,6 +47,10 @@ func (c comparison) bound() finding.List {
 			check.Skip(cellName(cell.ID), "the host's nodes are not known")
 		case len(nodes) == 1 && c.host.Node(nodes[0]) == nil:
 			check.Fail(cellName(cell.ID), "", fmt.Sprintf("bound to node %d, which the host does not have", nodes[0]), Regenerate)
+		case len(nodes) == 1 && c.host.Node(nodes[0]).Memory != nil && *c.host.Node(nodes[0]).Memory == 0:
+			check.Fail(cellName(cell.ID), "", fmt.Sprintf("bound to node %d, which has no memory", nodes[0]), Regenerate)
+		case len(nodes) == 1 && len(usable) > 1 && c.looseMode(cell.ID) != "":
+			check.Fail(cellName(cell.ID), "", fmt.Sprintf("the mode %s lets its memory come from other nodes than %d", c.looseMode(cell.ID), nodes[0]), Regenerate)
 		case len(nodes) == 1 || len(usable) == 1:
 			check.Pass(cellName(cell.ID), "bound")
 		case len(nodes) == 0:
@@ -55,6 +60,15 @@ func (c comparison) bound() finding.List {
 		}
 	}
 	return check.Findings()
+}
+
+func (c comparison) looseMode(node hostscan.NodeID) string {
+	for _, cell := range c.guest.Cells {
+		if cell.ID == cells.ID(node) {
+			return cell.LooseMode
+		}
+	}
+	return ""
 }
 
 // pinning checks, under the given id, that each guest core runs on one host core
@@ -106,7 +120,9 @@ func (c comparison) pinProblem(cell hostscan.NodeID, core hostscan.Core, pins ce
 	problem := func(status finding.Status, format string, args ...any) pinProblem {
 		return pinProblem{status, fmt.Sprintf(format, args...)}
 	}
+	var doubt pinProblem // a warning, which any failure outranks
 	var hostCores []hostscan.CPU
+	onThread := map[hostscan.CPU]hostscan.CPU{}
 	for _, vcpu := range core.Threads {
 		cpus := pins[cells.VCPU(vcpu)]
 		for _, cpu := range cpus {
@@ -119,9 +135,21 @@ func (c comparison) pinProblem(cell hostscan.NodeID, core hostscan.Core, pins ce
 			}
 		}
 		if len(cpus) != 1 {
-			return problem(finding.Warn, "vCPU %d is not pinned to one CPU", vcpu)
+			doubt = cmp.Or(doubt, problem(finding.Warn, "vCPU %d is not pinned to one CPU", vcpu))
+			continue
 		}
-		hostCores = append(hostCores, places[cpus[0]].core)
+		cpu := cpus[0]
+		if other, taken := onThread[cpu]; taken {
+			return problem(finding.Fail, "vCPUs %d and %d are both pinned to CPU %d", other, vcpu, cpu)
+		}
+		if slices.Contains(c.guest.Housekeeping, cpu) {
+			doubt = cmp.Or(doubt, problem(finding.Warn, "vCPU %d shares CPU %d with QEMU's own threads", vcpu, cpu))
+		}
+		onThread[cpu] = vcpu
+		hostCores = append(hostCores, places[cpu].core)
+	}
+	if len(hostCores) == 0 {
+		return doubt
 	}
 	if len(slices.Compact(hostCores)) > 1 {
 		return problem(finding.Fail, "the siblings %s are split over different host cores", idset.Format(core.Threads))
@@ -130,5 +158,5 @@ func (c comparison) pinProblem(cell hostscan.NodeID, core hostscan.Core, pins ce
 		return problem(finding.Fail, "vCPUs %d and %d share a host core, but are not siblings in the guest", other, core.Threads[0])
 	}
 	owners[hostCores[0]] = core.Threads[0]
-	return pinProblem{}
+	return doubt
 }

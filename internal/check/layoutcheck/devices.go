@@ -120,7 +120,7 @@ func (c comparison) bars() finding.List {
 		missing := slices.DeleteFunc(slices.Concat(d.BARs, guest.BARs), func(want hostscan.BAR) bool {
 			return want.IO || slices.ContainsFunc(guest.BARs, func(b hostscan.BAR) bool { return b.Index == want.Index && !b.Unassigned })
 		})
-		const remedy = "the 64-bit window is too small or the address width too narrow; 'vmtopo generate --base DOMAIN.xml --device base' sizes both"
+		const remedy = "the 64-bit window is too small or the address width too narrow; " + Regenerate
 		switch {
 		case len(missing) > 0:
 			check.Fail(name.Full(d.Address), "", fmt.Sprintf("BAR %d, of %s, has no address", missing[0].Index, missing[0].Size), remedy)

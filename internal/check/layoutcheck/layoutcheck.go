@@ -5,6 +5,7 @@ package layoutcheck
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -12,8 +13,14 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// Regenerate is the remedy for a domain whose topology is wrong.
-const Regenerate = "write the topology anew with 'vmtopo generate --base DOMAIN.xml --device base', then define it and restart the guest"
+// Regenerate is the remedy for a domain whose topology is wrong. It must end a
+// remedy, so that a command can put the user's own files into it.
+const Regenerate = "write the topology anew, define that and restart the guest: vmtopo generate --base DOMAIN.xml --device base"
+
+// RegenerateWith is Regenerate with further device selectors.
+func RegenerateWith(selectors ...string) string {
+	return strings.Join(append([]string{Regenerate}, selectors...), ",")
+}
 
 // comparison holds the arguments of every check.
 type comparison struct {
@@ -91,6 +98,6 @@ func Unchanged(h *hostscan.Host, g *plan.Guest) finding.List {
 			what = fmt.Sprintf("%s was %s, and is now %s", planned.Host, planned.ID, d.ID)
 		}
 	}
-	check.Fail("the host", "", what, "a card was moved or a firmware setting such as SNC or NPS changed; see 'vmtopo scan', then run 'vmtopo generate --base DOMAIN.xml' again")
+	check.Fail("the host", "", what, "a card was moved, or a firmware setting such as SNC or NPS changed; "+Regenerate)
 	return check.Findings()
 }

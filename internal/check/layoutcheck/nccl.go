@@ -59,7 +59,7 @@ func (c comparison) nearestNICs() finding.List {
 			check.Pass(name.Full(gpu.Address), "it has one")
 		default:
 			check.Warn(name.Full(gpu.Address), "", fmt.Sprintf("%s, at %s, is not passed through", name.Full(nearest[0]), c.host.Path(gpu.Address, nearest[0])),
-				"add --device nearest-nics, unless another guest has that NIC")
+				"unless another guest has that NIC, "+RegenerateWith("nearest-nics"))
 		}
 	}
 	return check.Findings()

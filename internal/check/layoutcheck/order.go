@@ -2,7 +2,6 @@ package layoutcheck
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,26 +12,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
-
-// presence checks that host and guest both have each device, and the same one.
-func (c comparison) presence() finding.List {
-	check := finding.Check{ID: finding.DevicePresent, Noun: "device", Expected: "on the host, and in the guest where the domain puts it"}
-	name := topo.NamesOf(c.host)
-	for _, p := range c.guest.Devices {
-		subject := name.Full(p.Host)
-		switch onHost, inGuest := c.host.Device(p.Host), c.seen.Device(p.Guest); {
-		case onHost == nil:
-			check.Fail(subject, "", "the host has no such device", "check that the scan is of this domain's host; if the hardware changed, generate the domain again")
-		case inGuest == nil:
-			check.Fail(subject, "at "+p.Guest.String(), "nothing is there", "look for PCI errors in the guest's dmesg and the domain's log; "+Regenerate)
-		case inGuest.ID != onHost.ID:
-			check.Fail(subject, fmt.Sprintf("%s at %s", onHost.ID, p.Guest), inGuest.ID.String()+" is there", Regenerate)
-		default:
-			check.Pass(subject, "present")
-		}
-	}
-	return check.Findings()
-}
 
 // order checks that GPUs and NICs keep the host's order by address, by which
 // nvidia-smi and NCCL count, and in the order in which Linux finds and names them.

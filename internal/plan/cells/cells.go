@@ -43,6 +43,7 @@ type Pins map[VCPU][]hostscan.CPU
 type Cell struct {
 	ID        ID
 	Nodes     []hostscan.NodeID // the host nodes that its memory is bound to; nil for any
+	LooseMode string            // libvirt's memory mode, where that lets pages lie outside Nodes
 	VCPUs     []VCPU
 	Memory    hostscan.Size
 	PageSize  hostscan.Size // 0 for ordinary pages

@@ -25,6 +25,12 @@ type Platform interface {
 	SizeWindow(h *hostscan.Host, memory, need, largest hostscan.Size) hostscan.Size
 	// AddressBits is the width that reaches the end of the window.
 	AddressBits(h *hostscan.Host, memory, window hostscan.Size) int
+	// CrossesReserved reports whether the window covers addresses that h's IOMMU may reserve.
+	CrossesReserved(h *hostscan.Host, memory, window hostscan.Size) bool
+	// MovedWindowBits is the width that reaches the window's end if the firmware moves it
+	// to the top of a guest's address space, and otherwise 0. A window of 0 leaves the size
+	// to the firmware, and a zero release stands for any.
+	MovedWindowBits(guestBits int, window hostscan.Size, firmware version.Number) int
 	// CheckMachine logs why a machine type cannot run a guest with this much memory.
 	CheckMachine(h *hostscan.Host, machine string, memory hostscan.Size, log *remark.Log)
 	// Requirements lists the releases that a guest needs, newest first.

@@ -24,13 +24,14 @@ const (
 )
 
 var (
-	qemuFor4096VCPUs = Requirement{9, 0, "for more than 1024 vCPUs"}
-	qemuFor1024VCPUs = Requirement{8, 1, "for more than 288 vCPUs"}
-	qemuForAtomics   = Requirement{8, 1, "for the PCIe atomics that ROCm needs"}
-	qemuForAMDHole   = Requirement{7, 1, "to keep memory out of the range that AMD's IOMMU reserves"}
-	qemuForLargeTree = Requirement{6, 2, "since 6.1 reserves I/O space for every port"}
-	ovmfForAMDHole   = Requirement{2023, 2, "to keep BARs out of the range that AMD's IOMMU reserves"}
-	ovmfForWindow    = Requirement{2022, 11, "to size the 64-bit window by itself"}
+	qemuFor4096VCPUs   = Requirement{9, 0, "for more than 1024 vCPUs"}
+	qemuFor1024VCPUs   = Requirement{8, 1, "for more than 288 vCPUs"}
+	qemuForAtomics     = Requirement{8, 1, "for the PCIe atomics that ROCm needs"}
+	qemuForAMDHole     = Requirement{7, 1, "to keep memory out of the range that AMD's IOMMU reserves"}
+	qemuForLargeTree   = Requirement{6, 2, "since 6.1 reserves I/O space for every port"}
+	ovmfForExactWindow = Requirement{2025, 5, "to leave a small window where it is"}
+	ovmfForAMDHole     = Requirement{2023, 2, "to keep BARs out of the range that AMD's IOMMU reserves"}
+	ovmfForWindow      = Requirement{2022, 11, "to size the 64-bit window by itself"}
 )
 
 func (q35) Limits() Limits {
@@ -85,15 +86,31 @@ func windowStart(h *hostscan.Host, memory, window hostscan.Size) hostscan.Size {
 	return (top + align - 1) / align * align
 }
 
-func (q35) SizeWindow(h *hostscan.Host, memory, need, largest hostscan.Size) hostscan.Size {
+func (q q35) SizeWindow(h *hostscan.Host, memory, need, largest hostscan.Size) hostscan.Size {
 	// Bus 0 comes first in the window. OVMF pads each of its hot-pluggable ports
 	// with 1/256 of the window, and the next BAR is aligned after that.
 	window := max(defaultWindow, CeilPow2(need+max(largest, need/16)))
-	start := windowStart(h, memory, window)
-	if mayBeAMD(h) && start < amdHoleEnd && start+window > amdHoleStart {
+	if q.CrossesReserved(h, memory, window) {
 		return amdHoleEnd // a window of this size is aligned to just above the range
 	}
 	return window
+}
+
+func (q35) CrossesReserved(h *hostscan.Host, memory, window hostscan.Size) bool {
+	start := windowStart(h, memory, window)
+	return mayBeAMD(h) && start < amdHoleEnd && start+window > amdHoleStart
+}
+
+// MovedWindowBits follows OVMF's PlatformDynamicMmioWindow, which replaces a
+// smaller window by the top eighth of an address space of at most 47 bits.
+func (q35) MovedWindowBits(guestBits int, window hostscan.Size, firmware version.Number) int {
+	width := min(guestBits, 47)
+	tooOld := firmware != version.Number{} && !ovmfForWindow.MetBy(firmware)
+	obeys := window > 0 && ovmfForExactWindow.MetBy(firmware)
+	if width <= 0 || tooOld || obeys || max(window, defaultWindow) >= hostscan.Size(1)<<width/8 {
+		return 0
+	}
+	return width
 }
 
 func (q35) AddressBits(h *hostscan.Host, memory, window hostscan.Size) int {

@@ -92,7 +92,7 @@ func New(s Shape) *Builder {
 	b := &Builder{host: hostscan.Host{
 		Product: "Invented", Arch: "x86_64", Processor: hostscan.Processor{Vendor: "GenuineIntel", Model: "Invented", AddressBits: 46},
 		Kernel: &hostscan.Kernel{
-			Release: "6.12.0", Args: []string{"intel_iommu=on", "iommu=pt"}, InterruptRemapping: new(true), HugepageMounts: []hostscan.Size{hostscan.GiB},
+			Release: "6.15.0", Args: []string{"intel_iommu=on", "iommu=pt"}, InterruptRemapping: new(true), HugepageMounts: []hostscan.Size{hostscan.GiB},
 		},
 	}}
 	nodes := s.Sockets * s.NodesPerSocket

@@ -84,6 +84,9 @@ func (f FakeSysfs) system() {
 	f.Put("sys/devices/virtual/dmi/id/product_name", "%s", h.Product)
 	f.Put("proc/cpuinfo", "processor\t: 0\nvendor_id\t: %s\nmodel name\t: %s\nflags\t\t: fpu lm\naddress sizes\t: %d bits physical, 48 bits virtual",
 		h.Processor.Vendor, h.Processor.Model, h.Processor.AddressBits)
+	if h.IOMMUAddressBits > 0 {
+		f.Put("sys/devices/virtual/iommu/dmar0/intel-iommu/cap", "%x", 0xd2008c40400462|(h.IOMMUAddressBits-1)<<16)
+	}
 	f.Put("proc/net/route", "Iface\tDestination\tGateway\tFlags\tRefCnt\tUse\tMetric\tMask\tMTU\tWindow\tIRTT")
 	mounts := "proc /proc proc rw 0 0"
 	if k := h.Kernel; k != nil {

@@ -1,0 +1,166 @@
+// Package remedy turns the remedies of checks, which know no file names, into
+// commands that work when pasted. Start at [Origin.Complete].
+package remedy
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Origin is a domain and its host, with the user's names for them.
+type Origin struct {
+	Host  *hostscan.Host
+	Guest *plan.Guest
+	XML   []byte
+
+	File string // "" for a domain that the daemon at URI holds
+	URI  string
+	From string // "" for this machine
+}
+
+// Complete puts the user's own files into each remedy that ends in a command.
+func (o Origin) Complete(findings finding.List) finding.List {
+	findings = slices.Clone(findings)
+	bySelectors := map[string]string{}
+	for i, f := range findings {
+		if f.Remedy == hostcheck.ByPrepare && o.File != "" && o.From == "" && rereadable(o.File) {
+			findings[i].Remedy = "run as root: " + line("vmtopo", "prepare", operand(o.File), "--apply")
+		}
+		reason, selectors, found := strings.Cut(f.Remedy, layoutcheck.Regenerate)
+		if !found {
+			continue
+		}
+		if bySelectors[selectors] == "" {
+			bySelectors[selectors] = o.regenerate(selectors)
+		}
+		findings[i].Remedy = reason + bySelectors[selectors]
+	}
+	return findings
+}
+
+// regenerate gives the remedy that writes the topology anew. It tries the plan first, so
+// as not to advise a command that would be refused. more is "" or ",SELECTOR,...".
+func (o Origin) regenerate(more string) string {
+	kept, displaced := o.sortDevices()
+	if len(displaced) > 0 && len(topo.GPUs(kept)) == 0 {
+		return "find the domain's devices with 'vmtopo scan', and name them with --device when you generate from it with --base"
+	}
+	advice, selectors := "write the topology anew", "base"
+	if len(displaced) > 0 {
+		advice += " without " + join(displaced, ", ") + " (add to --device any that 'vmtopo scan' shows elsewhere)"
+		selectors = join(topo.Addresses(kept), ",")
+	}
+	spec := plan.Spec{Base: o.XML, Intent: plan.Intent{Devices: []string{selectors + more}}}
+	flags := []string{"--device", selectors + more}
+	if o.takesOthersSwitches(kept) {
+		spec.Exclude, flags = []string{"fabric"}, append(flags, "--exclude", "fabric")
+	}
+	if o.Guest.Platform().ReservesIO(o.Guest.Machine) {
+		spec.Machine, flags = "q35", append(flags, "--machine", "q35")
+	}
+	if _, err := libvirt.Generate(o.Host, spec, nil); err != nil {
+		return advice + " with generate's --base, once this is settled: " + strings.ReplaceAll(err.Error(), "\n", "; ")
+	}
+	unsaved, command := o.command(flags)
+	return unsaved + advice + ", define that and restart the guest: " + command
+}
+
+// sortDevices separates the devices that are still at their addresses from the addresses of the rest.
+func (o Origin) sortDevices() (kept []hostscan.Device, displaced []hostscan.Address) {
+	for _, a := range o.Guest.Addresses() {
+		if layoutcheck.Displaced(o.Host, o.Guest, a) == "" {
+			kept = append(kept, *o.Host.Device(a))
+		} else {
+			displaced = append(displaced, a)
+		}
+	}
+	return kept, displaced
+}
+
+// takesOthersSwitches reports whether kept has an NVSwitch, but not all the GPUs that it serves.
+func (o Origin) takesOthersSwitches(kept []hostscan.Device) bool {
+	hasSwitch := slices.ContainsFunc(kept, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindFabric })
+	return hasSwitch && len(hostcheck.NVIDIAGPUs(kept)) < len(hostcheck.NVIDIAGPUs(o.Host.Devices))
+}
+
+// command writes to a new file in the working folder. unsaved asks the user to save what came from a pipe.
+func (o Origin) command(flags []string) (unsaved, command string) {
+	base, from, dump := operand(o.File), o.From, ""
+	switch {
+	case o.File == "":
+		base = "-"
+		dump = line("virsh", "--connect", o.URI, "dumpxml", "--inactive", "--security-info", "--domain", o.Guest.Name) + " | "
+	case !rereadable(o.File):
+		base, unsaved = "domain.xml", "save the domain as domain.xml; "
+	}
+	if !rereadable(from) {
+		from, unsaved = "host.txt", unsaved+"save the host's description as host.txt; "
+	}
+	words := append([]string{"vmtopo", "generate", "--base", base}, flags...)
+	if from != "" {
+		words = append(words, "--from", from)
+	} else if o.URI != "" {
+		words = append(words, "--connect", o.URI)
+	}
+	stem := strings.TrimSuffix(filepath.Base(cmp.Or(o.File, o.Guest.Name)), ".xml")
+	if unsaved != "" {
+		stem = "domain"
+	}
+	return unsaved, dump + line(append(words, "-o", operand(stem+"-fixed.xml"))...)
+}
+
+// rereadable reports whether a report can show this name, and a later command would find the same under it.
+func rereadable(name string) bool {
+	info, err := os.Stat(name)
+	isPipe := err == nil && !info.IsDir() && !info.Mode().IsRegular()
+	return name != "-" && name != "/dev/stdin" && !isPipe && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
+// operand keeps a file's name from being taken for a flag.
+func operand(file string) string {
+	if strings.HasPrefix(file, "-") {
+		return "./" + file
+	}
+	return file
+}
+
+var (
+	plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+	spaces    = regexp.MustCompile(` +`)
+)
+
+// line makes a shell command, and quotes only the words that need it.
+func line(words ...string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			// A report folds runs of spaces, so empty quotes keep them apart.
+			quoted[i] = spaces.ReplaceAllStringFunc(shell.Quote(word), func(run string) string {
+				return strings.Join(strings.Split(run, ""), "''")
+			})
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+func join(addresses []hostscan.Address, separator string) string {
+	words := make([]string, len(addresses))
+	for i, a := range addresses {
+		words[i] = a.String()
+	}
+	return strings.Join(words, separator)
+}

@@ -1,0 +1,50 @@
+package layoutcheck
+
+import (
+	"fmt"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// FindDevice is the remedy for what Displaced finds.
+const FindDevice = "check that this is the domain's host; if so, " + Regenerate
+
+// Displaced says why a passed address does not hold the domain's device, or gives "" if it does.
+func Displaced(h *hostscan.Host, g *plan.Guest, passed hostscan.Address) string {
+	d, planned := h.Device(passed), g.Record.Of(passed)
+	var unknown hostscan.ID
+	switch {
+	case d == nil:
+		return "the host has no such device"
+	case d.Kind() == hostscan.KindBridge:
+		return "it is a bridge, which cannot be passed through"
+	case planned != nil && planned.ID != unknown && d.ID != unknown && planned.ID != d.ID:
+		return fmt.Sprintf("the plan was made for %s, and %s is there now", planned.ID, d.ID)
+	}
+	return ""
+}
+
+// presence checks that host and guest both have each device, and the same one.
+func (c comparison) presence() finding.List {
+	check := finding.Check{ID: finding.DevicePresent, Noun: "device", Expected: "on the host, and in the guest where the domain puts it"}
+	name := topo.NamesOf(c.host)
+	for i, p := range c.guest.Devices {
+		subject, displaced := name.Full(p.Host), Displaced(c.host, c.guest, p.Host)
+		switch onHost, inGuest := c.host.Device(p.Host), c.seen.Device(p.Guest); {
+		case displaced != "":
+			check.Fail(subject, "", displaced, FindDevice)
+		case i > 0 && c.guest.Devices[i-1].Host == p.Host:
+			check.Fail(subject, "", "the domain passes it twice", Regenerate)
+		case inGuest == nil:
+			check.Fail(subject, "at "+p.Guest.String(), "nothing is there", "look for PCI errors in the guest's dmesg and the domain's log; "+Regenerate)
+		case inGuest.ID != onHost.ID:
+			check.Fail(subject, fmt.Sprintf("%s at %s", onHost.ID, p.Guest), inGuest.ID.String()+" is there", Regenerate)
+		default:
+			check.Pass(subject, "present")
+		}
+	}
+	return check.Findings()
+}
