@@ -74,7 +74,7 @@ func child(t *testing.T, dir string) *exec.Cmd {
 
 func TestASignalLeavesOneWholeSet(t *testing.T) {
 	if dir := os.Getenv(childDir); dir != "" {
-		fmt.Println()
+		fmt.Fprintln(os.Stdout)
 		must(t, atomicfile.WriteAll(dir, set(fmt.Sprint(os.Getpid()))))
 		time.Sleep(time.Minute)
 	}
