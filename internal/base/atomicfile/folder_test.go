@@ -80,25 +80,23 @@ func TestASignalLeavesOneWholeSet(t *testing.T) {
 	}
 	dir := t.TempDir()
 	own := filepath.Join(dir, "guest0", "own")
-	began := time.Now()
 	must(t, atomicfile.WriteAll(dir, set("first")), os.WriteFile(own, []byte("mine"), 0o640))
-	oneWrite, clean := time.Since(began), listing(t, dir)
-	const rounds = 60
-	for round := range rounds {
+	clean := listing(t, dir)
+	for round := range 63 {
 		sig := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[round%3]
 		cmd := child(t, dir)
 		out, err := cmd.StdoutPipe()
 		must(t, err, cmd.Start())
 		_, err = bufio.NewReader(out).ReadString('\n')
-		// Each round strikes at another point of the write, from when it has begun.
+		// Syncing takes most of a write's time, so rounds aim at its steps: staging, linking, and the first new file.
+		step := []string{"new", "current", "no such step"}[round/3%3]
 		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
-			_, absent := os.Stat(filepath.Join(dir, ".vmtopo-swap"))
+			_, absent := os.Lstat(filepath.Join(dir, ".vmtopo-swap", step))
 			text, _ := os.ReadFile(filepath.Join(dir, "guest0", "file0"))
 			if absent == nil || string(text) == fmt.Sprint(cmd.Process.Pid) {
 				break
 			}
 		}
-		time.Sleep(oneWrite * time.Duration(round) / rounds)
 		must(t, err, cmd.Process.Signal(sig))
 		_ = cmd.Wait()
 		if got := cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(); got != sig {
