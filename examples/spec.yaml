@@ -31,6 +31,11 @@ switches: auto
 # memory: 900G
 # 1G, 2M or none. Large pages spare the IOMMU's cache.
 hugepages: 1G
+# Take them from a hugetlbfs mount, and not from memfd.
+# hugetlbfs: true
+# The host nodes that become cells: gpus, socket, or a list such as "0,2".
+# Default: gpus, or all nodes for a guest that has every GPU.
+# nodes: socket
 # Each GPU's largest BAR. Default: the scan's, or 256G where it has none.
 # bar-size: 256G
 
@@ -45,6 +50,13 @@ network: default
 
 # An existing domain, of which only the topology is replaced.
 # base: trainer.xml
+# Leave its CPUs, pins, cells and memory alone.
+# pci-only: true
+
+# For a guest that is not trusted: all its DMA goes through the IOMMU.
+# isolate: true
+# A fixed NIC for each NVSHMEM process, in place of its choice by distance.
+# nvshmem-mapping: true
 
 # Peer-to-peer DMA between NVIDIA GPUs that have no NVLink.
 gpudirect-clique: false

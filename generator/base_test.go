@@ -26,10 +26,10 @@ func TestBaseKeepsAllButTheTopology(t *testing.T) {
 		`xmlns:owner="https://example.org/owner"`, "<owner:team>research</owner:team>",
 		"<!-- Invented", "<gadget><part/></gadget>", `colour="blue"`, `machine="pc-q35-7.2"`, "<shares>2048</shares>",
 		`<alias name="ua-first"/>`, `alias="ua-first"`, `memAccess="shared"`, `<graphics type="vnc"`, `name="opt/example/note"`,
-		`<target dev="vdb"`, `!<target dev="vdc"`, "!hard_limit", "!string=65536", "!ua-gone", `!network="default"`)
+		">8</vcpu>", `"GiB">16<`, `<target dev="vdb"`, `!<target dev="vdc"`, "!hard_limit", "!string=65536", "!ua-gone", `!network="default"`)
 	wantAll(t, p.notes(),
-		"balloon is dropped", "hard_limit",
-		"8 vCPUs become 92", "16 GiB of memory become 903 GiB", "no longer passed through", "0000:5e:00.0", "newly passed through", "override for ua-gone", "host-model")
+		"<memballoon model='virtio'> becomes", "hard_limit",
+		"no longer passed through", "0000:5e:00.0", "newly passed through", "override for ua-gone", "host-model")
 	if len(p.guest.Devices) != 12 {
 		t.Errorf("%d devices are passed", len(p.guest.Devices))
 	}
@@ -49,7 +49,7 @@ func TestBaseWithItsOwnDevicesAndANewName(t *testing.T) {
 
 func TestBadBase(t *testing.T) {
 	h := hosttest.Example(t)
-	wantAll(t, refusal(t, h, generator.Spec{Base: []byte(strings.Replace(string(readBase(t)), "pc-q35-7.2", "pc-i440fx-7.2", 1))}), "needs q35")
+	wantAll(t, refusal(t, h, generator.Spec{Base: []byte(strings.Replace(string(readBase(t)), "pc-q35-7.2", "microvm", 1))}), "only x86_64 q35 and i440fx")
 	wantAll(t, refusal(t, h, generator.Spec{Base: readBase(t)[:900], Memory: 9 * hostscan.TiB}), "not a libvirt domain", "--memory 9 TiB")
 }
 

@@ -90,7 +90,7 @@ func TestMemory(t *testing.T) {
 	p := generate(t, h, generator.Spec{})
 	wantAll(t, p.xml(), `<memory unit="GiB">920</memory>`, `<page size="1" unit="GiB"/>`, `<memballoon model="none"/>`)
 	wantAll(t, p.notes(), "node 0 has 0 of 460, node 1 has 0 of 460")
-	wantAll(t, generate(t, h, generator.Spec{Devices: []string{"gpu3"}, Hugepages: "none"}).xml(), `<memory unit="GiB">230</memory>`, `nodeset="1"`, "!hugepages")
+	wantAll(t, generate(t, h, generator.Spec{Devices: []string{"gpu3"}, Hugepages: "none"}).xml(), `<memory unit="GiB">230</memory>`, `nodeset="1"`, "!<hugepages")
 	wantAll(t, refusal(t, h, generator.Spec{Devices: []string{"gpu0"}, Memory: 600 * hostscan.GiB}), "600 GiB", "node 0 has 512 GiB")
 	wantAll(t, refusal(t, h, generator.Spec{Memory: 2560 * hostscan.MiB}), "whole number of 1 GiB pages")
 

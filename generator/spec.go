@@ -3,6 +3,7 @@ package generator
 import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
@@ -24,7 +25,8 @@ type Spec struct {
 	Hugepages Hugepages
 	BARSize   hostscan.Size // each GPU's largest BAR, where the host's scan lacks it or it will be enlarged
 	// Nodes are the host nodes that become cells: a list such as "0,2", "gpus" for
-	// those of the chosen devices, or "socket" for all nodes of those nodes' sockets.
+	// those of the chosen devices, or "socket" for the GPU-less nodes of the GPUs' sockets
+	// as well. The default is "gpus", or all nodes for a guest that has every GPU.
 	Nodes string
 	// Hugetlbfs takes hugepages from a hugetlbfs mount, and not from memfd.
 	Hugetlbfs bool
@@ -116,7 +118,7 @@ func (s Spec) forPlanner() plan.Spec {
 	spec := plan.Spec{
 		Intent: plan.Intent{
 			Devices: s.Devices, Exclude: s.Exclude, ForceDevices: s.ForceDevices, Switches: pcie.Mode(s.Switches),
-			VCPUs: s.VCPUs, Memory: s.Memory, Hugepages: plan.Hugepages(s.Hugepages), BARSize: s.BARSize, Nodes: s.Nodes,
+			VCPUs: s.VCPUs, Memory: s.Memory, Hugepages: plan.Hugepages(s.Hugepages), BARSize: s.BARSize, Nodes: cells.Nodes(s.Nodes),
 			Hugetlbfs: toggle[s.Hugetlbfs], Isolate: toggle[s.Isolate], NVSHMEMMapping: toggle[s.NVSHMEMMapping],
 		},
 		Name: s.Name, PCIOnly: s.PCIOnly, CDROM: s.CDROM, Network: s.Network, Bridge: s.Bridge, Base: s.Base,

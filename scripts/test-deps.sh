@@ -7,7 +7,7 @@ set -euo pipefail
 # network are in libvirt-daemon-system, which the tests do without.
 packages=(
 	libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients
-	qemu-system-x86 qemu-utils ovmf qemu-guest-agent
+	qemu-system-x86 qemu-utils ovmf qemu-guest-agent swtpm swtpm-tools
 	busybox-static cpio kmod pciutils xz-utils zstd systemd make libxml2-utils
 	openssh-server openssh-client netcat-openbsd openmpi-bin
 	gcc libc6-dev git file man-db rpm zsh

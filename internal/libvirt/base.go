@@ -1,37 +1,38 @@
 package libvirt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/templates"
 )
 
 // openBase returns the domain to start from. After a bad base it falls back on
 // the built-in one, so that planning can find the other problems.
-func openBase(spec plan.Spec, log *remark.Log) (document, *plan.Guest) {
+func openBase(spec *plan.Spec, log *remark.Log) document {
 	if spec.Base != nil {
-		d, err := parseBase(spec.Base)
+		d, err := parseBase(spec.Base, log)
 		if err == nil {
-			g, _ := d.guest() // whatever is damaged in the old topology is about to be replaced
-			return d, g
+			return d
 		}
 		for line := range strings.Lines(err.Error()) {
 			log.Problemf("--base: %s", strings.TrimSpace(line))
 		}
+		spec.Base, spec.PCIOnly = nil, false
 	}
 	d, _ := parse(templates.Domain) // it is part of the program, and every test plans on it
-	g, _ := d.guest()
-	return d, g
+	return d
 }
 
-func parseBase(data []byte) (document, error) {
+func parseBase(data []byte, log *remark.Log) (document, error) {
 	text, err := input.Decode(data)
 	if err != nil {
 		return document{}, err
@@ -45,38 +46,74 @@ func parseBase(data []byte) (document, error) {
 	if kind := d.Attr("type"); kind != "kvm" && kind != "qemu" {
 		problems = append(problems, fmt.Errorf("its type is %q, and only kvm and qemu domains can serve", kind))
 	}
-	if machine := d.Find("os", "type").Attr("machine"); !strings.Contains(machine, "q35") {
-		problems = append(problems, fmt.Errorf("its machine type is %q, and a PCIe tree needs q35; convert the domain, or give its disks with --disk and no --base", machine))
+	switch osType := d.Find("os", "type"); {
+	case osType == nil:
+		problems = append(problems, errors.New("it has no <os><type>; 'virsh dumpxml --inactive NAME' prints a whole domain"))
+	case cmp.Or(osType.Attr("arch"), "x86_64") != "x86_64" || !d.isQ35() && !d.isI440FX():
+		problems = append(problems, fmt.Errorf("its machine is %q for %q, and only x86_64 q35 and i440fx domains can serve; give its disks with --disk and no --base",
+			osType.Attr("machine"), cmp.Or(osType.Attr("arch"), "x86_64")))
 	}
 	if file := d.credential().Attr("file"); file != "" {
 		problems = append(problems, fmt.Errorf("it takes the tmpfiles.extra credential from %s, and the NCCL file travels in that credential; put the file's text in the entry itself", file))
 	}
+	if _, err := d.record(); errors.Is(err, errUpgrade) {
+		problems = append(problems, err)
+	} else if err != nil {
+		log.Notef("--base: its recorded plan is damaged, so give again any of --switches, --bar-size, --isolate and --nvshmem-mapping that it had")
+	}
 	return d, errors.Join(problems...)
 }
 
-// strip removes what cannot stay beside a new topology, and describes what is left on bus 0.
-func (d document) strip(log *remark.Log) pcie.Bus0 {
+// followMoves deals with passed devices that are no longer at their address. Where
+// the user names devices, an element follows its device, with its MAC, VLAN and ROM.
+func (d document) followMoves(h *hostscan.Host, spec plan.Spec, log *remark.Log) (ok bool) {
+	g, _ := d.guest()
+	moves := g.Moves(h)
+	if len(moves) > 0 && spec.TakesBaseDevices() {
+		g.RefuseMoves(moves, log)
+		return false
+	}
+	for _, n := range d.devicesWhere(isPassed) {
+		host, _ := sourceOf(n)
+		i := slices.IndexFunc(moves, func(m plan.Move) bool { return m.From == host })
+		if i < 0 {
+			continue
+		}
+		log.Notef("--base: %s", moves[i].Text)
+		if to := moves[i].To; to == nil {
+			n.Remove()
+		} else {
+			for name, value := range newHostdev(*to).Find("source", "address").Attrs {
+				n.Find("source", "address").SetAttr(name, value)
+			}
+		}
+	}
+	return true
+}
+
+// makeFit gives a base what every guest of vmtopo's needs, and takes out what cannot stay beside passed devices.
+func (d document) makeFit(spec plan.Spec) {
 	d.SetAttr("id", "")
-	if d.RemoveAll("vcpus") {
-		log.Notef("--base: <vcpus> is dropped: all vCPUs are pinned and online")
+	ensure(d.node, "features", "acpi")
+	const agent = "org.qemu.guest_agent.0"
+	if withAttr(d.All("devices", "channel", "target"), "name", agent) == nil {
+		add(d.devices(), xmltree.Newf(`<channel type="unix"><target type="virtio" name="%s"/></channel>`, agent))
 	}
-	if d.Find("cputune").RemoveAll("vcpusched", "cachetune", "memorytune", "energytune") {
-		log.Notef("--base: <vcpusched>, <cachetune>, <memorytune> and <energytune> are dropped: they name vCPUs, which are renumbered")
+	if iommu := d.Find("devices", "iommu"); iommu.Attr("model") == "intel" {
+		ensure(iommu, "driver").SetAttr("caching_mode", "on")
 	}
-	hadLimit, hadDevices := d.RemoveAll("maxMemory"), d.devices().RemoveAll("memory")
-	if hadLimit || hadDevices {
-		log.Notef("--base: <maxMemory> and the memory devices are dropped: all memory is in the cells")
+	if spec.PCIOnly {
+		return
+	}
+	for _, device := range d.All("devices", "memory") {
+		if model := device.Attr("model"); model == "dimm" || model == "virtio-mem" {
+			device.Remove()
+		}
 	}
 	if tune := d.Find("memtune"); tune.RemoveAll("hard_limit") {
 		tune.RemoveAll("swap_hard_limit")
-		removeIfEmpty(tune)
-		log.Notef("--base: <hard_limit> and <swap_hard_limit> are dropped: they would cap the memory that VFIO must lock")
 	}
-	if balloon := d.Find("devices", "memballoon"); balloon.Attr("model") != "none" {
-		if balloon != nil {
-			log.Notef("--base: the memory balloon is dropped: VFIO pins all memory, so it cannot give any back")
-		}
+	if d.Find("devices", "memballoon").Attr("model") != "none" {
 		replace(d.devices(), xmltree.Newf(`<memballoon model="none"/>`))
 	}
-	return d.stripControllers(log)
 }

@@ -147,7 +147,7 @@ func (c *completer) emptyPort() pcie.Plug {
 // unplugged lists the devices that libvirt will seek a port for, in the order in which it does.
 func (d document) unplugged() []*node {
 	var waiting []*node
-	for _, name := range []string{"interface", "filesystem", "controller", "disk", "hostdev", "rng", "input", "vsock"} {
+	for _, name := range []string{"interface", "filesystem", "controller", "disk", "hostdev", "memballoon", "rng", "input", "vsock"} {
 		waiting = append(waiting, d.devicesWhere(func(n *node) bool { return n.Name == name && needsPort(n) && !plugOf(n).IsSet() })...)
 		if name == "controller" {
 			waiting = append(waiting, d.impliedControllers()...)
@@ -164,6 +164,8 @@ func needsPort(device *node) bool {
 		return cmp.Or(device.Find("target").Attr("bus"), "virtio") == "virtio"
 	case "hostdev":
 		return kind == "pci" || kind == "mdev"
+	case "memballoon":
+		return device.Attr("model") != "none"
 	case "input":
 		return device.Attr("bus") == "virtio"
 	}

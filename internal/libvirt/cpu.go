@@ -1,31 +1,29 @@
 package libvirt
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // writeCPU passes the host's CPU through: NCCL judges the links between nodes by its model.
-func (d document) writeCPU(g *plan.Guest, log *remark.Log) {
+func (d document) writeCPU(g *plan.Guest) {
+	d.RemoveAll("vcpus")
+	if number(d.Find("vcpu").Value()) != g.CPU.Count {
+		d.Find("cputune").RemoveAll("vcpusched", "cachetune", "memorytune", "energytune")
+	}
 	replace(d.node, xmltree.Newf(`<vcpu placement="static">%d</vcpu>`, g.CPU.Count))
 	cpu, mode := ensure(d.node, "cpu"), "host-passthrough"
 	if g.Emulated {
 		mode = "maximum"
 	}
-	hadModel := cpu.RemoveAll("model")
-	if old := cpu.Attr("mode"); old != mode && (old != "" || hadModel) {
-		log.Notef("--base: the CPU mode %s becomes %s", cmp.Or(old, "custom"), mode)
-	}
 	cpu.SetAttr("mode", mode)
 	cpu.SetAttr("check", "none")
 	cpu.SetAttr("match", "")
-	cpu.RemoveAll("vendor", "cache", "maxphysaddr")
+	cpu.RemoveAll("model", "vendor", "cache", "maxphysaddr")
 	replace(cpu, xmltree.Newf(`<topology sockets="%d" cores="%d" threads="%d"/>`, g.Sockets, g.Cores, g.Threads))
 	if g.CPU.HostCaches {
 		add(cpu, xmltree.Newf(`<cache mode="passthrough"/>`))

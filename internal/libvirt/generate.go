@@ -1,6 +1,8 @@
 package libvirt
 
 import (
+	"slices"
+
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
@@ -23,29 +25,50 @@ func Generate(h *hostscan.Host, spec plan.Spec, tolerates func(remark.Problem) b
 	if !plan.CheckHost(h, log) {
 		return nil, log.Err()
 	}
-	d, before := openBase(spec, log)
+	d := openBase(&spec, log)
+	if !d.followMoves(h, spec, log) {
+		return nil, log.Err()
+	}
+	if !d.isQ35() {
+		d.convertToQ35(log)
+	}
 	d.addExtras(spec, log)
-	g := plan.New(h, spec, plan.Base{Guest: before, Bus0: d.strip(log)}, log)
+	before, _ := d.guest() // whatever is damaged in the old topology is about to be replaced
+	changes := d.watch()
+
+	d.makeFit(spec)
+	g := plan.New(h, spec, plan.Base{Guest: before, Bus0: d.stripControllers(log)}, log)
 	if g == nil {
 		return nil, log.Err()
 	}
+	if !spec.PCIOnly {
+		d.writeCPUAndMemory(g)
+	}
 	d.write(g, log)
+	if spec.Base != nil {
+		for _, change := range slices.Concat(plan.Changes(h, before, g), changes()) {
+			log.Notef("--base: %s", change)
+		}
+	}
 	return &Domain{Guest: g, XML: []byte(d.String()), Notes: log.Notes}, nil
 }
 
-// write puts g into a document that strip has made ready for it.
+func (d document) writeCPUAndMemory(g *plan.Guest) {
+	d.writeCPU(g)
+	d.writePins(g)
+	d.writeCells(g)
+	d.writeBacking(g)
+	if g.Platform().NeedsIOMMU(g.Topology) {
+		d.writeIOMMU()
+	}
+}
+
+// write puts the rest of g into a document whose controllers have been stripped.
 func (d document) write(g *plan.Guest, log *remark.Log) {
 	ensure(d.node, "name").SetText(g.Name)
 	d.Find("os", "type").SetAttr("machine", g.Machine)
 	if g.Emulated {
 		d.SetAttr("type", "qemu")
-	}
-	d.writeCPU(g, log)
-	d.writePins(g)
-	d.writeCells(g)
-	d.writeBacking(g, log)
-	if g.Platform().NeedsIOMMU(g.Topology) {
-		d.writeIOMMU()
 	}
 	d.writeWindow(g.Window)
 	d.writePCI(g)

@@ -1,11 +1,14 @@
 package libvirt
 
 import (
+	"fmt"
+	"strconv"
+	"strings"
+
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // amount gives a size in the largest of libvirt's units that holds it whole.
@@ -18,17 +21,22 @@ func amount(size hostscan.Size) (value uint64, unit string) {
 
 func (d document) writeCells(g *plan.Guest) {
 	value, unit := amount(g.Memory())
-	replace(d.node, xmltree.Newf(`<memory unit="%s">%d</memory>`, unit, value))
+	memory := ensure(d.node, "memory")
+	memory.SetAttr("unit", unit)
+	memory.SetText(fmt.Sprint(value))
 	d.RemoveAll("currentMemory")
+	d.fitMemoryDevices(g)
 
 	// virtiofs and vhost-user need shared memory, which a base may ask for cell by cell.
 	access := withAttr(d.All("cpu", "numa", "cell"), "memAccess", "shared").Attr("memAccess")
+	discard := withAttr(d.All("cpu", "numa", "cell"), "discard", "yes").Attr("discard")
 	numa, tune := replace(d.Find("cpu"), xmltree.Newf("<numa/>")), replace(d.node, xmltree.Newf("<numatune/>"))
 	var nodes []hostscan.NodeID
 	for _, cell := range g.Cells {
 		value, unit := amount(cell.Memory)
 		element := numa.Append(xmltree.Newf(`<cell id="%d" cpus="%s" memory="%d" unit="%s"/>`, cell.ID, idset.Format(cell.VCPUs), value, unit))
 		element.SetAttr("memAccess", access)
+		element.SetAttr("discard", discard)
 		for to, distance := range cell.Distances {
 			ensure(element, "distances").Append(xmltree.Newf(`<sibling id="%d" value="%d"/>`, to, distance))
 		}
@@ -43,20 +51,18 @@ func (d document) writeCells(g *plan.Guest) {
 	removeIfEmpty(tune)
 }
 
-func (d document) writeBacking(g *plan.Guest, log *remark.Log) {
+func (d document) writeBacking(g *plan.Guest) {
 	backing := ensure(d.node, "memoryBacking")
 	backing.RemoveAll("hugepages")
 	if size := g.Cells[0].PageSize; size > 0 {
 		value, unit := amount(size)
 		add(backing, xmltree.Newf(`<hugepages><page size="%d" unit="%s"/></hugepages>`, value, unit))
-		if source := backing.Find("source"); source.Attr("type") == "anonymous" {
-			source.Remove()
-			log.Notef("--base: the anonymous memory source is dropped: it rules out hugepages")
+		if g.Backing.Memfd {
+			ensure(backing, "source").SetAttr("type", "memfd")
+		} else if backing.Find("source").Attr("type") != "file" {
+			backing.RemoveAll("source")
 		}
-		if allocation := backing.Find("allocation"); allocation.Attr("mode") == "ondemand" {
-			allocation.Remove()
-			log.Notef("--base: allocation on demand is dropped: it rules out hugepages")
-		}
+		withAttr(backing.All("allocation"), "mode", "ondemand").Remove()
 		if g.Backing.Threads > 0 {
 			replace(backing, xmltree.Newf(`<allocation mode="immediate" threads="%d"/>`, g.Backing.Threads))
 		}
@@ -65,4 +71,29 @@ func (d document) writeBacking(g *plan.Guest, log *remark.Log) {
 		ensure(backing, "locked")
 	}
 	removeIfEmpty(backing)
+}
+
+func sizeIn(n *node) hostscan.Size {
+	amount, _ := strconv.ParseUint(strings.TrimSpace(n.Value()), 10, 63)
+	return sizeOf(uint(amount), n.Attr("unit"))
+}
+
+// fitMemoryDevices makes room beside the new cells for the memory devices that
+// makeFit left, such as NVDIMMs, which hold data.
+func (d document) fitMemoryDevices(g *plan.Guest) {
+	if d.Find("devices", "memory") == nil {
+		d.RemoveAll("maxMemory")
+		return
+	}
+	total := g.Memory()
+	for _, target := range d.All("devices", "memory", "target") {
+		total += sizeIn(target.Find("size"))
+		if cell := target.Find("node"); number(cell.Value()) >= len(g.Cells) {
+			cell.SetText("0")
+		}
+	}
+	if limit := d.Find("maxMemory"); limit != nil && sizeIn(limit) < total {
+		limit.SetAttr("unit", "KiB")
+		limit.SetText(fmt.Sprint(uint64(total / hostscan.KiB)))
+	}
 }

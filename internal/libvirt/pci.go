@@ -74,6 +74,7 @@ func (d document) readPCI(g *plan.Guest) error {
 		iommufd := cmp.Or(n.Find("driver").Attr("iommufd"), d.Find("iommufd").Attr("enabled"))
 		g.Devices = append(g.Devices, plan.Device{
 			Host: host, Plug: plugs[n], Managed: n.Attr("managed") == "yes", IOMMUFD: iommufd == "yes", Clique: clique != nil,
+			NoROM: n.Find("rom").Attr("enabled") == "no", Interface: n.Name == "interface",
 		})
 	}
 	slices.SortStableFunc(g.Devices, func(a, b plan.Device) int { return a.Host.Compare(b.Host) })
@@ -105,8 +106,7 @@ func (d document) writePCI(g *plan.Guest) {
 		if n == nil {
 			n = add(d.devices(), newHostdev(device.Host))
 		}
-		// An option ROM can stall the firmware, and only a device that boots needs it.
-		if n.Find("rom") == nil && n.Find("boot") == nil {
+		if device.NoROM && n.Find("rom") == nil {
 			add(n, xmltree.Newf(`<rom enabled="no"/>`))
 		}
 		setPlug(n, device.Plug, plugs)
@@ -153,8 +153,9 @@ func newHostdev(host hostscan.Address) *node {
 // setPlug gives n its guest address. all holds the other plugs, since a guest
 // looks past function 0 of a slot only if that says that there are more.
 func setPlug(n *node, plug pcie.Plug, all []pcie.Plug) {
-	address := replace(n, xmltree.Newf(`<address type="pci" `+addressAttrs+`/>`, 0, plug.Controller, plug.Slot, plug.Function))
-	if plug.Function == 0 && slices.Contains(all, pcie.Plug{Controller: plug.Controller, Slot: plug.Slot, Function: 1}) {
-		address.SetAttr("multifunction", "on")
+	if plugOf(n) != plug {
+		replace(n, xmltree.Newf(`<address type="pci" `+addressAttrs+`/>`, 0, plug.Controller, plug.Slot, plug.Function))
 	}
+	hasMore := plug.Function == 0 && slices.Contains(all, pcie.Plug{Controller: plug.Controller, Slot: plug.Slot, Function: 1})
+	n.Find("address").SetAttr("multifunction", map[bool]string{true: "on"}[hasMore])
 }

@@ -2,6 +2,7 @@ package libvirt
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,12 +61,15 @@ func (d document) joinClique(gpu *node, host hostscan.Address) {
 	}
 }
 
+// namesHardware matches a raw QEMU argument that names a bus, a hostdev or a part of the i440fx chipset.
+var namesHardware = regexp.MustCompile(`pci\.|hostdev|PIIX|i440FX`)
+
 // dropStaleOverrides removes the base's QEMU overrides for devices that are
 // gone, and warns of raw arguments that may name them.
 func (d document) dropStaleOverrides(log *remark.Log) {
 	for _, arg := range d.All(qemu+"commandline", qemu+"arg") {
-		if value := arg.Attr("value"); strings.Contains(value, "pci.") || strings.Contains(value, "hostdev") {
-			log.Notef("--base: the QEMU argument %q is kept, but the buses and hostdevs that it may name are renumbered; check it", value)
+		if value := arg.Attr("value"); namesHardware.MatchString(value) {
+			log.Notef("--base: the QEMU argument %q is kept, but the buses and devices that it may name have changed; check it", value)
 		}
 	}
 	for _, override := range d.All(qemu+"override", qemu+"device") {

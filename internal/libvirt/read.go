@@ -74,6 +74,7 @@ func readCPU(dom *libvirtxml.Domain, g *plan.Guest) {
 	if width := cpu.MaxPhysAddr; width != nil {
 		g.CPU.SetsWidth, g.CPU.AddressBits, g.CPU.AddressLimit = true, int(width.Bits), int(width.Limit)
 	}
+	g.CPU.HostModel, g.NoCells = cpu.Mode == "host-passthrough", cpu.Numa == nil || len(cpu.Numa.Cell) == 0
 	g.CPU.HostCaches = cpu.Cache != nil && cpu.Cache.Mode == "passthrough"
 	g.CPU.TopoExt = slices.Contains(cpu.Features, libvirtxml.DomainCPUFeature{Policy: "require", Name: "topoext"})
 

@@ -13,7 +13,9 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // A plan.Record is stored as a <plan> element in the domain's <metadata>.
@@ -23,13 +25,18 @@ const (
 	recordVersion   = 1
 )
 
+var errUpgrade = errors.New("upgrade vmtopo")
+
 // writeRecord replaces any earlier record. Other programs' metadata stays as it is.
 func (d document) writeRecord(g *plan.Guest) {
 	element := replace(ensure(d.node, "metadata"), xmltree.Newf(`<plan xmlns="%s" version="%d" switches="%s" fingerprint="%s"/>`,
 		recordNamespace, recordVersion, g.Record.Switches, g.Record.Fingerprint))
 	writeIntent(element, g.Record.Intent)
 	for _, cell := range g.Cells {
-		element.Append(xmltree.Newf(`<cell id="%d"/>`, cell.ID)).SetAttr("node", idset.Format(cell.Nodes))
+		entry := element.Append(xmltree.Newf(`<cell id="%d"/>`, cell.ID))
+		if len(cell.Nodes) == 1 {
+			entry.SetAttr("node", idset.Format(cell.Nodes))
+		}
 	}
 	for _, p := range g.Record.Devices {
 		device := element.Append(xmltree.Newf(`<device host="%s" guest="%s" kind="%s" id="%s"/>`, p.Host, p.Guest, p.Kind, p.ID))
@@ -50,7 +57,7 @@ func (d document) record() (*plan.Record, error) {
 	}
 	version := number(element.Attr("version"))
 	if version > recordVersion {
-		return nil, fmt.Errorf("the domain's plan has format version %d, and this vmtopo reads version %d; upgrade vmtopo", version, recordVersion)
+		return nil, fmt.Errorf("the domain's plan has format version %d, and this vmtopo reads version %d; %w", version, recordVersion, errUpgrade)
 	}
 	r := &plan.Record{Switches: pcie.Mode(element.Attr("switches")), Fingerprint: element.Attr("fingerprint")}
 	var damage error
@@ -91,7 +98,7 @@ func writeIntent(record *node, intent plan.Intent) {
 		{"memory", count(uint64(intent.Memory))},
 		{"bar-size", count(uint64(intent.BARSize))},
 		{"hugepages", string(intent.Hugepages)},
-		{"nodes", intent.Nodes},
+		{"nodes", string(intent.Nodes)},
 		{"hugetlbfs", string(intent.Hugetlbfs)},
 		{"isolate", string(intent.Isolate)},
 		{"nvshmem-mapping", string(intent.NVSHMEMMapping)},
@@ -120,9 +127,11 @@ func readIntent(element *node) (intent plan.Intent, damage error) {
 	}
 	intent = plan.Intent{
 		Devices: list("device"), Exclude: list("exclude"), ForceDevices: list("force-device"),
-		Switches: pcie.Mode(element.Attr("switches")), Hugepages: plan.Hugepages(element.Attr("hugepages")), Nodes: element.Attr("nodes"),
+		Switches: pcie.Mode(element.Attr("switches")), Hugepages: plan.Hugepages(element.Attr("hugepages")), Nodes: cells.Nodes(element.Attr("nodes")),
 		VCPUs: int(count("vcpus")), Memory: hostscan.Size(count("memory")), BARSize: hostscan.Size(count("bar-size")),
 		Hugetlbfs: toggle("hugetlbfs"), Isolate: toggle("isolate"), NVSHMEMMapping: toggle("nvshmem-mapping"),
 	}
-	return intent, damage
+	var log remark.Log
+	intent.Check(&log)
+	return intent, cmp.Or(damage, log.Err())
 }

@@ -2,35 +2,50 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-func (p *planner) planCells() {
-	g := p.guest
-	g.Layout = cells.Plan(p.host, cells.Request{
-		Devices: p.devices, VCPUs: p.spec.VCPUs, MaxVCPUs: cmp.Or(p.spec.MaxVCPUs, p.platform.MaxVCPUs(g.Machine)),
-		Memory: p.spec.Memory, PageSize: p.spec.Hugepages.size(), Avoid: p.heldCPUs(), NeedsIOMMU: p.platform.NeedsIOMMU,
-	}, p.Log)
-	if g.VCPUs() > 0 && p.platform.NeedsIOMMU(g.Topology) {
-		p.addIOMMU()
-	}
+// layOut divides cores and memory as sizes asks.
+func (p *planner) layOut(sizes Intent, avoid []hostscan.CPU, log *remark.Log) cells.Layout {
+	return cells.Plan(p.host, cells.Request{
+		Devices: p.devices, Nodes: sizes.Nodes, VCPUs: sizes.VCPUs, Memory: sizes.Memory, PageSize: sizes.Hugepages.size(),
+		MaxVCPUs: cmp.Or(p.spec.MaxVCPUs, p.platform.MaxVCPUs(p.guest.Machine)), Avoid: avoid, NeedsIOMMU: p.platform.NeedsIOMMU,
+	}, log)
 }
 
-// addIOMMU refuses what QEMU would: a guest IOMMU gives each function an address
-// space of its own, and the members of one host group must share theirs.
-func (p *planner) addIOMMU() {
+func (p *planner) planCells() {
 	g := p.guest
+	g.Layout, g.NoCells = p.layOut(p.spec.Intent, p.heldCPUs(), p.Log), false
+	if g.VCPUs() == 0 || !p.platform.NeedsIOMMU(g.Topology) {
+		return
+	}
 	g.IOMMU = true
 	p.Notef("%d vCPUs need a guest IOMMU, which is added; boot the guest with iommu=pt, or every DMA mapping traps to QEMU", g.VCPUs())
 	// Under a guest IOMMU each device locks all memory anew, which an old libvirt does not allow for.
 	g.Backing.Locked = g.Backing.Locked || !libvirtForIOMMU.MetBy(p.spec.libvirt())
+}
+
+// checkIOMMU refuses what QEMU would: a guest IOMMU gives each function an address
+// space of its own, and the members of one host group must share theirs.
+func (p *planner) checkIOMMU() {
+	g := p.guest
+	if !g.IOMMU {
+		return
+	}
+	cause, wayOut := fmt.Sprintf("%d vCPUs need a guest IOMMU", g.VCPUs()), "give fewer --vcpus"
+	if p.base.IOMMU {
+		cause, wayOut = "the base has a guest IOMMU", "remove its <iommu>, or move a card to a slot with a group of its own"
+	}
 	for i, a := range p.devices {
 		for _, b := range p.devices[:i] {
 			if topo.SameGroup(a, b) {
-				p.Problemf("%d vCPUs need a guest IOMMU, under which %s and %s cannot share host IOMMU group %d; leave out --vcpus",
-					g.VCPUs(), p.name.Full(b.Address), p.name.Full(a.Address), *a.IOMMUGroup)
+				p.Problemf("%s, under which %s and %s cannot share host IOMMU group %d; %s",
+					cause, p.name.Full(b.Address), p.name.Full(a.Address), *a.IOMMUGroup, wayOut)
 				return
 			}
 		}
@@ -39,11 +54,8 @@ func (p *planner) addIOMMU() {
 
 func (p *planner) planCPU(addressBits int) {
 	g := p.guest
-	if before := p.base.CPU.Count; before > 0 && before != g.VCPUs() && p.spec.VCPUs == 0 {
-		p.Notef("--base: %d vCPUs become %d; --vcpus %[1]d keeps the number", before, g.VCPUs())
-	}
 	g.CPU = CPU{
-		Count: g.VCPUs(), HostCaches: !g.Emulated, SetsWidth: libvirtForWidth.MetBy(p.spec.libvirt()),
+		Count: g.VCPUs(), HostModel: !g.Emulated, HostCaches: !g.Emulated, SetsWidth: libvirtForWidth.MetBy(p.spec.libvirt()),
 		// QEMU never turns topoext on by itself.
 		TopoExt: p.base.CPU.TopoExt || p.host.Processor.Vendor == "AuthenticAMD" && g.Threads > 1 && !g.Emulated,
 	}
@@ -55,15 +67,13 @@ func (p *planner) planCPU(addressBits int) {
 
 func (p *planner) planBacking() {
 	g := p.guest
-	if before := p.base.Memory(); before > 0 && before != g.Memory() && p.spec.Memory == 0 {
-		p.Notef("--base: %s of memory become %s; --memory sets the size", before, g.Memory())
+	if p.spec.Hugepages.size() > 0 {
+		// With memfd, hugepages need no mount, which stock hosts lack for 1 GiB pages.
+		g.Backing.Memfd = p.spec.Hugetlbfs != On
 	}
 	// One thread would take minutes to clear a terabyte of hugepages.
 	threads := len(g.Housekeeping)
 	if p.spec.Hugepages.size() > 0 && threads > 1 && libvirtForThreads.MetBy(p.spec.libvirt()) {
 		g.Backing.Threads = threads
-	}
-	if !g.UEFI {
-		p.Notef("--base boots through BIOS, and keeps that so that its disks still boot; the 64-bit window is a UEFI setting and has no effect")
 	}
 }

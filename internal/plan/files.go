@@ -21,7 +21,7 @@ func (p *planner) writeFiles(mode pcie.Mode) {
 	}
 	pairs := topo.Pairs(p.host, p.devices)
 	g.NCCLFile, g.EnvFile = nccl.TopologyFile(p.host, p.placements(seen)), p.rails(seen, pairs).File()
-	g.Record = &Record{Intent: p.spec.Intent, Switches: mode, Fingerprint: Fingerprint(p.host, g.Addresses())}
+	g.Record = &Record{Switches: mode, Fingerprint: Fingerprint(p.host, g.Addresses())}
 	for _, d := range p.devices {
 		promise := Promise{Host: d.Address, Guest: g.Device(d.Address).Guest, Kind: d.Kind(), ID: d.ID, Forced: slices.Contains(p.forced, d.Address)}
 		if nic, paired := pairs[d.Address]; paired {

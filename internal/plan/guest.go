@@ -24,6 +24,7 @@ type Guest struct {
 	Emulated bool // it runs without KVM
 
 	cells.Layout
+	NoCells bool // the domain declares none, and Cells holds the one node that its guest sees
 	CPU     CPU
 	Backing Backing
 	IOMMU   bool // it has one of its own
@@ -49,7 +50,8 @@ type CPU struct {
 	TopoExt      bool // AMD's feature, without which a guest sees no sibling threads
 	SetsWidth    bool // the physical address width is stated, as AddressBits or as the host's
 	AddressBits  int
-	AddressLimit int // caps the host's width; 0 for no cap
+	AddressLimit int  // caps the host's width; 0 for no cap
+	HostModel    bool // it is the host's own, as host-passthrough gives it
 }
 
 // Backing is how the host provides the guest's memory.
@@ -66,6 +68,8 @@ type Device struct {
 	Found       int  // how many passed functions Linux finds before this one
 	Managed     bool // libvirt binds it to vfio-pci at the start
 	IOMMUFD     bool // it is mapped through iommufd, and not through a VFIO container
+	NoROM       bool // its option ROM is hidden from the firmware
+	Interface   bool // it is an <interface>, with a MAC address and perhaps a VLAN
 	Clique      bool // NVIDIA's driver is told that it may use peer-to-peer DMA
 }
 

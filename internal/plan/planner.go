@@ -23,7 +23,8 @@ type planner struct {
 	*remark.Log
 	host     *hostscan.Host
 	name     topo.Names
-	spec     Spec
+	spec     Spec   // with what the base adds to it
+	intent   Intent // to be recorded
 	base     Base
 	platform platform.Platform
 
@@ -49,33 +50,55 @@ func New(h *hostscan.Host, spec Spec, base Base, log *remark.Log) *Guest {
 	g := new(*base.Guest)
 	g.Name, g.Machine = cmp.Or(spec.Name, base.Name), cmp.Or(spec.Machine, base.Machine)
 	g.Emulated, g.Guessed = base.Emulated || spec.NoKVM, false
-	p := &planner{Log: log, host: h, name: topo.NamesOf(h), spec: spec, base: base, platform: g.Platform(), guest: g}
+	p := &planner{Log: log, host: h, name: topo.NamesOf(h), spec: spec, intent: spec.Intent, base: base, platform: g.Platform(), guest: g}
 
+	p.inheritSettings()
+	p.inheritDevices()
 	p.chooseDevices()
 	mode := p.chooseSwitches()
-	p.planCells()
+	if !spec.PCIOnly {
+		p.inheritSizes()
+		p.planCells()
+	}
+	p.checkIOMMU()
 	addressBits := p.planWindow()
+	if spec.PCIOnly {
+		p.checkKeptWidth(addressBits)
+	}
 	p.platform.CheckMachine(h, g.Machine, g.Memory(), log)
 	// Two bridges' worth of I/O space stays free for what is on bus 0 itself.
 	hotplugPorts := p.platform.Limits().IOWindows - 2
-	tree := pcie.Build(h, pcie.Request{Devices: p.devices, Mode: mode, Cells: g.Layout, Bus0: base.Bus0, MaxHotplugPorts: hotplugPorts}, log)
+	tree := pcie.Build(h, pcie.Request{Devices: p.devices, Mode: mode, Cells: p.cellsForDevices(), Bus0: base.Bus0, MaxHotplugPorts: hotplugPorts}, log)
 	if log.Err() != nil {
 		return nil
 	}
-	p.planCPU(addressBits)
-	p.planBacking()
+	if !spec.PCIOnly {
+		p.planCPU(addressBits)
+		p.planBacking()
+	}
+	if !g.UEFI {
+		p.Notef("--base boots through BIOS, and keeps that so that its disks still boot; the 64-bit window is a UEFI setting and has no effect")
+	}
 	p.plugDevices(tree)
 	p.writeFiles(mode)
 	if log.Err() != nil {
 		return nil
 	}
+	g.Record.Intent = p.intent
 	return g
 }
 
 func (p *planner) chooseDevices() {
 	before := p.base.Addresses()
+	// A virtual function would vanish with its parent, which the default choice takes for the nearest NIC.
+	exclude := slices.Clip(p.spec.Exclude)
+	for _, d := range p.base.HostDevices(p.host) {
+		if d.PF != nil && p.spec.TakesBaseDevices() {
+			exclude = append(exclude, d.PF.String())
+		}
+	}
 	chosen := devices.Choose(p.host, devices.Request{
-		Devices: p.spec.Devices, Exclude: p.spec.Exclude, Force: p.spec.ForceDevices, Base: before, Held: p.heldDevices(),
+		Devices: p.spec.Devices, Exclude: exclude, Force: p.spec.ForceDevices, Base: before, Held: p.heldDevices(),
 	}, p.Log)
 	p.devices, p.forced = chosen.Devices, chosen.Forced
 	if len(p.devices) == 0 {
@@ -134,7 +157,9 @@ func (p *planner) plugDevices(tree pcie.Tree) {
 	g := p.guest
 	g.Controllers, g.Devices = tree.Controllers, nil
 	for _, d := range p.devices {
-		device := *cmp.Or(p.base.Device(d.Address), &Device{Host: d.Address, Managed: true})
+		// An option ROM can stall the firmware, and only a card that drives a display needs it.
+		const vga hostscan.Class = 0x0300
+		device := *cmp.Or(p.base.Device(d.Address), &Device{Host: d.Address, Managed: true, NoROM: d.Class != vga})
 		device.Plug = tree.Plugs[d.Address]
 		if p.spec.GPUDirectClique && takesClique(d) {
 			device.Clique, g.Overrides = true, true

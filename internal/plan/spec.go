@@ -10,6 +10,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
@@ -37,7 +38,7 @@ type Intent struct {
 	VCPUs                          int
 	Memory, BARSize                hostscan.Size
 	Hugepages                      Hugepages
-	Nodes                          string
+	Nodes                          cells.Nodes
 
 	Hugetlbfs, Isolate, NVSHMEMMapping Toggle
 }
@@ -110,20 +111,10 @@ func (s *Spec) Check(log *remark.Log) {
 			log.Problemf("%s %q: use up to 64 letters, digits and the signs _ . + -", field[0], field[1])
 		}
 	}
-	if !slices.Contains([]pcie.Mode{"", pcie.Auto, pcie.Mirror, pcie.None}, s.Switches) {
-		log.Problemf("--switches %q: give auto, mirror or none", s.Switches)
-		s.Switches = ""
-	}
-	if !slices.Contains([]Hugepages{"", Hugepages1G, Hugepages2M, HugepagesNone}, s.Hugepages) {
-		log.Problemf("--hugepages %q: give 1G, 2M or none", s.Hugepages)
-		s.Hugepages = HugepagesNone
-	}
+	s.Intent.Check(log)
 	if s.VCPUs < 0 || s.MaxVCPUs < 0 || s.MaxVCPUs > 1<<16 {
 		log.Problemf("--vcpus %d with --max-vcpus %d: give numbers from 1 to %d", s.VCPUs, s.MaxVCPUs, 1<<16)
 		s.VCPUs, s.MaxVCPUs = 0, 0
-	}
-	if s.BARSize&(s.BARSize-1) != 0 {
-		log.Problemf("--bar-size %s is not a power of two, as every BAR is; an 80 GB GPU's is 128G", s.BARSize)
 	}
 	if s.Network != "" && s.Bridge != "" {
 		log.Problemf("--network %s and --bridge %s exclude each other; give one", s.Network, s.Bridge)
@@ -139,7 +130,33 @@ func (s *Spec) Check(log *remark.Log) {
 	} else if s.GPUDirectClique && !libvirtForOverrides.MetBy(s.libvirt()) {
 		log.Problemf("--gpudirect-clique needs libvirt 8.5, and the plan is for %s; upgrade, or leave it out", s.LibvirtVersion)
 	}
+	sized := s.VCPUs != 0 || s.Memory != 0 || s.Hugepages != "" || s.Nodes != "" || s.Hugetlbfs != ""
+	if s.PCIOnly && s.Base == nil {
+		log.Problemf("--pci-only changes an existing domain; name that with --base")
+		s.PCIOnly = false
+	} else if s.PCIOnly && sized {
+		log.Problemf("--pci-only leaves CPUs and memory alone, so it goes with none of --vcpus, --memory, --hugepages, --hugetlbfs and --nodes")
+	}
 	s.checkPaths(log)
+}
+
+// Check is [Spec.Check] for the settings that are recorded.
+func (s *Intent) Check(log *remark.Log) {
+	if !slices.Contains([]pcie.Mode{"", pcie.Auto, pcie.Mirror, pcie.None}, s.Switches) {
+		log.Problemf("--switches %q: give auto, mirror or none", s.Switches)
+		s.Switches = ""
+	}
+	if !slices.Contains([]Hugepages{"", Hugepages1G, Hugepages2M, HugepagesNone}, s.Hugepages) {
+		log.Problemf("--hugepages %q: give 1G, 2M or none", s.Hugepages)
+		s.Hugepages = HugepagesNone
+	}
+	if s.BARSize&(s.BARSize-1) != 0 {
+		log.Problemf("--bar-size %s is not a power of two, as every BAR is; an 80 GB GPU's is 128G", s.BARSize)
+	}
+	if _, err := s.Nodes.List(); err != nil {
+		log.Problemf("--nodes %q: give gpus, socket, or a list such as 0,2", s.Nodes)
+		s.Nodes = ""
+	}
 }
 
 func (s *Spec) checkPaths(log *remark.Log) {

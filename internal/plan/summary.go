@@ -26,6 +26,7 @@ func (g *Guest) Summary(h *hostscan.Host) string {
 	}
 	fmt.Fprintf(&b, "%s: %s; switches %s; 64-bit window %s\n", g.Name, deviceCounts(passed), g.Record.Switches, g.Window)
 	fmt.Fprintf(&b, "%s and %s in %s, in %s\n", termtext.Count(g.VCPUs(), "vCPU"), g.Memory(), termtext.Count(len(g.Cells), "cell"), pages)
+	b.WriteString(UnusedNodes(h, g))
 	gpus := topo.GPUs(passed)
 	if len(gpus) == 0 {
 		return b.String()
@@ -97,4 +98,34 @@ func deviceCounts(passed []hostscan.Device) string {
 		counts = append(counts, termtext.Count(others, "other function"))
 	}
 	return strings.Join(counts, ", ")
+}
+
+// UnusedNodes names the nodes without GPUs, on the guests' sockets, that none of them has. It is empty if there is none.
+func UnusedNodes(h *hostscan.Host, guests ...*Guest) string {
+	spoken := map[hostscan.NodeID]bool{}
+	var withOwnGPU []hostscan.Node
+	for _, gpu := range h.OfKind(hostscan.KindGPU) {
+		id, known := h.NodeOf(gpu.Address)
+		node := h.Node(topo.HomeNode(h, id))
+		if !known || node == nil {
+			continue
+		}
+		spoken[node.ID] = true
+		if slices.ContainsFunc(guests, func(g *Guest) bool { return g.Passes(gpu.Address) }) {
+			withOwnGPU = append(withOwnGPU, *node)
+		}
+	}
+	var unused []hostscan.NodeID
+	var cores int
+	for _, node := range topo.UsableNodes(h) {
+		used := slices.ContainsFunc(guests, func(g *Guest) bool { return g.HostNodes() == nil || slices.Contains(g.HostNodes(), node.ID) })
+		near := slices.ContainsFunc(withOwnGPU, func(other hostscan.Node) bool { return topo.SameSocket(node, other) })
+		if near && !used && !spoken[node.ID] {
+			unused, cores = append(unused, node.ID), cores+len(node.Cores)
+		}
+	}
+	if unused == nil {
+		return ""
+	}
+	return fmt.Sprintf("unused: the %s and the memory of host %s, which --nodes socket would add\n", termtext.Count(cores, "core"), topo.NodeList(unused))
 }

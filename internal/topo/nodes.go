@@ -56,3 +56,8 @@ func RoomInPages(node hostscan.Node, pageSize hostscan.Size) hostscan.Size {
 	}
 	return room
 }
+
+// SameSocket reports whether two nodes are known to be parts of one processor.
+func SameSocket(a, b hostscan.Node) bool {
+	return len(a.Cores) > 0 && len(b.Cores) > 0 && a.Cores[0].Socket == b.Cores[0].Socket
+}

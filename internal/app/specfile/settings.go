@@ -11,6 +11,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
@@ -57,7 +58,7 @@ var Settings = []Setting{
 	{"memory", "memory", Single, "give the guest `SIZE` of memory, such as 512G (default: 90% of its share)", nil, size(func(o *Options) *hostscan.Size { return &o.Memory })},
 	{"hugepages", "hugepages", Single, "back memory with pages of `SIZE`: 1G, 2M or none (default: 1G)", []string{"1G", "2M", "none"}, setHugepages},
 	{"hugetlbfs", "hugetlbfs", Switch, "take hugepages from a hugetlbfs mount, and not from memfd", nil, inherited(func(o *Options) *plan.Toggle { return &o.Hugetlbfs })},
-	{"nodes", "nodes", Single, "make cells of the host's `NODES`: a list such as 0,2; gpus; or socket, which adds the other nodes of the GPUs' sockets (default: gpus)", []string{"gpus", "socket"}, text(func(o *Options) *string { return &o.Nodes })},
+	{"nodes", "nodes", Single, "make cells of the host's `NODES`: a list such as 0,2; gpus; or socket, which adds the GPU-less nodes of the GPUs' sockets (default: gpus, or all with every GPU)", []string{"gpus", "socket"}, setNodes},
 	{"bar-size", "bar-size", Single, "take each GPU's largest BAR to be `SIZE` (default: the scan's, or else 256G)", nil, size(func(o *Options) *hostscan.Size { return &o.BARSize })},
 	{"disk", "disks", List, "add the image or block device at `PATH`; qcow2:PATH and raw:PATH name its format", nil, setDisks},
 	{"cdrom", "cdrom", Single, "add the CD image at `PATH`, such as a cloud-init seed", nil, setCDROM},
@@ -160,6 +161,11 @@ func setFrom(o *Options, v []string) error {
 
 func setSwitches(o *Options, v []string) error {
 	o.Switches = pcie.Mode(strings.ToLower(v[0]))
+	return nil
+}
+
+func setNodes(o *Options, v []string) error {
+	o.Nodes = cells.Nodes(strings.ToLower(v[0]))
 	return nil
 }
 

@@ -87,7 +87,7 @@ func (s *splitter) assignCores(shares [][]hostscan.Device) [][]hostscan.CPU {
 	for _, node := range topo.UsableNodes(s.host) {
 		weights, total := make([]int, len(shares)), 0
 		for i, share := range shares {
-			weights[i] = s.weight(share, node.ID)
+			weights[i] = max(s.weight(share, node.ID), s.socketWeight(share, node))
 			total += weights[i]
 		}
 		if total == 0 {

@@ -156,6 +156,7 @@ func (s *splitter) planGuest(n int, devices []hostscan.Device, taken []hostscan.
 	options := specfile.Options{Spec: s.req.Spec}
 	spec := &options.Spec
 	spec.Name, spec.CDROM, spec.Devices, spec.ForceDevices = s.guestName(n), numbered(spec.CDROM, n), nil, nil
+	spec.Nodes = s.nodesOf(devices)
 	spec.Neighbours = append(slices.Clone(s.neighbours), plan.Neighbour{CPUs: taken})
 	for _, d := range devices {
 		if spec.Devices = append(spec.Devices, d.Address.String()); slices.Contains(s.forced, d.Address) {

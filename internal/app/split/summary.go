@@ -9,6 +9,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -33,15 +34,14 @@ func Notes(guests []Guest) []string {
 // Summary gives a line for each guest, the GPUs that lost their nearest NIC, and the partitions to activate.
 func Summary(h *hostscan.Host, guests []Guest) string {
 	var b, steps strings.Builder
+	var planned []*plan.Guest
 	var deprived []hostscan.Address
 	name, table := topo.NamesOf(h), tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "GUEST\tGPUS\tNICS\tVCPUS\tMEMORY\tNODES")
 	for _, g := range guests {
 		passed := g.HostDevices(h)
-		var nodes []hostscan.NodeID
-		for _, cell := range g.Cells {
-			nodes = append(nodes, cell.Nodes...)
-		}
+		planned = append(planned, g.Guest)
+		nodes := g.HostNodes()
 		where := "unbound"
 		if len(nodes) > 0 {
 			where = idset.Format(nodes)
@@ -57,6 +57,9 @@ func Summary(h *hostscan.Host, guests []Guest) string {
 		}
 	}
 	_ = table.Flush() // into memory
+	if unused := plan.UnusedNodes(h, planned...); unused != "" {
+		b.WriteString("\n" + unused)
+	}
 	if len(deprived) > 0 {
 		fmt.Fprintf(&b, "\nWithout their nearest NIC: %s.\nGuests can share a NIC once it has SR-IOV virtual functions.\n", name.List(deprived))
 	}

@@ -18,6 +18,7 @@ var (
 		`|\[sudo\] password for .*)\s*$`)
 	document    = regexp.MustCompile(`^\s*(\{|<(\?xml|domain|system|topology)\b)`)
 	elementText = regexp.MustCompile(`>[^<>]*[^<>\s\p{Zs}][^<>]*</`)
+	domainText  = regexp.MustCompile(elementText.String() + `|="[^"<]*"|='[^'<]*'`)
 	spaces      = strings.NewReplacer("\u00a0", " ", "\u2007", " ", "\u202f", " ", "\u200b", "", "\ufeff", "")
 )
 
@@ -38,14 +39,18 @@ func Unwrap(text []byte) []byte {
 	return []byte(strings.Join(lines, "\n"))
 }
 
-// plainSpaces spares the text of XML elements, such as a domain's title.
+// plainSpaces spares the text of XML elements, such as a domain's title, and a domain's attributes, which hold paths.
 func plainSpaces(s string) string {
 	if replaced := spaces.Replace(s); replaced == s || !document.MatchString(replaced) {
 		return replaced
 	}
 	var out strings.Builder
 	done := 0
-	for _, span := range elementText.FindAllStringIndex(s, -1) {
+	spared := elementText
+	if strings.Contains(s, "</domain>") {
+		spared = domainText
+	}
+	for _, span := range spared.FindAllStringIndex(s, -1) {
 		out.WriteString(spaces.Replace(s[done:span[0]]) + s[span[0]:span[1]])
 		done = span[1]
 	}

@@ -2,6 +2,8 @@
 package cells
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -18,6 +20,7 @@ type VCPU int
 // Request is what the guest needs. Zero counts and sizes take their default.
 type Request struct {
 	Devices  []hostscan.Device
+	Nodes    Nodes
 	VCPUs    int
 	MaxVCPUs int // the machine type's
 	Memory   hostscan.Size
@@ -59,6 +62,16 @@ func (l Layout) Memory() hostscan.Size {
 	return total
 }
 
+// HostNodes lists the nodes that the cells are bound to, in order.
+func (l Layout) HostNodes() []hostscan.NodeID {
+	var nodes []hostscan.NodeID
+	for _, c := range l.Cells {
+		nodes = append(nodes, c.Nodes...)
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
 // CellOf returns the cell that stands for a host device's node.
 func (l Layout) CellOf(h *hostscan.Host, a hostscan.Address) (ID, bool) {
 	node, known := h.NodeOf(a)
@@ -66,8 +79,13 @@ func (l Layout) CellOf(h *hostscan.Host, a hostscan.Address) (ID, bool) {
 		return 0, false
 	}
 	home := topo.HomeNode(h, node)
-	i := slices.IndexFunc(l.Cells, func(c Cell) bool { return c.Nodes == nil || slices.Contains(c.Nodes, home) })
-	return ID(i), i >= 0
+	// Of the cells that may lie on that node, the one that is bound most narrowly is the best.
+	candidates := slices.DeleteFunc(slices.Clone(l.Cells), func(c Cell) bool { return c.Nodes != nil && !slices.Contains(c.Nodes, home) })
+	if len(candidates) == 0 {
+		return 0, false
+	}
+	spread := func(c Cell) int { return cmp.Or(len(c.Nodes), math.MaxInt32) }
+	return slices.MinFunc(candidates, func(a, b Cell) int { return spread(a) - spread(b) }).ID, true
 }
 
 // share is the part of one host node that the guest may have.
@@ -126,69 +144,6 @@ func Plan(h *hostscan.Host, req Request, log *remark.Log) Layout {
 	p.planCPUs()
 	p.planMemory()
 	return p.Layout
-}
-
-func (p *planner) chooseNodes() {
-	h := p.host
-	usable, holdsDevice := topo.UsableNodes(h), p.deviceNodes()
-	if len(usable) == 0 {
-		if len(h.Nodes) > 0 {
-			p.Problemf("none of the host's NUMA nodes has both CPUs and memory; check the scan")
-		}
-		p.shares = []share{{whole: true}}
-		return
-	}
-	gpus, whole := p.gpusByNode(usable)
-	for _, node := range usable {
-		s := share{node: node, gpus: gpus[node.ID], whole: whole}
-		if s.fraction() > 0 || holdsDevice[node.ID] {
-			p.shares = append(p.shares, s)
-		}
-	}
-	if len(p.shares) == 0 {
-		p.shares = []share{{node: usable[0]}}
-	}
-}
-
-func (p *planner) deviceNodes() map[hostscan.NodeID]bool {
-	holds := map[hostscan.NodeID]bool{}
-	var unknown int
-	for _, d := range p.req.Devices {
-		node, known := p.host.NodeOf(d.Address)
-		if !known {
-			unknown++
-			continue
-		}
-		home := topo.HomeNode(p.host, node)
-		holds[home] = true
-		if home != node {
-			p.Notef("host node %d lacks CPUs or memory: its devices join the cell of node %d", node, home)
-		}
-	}
-	if unknown > 0 {
-		p.Notef("the host reports no NUMA node for %d of the chosen devices: they get none in the guest", unknown)
-	}
-	return holds
-}
-
-// gpusByNode counts a GPU of unknown node on every node.
-func (p *planner) gpusByNode(usable []hostscan.Node) (gpus map[hostscan.NodeID][]bool, whole bool) {
-	gpus, whole = map[hostscan.NodeID][]bool{}, true
-	for _, gpu := range p.host.OfKind(hostscan.KindGPU) {
-		chosen := slices.ContainsFunc(p.req.Devices, func(d hostscan.Device) bool { return d.Address == gpu.Address })
-		if gpu.PF != nil && !chosen {
-			continue
-		}
-		whole = whole && chosen
-		node, known := p.host.NodeOf(gpu.Address)
-		home := topo.HomeNode(p.host, node)
-		for _, n := range usable {
-			if !known || n.ID == home {
-				gpus[n.ID] = append(gpus[n.ID], chosen)
-			}
-		}
-	}
-	return gpus, whole
 }
 
 // distances keeps to what libvirt accepts: 10 to itself, 11 to 255 to the others.

@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// cellsForDevices returns the cells in which devices can be placed. Under --pci-only
+// they are the base's, and one that is not bound counts as lying where it is pinned.
+func (p *planner) cellsForDevices() cells.Layout {
+	g := p.guest
+	if !p.spec.PCIOnly {
+		return g.Layout
+	}
+	var layout cells.Layout
+	for _, cell := range g.Cells {
+		if cell.Nodes == nil {
+			cell.Nodes = p.nodesOfPins(cell)
+		}
+		if !g.NoCells && (cell.Nodes != nil || len(g.Cells) == 1) {
+			layout.Cells = append(layout.Cells, cell)
+		}
+	}
+	homeless := topo.Filter(p.devices, func(d hostscan.Device) bool {
+		_, placed := layout.CellOf(p.host, d.Address)
+		return !placed
+	})
+	if len(homeless) > 0 && len(topo.UsableNodes(p.host)) > 1 {
+		p.Notef("--pci-only: the base has no cell on the host node of %s, so the guest cannot tell which of its CPUs are near; "+
+			"without --pci-only the cells are made too", p.name.List(topo.Addresses(homeless)))
+	}
+	return layout
+}
+
+func (p *planner) nodesOfPins(cell cells.Cell) []hostscan.NodeID {
+	var nodes []hostscan.NodeID
+	for _, node := range p.host.Nodes {
+		cpus := node.CPUs()
+		runsHere := func(vcpu cells.VCPU) bool {
+			return slices.ContainsFunc(p.guest.Pins[vcpu], func(cpu hostscan.CPU) bool { return slices.Contains(cpus, cpu) })
+		}
+		if slices.ContainsFunc(cell.VCPUs, runsHere) {
+			nodes = append(nodes, node.ID)
+		}
+	}
+	return nodes
+}
+
+// checkKeptWidth refuses a window that the base's CPU, which --pci-only leaves alone, cannot reach.
+func (p *planner) checkKeptWidth(needed int) {
+	const qemuDefault = 40 // for every CPU model but the host's own
+	cpu := p.guest.CPU
+	width := cmp.Or(cpu.AddressBits, cpu.AddressLimit)
+	if !cpu.SetsWidth && !cpu.HostModel {
+		width = qemuDefault
+	}
+	if width > 0 && width < needed {
+		p.Problemf("--pci-only keeps the base's CPU, which has %d address bits, and the 64-bit window needs %d; "+
+			"put <maxphysaddr mode='passthrough'/> into its <cpu>, or leave out --pci-only", width, needed)
+	}
+}
