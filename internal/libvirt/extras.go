@@ -43,7 +43,7 @@ func (d document) addStorage(spec plan.Spec, log *remark.Log) {
 		d.addDisk(disk.Path, "disk", driver, d.freeTarget("vd", "virtio"))
 	}
 	if spec.CDROM != "" {
-		d.addDisk(spec.CDROM, "cdrom", xmltree.Newf(`<driver name="qemu" type="raw"/>`), d.freeTarget("sd", "sata"), xmltree.Newf("<readonly/>"))
+		d.addCDROM(spec.CDROM, log)
 	}
 	if spec.Base != nil {
 		return

@@ -78,8 +78,9 @@
     <disk type="file" device="cdrom">
       <driver name="qemu" type="raw"/>
       <source file="/images/seed.iso"/>
-      <target dev="sda" bus="sata"/>
+      <target dev="sda" bus="scsi"/>
       <readonly/>
+      <address type="drive" controller="0" bus="0" target="0" unit="0"/>
     </disk>
     <controller type="pci" index="0" model="pcie-root"/>
     <controller type="pci" index="1" model="pcie-root-port">
@@ -87,7 +88,7 @@
       <address type="pci" domain="0x0000" bus="0x00" slot="0x02" function="0x0" multifunction="on"/>
     </controller>
     <controller type="pci" index="2" model="pcie-root-port">
-      <target chassis="2" port="17"/>
+      <target chassis="2" port="17" hotplug="off"/>
       <address type="pci" domain="0x0000" bus="0x00" slot="0x02" function="0x1"/>
     </controller>
     <controller type="pci" index="3" model="pcie-root-port">
@@ -116,35 +117,40 @@
     </controller>
     <controller type="pci" index="9" model="pcie-root-port">
       <target chassis="9" port="24"/>
-      <address type="pci" domain="0x0000" bus="0x00" slot="0x03" function="0x0"/>
+      <address type="pci" domain="0x0000" bus="0x00" slot="0x03" function="0x0" multifunction="on"/>
     </controller>
-    <controller type="pci" index="10" model="pcie-expander-bus">
+    <controller type="pci" index="10" model="pcie-root-port">
+      <target chassis="10" port="25"/>
+      <address type="pci" domain="0x0000" bus="0x00" slot="0x03" function="0x1"/>
+    </controller>
+    <controller type="pci" index="11" model="pcie-expander-bus">
       <target busNr="250">
         <node>0</node>
       </target>
       <address type="pci" domain="0x0000" bus="0x00" slot="0x04" function="0x0"/>
     </controller>
-    <controller type="pci" index="11" model="pcie-root-port">
-      <target chassis="11" port="0" hotplug="off"/>
-      <address type="pci" domain="0x0000" bus="0x0a" slot="0x00" function="0x0"/>
-    </controller>
-    <controller type="pci" index="12" model="pcie-switch-upstream-port">
+    <controller type="pci" index="12" model="pcie-root-port">
+      <target chassis="12" port="0" hotplug="off"/>
       <address type="pci" domain="0x0000" bus="0x0b" slot="0x00" function="0x0"/>
     </controller>
-    <controller type="pci" index="13" model="pcie-switch-downstream-port">
-      <target chassis="13" port="0" hotplug="off"/>
+    <controller type="pci" index="13" model="pcie-switch-upstream-port">
       <address type="pci" domain="0x0000" bus="0x0c" slot="0x00" function="0x0"/>
     </controller>
     <controller type="pci" index="14" model="pcie-switch-downstream-port">
-      <target chassis="14" port="8" hotplug="off"/>
-      <address type="pci" domain="0x0000" bus="0x0c" slot="0x01" function="0x0"/>
+      <target chassis="14" port="0" hotplug="off"/>
+      <address type="pci" domain="0x0000" bus="0x0d" slot="0x00" function="0x0"/>
     </controller>
     <controller type="pci" index="15" model="pcie-switch-downstream-port">
-      <target chassis="15" port="16" hotplug="off"/>
-      <address type="pci" domain="0x0000" bus="0x0c" slot="0x02" function="0x0"/>
+      <target chassis="15" port="8" hotplug="off"/>
+      <address type="pci" domain="0x0000" bus="0x0d" slot="0x01" function="0x0"/>
+    </controller>
+    <controller type="pci" index="16" model="pcie-switch-downstream-port">
+      <target chassis="16" port="16" hotplug="off"/>
+      <address type="pci" domain="0x0000" bus="0x0d" slot="0x02" function="0x0"/>
     </controller>
     <controller type="usb" index="0" model="qemu-xhci"/>
     <controller type="virtio-serial" index="0"/>
+    <controller type="scsi" index="0" model="virtio-scsi"/>
     <interface type="bridge">
       <source bridge="br0"/>
       <model type="virtio"/>
@@ -161,21 +167,21 @@
         <address domain="0x0000" bus="0xb9" slot="0x00" function="0x0"/>
       </source>
       <rom enabled="no"/>
-      <address type="pci" domain="0x0000" bus="0x0d" slot="0x00" function="0x0"/>
+      <address type="pci" domain="0x0000" bus="0x0e" slot="0x00" function="0x0"/>
     </hostdev>
     <hostdev mode="subsystem" type="pci" managed="yes">
       <source>
         <address domain="0x0000" bus="0xc1" slot="0x00" function="0x0"/>
       </source>
       <rom enabled="no"/>
-      <address type="pci" domain="0x0000" bus="0x0e" slot="0x00" function="0x0"/>
+      <address type="pci" domain="0x0000" bus="0x0f" slot="0x00" function="0x0"/>
     </hostdev>
     <hostdev mode="subsystem" type="pci" managed="yes">
       <source>
         <address domain="0x0000" bus="0xc2" slot="0x00" function="0x0"/>
       </source>
       <rom enabled="no"/>
-      <address type="pci" domain="0x0000" bus="0x0f" slot="0x00" function="0x0"/>
+      <address type="pci" domain="0x0000" bus="0x10" slot="0x00" function="0x0"/>
     </hostdev>
     <memballoon model="none"/>
     <rng model="virtio">

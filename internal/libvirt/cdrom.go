@@ -1,0 +1,71 @@
+package libvirt
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+)
+
+// addCDROM puts a CD on virtio-scsi. q35's own SATA controller would need no port,
+// but cloud kernels have no driver for it, so cloud-init would never see a seed there.
+func (d document) addCDROM(file string, log *remark.Log) {
+	for _, disk := range d.All("devices", "disk") {
+		source := disk.Find("source")
+		if source.Attr("file") != file && source.Attr("dev") != file {
+			continue
+		}
+		if disk.Find("target").Attr("bus") == "sata" {
+			log.Notef("the base has %s on SATA, where cloud kernels do not see it; "+
+				"remove that disk from the base to have --cdrom put it on virtio-scsi", file)
+		}
+		return
+	}
+	drives := d.scsiDrives()
+	place := scsiDrive{controller: d.virtioSCSI(drives)}
+	for slices.Contains(drives, place) {
+		place.target++
+	}
+	address := xmltree.Newf(`<address type="drive" controller="%s" bus="0" target="%s" unit="0"/>`,
+		strconv.Itoa(place.controller), strconv.Itoa(place.target))
+	driver := xmltree.Newf(`<driver name="qemu" type="raw"/>`)
+	d.addDisk(file, "cdrom", driver, d.freeTarget("sd", "scsi"), xmltree.Newf("<readonly/>"), address)
+}
+
+// scsiDrive is a SCSI address without its unit.
+type scsiDrive struct{ controller, target int }
+
+// scsiDrives lists the addresses in use. libvirt gives a drive without an address
+// a unit of target 0, starting at controller 0.
+func (d document) scsiDrives() []scsiDrive {
+	var drives []scsiDrive
+	for _, device := range d.devices().Children {
+		isDisk := device.Name == "disk" && device.Find("target").Attr("bus") == "scsi"
+		if isDisk || device.Name == "hostdev" && device.Attr("type") == "scsi" {
+			address := device.Find("address")
+			drives = append(drives, scsiDrive{number(address.Attr("controller")), number(address.Attr("target"))})
+		}
+	}
+	return drives
+}
+
+// virtioSCSI returns the index of a virtio-scsi controller. It adds one if need be,
+// after those that the domain has and those that its drives imply.
+func (d document) virtioSCSI(drives []scsiDrive) int {
+	index := 0
+	for _, controller := range d.All("devices", "controller") {
+		if controller.Attr("type") != "scsi" {
+			continue
+		}
+		if controller.Attr("model") == "virtio-scsi" && controller.Attr("index") != "" {
+			return number(controller.Attr("index"))
+		}
+		index = max(index, number(controller.Attr("index"))) + 1
+	}
+	for _, drive := range drives {
+		index = max(index, drive.controller+1)
+	}
+	add(d.devices(), xmltree.Newf(`<controller type="scsi" index="%s" model="virtio-scsi"/>`, strconv.Itoa(index)))
+	return index
+}
