@@ -7,7 +7,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.stampedVersion=
 # More flags for go test, such as -short to leave out the boots.
 TESTFLAGS =
 
-.PHONY: bench build dist test test-race test-install test-deps lint
+.PHONY: bench build dist test test-race test-install test-stock-guest test-deps lint
 
 build:
 	$(BUILD) -o bin/vmtopo ./cmd/vmtopo
@@ -29,6 +29,11 @@ test-race:
 
 test-install: dist
 	scripts/test-install.sh
+
+# Apart from "test", since its root disk takes minutes to build and to boot.
+test-stock-guest:
+	disk=$$(scripts/stock-guest.sh) && \
+		VMTOPO_STOCK_DISK=$$disk VMTOPO_NO_SKIP=1 go test -count=1 -v -timeout 60m -run '^TestStockGuest' ./test
 
 bench:
 	VMTOPO_NO_SKIP=1 go test -run '^$$' -bench . -benchtime 31x ./test

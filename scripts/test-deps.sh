@@ -10,6 +10,7 @@ packages=(
 	qemu-system-x86 qemu-utils ovmf qemu-guest-agent swtpm swtpm-tools
 	busybox-static cpio kmod pciutils xz-utils zstd systemd make libxml2-utils
 	openssh-server openssh-client netcat-openbsd openmpi-bin
+	debootstrap e2fsprogs genisoimage
 	gcc libc6-dev git file man-db rpm zsh
 )
 kernel_dir=${XDG_CACHE_HOME:-$HOME/.cache}/vmtopo/kernel

@@ -16,3 +16,14 @@ var Files embed.FS
 //
 //go:embed domain.xml
 var Domain []byte
+
+// GuestUnit is vmtopo-files.service, which writes a domain's carried files in a guest
+// whose systemd is too old to do so. examples/cloud-config.yaml holds a copy.
+//
+//go:embed vmtopo-files.service
+var GuestUnit string
+
+// InstallUnit is the script that installs [GuestUnit] in a guest.
+//
+//go:embed install-unit.sh
+var InstallUnit string

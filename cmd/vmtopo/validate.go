@@ -22,6 +22,7 @@ func validateCommand() *cli.Command {
 		&cli.StringFlag{Name: "from", Usage: "read the host from `SRC` (default: the machine that the daemon runs on)"},
 		&cli.DurationFlag{Name: "wait", Value: 30 * time.Minute, Usage: "wait up to `DURATION` for the guest to boot"},
 		&cli.StringFlag{Name: "env-file", Usage: "save guest.env, with the names that the guest really has, in `FILE`"},
+		&cli.BoolFlag{Name: "install", Usage: "first install a unit in the guest that writes the domain's NCCL file and guest.env at every boot"},
 		&cli.BoolFlag{Name: "no-bench", Usage: "check topology and software only"},
 	}
 	return &cli.Command{
@@ -39,7 +40,7 @@ func runValidate(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 1, 1), err, checkOutput(c, inputs...), checkTarget("--env-file", c.String("env-file"), inputs...)); err != nil {
 		return err
 	}
-	options := validate.Options{Wait: c.Duration("wait"), Progress: c.App.ErrWriter}
+	options := validate.Options{Wait: c.Duration("wait"), Install: c.Bool("install"), Progress: c.App.ErrWriter}
 	if !c.Bool("no-bench") {
 		options.Bench = &benchmark
 	} else if c.IsSet("peer") || c.IsSet("baseline") {

@@ -10,6 +10,8 @@ import (
 
 // credentialName is the fw_cfg name under which systemd, from version 252, looks for
 // extra tmpfiles.d lines. An SMBIOS string would be dropped at the size of an NCCL file.
+// Guests that have vmtopo-files.service read the same entry, so its name and the
+// form of its lines must stay.
 const credentialName = "opt/io.systemd.credentials/tmpfiles.extra"
 
 func (d document) credential() *node {

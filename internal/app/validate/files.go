@@ -9,6 +9,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -26,7 +27,7 @@ func (t Target) guestPairs(seen *hostscan.Host) map[hostscan.Address]hostscan.Ad
 }
 
 // correctEnv rewrites the guest's guest.env if vmtopo wrote it and its names are
-// wrong. That file is in /run, and is the only thing that validate changes in a guest.
+// wrong. That file is in /run, and is all that validate changes in a guest unasked.
 func (t Target) correctEnv(ctx context.Context, machine *guestcheck.Machine, rails guestenv.Rails) finding.List {
 	if len(rails.NICs) == 0 {
 		return nil
@@ -36,7 +37,7 @@ func (t Target) correctEnv(ctx context.Context, machine *guestcheck.Machine, rai
 	check := finding.Check{ID: finding.GuestEnv, Expected: strings.Join(want, " ")}
 	switch text, exists := machine.GuestEnv(); {
 	case !exists:
-		check.Warn(guestenv.Path, "", "it is missing", keep)
+		check.Warn(guestenv.Path, "", "it is missing", layoutcheck.InstallUnit(t.Domain))
 	case slices.Equal(settings(text), want):
 		check.Pass(guestenv.Path, "its names are the guest's")
 	case strings.HasPrefix(text, guestenv.Heading) && t.writeEnv(ctx, rails.File()):

@@ -40,6 +40,7 @@ type Target struct {
 type Options struct {
 	Wait     time.Duration  // for the guest to boot
 	Bench    *bench.Options // nil to leave the benchmark out
+	Install  bool           // first install the unit that writes the domain's files in the guest
 	Progress io.Writer
 }
 
@@ -88,10 +89,19 @@ func inspect(ctx context.Context, t Target, opts Options) (Result, error) {
 	if len(g.Devices) == 0 {
 		return Result{}, exit.Inputf("%s passes no PCI device through, so there is nothing to validate", g.Name)
 	}
+	if opts.Install && g.NCCLFile == nil {
+		return Result{}, exit.Inputf("%s carries no files for --install to deliver; %s, and start it again", g.Name, layoutcheck.Regenerate)
+	}
 	result := Result{Exhibits: report.Predict(h, g), Findings: slices.Concat(t.hostFindings(ctx), layoutcheck.Defined(h, g))}
 
 	if err := shell.Await(ctx, t.Guest, opts.Wait, opts.Progress); err != nil {
 		return result, err
+	}
+	if opts.Install {
+		fmt.Fprintf(opts.Progress, "installing %s in %s\n", unitName, t.Guest.Name())
+		if err := installUnit(ctx, t.Guest); err != nil {
+			return result, err
+		}
 	}
 	fmt.Fprintf(opts.Progress, "reading the topology of %s\n", t.Guest.Name())
 	seen, err := capture.Scan(ctx, t.Guest)

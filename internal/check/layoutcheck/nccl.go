@@ -65,12 +65,17 @@ func (c comparison) nearestNICs() finding.List {
 	return check.Findings()
 }
 
+// InstallUnit is the remedy for a running guest that lacks one of its domain's files.
+func InstallUnit(g *plan.Guest) string {
+	if g.NCCLFile == nil {
+		return Regenerate
+	}
+	return "'vmtopo validate --install DOMAIN' adds a unit to the guest that writes the domain's files at every boot"
+}
+
 // NCCLFile checks the file that NCCL will find in a running guest, if one exists, against the domain's.
 func NCCLFile(h *hostscan.Host, g *plan.Guest, got string, exists bool) finding.List {
-	const (
-		subject = "NCCL's topology file"
-		copyIt  = "systemd 252 and later write it at boot; on an older guest copy nccl-topo.xml in, and set NCCL_TOPO_FILE in /etc/nccl.conf"
-	)
+	const subject = "NCCL's topology file"
 	check := finding.Check{ID: finding.GuestNCCLFile, Expected: "the domain's file, where NCCL looks for it"}
 	want, carried, mode := g.NCCLFile, g.NCCLFile != nil, g.Switches(h)
 	switch {
@@ -79,11 +84,11 @@ func NCCLFile(h *hostscan.Host, g *plan.Guest, got string, exists bool) finding.
 	case !carried:
 		check.Warn(subject, "a file that gives the host's links", "there is none, so NCCL rates the emulated ones", Regenerate)
 	case !exists && mode == pcie.Auto: // the tree alone still pairs each GPU with its NIC
-		check.Warn(subject, "", "it is missing", copyIt)
+		check.Warn(subject, "", "it is missing", InstallUnit(g))
 	case !exists:
-		check.Fail(subject, "", "it is missing, and --switches "+string(mode)+" relies on it", copyIt)
+		check.Fail(subject, "", "it is missing, and --switches "+string(mode)+" relies on it", InstallUnit(g))
 	case got != string(want):
-		check.Fail(subject, "", "the guest has a different one", "remove the stale file or NCCL_TOPO_FILE setting; "+copyIt)
+		check.Fail(subject, "", "the guest has a different one", "remove any stale NCCL_TOPO_FILE setting; "+InstallUnit(g))
 	default:
 		check.Pass(subject, "in place")
 	}

@@ -50,6 +50,7 @@ type Libvirtd struct {
 	dir    string
 	system bool
 	virsh  string
+	pid    int // the supervisor's
 }
 
 // StartLibvirtd starts a daemon without domains or networks: for root a system
@@ -137,6 +138,7 @@ func (d *Libvirtd) launch(t testing.TB) {
 		skip(t, fmt.Sprintf("root may not make namespaces here (%v); run the tests as another user", err))
 	}
 	check(t, err)
+	d.pid = cmd.Process.Pid
 	t.Cleanup(func() {
 		check(t, lifeline.Close())
 		if err := cmd.Wait(); err != nil {

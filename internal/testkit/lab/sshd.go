@@ -22,7 +22,7 @@ SetEnv HOME=%[1]s XDG_RUNTIME_DIR=%[1]s/run LIBVIRT_AUTOSTART=0
 
 const sshConf = `Host %[2]s
 	HostName 127.0.0.1
-	Port %[3]d
+	%[3]s
 	HostKeyAlias %[2]s
 	IdentityFile %[1]s/user_key
 	IdentitiesOnly yes
@@ -50,22 +50,11 @@ func StartSSHD(t testing.TB) *SSHD {
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	server := &SSHD{Host: "lab-sshd", RunDir: filepath.Join(dir, "run")}
 	check(t, os.MkdirAll(filepath.Join(server.RunDir, "sshd"), 0o755))
-	for _, key := range []string{"host_key", "user_key"} {
-		check(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(dir, key)).Run())
-	}
-	hostKey, err := os.ReadFile(filepath.Join(dir, "host_key.pub"))
-	check(t, err)
+	makeKeys(t, dir)
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	check(t, err)
-	writeFile(t, filepath.Join(dir, "known_hosts"), fmt.Appendf(nil, "%s %s", server.Host, hostKey))
 	writeFile(t, filepath.Join(dir, "sshd_config"), fmt.Appendf(nil, sshdConf, dir))
-	writeFile(t, filepath.Join(dir, "ssh_config"), fmt.Appendf(nil, sshConf, dir, server.Host, listener.Addr().(*net.TCPAddr).Port))
-
-	// ssh finds its configuration through the password file, not through HOME.
-	wrapper := filepath.Join(dir, "bin/ssh")
-	writeFile(t, wrapper, fmt.Appendf(nil, "#!/bin/sh\nexec '%s' -F '%s/ssh_config' \"$@\"\n", Program(t, "ssh"), dir))
-	check(t, os.Chmod(wrapper, 0o755))
-	t.Setenv("PATH", filepath.Dir(wrapper)+":"+os.Getenv("PATH"))
+	configureSSH(t, dir, server.Host, fmt.Sprintf("Port %d", listener.Addr().(*net.TCPAddr).Port))
 
 	server.serve(t, listener, []string{Program(t, "sshd"), "-i", "-E", filepath.Join(dir, "sshd.log"), "-f", filepath.Join(dir, "sshd_config")})
 	t.Cleanup(func() {
@@ -74,6 +63,30 @@ func StartSSHD(t testing.TB) *SSHD {
 		}
 	})
 	return server
+}
+
+// makeKeys writes host_key and user_key, each with its .pub, into dir.
+func makeKeys(t testing.TB, dir string) {
+	t.Helper()
+	for _, key := range []string{"host_key", "user_key"} {
+		check(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(dir, key)).Run())
+	}
+}
+
+// configureSSH puts an ssh on the PATH that knows host by the keys in dir. route is
+// the line of ssh_config that leads there.
+func configureSSH(t testing.TB, dir, host, route string) {
+	t.Helper()
+	hostKey, err := os.ReadFile(filepath.Join(dir, "host_key.pub"))
+	check(t, err)
+	writeFile(t, filepath.Join(dir, "known_hosts"), fmt.Appendf(nil, "%s %s", host, hostKey))
+	writeFile(t, filepath.Join(dir, "ssh_config"), fmt.Appendf(nil, sshConf, dir, host, route))
+
+	// ssh finds its configuration through the password file, not through HOME.
+	wrapper := filepath.Join(dir, "bin/ssh")
+	writeFile(t, wrapper, fmt.Appendf(nil, "#!/bin/sh\nexec '%s' -F '%s/ssh_config' \"$@\"\n", Program(t, "ssh"), dir))
+	check(t, os.Chmod(wrapper, 0o755))
+	t.Setenv("PATH", filepath.Dir(wrapper)+":"+os.Getenv("PATH"))
 }
 
 // serve runs an sshd for each connection, as inetd does. So no port has to be

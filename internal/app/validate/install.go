@@ -1,0 +1,34 @@
+package validate
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/templates"
+)
+
+const unitName = "vmtopo-files.service"
+
+// asRoot runs $script as root. sudo must not ask for a password, since nobody could type it.
+const asRoot = `
+if [ "$(id -u)" = 0 ]; then exec /bin/sh -c "$script"; fi
+if sudo -n true; then exec sudo -n /bin/sh -c "$script"; fi
+echo "$(id -un) cannot use sudo without a password; name root in --ssh, or leave --ssh out to use the guest agent" >&2
+exit 1`
+
+// installUnit gives a guest the unit that writes the domain's files at every boot, and runs it.
+func installUnit(ctx context.Context, guest shell.Runner) error {
+	script := "name=" + unitName + " unit=" + shell.Quote(templates.GuestUnit) + "\n" + templates.InstallUnit
+	result, err := guest.Run(ctx, shell.Script{Text: "script=" + shell.Quote(script) + asRoot})
+	if err != nil {
+		return fmt.Errorf("cannot install %s in %s: %w", unitName, guest.Name(), err)
+	}
+	if result.Status != 0 {
+		said := termtext.Text(strings.TrimSpace(string(result.Stderr)))
+		return fmt.Errorf("cannot install %s in %s (exit status %d):\n%s", unitName, guest.Name(), result.Status, said)
+	}
+	return nil
+}
