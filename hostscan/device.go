@@ -30,9 +30,14 @@ type Device struct {
 
 	PF *Address `json:"pf,omitempty"` // physfn: set on SR-IOV virtual functions
 
-	// ManagesFabric marks a ConnectX function that manages the NVLink
+	// ManagesFabric marks each function of a ConnectX that manages the NVLink
 	// switches of a B200 board. It has the ids of a data NIC, and is none.
 	ManagesFabric bool `json:"manages_fabric,omitempty"`
+
+	// BootDisplay marks the display on which the firmware showed its console: boot_vga.
+	BootDisplay bool `json:"boot_display,omitempty"`
+	// Integrated marks a GPU that is part of the processor. [Host.Normalize] infers it.
+	Integrated bool `json:"integrated,omitempty"`
 
 	RDMA       *RDMA    `json:"rdma,omitempty"`       // infiniband/; nil under vfio-pci
 	Interfaces []string `json:"interfaces,omitempty"` // net/

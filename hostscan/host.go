@@ -54,6 +54,7 @@ type Kernel struct {
 	Args               []string `json:"args,omitzero"`
 	InterruptRemapping *bool    `json:"interrupt_remapping,omitempty"`
 	HugepageMounts     []Size   `json:"hugepage_mounts,omitzero"` // page sizes that have a hugetlbfs mount
+	IsolatedCPUs       []CPU    `json:"isolated_cpus,omitempty"`  // /sys/devices/system/cpu/isolated
 }
 
 // NodeID is the kernel's number for a NUMA node. The numbers may have gaps.

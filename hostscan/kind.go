@@ -24,6 +24,7 @@ const (
 	VendorMellanox = 0x15b3
 
 	vendorAmazon   = 0x1d0f
+	vendorAMDCPU   = 0x1022 // the processors' own functions; VendorAMD is the GPUs'
 	vendorBroadcom = 0x14e4
 	vendorIntel    = 0x8086
 	vendorPensando = 0x1dd8
@@ -127,6 +128,49 @@ func (h *Host) inferFabricManagers() {
 			h.Devices[i].ManagesFabric = true
 		}
 	}
+}
+
+// completeFabricSlots marks the whole of a card that manages the fabric. Only some of its functions may say so.
+func (h *Host) completeFabricSlots() {
+	managing := h.slotsWith(func(d Device) bool { return d.ManagesFabric })
+	for i, d := range h.Devices {
+		if managing[slotOf(d)] && d.ID.Vendor == VendorMellanox {
+			h.Devices[i].ManagesFabric = true
+		}
+	}
+}
+
+// inferIntegratedGPUs marks the GPUs of AMD's APUs, which sit behind a port as a card does.
+// They share a slot with the processor's USB and security functions. The ids serve sources that leave those out.
+func (h *Host) inferIntegratedGPUs() {
+	apus := []uint16{
+		0x1114, 0x13c0, 0x1506, 0x150e, 0x1586, 0x15bf, 0x15c8, 0x15d8, 0x15dd, 0x15e7,
+		0x1636, 0x1638, 0x163f, 0x164c, 0x164d, 0x164e, 0x1681, 0x1900, 0x1901,
+	}
+	inProcessor := h.slotsWith(func(d Device) bool { return d.ID.Vendor == vendorAMDCPU })
+	for i, d := range h.Devices {
+		isDisplay := d.ID.Vendor == VendorAMD && (d.Class == classVGA || d.Class == classDisplay)
+		if isDisplay && (inProcessor[slotOf(d)] || slices.Contains(apus, d.ID.Device)) {
+			h.Devices[i].Integrated = true
+		}
+	}
+}
+
+// slotOf returns the address of function 0 in d's slot.
+func slotOf(d Device) Address {
+	d.Address.Function = 0
+	return d.Address
+}
+
+// slotsWith returns the slots that hold a function which match accepts.
+func (h *Host) slotsWith(match func(Device) bool) map[Address]bool {
+	slots := map[Address]bool{}
+	for _, d := range h.Devices {
+		if match(d) {
+			slots[slotOf(d)] = true
+		}
+	}
+	return slots
 }
 
 // inferVirtualFunctions stands in for SR-IOV links where a source lacks them. A

@@ -41,6 +41,8 @@ func (h *Host) Normalize() error {
 	}
 	h.inferPorts()
 	h.inferFabricManagers()
+	h.completeFabricSlots()
+	h.inferIntegratedGPUs()
 	h.inferVirtualFunctions()
 	h.cleanText()
 	return nil

@@ -100,6 +100,10 @@ func (r sysfsReader) describe(d *Device, dir string) {
 		d.MaxLink, d.Link = r.link(dir+"/max_link_"), r.link(dir+"/current_link_")
 	}
 	r.vpd(d, dir+"/vpd")
+	if d.Class == classVGA {
+		boot, _ := r.Int(dir + "/boot_vga")
+		d.BootDisplay = boot == 1
+	}
 	d.Driver = r.LinkName(dir + "/driver")
 	d.PF = addressIn(r.LinkName(dir + "/physfn"))
 	if methods, ok := r.Text(dir + "/reset_method"); ok {

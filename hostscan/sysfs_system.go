@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/idset"
 )
 
 // processor reads the first entry of /proc/cpuinfo. The kernel is slow to
@@ -52,6 +54,8 @@ func (r sysfsReader) kernel() {
 	}
 	k := &Kernel{Args: []string{}, HugepageMounts: r.hugepageMounts()}
 	k.Release, _ = r.Text("proc/sys/kernel/osrelease")
+	isolated, _ := r.Text(cpuDir + "/isolated")
+	k.IsolatedCPUs, _ = idset.ParseList[CPU](isolated) // some kernels print "(null)" for none
 	for arg := range strings.FieldsSeq(cmdline) {
 		if passthroughArg.MatchString(arg) {
 			k.Args = append(k.Args, arg)

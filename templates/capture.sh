@@ -128,8 +128,9 @@ files 4096 $whole
 files 1024 $narrow
 
 # Several calls, so that thousands of virtual functions fit the limit on arguments.
-files 8192 $pci/*/modalias $pci/*/numa_node $pci/*/resource $pci/*/reset_method proc/cpuinfo
+files 8192 $pci/*/modalias $pci/*/numa_node $pci/*/resource $pci/*/reset_method $pci/*/boot_vga proc/cpuinfo
 files 65536 $pci/*/*_link_speed $pci/*/*_link_width proc/interrupts
+files 65536 $cpu/isolated $cpu/cpu*/cache/index[2-9]/level $cpu/cpu*/cache/index[2-9]/shared_cpu_list
 files 16777217 $pci/*/infiniband/*/node_guid \
 	$pci/*/infiniband/*/ports/*/state $pci/*/infiniband/*/ports/*/link_layer $pci/*/infiniband/*/ports/*/rate \
 	$node/node*/cpulist $node/node*/meminfo $node/node*/distance \

@@ -37,8 +37,7 @@ func must[T any](value T, err error) func(testing.TB) T {
 func wantSame(t *testing.T, want, got *hostscan.Host, options ...cmp.Option) {
 	t.Helper()
 	// ghw supplies these, and it cannot read a capture.
-	options = append(options,
-		cmpopts.IgnoreFields(hostscan.Host{}, "Maker", "BIOS", "DefaultHugepageSize"), cmpopts.IgnoreFields(hostscan.Core{}, "L3"))
+	options = append(options, cmpopts.IgnoreFields(hostscan.Host{}, "Maker", "BIOS", "DefaultHugepageSize"))
 	if diff := cmp.Diff(want, got, options...); diff != "" {
 		t.Errorf("the capture differs from a direct scan (-scan +capture):\n%s", diff)
 	}
@@ -69,7 +68,12 @@ const (
 // busyServer is a fake sysfs with something for every part of the script.
 func busyServer(t *testing.T) hosttest.FakeSysfs {
 	h := hosttest.Server(t)
+	h.Kernel.IsolatedCPUs = []hostscan.CPU{4, 22}
+	display := hosttest.Nth(h, hostscan.KindGPU, 0)
+	display.Class, display.BootDisplay = 0x0300, true
 	f := hosttest.Sysfs(h)
+	f.Put("sys/devices/system/cpu/cpu0/cache/index3/level", "3")
+	f.Put("sys/devices/system/cpu/cpu0/cache/index3/shared_cpu_list", "0-3,18-21")
 	card := func(n int) string { return f.Dir(hosttest.Nth(h, hostscan.KindNIC, n).Address) }
 	addChipset(f, uncore, true)
 	addChipset(f, legacy, false)
@@ -144,6 +148,9 @@ func TestCaptureOfAFakeServerEqualsItsScan(t *testing.T) {
 	}
 	if uses < 8 || !slices.ContainsFunc(want.Devices, func(d hostscan.Device) bool { return d.ManagesFabric }) {
 		t.Fatalf("the fake lacks what it is meant to show: it has %d uses", uses)
+	}
+	if want.Nodes[0].Cores[3].L3 == nil || len(want.Kernel.IsolatedCPUs) != 2 || !want.OfKind(hostscan.KindGPU)[0].BootDisplay {
+		t.Fatal("the scan lacks the fake's L3 group, isolated CPUs or boot display")
 	}
 	for name, command := range map[string][]string{"coreutils": {"sh"}, "bash": {"bash", "--posix"}, "busybox": {"busybox", "sh"}} {
 		t.Run(name, func(t *testing.T) {

@@ -42,6 +42,20 @@ func AMDGPU() Part {
 	}}
 }
 
+// Card has a function of each class, all with one id.
+func Card(vendor, device uint16, classes ...hostscan.Class) Part {
+	var p Part
+	for _, class := range classes {
+		p.Functions = append(p.Functions, function(class, vendor, device, 256*hostscan.MiB))
+	}
+	return p
+}
+
+// APU is the GPU of a Ryzen, with the processor's USB controller in its slot.
+func APU() Part {
+	return Part{Functions: append(Card(hostscan.VendorAMD, 0x164e, 0x0300, 0x0403).Functions, Card(0x1022, 0x15b6, 0x0c03).Functions...)}
+}
+
 // NIC is a ConnectX-7 with ATS and the given number of ports.
 func NIC(ports int) Part {
 	var p Part

@@ -91,6 +91,7 @@ func (f FakeSysfs) system() {
 	mounts := "proc /proc proc rw 0 0"
 	if k := h.Kernel; k != nil {
 		f.Put("proc/cmdline", "root=UUID=secret %s", strings.Join(k.Args, " "))
+		f.Put("sys/devices/system/cpu/isolated", "%s", idset.Format(k.IsolatedCPUs))
 		f.Put("proc/sys/kernel/osrelease", "%s", k.Release)
 		f.Put("proc/interrupts", "  0:  9  %sIO-APIC  2-edge  timer", map[bool]string{true: "IR-"}[*k.InterruptRemapping])
 		for _, size := range k.HugepageMounts {
@@ -144,6 +145,9 @@ func (f FakeSysfs) device(d hostscan.Device) {
 	}
 	f.Put(dir+"resource", "%s", resource(d.BARs))
 	f.Put(dir+"driver_override", "(null)")
+	if d.BootDisplay {
+		f.Put(dir+"boot_vga", "1")
+	}
 	if d.ResetMethods != nil {
 		f.Put(dir+"reset_method", "%s", strings.Join(d.ResetMethods, " "))
 	}
