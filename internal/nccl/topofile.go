@@ -31,10 +31,9 @@ func TopologyFile(h *hostscan.Host, placements []Placement) []byte {
 	cpus := map[hostscan.NodeID]*ncclxml.CPU{}
 	devices := deviceOf{}
 	switches := 0
+	var placed []hostscan.Device
 	for _, p := range placements {
-		if topo.IsAMDGPU(*h.Device(p.Host)) {
-			file.Version = "2" // NCCL and RCCL refuse each other's version of the same format
-		}
+		placed = append(placed, *h.Device(p.Host))
 		if cpus[p.Node] == nil {
 			cpus[p.Node] = &ncclxml.CPU{Node: strconv.Itoa(int(p.Node))}
 		}
@@ -51,6 +50,9 @@ func TopologyFile(h *hostscan.Host, placements []Placement) []byte {
 			siblings = &(*siblings)[i].Children
 		}
 		*siblings = append(*siblings, devices.newElement(h.Device(p.Host), p.Guest))
+	}
+	if topo.UsesROCm(placed) {
+		file.Version = "2" // NCCL and RCCL refuse each other's version of the same format
 	}
 	for e := range devices {
 		if link := devices.link(h, e); link != (hostscan.Link{}) {

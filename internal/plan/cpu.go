@@ -55,7 +55,7 @@ func (p *planner) checkIOMMU() {
 func (p *planner) planCPU(addressBits int) {
 	g := p.guest
 	g.CPU = CPU{
-		Count: g.VCPUs(), HostModel: !g.Emulated, HostCaches: !g.Emulated, SetsWidth: libvirtForWidth.MetBy(p.spec.libvirt()),
+		Count: g.VCPUs(), HostModel: !g.Emulated, HostCaches: !g.Emulated && g.FitsHostCaches(p.host), SetsWidth: libvirtForWidth.MetBy(p.spec.libvirt()),
 		// QEMU never turns topoext on by itself.
 		TopoExt: p.base.CPU.TopoExt || p.host.Processor.Vendor == "AuthenticAMD" && g.Threads > 1 && !g.Emulated,
 	}

@@ -54,5 +54,7 @@ func (p *planner) rails(seen *hostscan.Host, pairs map[hostscan.Address]hostscan
 	for gpu, nic := range pairs {
 		inGuest[p.guest.Device(gpu).Guest] = p.guest.Device(nic).Guest
 	}
-	return guestenv.RailsOf(topo.Addresses(nics), guestenv.KernelNames(scanned), inGuest)
+	rails := guestenv.RailsOf(topo.Addresses(nics), guestenv.KernelNames(scanned), inGuest)
+	rails.Mapping = p.spec.NVSHMEMMapping == On
+	return rails
 }

@@ -25,7 +25,10 @@ func (g *Guest) HostDevices(h *hostscan.Host) []hostscan.Device {
 func (g *Guest) GroupMates(h *hostscan.Host) []hostscan.Device {
 	passed := g.HostDevices(h)
 	return topo.Filter(h.Devices, func(other hostscan.Device) bool {
-		sharesGroup := slices.ContainsFunc(passed, func(d hostscan.Device) bool { return topo.SameGroup(d, other) })
+		sharesGroup := slices.ContainsFunc(passed, func(d hostscan.Device) bool {
+			vanishes := topo.BehindVMD(other) && !topo.BehindVMD(d) // when its controller is unbound
+			return topo.SameGroup(d, other) && !vanishes
+		})
 		return sharesGroup && !g.Passes(other.Address) && other.Kind() != hostscan.KindBridge
 	})
 }
@@ -111,13 +114,13 @@ func (g *Guest) UsesIOMMUFD() bool {
 // BARsKnown reports whether h gives the sizes that decide the window: those of the passed GPUs' BARs.
 func (g *Guest) BARsKnown(h *hostscan.Host) bool {
 	passed := g.HostDevices(h)
-	return len(passed) > 0 && !slices.ContainsFunc(topo.GPUs(passed), func(d hostscan.Device) bool { return d.BARs == nil })
+	return len(passed) > 0 && !slices.ContainsFunc(topo.GPUs(passed), func(d hostscan.Device) bool { return !topo.BARsKnown(d) })
 }
 
 // Requirements lists the releases of QEMU and of the firmware that the guest needs on h.
 func (g *Guest) Requirements(h *hostscan.Host) (qemu, firmware []platform.Requirement) {
 	passed := g.HostDevices(h)
-	demand := platform.Demand{VCPUs: g.CPU.Count, Memory: g.Memory(), Atomics: slices.ContainsFunc(passed, topo.IsAMDGPU)}
+	demand := platform.Demand{VCPUs: g.CPU.Count, Memory: g.Memory(), Atomics: topo.UsesROCm(passed)}
 	if g.Window == 0 && g.BARsKnown(h) {
 		demand.UnaskedWindow, _ = BARSpace(passed, 0)
 	}

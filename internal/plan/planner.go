@@ -129,7 +129,7 @@ func takesClique(d hostscan.Device) bool {
 
 // autoMode is what --switches auto comes to for a guest's devices.
 func autoMode(passed []hostscan.Device) pcie.Mode {
-	if slices.ContainsFunc(passed, topo.IsAMDGPU) {
+	if topo.UsesROCm(passed) {
 		return pcie.None
 	}
 	return pcie.Auto

@@ -32,7 +32,7 @@ func BARSpace(devices []hostscan.Device, gpuBAR hostscan.Size) (need, largest ho
 		switch isGPU := d.Kind() == hostscan.KindGPU; {
 		case isGPU && gpuBAR > 0:
 			biggest = max(biggest, gpuBAR)
-		case isGPU && d.BARs == nil:
+		case isGPU && !topo.BARsKnown(d):
 			biggest = assumedGPUBAR
 		case d.BARs == nil:
 			biggest = assumedOtherBAR
@@ -105,7 +105,11 @@ func (p *planner) noteAssumedBARs() {
 			p.Notef("the source does not give BAR sizes: assuming %s for each GPU; --bar-size overrides that", assumedGPUBAR)
 			return
 		}
-		if _, largest := BARSpace([]hostscan.Device{gpu}, 0); gpu.BARs != nil && given > 0 && largest > given {
+		if topo.LacksLargeBAR(gpu) && given == 0 {
+			p.Notef("assuming %s for each missing BAR; --bar-size overrides that", assumedGPUBAR)
+			return
+		}
+		if _, largest := BARSpace([]hostscan.Device{gpu}, 0); topo.BARsKnown(gpu) && given > 0 && largest > given {
 			p.Notef("--bar-size %s is less than the %s that the scan shows for %s: the scan's size is used", given, largest, gpu.Address)
 			return
 		}

@@ -47,6 +47,10 @@ func SameGroup(a, b hostscan.Device) bool {
 	return a.IOMMUGroup != nil && b.IOMMUGroup != nil && *a.IOMMUGroup == *b.IOMMUGroup
 }
 
+// BehindVMD reports whether d lies below an Intel Volume Management Device, whose driver numbers its
+// PCI domains from 10000. Such a function does DMA under the controller's address, and vanishes when that is unbound.
+func BehindVMD(d hostscan.Device) bool { return d.Address.Domain > 0xffff && !d.Address.MadeUp() }
+
 // OnVFIO reports whether d is bound to vfio-pci or one of its variants, such as mlx5_vfio_pci.
 func OnVFIO(d hostscan.Device) bool { return strings.Contains(d.Driver, "vfio") }
 

@@ -2,7 +2,6 @@ package topo
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 )
@@ -40,31 +39,4 @@ func Nearest(h *hostscan.Host, gpu hostscan.Address, nics []hostscan.Device) []h
 		}
 	}
 	return nearest
-}
-
-// Pairs gives each GPU among devices one of its nearest NICs. GPUs with the same
-// choice spread over it in address order, the only order that NVSHMEM can be told.
-func Pairs(h *hostscan.Host, devices []hostscan.Device) map[hostscan.Address]hostscan.Address {
-	gpus, nics := GPUs(devices), NICs(devices)
-	choices := make([][]hostscan.Address, len(gpus))
-	for i, gpu := range gpus {
-		choices[i] = Addresses(Nearest(h, gpu.Address, nics))
-	}
-	pairs := map[hostscan.Address]hostscan.Address{}
-	for i, choice := range choices {
-		if len(choice) == 0 {
-			continue
-		}
-		before, rivals := 0, 0
-		for j, other := range choices {
-			if slices.Equal(choice, other) {
-				rivals++
-				if j < i {
-					before++
-				}
-			}
-		}
-		pairs[gpus[i].Address] = choice[before*len(choice)/rivals]
-	}
-	return pairs
 }

@@ -16,7 +16,7 @@ func (s *splitter) assignDevices(groups []group) [][]hostscan.Device {
 			shares[i] = append(shares[i], *s.host.Device(gpu))
 		}
 	}
-	for _, d := range s.others {
+	for _, d := range s.leastContestedFirst() {
 		inseparable := func(share []hostscan.Device) bool {
 			return slices.ContainsFunc(share, func(held hostscan.Device) bool {
 				return topo.SameGroup(held, d) || held.Address.SameSlot(d.Address) && held.PF == nil && d.PF == nil
@@ -41,6 +41,20 @@ func (s *splitter) assignDevices(groups []group) [][]hostscan.Device {
 		}
 	}
 	return shares
+}
+
+// leastContestedFirst orders the devices by how many GPUs have them among their nearest NICs. A GPU
+// with two such NICs then gets the one that is its alone, and leaves the other to its neighbour.
+func (s *splitter) leastContestedFirst() []hostscan.Device {
+	contest, nics := map[hostscan.Address]int{}, topo.NICs(s.others)
+	for _, gpu := range s.gpus {
+		for _, nic := range topo.Nearest(s.host, gpu.Address, nics) {
+			contest[nic.Address]++
+		}
+	}
+	// What is nearest to no GPU comes last, so that it follows its card or group.
+	rank := func(d hostscan.Device) int { return cmp.Or(contest[d.Address], len(s.gpus)+1) }
+	return slices.SortedStableFunc(slices.Values(s.others), func(a, b hostscan.Device) int { return rank(a) - rank(b) })
 }
 
 // claimants returns the guests that have a GPU to which d is the nearest of its
@@ -93,8 +107,7 @@ func (s *splitter) assignCores(shares [][]hostscan.Device) [][]hostscan.CPU {
 		if total == 0 {
 			continue // a lone guest has every node, and one of several has no cell here
 		}
-		// The first core is the host's.
-		free := slices.DeleteFunc(slices.Clone(node.Cores[min(1, max(0, len(node.Cores)-1)):]), func(c hostscan.Core) bool {
+		free := slices.DeleteFunc(slices.Clone(topo.DivideCores(s.host, node).Guest), func(c hostscan.Core) bool {
 			return slices.ContainsFunc(c.Threads, func(cpu hostscan.CPU) bool { return slices.Contains(s.heldCPUs, cpu) })
 		})
 		start := 0

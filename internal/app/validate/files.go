@@ -11,19 +11,30 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // guestPairs gives each GPU's NIC by guest address. The host decides which is
-// nearest, since the guest's tree may be wrong or flat.
+// nearest, since the guest's tree may be wrong or flat. A plan's own choice stands.
 func (t Target) guestPairs(seen *hostscan.Host) map[hostscan.Address]hostscan.Address {
 	pairs := map[hostscan.Address]hostscan.Address{}
 	for gpu, nic := range topo.Pairs(t.Host, t.Domain.HostDevices(t.Host)) {
+		if promise := t.Domain.Record.Of(gpu); promise != nil && promise.NIC != nil && t.Domain.Passes(*promise.NIC) {
+			nic = *promise.NIC
+		}
 		if from, to := t.Domain.InGuest(seen, gpu), t.Domain.InGuest(seen, nic); from != nil && to != nil {
 			pairs[from.Address] = to.Address
 		}
 	}
 	return pairs
+}
+
+// guestRails is what guest.env should say under the names that the machine gives its NICs.
+func (t Target) guestRails(machine *guestcheck.Machine, seen *hostscan.Host) guestenv.Rails {
+	rails := machine.Rails(t.guestPairs(seen))
+	rails.Mapping = t.Domain.Record != nil && t.Domain.Record.Intent.NVSHMEMMapping == plan.On
+	return rails
 }
 
 // correctEnv rewrites the guest's guest.env if vmtopo wrote it and its names are
@@ -33,9 +44,14 @@ func (t Target) correctEnv(ctx context.Context, machine *guestcheck.Machine, rai
 		return nil
 	}
 	const keep = "--env-file FILE saves a right one to install in the guest"
+	text, exists := machine.GuestEnv()
+	if exists {
+		// Only the names are judged. Early releases always wrote the mapping, and did not record that.
+		rails.Mapping = guestenv.HasMapping(text)
+	}
 	want := settings(string(rails.File()))
 	check := finding.Check{ID: finding.GuestEnv, Expected: strings.Join(want, " ")}
-	switch text, exists := machine.GuestEnv(); {
+	switch {
 	case !exists:
 		check.Warn(guestenv.Path, "", "it is missing", layoutcheck.InstallUnit(t.Domain))
 	case slices.Equal(settings(text), want):

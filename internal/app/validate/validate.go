@@ -116,7 +116,7 @@ func inspect(ctx context.Context, t Target, opts Options) (Result, error) {
 	if err != nil {
 		return result, err
 	}
-	rails := machine.Rails(t.guestPairs(seen))
+	rails := t.guestRails(machine, seen)
 	result.Env = rails.File()
 	classOf, unread := machine.Classes()
 	ncclFile, exists := machine.NCCLFile()

@@ -49,6 +49,9 @@ func TestOnlyAWrongEnvOfOursIsRewrittenInAFakeGuest(t *testing.T) {
 		status    finding.Status
 		rewritten bool
 	}{
+		"of the first release": {guestenv.Heading + "\nNCCL_IB_HCA==mlx5_0,mlx5_4\nNVSHMEM_ENABLE_NIC_PE_MAPPING=1\n" +
+			"NVSHMEM_HCA_PE_MAPPING=mlx5_0:1:1,mlx5_4:1:1\nMSCCLPP_HCA_DEVICES=mlx5_0,mlx5_4\n", finding.Pass, false},
+
 		"right":      {string(actual.File()), finding.Pass, false},
 		"wrong":      {string(predicted.File()), finding.Warn, true},
 		"the user's": {"NCCL_IB_HCA=mlx5_1\n", finding.Warn, false},
@@ -58,6 +61,24 @@ func TestOnlyAWrongEnvOfOursIsRewrittenInAFakeGuest(t *testing.T) {
 		if got[0].Status != c.status || strings.Contains(guest.script, "NCCL_IB_HCA==mlx5_0,mlx5_4") != c.rewritten {
 			t.Errorf("%s: %+v", name, got)
 		}
+	}
+}
+
+func TestAPlansOwnPairsStand(t *testing.T) {
+	h := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.GPU(), hosttest.NIC(1), hosttest.NIC(1))).Host(t)
+	plan, err := generator.New(h, generator.Spec{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	g, _ := libvirt.Read(plan.DomainXML())
+	seen, err := g.Predict(h)
+	if err != nil {
+		t.Fatal(err)
+	}
+	gpu, nic := g.Record.Of(hosttest.Nth(h, hostscan.KindGPU, 1).Address), g.Record.Of(hosttest.Nth(h, hostscan.KindNIC, 0).Address)
+	gpu.NIC = &nic.Host // as a release that spread the GPUs otherwise would have recorded it
+	if got := (Target{Host: h, Domain: g}).guestPairs(seen)[gpu.Guest]; got != nic.Guest {
+		t.Errorf("GPU1 is paired with %s, want the recorded %s", got, nic.Guest)
 	}
 }
 

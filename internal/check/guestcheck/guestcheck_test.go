@@ -115,7 +115,9 @@ func TestRailsWithSharedNICsAndAGapInTheNames(t *testing.T) {
 		hosttest.Nth(h, hostscan.KindNIC, i).RDMA.Name = name
 	}
 	env := func(probe string) string {
-		return string(NewMachine(h, h.Devices, probe).Rails(topo.Pairs(h, h.Devices)).File())
+		rails := NewMachine(h, h.Devices, probe).Rails(topo.Pairs(h, h.Devices))
+		rails.Mapping = true
+		return string(rails.File())
 	}
 	for _, want := range []string{
 		"\nNCCL_IB_HCA==mlx5_0,mlx5_1,mlx5_2,mlx5_4\n", "\nNVSHMEM_ENABLE_NIC_PE_MAPPING=1\n",

@@ -29,6 +29,8 @@ type Rails struct {
 	NICs []string
 	// ByGPU names each GPU's NIC, in the GPUs' address order.
 	ByGPU []string
+	// Mapping fixes each NVSHMEM process's NIC, where it would choose by distance.
+	Mapping bool
 }
 
 // Name is what an RDMA device name must look like to go into a file that shells read.
@@ -80,9 +82,18 @@ func (r Rails) nccl() Variable {
 	return v
 }
 
-// nvshmem can only say how many GPUs each NIC serves. NVSHMEM assigns the NICs
-// in libibverbs order, whatever the order in the string.
+// nvshmem leaves the choice to NVSHMEM unless a mapping is asked for. A mapping goes by a process's number
+// on its node, so it puts jobs of one process a node, such as DeepEP's normal mode, all on the first NIC.
 func (r Rails) nvshmem() []Variable {
+	if r.Mapping {
+		return r.nvshmemMapping()
+	}
+	return []Variable{{"NVSHMEM_HCA_LIST", strings.Join(r.NICs, ","), "NVSHMEM. Each process takes the nearest of these to its GPU."}}
+}
+
+// nvshmemMapping can only say how many GPUs each NIC serves. NVSHMEM assigns the NICs
+// in libibverbs order, whatever the order in the string.
+func (r Rails) nvshmemMapping() []Variable {
 	var entries, assigned []string
 	for _, nic := range r.NICs {
 		served := slices.DeleteFunc(slices.Clone(r.ByGPU), func(name string) bool { return name != nic })
@@ -127,6 +138,9 @@ func (r Rails) File() []byte {
 	}
 	return []byte(b.String())
 }
+
+// HasMapping reports whether a guest.env was written with Rails.Mapping: it sets the mapping, or says why it cannot.
+func HasMapping(file string) bool { return strings.Contains(file, "NVSHMEM_HCA_PE_MAPPING") }
 
 // RailsOf arranges named NICs and their GPUs. All addresses are the guest's. It
 // returns no rails unless every NIC has a usable name: a list with some left out

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -24,13 +25,14 @@ func (p *planner) planCPUs() {
 		p.planUnpinned()
 		return
 	}
-	threads := p.threadsPerCore()
+	divided := p.divideCores()
+	threads := threadsPerCore(divided)
 	pools := make([]pool, len(p.shares))
 	for i, s := range p.shares {
-		pools[i] = p.poolOf(s, threads)
-		p.Housekeeping = append(p.Housekeeping, pools[i].reserved...)
+		pools[i] = p.poolOf(s, divided[i].Guest, threads)
 		if len(pools[i].cores) == 0 {
-			p.Problemf("host node %d has no core left for this guest, of its %d: the host keeps one, and other guests have the rest; run fewer guests there, or choose devices on another node", s.node.ID, len(s.node.Cores))
+			p.Problemf("host node %d has no core left for this guest, of its %d: the host keeps %d, and other guests have the rest; run fewer guests there, or choose devices on another node",
+				s.node.ID, len(s.node.Cores), len(s.node.Cores)-len(divided[i].Guest))
 			return
 		}
 	}
@@ -63,11 +65,37 @@ func (p *planner) planUnpinned() {
 	}
 }
 
-// threadsPerCore is the commonest count, so that one offline sibling does not halve the guest.
-func (p *planner) threadsPerCore() int {
-	cores, common := map[int]int{}, 1
+// divideCores settles which cores of each share's node may run vCPUs, and where QEMU's own threads run.
+func (p *planner) divideCores() []topo.NodeCores {
+	isolated := topo.IsolatedCPUs(p.host)
+	var divided []topo.NodeCores
 	for _, s := range p.shares {
-		for _, core := range s.node.Cores {
+		cores := topo.DivideCores(p.host, s.node)
+		divided, p.Housekeeping = append(divided, cores), append(p.Housekeeping, cores.Host...)
+		switch {
+		case cores.Isolated:
+			p.Notef("host node %d isolates CPUs %s: its vCPUs run only there, and QEMU's own threads on CPUs that are not isolated",
+				s.node.ID, idset.Format(hostscan.Node{Cores: cores.Guest}.CPUs()))
+		case len(cores.Host) == 0:
+			p.Notef("host node %d has a single core: the guest shares it with the host", s.node.ID)
+		case len(isolated) > 0:
+			p.Notef("the host isolates CPUs, but none on node %d: the vCPUs there share their CPUs with the host's tasks", s.node.ID)
+		}
+	}
+	if len(p.Housekeeping) == 0 && len(isolated) > 0 {
+		// Every core of the guest's nodes is isolated.
+		for _, node := range p.host.Nodes {
+			p.Housekeeping = append(p.Housekeeping, topo.DivideCores(p.host, node).Host...)
+		}
+	}
+	return divided
+}
+
+// threadsPerCore is the commonest count, so that one offline sibling does not halve the guest.
+func threadsPerCore(nodes []topo.NodeCores) int {
+	cores, common := map[int]int{}, 1
+	for _, node := range nodes {
+		for _, core := range node.Guest {
 			n := len(core.Threads)
 			cores[n]++
 			if cores[n] > cores[common] {
@@ -75,8 +103,8 @@ func (p *planner) threadsPerCore() int {
 			}
 		}
 	}
-	for _, s := range p.shares {
-		if !slices.ContainsFunc(s.node.Cores, func(c hostscan.Core) bool { return len(c.Threads) >= common }) {
+	for _, node := range nodes {
+		if !slices.ContainsFunc(node.Guest, func(c hostscan.Core) bool { return len(c.Threads) >= common }) {
 			return 1
 		}
 	}
@@ -85,22 +113,15 @@ func (p *planner) threadsPerCore() int {
 
 // pool holds the cores of one node that the guest may have.
 type pool struct {
-	cores    []hostscan.Core // the guest's own share first
-	share    int
-	reserved []hostscan.CPU
+	cores []hostscan.Core // the guest's own share first
+	share int
 }
 
 // poolOf assigns a node's cores to its GPUs in order, so that guests with
 // different GPUs get different cores without knowing of each other.
-func (p *planner) poolOf(s share, threads int) pool {
+func (p *planner) poolOf(s share, cores []hostscan.Core, threads int) pool {
 	var result pool
-	cores := s.node.Cores
 	whole := func(c hostscan.Core) bool { return len(c.Threads) >= threads }
-	if len(cores) > 1 && slices.ContainsFunc(cores[1:], whole) {
-		result.reserved, cores = cores[0].Threads, cores[1:]
-	} else {
-		p.Notef("host node %d has a single core: the guest shares it with the host", s.node.ID)
-	}
 	var rest []hostscan.Core
 	perGPU := len(cores) / max(1, len(s.gpus))
 	for i, core := range cores {

@@ -106,7 +106,7 @@ func (p *planner) gpusByNode(usable []hostscan.Node) (gpus map[hostscan.NodeID][
 	gpus, whole = map[hostscan.NodeID][]bool{}, true
 	for _, gpu := range p.host.OfKind(hostscan.KindGPU) {
 		chosen := slices.ContainsFunc(p.req.Devices, func(d hostscan.Device) bool { return d.Address == gpu.Address })
-		if gpu.PF != nil && !chosen {
+		if !chosen && (gpu.PF != nil || topo.IsHostDisplay(p.host, gpu)) {
 			continue
 		}
 		whole = whole && chosen

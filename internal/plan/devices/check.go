@@ -36,6 +36,11 @@ func (c *chooser) check() {
 		c.Notef("left out, unless you name them with --device: %s", held)
 	}
 	c.checkGroups(chosen)
+	c.checkHostControllers(chosen)
+	c.checkVMD(chosen)
+	c.noteDisplays(chosen)
+	c.noteMissingBARs(chosen)
+	c.noteMixedGPUs(chosen)
 	if reason, lacks := c.host.Lacks(hostscan.FactUses); lacks && len(topo.GPUs(chosen)) < len(chosen) {
 		c.Notef("whether the host itself uses a chosen NIC or disk is not known: %s", reason)
 	}
@@ -61,10 +66,10 @@ func (c *chooser) describeHeld() string {
 
 func (c *chooser) checkGroups(chosen []hostscan.Device) {
 	for _, other := range c.host.Devices {
-		if c.chosen[other.Address] || other.Kind() == hostscan.KindBridge {
+		if c.chosen[other.Address] || other.Kind() == hostscan.KindBridge || topo.BehindVMD(other) {
 			continue
 		}
-		mates := topo.Filter(chosen, func(d hostscan.Device) bool { return topo.SameGroup(d, other) })
+		mates := topo.Filter(chosen, func(d hostscan.Device) bool { return topo.SameGroup(d, other) && !topo.BehindVMD(d) })
 		switch {
 		case len(mates) == 0:
 		case c.excluded[other.Address]:
@@ -74,6 +79,32 @@ func (c *chooser) checkGroups(chosen []hostscan.Device) {
 			c.Notef("%s stays out of the guest, so that %s keeps PCIe atomics, but shares its IOMMU group and must be bound to vfio-pci too",
 				other.Address, c.name.Full(mates[0].Address))
 		}
+	}
+}
+
+func (c *chooser) noteMissingBARs(chosen []hostscan.Device) {
+	const remedy = "the host found no room for them, and the devices cannot work until it does; " +
+		"turn on Above 4G Decoding in the firmware, or boot with pci=realloc"
+	if lacking := topo.Filter(chosen, topo.LacksLargeBAR); len(lacking) > 0 {
+		c.Notef("the large BARs of %s are missing: %s", c.name.List(topo.Addresses(lacking)), remedy)
+	}
+	unassigned := topo.Filter(chosen, func(d hostscan.Device) bool {
+		return slices.ContainsFunc(d.BARs, func(bar hostscan.BAR) bool { return bar.Unassigned && !bar.IO })
+	})
+	if len(unassigned) > 0 {
+		c.Notef("BARs of %s are unassigned: %s", c.name.List(topo.Addresses(unassigned)), remedy)
+	}
+}
+
+func (c *chooser) noteMixedGPUs(chosen []hostscan.Device) {
+	gpus := topo.GPUs(chosen)
+	amd := topo.Filter(gpus, topo.IsAMDGPU)
+	switch {
+	case len(amd) == 0 || len(amd) == len(gpus):
+	case topo.UsesROCm(chosen):
+		c.Notef("the GPUs are of several makers: the topology file is RCCL's version, which NCCL refuses")
+	default:
+		c.Notef("the GPUs are of several makers: the topology file and --switches auto suit NCCL, and not ROCm on %s", c.name.List(topo.Addresses(amd)))
 	}
 }
 
@@ -99,6 +130,10 @@ func (c *chooser) explainNoChoice() {
 	switch {
 	case len(c.passedOver) > 0:
 		c.Problemf("no GPU is free: %s; name devices with --device to share them, or give that domain's --name to replace it", c.describeHeld())
+	case len(c.withheld) > 0:
+		for _, d := range c.devices(c.withheld) {
+			c.Problemf("nothing is left to pass through: %s", c.whyWithheld(d))
+		}
 	case len(c.excluded) > 0:
 		c.Problemf("--exclude leaves no device to pass through")
 	case len(topo.GPUs(c.host.Devices)) > 0:

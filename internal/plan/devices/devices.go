@@ -3,6 +3,7 @@ package devices
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 
 // Request is what the user asked for. Each string is a comma-separated list of selectors.
 type Request struct {
-	Devices []string // none means every GPU, their nearest NICs, and Base
+	Devices []string // none means every compute GPU, their nearest NICs, and Base
 	Exclude []string
 	Force   []string                    // taken even if the host depends on them
 	Base    []hostscan.Address          // what an existing domain passes through
@@ -35,20 +36,22 @@ type chooser struct {
 	base                     []hostscan.Address
 	held                     map[hostscan.Address]string
 	passedOver               set // held devices that would have been chosen
+	withheld                 set // the host's displays, and what lies behind VMD, that would have been chosen
+	asked                    set // chosen for its own sake, not for its card's or its group's
 	chosen, excluded, forced set
 }
 
 // Choose applies req to h. After a problem it still returns what it could choose,
 // so that the caller can report the problems of later steps as well.
 func Choose(h *hostscan.Host, req Request, log *remark.Log) Result {
-	c := &chooser{Log: log, chosen: set{}, host: h, name: topo.NamesOf(h), base: req.Base, held: req.Held, passedOver: set{}}
+	c := &chooser{Log: log, chosen: set{}, host: h, name: topo.NamesOf(h), base: req.Base, held: req.Held, passedOver: set{}, withheld: set{}}
 	earlier := len(log.Problems)
 	wanted := split(req.Devices)
 	c.excluded = c.resolveAll("--exclude", split(req.Exclude))
 	c.forced = c.resolveAll("--force-device", split(req.Force))
 	if len(wanted) == 0 {
 		wanted = []string{nearestNICs}
-		c.takeFree(topo.Physical(h.OfKind(hostscan.KindGPU)))
+		c.takeFree(c.offered(topo.Physical(h.OfKind(hostscan.KindGPU))))
 		c.take(topo.Filter(h.Devices, func(d hostscan.Device) bool { return slices.Contains(req.Base, d.Address) }))
 	} else {
 		c.take(c.devices(c.resolveAll("--device", wanted)))
@@ -62,6 +65,7 @@ func Choose(h *hostscan.Host, req Request, log *remark.Log) Result {
 	if slices.ContainsFunc(wanted, func(s string) bool { return strings.EqualFold(s, nearestNICs) }) {
 		c.takeNearestNICs()
 	}
+	c.asked = maps.Clone(c.chosen)
 	c.grow()
 	c.takeFabric()
 	c.grow()
@@ -97,6 +101,20 @@ func (c *chooser) takeFree(devices []hostscan.Device) {
 	}
 }
 
+// offered leaves out the devices that neither the default nor a kind's selector stands for.
+func (c *chooser) offered(devices []hostscan.Device) []hostscan.Device {
+	var offered []hostscan.Device
+	for _, d := range devices {
+		switch {
+		case !topo.IsHostDisplay(c.host, d) && !topo.BehindVMD(d):
+			offered = append(offered, d)
+		case !c.excluded[d.Address]:
+			c.withheld[d.Address] = true
+		}
+	}
+	return offered
+}
+
 func (c *chooser) resolveAll(flag string, selectors []string) set {
 	found := set{}
 	for _, selector := range selectors {
@@ -116,6 +134,9 @@ func (c *chooser) resolveAll(flag string, selectors []string) set {
 		}
 		if err != nil {
 			c.Problemf("%s %q: %v; 'vmtopo scan' lists the devices", flag, selector, err)
+		}
+		if _, isKind := kinds[strings.ToLower(selector)]; isKind && flag != "--exclude" {
+			devices = c.offered(devices)
 		}
 		for _, d := range devices {
 			found[d.Address] = true
@@ -141,14 +162,16 @@ func (c *chooser) resolveBase(flag string, found set) {
 func (c *chooser) takeNearestNICs() {
 	nics := topo.Physical(c.host.OfKind(hostscan.KindNIC))
 	for _, gpu := range topo.GPUs(c.devices(c.chosen)) {
-		c.takeFree(topo.Nearest(c.host, gpu.Address, nics))
+		c.takeFree(c.offered(topo.Nearest(c.host, gpu.Address, nics)))
 	}
 }
 
 // takeFabric adds the NVSwitches, which can serve only one system, to a guest that has every GPU.
 func (c *chooser) takeFabric() {
 	fabric := c.host.OfKind(hostscan.KindFabric)
-	gpus := topo.Filter(topo.Physical(c.host.OfKind(hostscan.KindGPU)), func(d hostscan.Device) bool { return d.ID.Vendor == hostscan.VendorNVIDIA })
+	gpus := topo.Filter(topo.Physical(c.host.OfKind(hostscan.KindGPU)), func(d hostscan.Device) bool {
+		return d.ID.Vendor == hostscan.VendorNVIDIA && !topo.IsHostDisplay(c.host, d)
+	})
 	taken := topo.Filter(gpus, func(d hostscan.Device) bool { return c.chosen[d.Address] })
 	switch {
 	case len(fabric) == 0 || len(taken) == 0:
@@ -162,13 +185,16 @@ func (c *chooser) takeFabric() {
 }
 
 // grow adds what cannot be parted from a chosen function: its IOMMU group and
-// the rest of its card.
+// the rest of its card. What lies behind a VMD controller goes inside that, and not beside it.
 func (c *chooser) grow() {
 	for size := -1; size != len(c.chosen); {
 		size = len(c.chosen)
 		for _, d := range c.devices(c.chosen) {
 			c.take(topo.Filter(c.host.Devices, func(other hostscan.Device) bool {
 				sameCard := d.Address.SameSlot(other.Address) && d.PF == nil && other.PF == nil
+				if topo.BehindVMD(d) || topo.BehindVMD(other) {
+					return false
+				}
 				if sameCard {
 					// QEMU offers PCIe atomics, which ROCm needs, only to a lone function.
 					return !topo.IsAMDGPU(d)

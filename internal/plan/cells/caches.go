@@ -1,0 +1,66 @@
+package cells
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// FitsHostCaches reports whether a guest that is shown the host's caches groups its vCPUs rightly.
+// On AMD processors it learns only how many threads share an L3 cache, and takes each aligned run of
+// that many APIC ids for one. So each run must be pinned to one of the host's caches, and to its own.
+func (l Layout) FitsHostCaches(h *hostscan.Host) bool {
+	if !slices.Contains([]string{"AuthenticAMD", "HygonGenuine"}, h.Processor.Vendor) {
+		return true
+	}
+	// With one thread a core, the processor may still count the siblings that are offline.
+	if len(l.Pins) == 0 || l.Threads < 2 {
+		return false
+	}
+	cacheOf, sharers := l3Groups(h)
+	cacheOfRun, runOfCache := map[int]hostscan.CPU{}, map[hostscan.CPU]int{}
+	for vcpu, cpus := range l.Pins {
+		cache, known := cacheOf[cpus[0]]
+		if !known {
+			return false
+		}
+		run := l.apicID(vcpu) >> width(sharers)
+		if other, seen := cacheOfRun[run]; seen && other != cache {
+			return false
+		}
+		if other, seen := runOfCache[cache]; seen && other != run {
+			return false
+		}
+		cacheOfRun[run], runOfCache[cache] = cache, run
+	}
+	return true
+}
+
+// l3Groups returns each thread's L3 cache where that is known, and the most threads that share one.
+func l3Groups(h *hostscan.Host) (cacheOf map[hostscan.CPU]hostscan.CPU, sharers int) {
+	cacheOf = map[hostscan.CPU]hostscan.CPU{}
+	size := map[hostscan.CPU]int{}
+	for _, node := range h.Nodes {
+		for _, core := range node.Cores {
+			if core.L3 == nil {
+				continue
+			}
+			for _, cpu := range core.Threads {
+				cacheOf[cpu] = *core.L3
+			}
+			size[*core.L3] += len(core.Threads)
+			sharers = max(sharers, size[*core.L3])
+		}
+	}
+	return cacheOf, sharers
+}
+
+// apicID is QEMU's for a vCPU: socket, core and thread, each in a bit field of its own.
+func (t Topology) apicID(v VCPU) int {
+	thread, core, socket := int(v)%t.Threads, int(v)/t.Threads%t.Cores, int(v)/t.Threads/t.Cores
+	return (socket<<width(t.Cores)|core)<<width(t.Threads) | thread
+}
+
+// width is the number of bits that tell n things apart.
+func width(n int) int { return bits.Len(uint(n - 1)) }

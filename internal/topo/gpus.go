@@ -1,0 +1,56 @@
+package topo
+
+import (
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// computeSet is how many GPUs of one model make a server's set, in which the boot display is the firmware's accident.
+const computeSet = 4
+
+// IsHostDisplay reports whether d is a GPU that stays with the host unless it is named: an
+// integrated one, or the boot display. A boot display that is bound to vfio-pci has been given up already.
+func IsHostDisplay(h *hostscan.Host, d hostscan.Device) bool {
+	if d.Integrated {
+		return true
+	}
+	if !d.BootDisplay || d.Kind() != hostscan.KindGPU || OnVFIO(d) {
+		return false
+	}
+	return len(Filter(h.Devices, func(other hostscan.Device) bool { return other.ID == d.ID && other.Class == d.Class })) < computeSet
+}
+
+// ComputeGPUs returns the GPUs among devices that a job would run on. Integrated
+// and boot displays count only where there is no other GPU.
+func ComputeGPUs(devices []hostscan.Device) []hostscan.Device {
+	all := GPUs(devices)
+	discrete := Filter(all, func(d hostscan.Device) bool { return !d.Integrated })
+	spare := Filter(discrete, func(d hostscan.Device) bool { return !d.BootDisplay })
+	switch {
+	case len(spare) > 0:
+		return spare
+	case len(discrete) > 0:
+		return discrete
+	}
+	return all
+}
+
+// UsesROCm reports whether most of the compute GPUs among devices are AMD's.
+func UsesROCm(devices []hostscan.Device) bool {
+	gpus := ComputeGPUs(devices)
+	return 2*len(Filter(gpus, IsAMDGPU)) > len(gpus)
+}
+
+// LacksLargeBAR reports whether a GPU's BARs are listed without the one that maps its memory.
+// Linux clears a BAR that it finds no room for, size and all. The register BARs that remain take at most 32 MiB.
+func LacksLargeBAR(d hostscan.Device) bool {
+	knownMaker := d.ID.Vendor == hostscan.VendorNVIDIA || d.ID.Vendor == hostscan.VendorAMD
+	if d.Kind() != hostscan.KindGPU || !knownMaker || d.BARs == nil {
+		return false
+	}
+	return !slices.ContainsFunc(d.BARs, func(bar hostscan.BAR) bool { return bar.Size > 32*hostscan.MiB })
+}
+
+// BARsKnown reports whether the sizes of all d's BARs are known.
+func BARsKnown(d hostscan.Device) bool { return d.BARs != nil && !LacksLargeBAR(d) }

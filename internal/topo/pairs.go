@@ -1,0 +1,101 @@
+package topo
+
+import (
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+)
+
+// Pairs gives each GPU among devices a NIC that is as good as its nearest. Equally good NICs
+// share the GPUs evenly, and in address order, the only order that NVSHMEM can be told.
+func Pairs(h *hostscan.Host, devices []hostscan.Device) map[hostscan.Address]hostscan.Address {
+	pairs := map[hostscan.Address]hostscan.Address{}
+	nics := NICs(devices)
+	if len(nics) == 0 {
+		return pairs
+	}
+	var p pairing
+	for _, gpu := range GPUs(devices) {
+		p = append(p, pair{gpu: gpu.Address, nearest: Addresses(Nearest(h, gpu.Address, nics))})
+	}
+	p.spread()
+	p.balance()
+	p.order(h)
+	for _, each := range p {
+		pairs[each.gpu] = each.nic
+	}
+	return pairs
+}
+
+type pair struct {
+	gpu, nic hostscan.Address
+	nearest  []hostscan.Address
+}
+
+// pairing is in the GPUs' order.
+type pairing []pair
+
+// spread divides each set of nearest NICs among the GPUs that have exactly that set.
+func (p pairing) spread() {
+	for i, own := range p {
+		before, rivals := 0, 0
+		for j, other := range p {
+			if slices.Equal(own.nearest, other.nearest) {
+				rivals++
+				if j < i {
+					before++
+				}
+			}
+		}
+		p[i].nic = own.nearest[before*len(own.nearest)/rivals]
+	}
+}
+
+// balance evens out the load where GPUs' sets of nearest NICs overlap.
+func (p pairing) balance() {
+	load := map[hostscan.Address]int{}
+	for _, each := range p {
+		load[each.nic]++
+	}
+	// relieve moves a GPU off nic to a NIC with at most limit GPUs, or to one that can be relieved in turn.
+	var relieve func(nic hostscan.Address, limit int, tried map[hostscan.Address]bool) bool
+	relieve = func(nic hostscan.Address, limit int, tried map[hostscan.Address]bool) bool {
+		tried[nic] = true
+		for i, each := range p {
+			if each.nic != nic {
+				continue
+			}
+			for _, other := range each.nearest {
+				if !tried[other] && (load[other] <= limit || relieve(other, limit, tried)) {
+					p[i].nic = other
+					load[nic]--
+					load[other]++
+					return true
+				}
+			}
+		}
+		return false
+	}
+	for moved := true; moved; {
+		moved = slices.ContainsFunc(p, func(each pair) bool {
+			return load[each.nic] > 1 && relieve(each.nic, load[each.nic]-2, map[hostscan.Address]bool{})
+		})
+	}
+}
+
+// order lets two GPUs whose NICs are in reverse order trade them, if one GPU is
+// equally near to both and neither's path class changes.
+func (p pairing) order(h *hostscan.Host) {
+	tied := func(own pair, nic hostscan.Address) bool {
+		return slices.Contains(own.nearest, own.nic) && slices.Contains(own.nearest, nic)
+	}
+	sameClass := func(own pair, nic hostscan.Address) bool { return h.Path(own.gpu, nic) == h.Path(own.gpu, own.nic) }
+	for i := range p {
+		for j := i + 1; j < len(p); j++ {
+			a, b := p[i], p[j]
+			if a.nic.Compare(b.nic) > 0 && (tied(a, b.nic) || tied(b, a.nic)) && sameClass(a, b.nic) && sameClass(b, a.nic) {
+				p[i].nic, p[j].nic = b.nic, a.nic
+			}
+		}
+	}
+}
