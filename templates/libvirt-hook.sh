@@ -1,9 +1,12 @@
 #!/bin/sh
 # Written by 'vmtopo prepare --out-dir'. Keeps libvirt from starting the guest
-# {{.Name}} unless {{.Unit}} has readied the host for it.
+# {{.Name}} unless the host is ready for it at this moment.
 
 [ "$1" = {{.Name}} ] && [ "$2" = prepare ] || exit 0
-systemctl is-active --quiet {{.Unit}} && exit 0
 
-echo "the host is not ready for {{.Name}}, and its hardware may have changed: see 'systemctl status {{.Unit}}'" >&2
+# The domain is on standard input. libvirtd's AppArmor profile lets a hook run
+# programs in /usr/bin, such as env, but none in /usr/local.
+/usr/bin/env {{.Program}} prepare - --verify --fingerprint {{.Fingerprint}} >/dev/null && exit 0
+
+echo "'systemctl restart {{.Unit}}' readies the host again, and 'systemctl status {{.Unit}}' says why if it cannot" >&2
 exit 1

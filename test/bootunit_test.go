@@ -1,7 +1,6 @@
 package test
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -33,31 +32,30 @@ func TestBootUnit(t *testing.T) {
 		t.Errorf("with another card: %s", log)
 	}
 
-	// A fake systemctl stands in for a booted systemd.
+	// The hook does nothing for other guests and phases, and asks the real vmtopo about this machine for its own.
 	for _, c := range []struct {
-		guest, phase, unitStatus string
-		starts                   bool
-	}{{"a.guest", "prepare", "0", true}, {"a.guest", "prepare", "3", false}, {"other", "prepare", "3", true}, {"a.guest", "release", "3", true}} {
-		if err := os.WriteFile(filepath.Join(dir, "systemctl"), []byte("#!/bin/sh\nexit "+c.unitStatus+"\n"), 0o755); err != nil {
-			t.Fatal(err)
-		}
+		guest, phase string
+		starts       bool
+	}{{"a.guest", "prepare", false}, {"other", "prepare", true}, {"a.guest", "release", true}} {
 		hook := exec.Command("/bin/sh", filepath.Join(dir, "vmtopo-a.guest.hook"), c.guest, c.phase, "begin", "-")
-		hook.Env = []string{"PATH=" + dir}
-		if out, err := hook.CombinedOutput(); (err == nil) != c.starts {
+		hook.Stdin = strings.NewReader(read(t, dir, "a.guest.xml"))
+		out, err := hook.CombinedOutput()
+		if (err == nil) != c.starts || !c.starts && !strings.Contains(string(out), "hardware has changed") {
 			t.Errorf("%+v: %v %s", c, err, out)
 		}
 	}
 }
 
-// The private daemon's /run holds no systemd, so there the unit has not run.
-func TestLibvirtHoldsBackOnlyTheGuestWhoseUnitHasNotRun(t *testing.T) {
-	lab.Need(t, "systemctl")
+func TestLibvirtHoldsBackOnlyTheGuestWhoseHostIsNotReady(t *testing.T) {
+	const absentDevice = `<devices><hostdev mode="subsystem" type="pci" managed="no">
+		<source><address domain="0xfffe" bus="1" slot="0" function="0"/></source></hostdev></devices></domain>`
 	dir := t.TempDir()
 	newCLI(t).run(t, 0, "prepare", "--from", hosttest.Sysfs(hosttest.HGXServer(t)).Write(t), "--name", "held", "--out-dir", dir)
 	daemon := lab.StartLibvirtd(t, filepath.Join(dir, "vmtopo-held.hook"))
 
 	daemon.Virsh(t, "create", "--paused", tempFile(t, lab.Idle("other")))
-	if _, err := daemon.TryVirsh("create", "--paused", tempFile(t, lab.Idle("held"))); err == nil || !strings.Contains(err.Error(), "the host is not ready for held") {
+	held := tempFile(t, strings.Replace(lab.Idle("held"), "</domain>", absentDevice, 1))
+	if _, err := daemon.TryVirsh("create", "--paused", held); err == nil || !strings.Contains(err.Error(), "the host is not ready for held") {
 		t.Errorf("starting it: %v", err)
 	}
 	if running := daemon.Virsh(t, "list", "--name"); running != "other" {

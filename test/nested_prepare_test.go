@@ -15,7 +15,7 @@ var generateLone = "vmtopo generate --no-kvm --base base.xml --name lone --memor
 // settings is everything that prepare may change, as pciutils and the kernel show it.
 func (n nested) settings(t *testing.T) string {
 	t.Helper()
-	out, _ := n.Expect(t, 0, `lspci -Dnvvv 2>/dev/null | grep -E '^0000|ACSCtl|Kernel driver'
+	out, _ := n.Expect(t, 0, `lspci -Dnvvv 2>/dev/null | grep -E '^0000|ACSCtl|RlxdOrd|MaxReadReq|Kernel driver'
 		grep . /sys/bus/pci/devices/*/driver_override /sys/devices/system/node/node*/hugepages/*/nr_hugepages`)
 	return out
 }
@@ -32,26 +32,37 @@ func (n nested) says(t *testing.T, status int, script string, wants ...string) {
 
 func (n nested) prepareAndRevert(t *testing.T) {
 	const apply = "vmtopo prepare lone.xml --apply --allow-shared-switch"
-	gpu, before := lab.OuterNodes[1].GPU, n.settings(t)
+	gpu, gpuPort := lab.OuterNodes[1].GPU, lab.OuterNodes[1].RootPort
 	n.Expect(t, 0, generateLone+" >lone.xml")
-	n.says(t, 1, "vmtopo check lone.xml", "FAIL  host.acs", "port "+lab.OuterLonePort, "FAIL  hugepages.free", "PASS  host.ats", "PASS  version.qemu")
+	// As a GPU server's boot service does, long after the IOMMU groups have formed.
+	n.Expect(t, 0, setACS("0000", gpuPort, lab.OuterLonePort))
+	before := n.settings(t)
+	n.says(t, 1, "vmtopo check lone.xml", "FAIL  host.acs", "port "+lab.OuterLonePort, "port "+gpuPort, "bypass the IOMMU",
+		"FAIL  hugepages.free", "PASS  host.ats", "PASS  version.qemu")
 	n.says(t, 1, "vmtopo define --start lone.xml", "the host is not ready")
 	n.says(t, 0, "vmtopo prepare lone.xml --allow-shared-switch", "would change")
-	n.says(t, 1, "vmtopo prepare lone.xml --apply", lab.OuterNodes[1].NIC, "--allow-shared-switch")
+	n.says(t, 1, "vmtopo prepare lone.xml --apply", lab.OuterNodes[1].NIC, "driver virtio-pci", "--allow-shared-switch", "--isolate")
 	n.says(t, 1, apply+" 3</sys/bus/pci/devices/"+gpu+"/resource0", gpu+") is held by")
 	if now := n.settings(t); now != before {
 		t.Fatalf("a preview or a refusal changed the host:\n%s", now)
 	}
 
-	n.says(t, 0, apply, "from 0x1d to 0x5d", "from virtio-pci to vfio-pci", "from 0 to 64")
+	n.says(t, 0, apply+" --out-dir unit", "from 0x00 to 0x5d", "from 0x00 to 0x1d", "from virtio-pci to vfio-pci", "from 0 to 64")
 	n.says(t, 0, "lspci -nvvv -s "+lab.OuterLonePort+" | grep ACSCtl", "ReqRedir+ CmpltRedir+ UpstreamFwd+ EgressCtrl- DirectTrans+")
-	n.says(t, 0, "lspci -nvvv -s "+lab.OuterNodes[1].RootPort+" | grep ACSCtl", "DirectTrans-")
+	n.says(t, 0, "lspci -nvvv -s "+gpuPort+" | grep ACSCtl", "ReqRedir+ CmpltRedir+ UpstreamFwd+ EgressCtrl- DirectTrans-")
 	n.says(t, 0, "lspci -nvvv -s "+lab.OuterLoneNIC, "in use: vfio-pci")
 	n.says(t, 0, apply, "nothing to change")
 	n.says(t, 0, "vmtopo check lone.xml", " 0 failed")
 
+	n.Expect(t, 0, "cp unit/vmtopo-lone.hook "+lab.OuterHook+" && vmtopo define lone.xml")
+	n.Expect(t, 0, setACS("0000", gpuPort))
+	n.says(t, 1, "virsh start lone", "the host is not ready for lone", "port "+gpuPort+" has 0x00 and needs 0x1d", "systemctl restart")
+	n.says(t, 0, apply, "from 0x00 to 0x1d")
+
 	n.Expect(t, 0, "vmtopo define --start lone.xml")
 	n.says(t, 0, "lspci -nvvv -s "+lab.OuterLoneNIC+" | grep ATSCtl", "Enable+")
+	probe, _ := n.Expect(t, 0, "cat /run/vmtopo/prepare/lone.json; lspci -nvvv -s "+lab.OuterLoneNIC+" | grep -E 'RlxdOrd|MaxReadReq'")
+	t.Log(probe)
 	n.says(t, 0, apply, "nothing to change")
 	n.says(t, 1, "vmtopo prepare inner.xml --apply", "held by the running guest lone")
 	n.says(t, 1, "vmtopo prepare lone.xml --revert", "lone is running")
@@ -61,4 +72,9 @@ func (n nested) prepareAndRevert(t *testing.T) {
 	if now := n.settings(t); now != before {
 		t.Errorf("before:\n%s\nafter --revert:\n%s", before, now)
 	}
+	n.Expect(t, 0, setACS("001d", gpuPort, lab.OuterLonePort))
+}
+
+func setACS(control string, ports ...string) string {
+	return "for port in " + strings.Join(ports, " ") + "; do setpci -s $port ECAP_ACS+6.w=" + control + "; done"
 }

@@ -81,6 +81,9 @@ func New(h *hostscan.Host, spec Spec, base Base, log *remark.Log) *Guest {
 	}
 	p.plugDevices(tree)
 	p.writeFiles(mode)
+	if g.Isolated() {
+		p.Notef("%s", topo.IsolationCost)
+	}
 	if log.Err() != nil {
 		return nil
 	}

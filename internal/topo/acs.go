@@ -1,7 +1,10 @@
 package topo
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 )
@@ -11,21 +14,58 @@ import (
 // requests as translated, and a port with Direct Translated lets those through
 // to their peer. libvirt has a setting for neither.
 
-// WantedACS is 0x5d: what Linux sets for isolation, and Direct Translated.
-const WantedACS = hostscan.ACSSourceValidation | hostscan.ACSRequestRedirect | hostscan.ACSCompletionRedirect |
-	hostscan.ACSUpstreamForwarding | hostscan.ACSDirectTranslated
+// IsolatingACS is 0x1d, which Linux sets at boot and then trusts when it forms IOMMU groups.
+// GPU servers often clear it afterwards, and the groups do not show that.
+const IsolatingACS = hostscan.ACSSourceValidation | hostscan.ACSRequestRedirect | hostscan.ACSCompletionRedirect |
+	hostscan.ACSUpstreamForwarding
 
-// Port is a port that a NIC's requests enter on their way to one of its GPUs.
+// IsolationCost says what a guest loses without Direct Translated.
+const IsolationCost = "the guest is isolated: traffic between a NIC and its GPU goes up through the CPU's IOMMU, " +
+	"so expect less GPUDirect RDMA bandwidth, most of all where several pairs share a switch's uplink"
+
+// Port is a port above a passed device.
 type Port struct {
 	*hostscan.Device
-	NIC hostscan.Address
+	// Serves is a passed device below the port. On a direct port it is the NIC.
+	Serves hostscan.Address
+	// Direct is set where a NIC's requests enter the port on their way to one of its GPUs.
+	Direct bool
+	// Isolated is set where the guest must have no Direct Translated. Such a port is never Direct.
+	Isolated bool
 }
 
-// DirectPorts returns, in address order, the ports from each NIC up to where its path
-// turns down to a GPU that it is nearest to. The GPU's own ports and everything
-// above the turn need nothing. A path between root buses has no such port.
-func DirectPorts(h *hostscan.Host, devices []hostscan.Device) []Port {
+// Ports returns, in address order, every port above the devices that has ACS or could have it.
+func Ports(h *hostscan.Host, devices []hostscan.Device, isolated bool) []Port {
+	var direct map[*hostscan.Device]hostscan.Address
+	if !isolated {
+		direct = directPorts(h, devices)
+	}
 	var ports []Port
+	for _, d := range devices {
+		for _, bridge := range h.Bridges(d.Address) {
+			hasACS := bridge.Config != nil && bridge.Config.ACS != nil
+			listed := slices.ContainsFunc(ports, func(p Port) bool { return p.Device == bridge })
+			if (facesDown(bridge) || hasACS) && !listed {
+				port := Port{Device: bridge, Serves: d.Address, Isolated: isolated}
+				if nic, isDirect := direct[bridge]; isDirect {
+					port.Serves, port.Direct = nic, true
+				}
+				ports = append(ports, port)
+			}
+		}
+	}
+	slices.SortFunc(ports, func(a, b Port) int { return a.Address.Compare(b.Address) })
+	return ports
+}
+
+func facesDown(bridge *hostscan.Device) bool {
+	return bridge.Port == hostscan.DownstreamPort || bridge.Port == hostscan.RootPort
+}
+
+// directPorts finds the ports from each NIC up to where its path turns down to a GPU that it is
+// nearest to, each with the first such NIC. A path between root buses has none.
+func directPorts(h *hostscan.Host, devices []hostscan.Device) map[*hostscan.Device]hostscan.Address {
+	ports := map[*hostscan.Device]hostscan.Address{}
 	nics := NICs(devices)
 	for _, gpu := range GPUs(devices) {
 		for _, nic := range Nearest(h, gpu.Address, nics) {
@@ -34,16 +74,89 @@ func DirectPorts(h *hostscan.Host, devices []hostscan.Device) []Port {
 			}
 			aboveGPU := h.Bridges(gpu.Address)
 			for _, bridge := range h.Bridges(nic.Address) {
-				isPort := bridge.Port == hostscan.DownstreamPort || bridge.Port == hostscan.RootPort
-				listed := slices.ContainsFunc(ports, func(p Port) bool { return p.Device == bridge })
-				if isPort && !listed && !slices.Contains(aboveGPU, bridge) {
-					ports = append(ports, Port{bridge, nic.Address})
+				_, listed := ports[bridge]
+				if facesDown(bridge) && !listed && !slices.Contains(aboveGPU, bridge) {
+					ports[bridge] = nic.Address
 				}
 			}
 		}
 	}
-	slices.SortFunc(ports, func(a, b Port) int { return a.Address.Compare(b.Address) })
 	return ports
+}
+
+// Wants returns the ACS controls that the guest needs on, if the port has them.
+func (p Port) Wants() hostscan.ACSFlags {
+	if p.Direct {
+		return IsolatingACS | hostscan.ACSDirectTranslated
+	}
+	return IsolatingACS
+}
+
+// Target returns the ACS control value that the port should have. Bits that the guest has
+// no need of either way stay as they are, since another guest may.
+func (p Port) Target(acs hostscan.ACS) hostscan.ACSFlags {
+	target := acs.Enabled | p.Wants()&acs.Supported
+	if p.Isolated {
+		target &^= hostscan.ACSDirectTranslated
+	}
+	return target
+}
+
+// Unread says why the port's ACS control is not known.
+func (p Port) Unread(h *hostscan.Host) (reason string, unread bool) {
+	if p.MisplacesACS() {
+		return "this Intel chipset port keeps its ACS control outside the standard register", true
+	}
+	return ConfigUnread(h, p.Device)
+}
+
+const vendorIntel = 0x8086
+
+// MisplacesACS holds for the root ports of Intel's 100 and 200 series chipsets, whose standard ACS
+// control register always reads as zero (pci_quirk_intel_spt_pch_acs_match in Linux).
+func (p Port) MisplacesACS() bool {
+	ranges := [][2]uint16{{0xa110, 0xa11f}, {0xa167, 0xa16a}, {0xa290, 0xa29f}, {0xa2e7, 0xa2ee}, {0x9d10, 0x9d1b}}
+	return p.ID.Vendor == vendorIntel && inRanges(p.ID.Device, ranges)
+}
+
+func inRanges(id uint16, ranges [][2]uint16) bool {
+	return slices.ContainsFunc(ranges, func(r [2]uint16) bool { return r[0] <= id && id <= r[1] })
+}
+
+// Exposed lists the endpoints, other than the guest's own, that a request which the port does not
+// redirect can reach: those below it, or below a port beside it.
+func (p Port) Exposed(h *hostscan.Host, own []hostscan.Device) []hostscan.Device {
+	beside := func(bridge *hostscan.Device) bool {
+		return bridge.Address.Domain == p.Address.Domain && bridge.Address.Bus == p.Address.Bus
+	}
+	return Filter(h.Devices, func(d hostscan.Device) bool {
+		ours := slices.ContainsFunc(own, func(o hostscan.Device) bool { return o.Address == d.Address || SameGroup(o, d) })
+		return !ours && d.Kind() != hostscan.KindBridge && slices.ContainsFunc(h.Bridges(d.Address), beside)
+	})
+}
+
+// Describe says what a device is, and what it is to the host, for someone who must decide on its exposure.
+func Describe(h *hostscan.Host, d hostscan.Device) string {
+	kind := string(d.Kind())
+	if d.Kind() == hostscan.KindOther {
+		kind = "class " + d.Class.String()
+	}
+	facts := []string{kind, strings.TrimSpace(fmt.Sprintf("%s [%s]", d.Name, d.ID))}
+	_, lacksDrivers := h.Lacks(hostscan.FactDrivers)
+	switch {
+	case d.Driver != "":
+		facts = append(facts, "driver "+d.Driver)
+	case lacksDrivers:
+		facts = append(facts, "driver not known")
+	default:
+		facts = append(facts, "no driver")
+	}
+	unused := "not used by the host"
+	if _, lacks := h.Lacks(hostscan.FactUses); lacks {
+		unused = "host use not known"
+	}
+	facts = append(facts, cmp.Or(DescribeUses(h, d), unused))
+	return NamesOf(h).Full(d.Address) + ": " + strings.Join(facts, ", ")
 }
 
 // DirectNICs returns the NICs that can reach a GPU of theirs below one root bus, and so gain from ATS.
@@ -55,9 +168,6 @@ func DirectNICs(h *hostscan.Host, devices []hostscan.Device) []hostscan.Device {
 		})
 	})
 }
-
-// TargetACS returns the ACS control value that a port should have. It only ever adds bits.
-func TargetACS(acs hostscan.ACS) hostscan.ACSFlags { return acs.Enabled | WantedACS&acs.Supported }
 
 // ConfigUnread says why a device's configuration space is not known.
 func ConfigUnread(h *hostscan.Host, d *hostscan.Device) (reason string, unread bool) {

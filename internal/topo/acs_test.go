@@ -1,6 +1,7 @@
 package topo_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-func TestPortsAreThoseFromTheNICUpToTheTurn(t *testing.T) {
+func TestDirectPortsAreThoseFromTheNICUpToTheTurn(t *testing.T) {
 	gpu, nic := hosttest.GPU, func() hosttest.Part { return hosttest.NIC(1) }
 	for name, c := range map[string]struct {
 		host *hostscan.Host
@@ -21,8 +22,10 @@ func TestPortsAreThoseFromTheNICUpToTheTurn(t *testing.T) {
 		"two root buses": {hosttest.New(hosttest.TwoSockets).RootBus(0, gpu()).RootBus(0, nic()).Host(t), ""},
 	} {
 		var got []string
-		for _, port := range topo.DirectPorts(c.host, c.host.Devices) {
-			got = append(got, port.Address.String())
+		for _, port := range topo.Ports(c.host, slices.Concat(topo.GPUs(c.host.Devices), topo.NICs(c.host.Devices)), false) {
+			if port.Direct {
+				got = append(got, port.Address.String())
+			}
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: %v, want %s", name, got, c.want)

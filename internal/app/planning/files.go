@@ -57,6 +57,10 @@ func hostSettings(h *hostscan.Host, g *plan.Guest) ([]byte, error) {
 		NIC     hostscan.Address `json:"nic"`
 		Control string           `json:"control"`
 	}
+	type isolation struct {
+		Port    hostscan.Address `json:"port"`
+		Control string           `json:"control"`
+	}
 	type pages struct {
 		Node     *hostscan.NodeID `json:"node,omitempty"`
 		PageSize hostscan.Size    `json:"page_size"`
@@ -69,10 +73,24 @@ func hostSettings(h *hostscan.Host, g *plan.Guest) ([]byte, error) {
 		VFIO      []hostscan.Address `json:"vfio"`
 		ATS       []hostscan.Address `json:"ats"`
 		ACS       []acs              `json:"acs"`
+		Isolation []isolation        `json:"isolation,omitempty"`
+		Isolated  bool               `json:"isolated,omitempty"`
 		Hugepages []pages            `json:"hugepages"`
-	}{"vmtopo-host-settings", 1, g.Name, g.Addresses(), topo.Addresses(topo.NICs(g.HostDevices(h))), []acs{}, []pages{}}
-	for _, port := range topo.DirectPorts(h, g.HostDevices(h)) {
-		file.ACS = append(file.ACS, acs{port.Address, port.NIC, fmt.Sprintf("%#02x", uint16(topo.WantedACS))})
+	}{
+		Format: "vmtopo-host-settings", Version: 1, Domain: g.Name, Isolated: g.Isolated(),
+		VFIO: g.Addresses(), ATS: []hostscan.Address{}, ACS: []acs{}, Hugepages: []pages{},
+	}
+	devices := g.HostDevices(h)
+	if !g.Isolated() {
+		file.ATS = topo.Addresses(topo.NICs(devices))
+	}
+	for _, port := range topo.Ports(h, devices, g.Isolated()) {
+		control := fmt.Sprintf("%#02x", uint16(port.Wants()))
+		if port.Direct {
+			file.ACS = append(file.ACS, acs{port.Address, port.Serves, control})
+		} else {
+			file.Isolation = append(file.Isolation, isolation{port.Address, control})
+		}
 	}
 	for _, m := range g.Claims(h) {
 		if m.PageSize > 0 {

@@ -3,9 +3,11 @@ package prepare
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // change is one setting, with what it was before. Exactly one of its kinds is set.
@@ -36,12 +38,60 @@ type acsChange struct {
 	After  hostscan.ACSFlags `json:"after"`
 }
 
-func (c acsChange) added() hostscan.ACSFlags { return c.After &^ c.Before }
+func (c acsChange) changed() hostscan.ACSFlags { return c.After ^ c.Before }
+
+// only returns the part of the change that is to the bits of mask.
+func (c acsChange) only(mask hostscan.ACSFlags) *acsChange {
+	return &acsChange{c.Port, c.Before, c.Before ^ c.changed()&mask}
+}
 
 type driverChange struct {
 	Device hostscan.Address `json:"device"`
 	ID     hostscan.ID      `json:"id"`
 	Before binding          `json:"before"`
+	// Tuning is set while the device is between drivers, even if both are vfio-pci.
+	Tuning *tuningChange `json:"tuning,omitempty"`
+	// Untunable is set where the tuning did not take, so that the next run does not try again.
+	Untunable bool `json:"untunable,omitempty"`
+}
+
+type tuningChange struct {
+	Before topo.Tuning `json:"before"`
+	After  topo.Tuning `json:"after"`
+}
+
+// tunings returns the two ends of the change of tuning, which are nil without one.
+func (c driverChange) tunings() (before, after *topo.Tuning) {
+	if c.Tuning == nil {
+		return nil, nil
+	}
+	return &c.Tuning.Before, &c.Tuning.After
+}
+
+// target is vfio-pci, or the variant of it that the device has already.
+func (c driverChange) target() string {
+	if topo.OnVFIO(hostscan.Device{Driver: c.Before.Driver}) {
+		return c.Before.Driver
+	}
+	return vfioPCI
+}
+
+func (c driverChange) String() string {
+	var parts []string
+	if c.Before.Driver != c.target() {
+		parts = append(parts, fmt.Sprintf("driver from %s to %s", cmp.Or(c.Before.Driver, "none"), c.target()))
+	}
+	before, after := c.tunings()
+	if before != nil && before.MaxReadRequest != after.MaxReadRequest {
+		parts = append(parts, fmt.Sprintf("MaxReadReq from %s to %s", before.MaxReadRequest, after.MaxReadRequest))
+	}
+	if before != nil && before.RelaxedOrdering != after.RelaxedOrdering {
+		parts = append(parts, "relaxed ordering from off to on")
+	}
+	if len(parts) == 0 {
+		parts = append(parts, "bound to "+c.target()+" again")
+	}
+	return fmt.Sprintf("device %s: %s", c.Device, strings.Join(parts, ", "))
 }
 
 func (c change) valid() bool {
@@ -54,17 +104,6 @@ func (c change) valid() bool {
 	return kinds == 1
 }
 
-// address is the function that the change is to, if it is to one.
-func (c change) address() (hostscan.Address, bool) {
-	switch {
-	case c.ACS != nil:
-		return c.ACS.Port, true
-	case c.Driver != nil:
-		return c.Driver.Device, true
-	}
-	return hostscan.Address{}, false
-}
-
 func (c change) String() string {
 	switch {
 	case c.Pages != nil:
@@ -72,15 +111,16 @@ func (c change) String() string {
 	case c.ACS != nil:
 		return fmt.Sprintf("port %s: ACS control from %#02x to %#02x", c.ACS.Port, uint16(c.ACS.Before), uint16(c.ACS.After))
 	}
-	return fmt.Sprintf("device %s: driver from %s to %s", c.Driver.Device, cmp.Or(c.Driver.Before.Driver, "none"), vfioPCI)
+	return c.Driver.String()
 }
 
 func (c change) apply(s sysfs) error {
 	switch {
 	case c.ACS != nil:
-		return s.switchACS(c.ACS.Port, c.ACS.added(), true)
+		return s.setBits(c.ACS.Port, acsControl, uint16(c.ACS.changed()), uint16(c.ACS.After))
 	case c.Driver != nil:
-		return s.bind(c.Driver.Device, binding{vfioPCI, vfioPCI})
+		_, tuning := c.Driver.tunings()
+		return s.bind(c.Driver.Device, binding{c.Driver.target(), c.Driver.target()}, tuning)
 	}
 	got, err := s.setPages(c.Pages.file(), c.Pages.After)
 	if err == nil && got < c.Pages.After {
@@ -94,9 +134,10 @@ func (c change) apply(s sysfs) error {
 func (c change) undo(s sysfs) error {
 	switch {
 	case c.ACS != nil:
-		return s.switchACS(c.ACS.Port, c.ACS.added(), false)
+		return s.setBits(c.ACS.Port, acsControl, uint16(c.ACS.changed()), uint16(c.ACS.Before))
 	case c.Driver != nil:
-		return s.bind(c.Driver.Device, c.Driver.Before)
+		tuning, _ := c.Driver.tunings()
+		return s.bind(c.Driver.Device, c.Driver.Before, tuning)
 	}
 	got, err := s.setPages(c.Pages.file(), c.Pages.Before)
 	if err == nil && got > c.Pages.Before {

@@ -32,6 +32,9 @@ type fakeKernel struct {
 	maxPages int
 	// signalAfter is how many pages a write gains before a signal ends it; 0 for no signal.
 	signalAfter int
+	// beforeWrite, if set, sees each write first, and fails it by returning an error.
+	beforeWrite func(name string) error
+	stuck       bool // an earlier write is still in the kernel
 }
 
 type killed struct{}
@@ -58,6 +61,13 @@ func (k *fakeKernel) LoadModule(name string) error {
 	return nil
 }
 
+func (k *fakeKernel) Idle() error {
+	if k.stuck {
+		return prepare.ErrStuck
+	}
+	return nil
+}
+
 func (k *fakeKernel) Save(domain string, data []byte) error {
 	if err := k.step(); err != nil {
 		return err
@@ -74,10 +84,18 @@ func (k *fakeKernel) Write(name string, data []byte, offset int64) error {
 	if err := k.step(); err != nil {
 		return err
 	}
+	if k.beforeWrite != nil {
+		if err := k.beforeWrite(name); err != nil {
+			return err
+		}
+	}
 	k.writes++
 	text, dir := strings.TrimSpace(string(data)), path.Dir(name)
 	switch path.Base(name) {
 	case "config":
+		if k.Tree().LinkName(dir+"/driver") == "vfio-pci" {
+			return nil // lost when the device wakes
+		}
 		copy(k.MapFS[k.deviceDir(path.Base(dir))+"/config"].Data[offset:], data)
 	case "driver_override":
 		k.Put(k.deviceDir(path.Base(dir))+"/driver_override", "%s", map[bool]string{true: "(null)", false: text}[text == ""])
@@ -125,6 +143,19 @@ func (k *fakeKernel) process(cmdline, file string) {
 	k.Put("proc/7/cmdline", "%s", cmdline)
 	k.Symlink("proc/7/fd/3", "")
 	k.MapFS["proc/7/fd/3"].Data = []byte(file)
+}
+
+func (k *fakeKernel) endProcess() {
+	for _, file := range []string{"comm", "cmdline", "fd/3"} {
+		delete(k.MapFS, "proc/7/"+file)
+	}
+}
+
+func (k *fakeKernel) scan(t *testing.T) *hostscan.Host {
+	t.Helper()
+	h, err := k.Scan()
+	ok(t, err)
+	return h
 }
 
 var quiet = prepare.Options{Results: io.Discard, Notes: io.Discard}

@@ -1,17 +1,20 @@
 package prepare
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
-	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
 )
 
 // Kernel is every way in which this package touches a host.
@@ -19,170 +22,107 @@ type Kernel interface {
 	// Tree is the host's sys/ and proc/, for reading.
 	Tree() kernelfs.FS
 	Scan() (*hostscan.Host, error)
-	// Write writes to an existing file of the tree, at an offset.
+	// Write writes to an existing file of the tree, at an offset. It and LoadModule have a time limit.
 	Write(name string, data []byte, offset int64) error
 	LoadModule(name string) error
+	// Idle fails with ErrStuck while the kernel is still at work on a call that any run gave up on.
+	// Until then even reading that device's driver_override would block.
+	Idle() error
 }
 
+var (
+	// ErrTimedOut means that a call passed its time limit, and was ended.
+	ErrTimedOut = errors.New("it did not finish in time")
+	// ErrStuck means that a call passed its time limit and cannot be ended. It may yet take effect.
+	ErrStuck = errors.New("it is stuck in the kernel, where nothing can interrupt it")
+)
+
 // Live is the running kernel.
-type Live struct{}
+//
+// A child process makes each call that changes something. A thread that is stuck in the kernel
+// would keep this process from exiting, with its lock and its output held open.
+type Live struct {
+	Root     string        // holds sys/ and proc/
+	StateDir string        // holds the lock that each child keeps for as long as it lives
+	Limit    time.Duration // for one call
+	Grace    time.Duration // for a child to end, once killed
+}
 
 // Tree implements Kernel.
-func (Live) Tree() kernelfs.FS { return kernelfs.FS{Root: os.DirFS("/")} }
+func (l Live) Tree() kernelfs.FS { return kernelfs.FS{Root: os.DirFS(l.Root)} }
 
 // Scan implements Kernel.
 func (Live) Scan() (*hostscan.Host, error) { return hostscan.Scan() }
 
 // Write implements Kernel.
-func (Live) Write(name string, data []byte, offset int64) error {
-	f, err := os.OpenFile("/"+name, os.O_WRONLY, 0)
+func (l Live) Write(name string, data []byte, offset int64) error {
+	path := filepath.Join(l.Root, name)
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = f.WriteAt(data, offset)
-	return errors.Join(err, f.Close())
+	defer func() { _ = f.Close() }()
+	if offset > 0 {
+		if _, err := f.Seek(offset, io.SeekStart); err != nil {
+			return err
+		}
+	}
+	// dd hands on what it reads in one write, as sysfs needs.
+	dd := exec.Command("dd", "bs=4096", "status=none")
+	dd.Stdin, dd.Stdout = bytes.NewReader(data), f
+	return l.call(dd, fmt.Sprintf("writing %q to %s", bytes.TrimSuffix(data, []byte("\n")), path))
 }
 
 // LoadModule implements Kernel.
-func (Live) LoadModule(name string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
-	defer cancel()
-	if out, err := exec.CommandContext(ctx, "modprobe", name).CombinedOutput(); err != nil {
-		return fmt.Errorf("modprobe %s: %w: %s", name, err, out)
-	}
-	return nil
+func (l Live) LoadModule(name string) error {
+	return l.call(exec.Command("modprobe", name), "loading the module "+name)
 }
 
-const vfioPCI = "vfio-pci"
-
-// sysfs holds the three kinds of setting. Each setter reads its result back.
-type sysfs struct {
-	Kernel
-}
-
-func deviceDir(a hostscan.Address) string { return "sys/bus/pci/devices/" + a.String() }
-
-func (s sysfs) put(name, text string) error { return s.Write(name, []byte(text+"\n"), 0) }
-
-func (s sysfs) acs(port hostscan.Address) (control hostscan.ACSFlags, at int64, err error) {
-	f, err := s.Tree().OpenAt(deviceDir(port) + "/config")
+// Idle implements Kernel.
+func (l Live) Idle() error {
+	lock, err := l.lockCalls()
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
-	defer func() { _ = f.Close() }()
-	space, err := pciconfig.Open(f)
+	return lock.Close()
+}
+
+func (l Live) lockCalls() (*lockFile, error) {
+	lock, err := takeLock(context.Background(), filepath.Join(l.StateDir, "kernel.lock"), l.Grace, func(string) {})
+	if held, isHeld := errors.AsType[heldError](err); isHeld {
+		return nil, fmt.Errorf("an earlier run left behind %s: %w\nit ends when whatever uses the device lets go; if nothing does, reboot", held.holder, ErrStuck)
+	}
+	return lock, err
+}
+
+// call runs a child within the time limit. what says what it does, as in "writing 1 to /sys/x".
+func (l Live) call(child *exec.Cmd, what string) error {
+	lock, err := l.lockCalls()
 	if err != nil {
-		return 0, 0, err
-	}
-	if space.ACS == 0 {
-		return 0, 0, errors.New("it has no ACS capability")
-	}
-	register := space.ACS + pciconfig.ACSControl
-	control = hostscan.ACSFlags(space.Word(register))
-	return control, int64(register), space.Err()
-}
-
-// switchACS turns the given bits on or off, and leaves the register's others as they are.
-func (s sysfs) switchACS(port hostscan.Address, bits hostscan.ACSFlags, on bool) error {
-	control, at, err := s.acs(port)
-	want := control &^ bits
-	if on {
-		want |= bits
-	}
-	if err != nil || want == control {
 		return err
 	}
-	if err := s.Write(deviceDir(port)+"/config", binary.LittleEndian.AppendUint16(nil, uint16(want)), at); err != nil {
-		return fmt.Errorf("%w (kernel lockdown, which Secure Boot turns on, forbids such writes; the argument pci=config_acs= does the same at boot)", err)
+	defer func() { _ = lock.Close() }()
+	var complaint strings.Builder
+	child.Stderr, child.ExtraFiles = &complaint, []*os.File{lock.File}
+	if err := child.Start(); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
 	}
-	if control, _, err = s.acs(port); err == nil && control != want {
-		err = fmt.Errorf("ACS control reads %#02x after %#02x was written", uint16(control), uint16(want))
-	}
-	return err
-}
-
-func (s sysfs) pages(file string) (int, error) {
-	n, ok := s.Tree().Int(file)
-	if !ok {
-		return 0, fmt.Errorf("cannot read /%s", file)
-	}
-	return n, nil
-}
-
-// setPages returns how many pages the pool has afterwards. The kernel reports no
-// error when it finds fewer than were asked for. It also stops, just as silently,
-// at any signal, even the Go runtime's own (set_max_huge_pages in mm/hugetlb.c).
-// So only a write that gains nothing shows that there are no more.
-func (s sysfs) setPages(file string, count int) (int, error) {
-	last := -1
-	for {
-		if err := s.put(file, fmt.Sprint(count)); err != nil {
-			return 0, err
+	lock.sign(fmt.Sprintf("process %d, %s", child.Process.Pid, what))
+	ended := make(chan error, 1)
+	go func() { ended <- child.Wait() }()
+	select {
+	case err := <-ended:
+		if err != nil {
+			return fmt.Errorf("%s: %s", what, cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))
 		}
-		got, err := s.pages(file)
-		if err != nil || got >= count || got <= last {
-			return got, err
-		}
-		last = got
+		return nil
+	case <-time.After(l.Limit):
 	}
-}
-
-// binding is a function's driver and driver_override. Either may be empty.
-type binding struct {
-	Driver   string `json:"driver"`
-	Override string `json:"override"`
-}
-
-func (s sysfs) binding(a hostscan.Address) (binding, error) {
-	override, ok := s.Tree().Text(deviceDir(a) + "/driver_override")
-	if !ok {
-		return binding{}, fmt.Errorf("cannot read /%s/driver_override", deviceDir(a))
+	_ = child.Process.Kill() // it may have just ended
+	select {
+	case <-ended:
+		return fmt.Errorf("%s: %w (%s)", what, ErrTimedOut, l.Limit)
+	case <-time.After(l.Grace):
+		return fmt.Errorf("gave up after %s on process %d, %s: %w", l.Limit, child.Process.Pid, what, ErrStuck)
 	}
-	if override == "(null)" {
-		override = ""
-	}
-	return binding{s.Tree().LinkName(deviceDir(a) + "/driver"), override}, nil
-}
-
-// bind goes by address. Binding by id would also catch the host's own cards of that model.
-func (s sysfs) bind(a hostscan.Address, want binding) error {
-	has, err := s.binding(a)
-	if err != nil || has == want {
-		return err
-	}
-	if want.Driver != "" && !s.Tree().Exists("sys/bus/pci/drivers/"+want.Driver) {
-		if err := s.LoadModule(want.Driver); err != nil {
-			return err
-		}
-	}
-	if has.Driver != want.Driver {
-		if err := s.rebind(a, want.Driver); err != nil {
-			return err
-		}
-	}
-	if has.Driver == want.Driver || want.Override != want.Driver {
-		if err := s.put(deviceDir(a)+"/driver_override", want.Override); err != nil {
-			return err
-		}
-	}
-	if has, err = s.binding(a); err == nil && has != want {
-		err = fmt.Errorf("its driver is %q and not %q afterwards; dmesg may say why", has.Driver, want.Driver)
-	}
-	return err
-}
-
-// rebind sets the override before it looks at the driver. At boot, udev may bind
-// one at any moment until then.
-func (s sysfs) rebind(a hostscan.Address, driver string) error {
-	if err := s.put(deviceDir(a)+"/driver_override", driver); err != nil {
-		return err
-	}
-	has, err := s.binding(a)
-	if err == nil && has.Driver != "" && has.Driver != driver {
-		err = s.put("sys/bus/pci/drivers/"+has.Driver+"/unbind", a.String())
-	}
-	if err == nil && driver != "" {
-		err = s.put("sys/bus/pci/drivers_probe", a.String())
-	}
-	return err
 }

@@ -1,7 +1,9 @@
 package prepare
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/prepare/holders"
@@ -27,8 +29,15 @@ type planner struct {
 	remark.Log // its problems are the refusals
 }
 
+func newPlanner(h *hostscan.Host, g *plan.Guest, opts Options, table *holders.Table, records map[string]*record) *planner {
+	return &planner{
+		host: h, guest: g, devices: g.HostDevices(h), opts: opts, name: topo.NamesOf(h), holders: table, records: records,
+		wanted: record{Domain: g.Name, Isolated: g.Isolated()},
+	}
+}
+
 func planChanges(h *hostscan.Host, g *plan.Guest, opts Options, table *holders.Table, records map[string]*record) *planner {
-	p := &planner{host: h, guest: g, devices: g.HostDevices(h), opts: opts, name: topo.NamesOf(h), holders: table, records: records, wanted: record{Domain: g.Name}}
+	p := newPlanner(h, g, opts, table, records)
 	if !p.sameHardware() {
 		return p
 	}
@@ -36,6 +45,9 @@ func planChanges(h *hostscan.Host, g *plan.Guest, opts Options, table *holders.T
 	p.planPages()
 	p.planACS()
 	p.planDrivers()
+	if g.Isolated() {
+		p.Notef("%s", topo.IsolationCost)
+	}
 	return p
 }
 
@@ -114,41 +126,64 @@ func (p *planner) promised(at pool, own int) int {
 }
 
 func (p *planner) planACS() {
-	for _, port := range topo.DirectPorts(p.host, p.devices) {
-		p.wanted.Ports = append(p.wanted.Ports, port.Address)
-		if reason, unread := topo.ConfigUnread(p.host, port.Device); unread {
+	exposes := false
+	for _, port := range topo.Ports(p.host, p.devices, p.guest.Isolated()) {
+		if reason, unread := port.Unread(p.host); unread {
 			p.Notef("the ACS settings are not known: %s", reason)
 			continue
 		}
 		acs := port.Config.ACS
-		// Without Direct Translated, more redirection would only slow the port.
-		if acs == nil || acs.Supported&hostscan.ACSDirectTranslated == 0 {
+		if acs == nil {
 			continue
 		}
-		if target := topo.TargetACS(*acs); target != acs.Enabled {
+		if target := port.Target(*acs); target != acs.Enabled {
 			p.add(change{ACS: &acsChange{port.Address, acs.Enabled, target}})
 		}
-		// The exposure is the same if the bit was set before, for another guest.
-		if others := p.exposed(port); len(others) > 0 && !p.opts.AllowSharedSwitch {
-			p.Problemf("Direct Translated on port %s would let %s reach, past the IOMMU, devices that are not this guest's: %s; give --allow-shared-switch if you trust the guest with them",
-				port.Address, p.name.Full(port.NIC), p.name.List(others))
+		if acs.Supported&hostscan.ACSDirectTranslated == 0 {
+			continue
+		}
+		p.checkSharers(port)
+		if port.Direct {
+			p.wanted.Ports = append(p.wanted.Ports, port.Address)
+			exposes = p.checkExposure(port) || exposes
+		}
+	}
+	if exposes {
+		p.Problemf("give --allow-shared-switch if you trust the guest with those devices; if not, plan it with --isolate, which gives up the direct path")
+	}
+}
+
+// checkSharers refuses a port on which one prepared domain needs Direct Translated and another forbids it.
+func (p *planner) checkSharers(port topo.Port) {
+	for _, name := range slices.Sorted(maps.Keys(p.records)) {
+		other := p.records[name]
+		if name == p.guest.Name || other.countsOn(p.host, port.Address)&hostscan.ACSDirectTranslated == 0 {
+			continue
+		}
+		revert := "plan both with --isolate or both without, or run: " + revertCommand(name)
+		if port.Isolated && !other.Isolated {
+			p.Problemf("%s cannot be isolated: the prepared domain %s needs Direct Translated on port %s; %s", p.guest.Name, name, port.Address, revert)
+		}
+		if port.Direct && other.Isolated {
+			p.Problemf("Direct Translated on port %s would end the isolation of the prepared domain %s; %s", port.Address, name, revert)
 		}
 	}
 }
 
-// exposed lists the endpoints, other than the guest's, below port or below a port beside it.
-func (p *planner) exposed(port topo.Port) []hostscan.Address {
-	beside := func(bridge *hostscan.Device) bool {
-		return bridge.Address.Domain == port.Address.Domain && bridge.Address.Bus == port.Address.Bus
+// checkExposure refuses, and reports whether it did, a direct port that leads to devices of others.
+// The exposure is the same if the bit was set before, for another guest.
+func (p *planner) checkExposure(port topo.Port) bool {
+	others := port.Exposed(p.host, p.devices)
+	if len(others) == 0 || p.opts.AllowSharedSwitch {
+		return false
 	}
-	var others []hostscan.Address
-	for _, d := range p.host.Devices {
-		ours := p.guest.Passes(d.Address) || slices.ContainsFunc(p.devices, func(own hostscan.Device) bool { return topo.SameGroup(own, d) })
-		if !ours && d.Kind() != hostscan.KindBridge && slices.ContainsFunc(p.host.Bridges(d.Address), beside) {
-			others = append(others, d.Address)
-		}
+	var list strings.Builder
+	for _, d := range others {
+		list.WriteString("\n  " + termtext.Line(topo.Describe(p.host, d)))
 	}
-	return others
+	p.Problemf("Direct Translated on port %s would let %s reach, past the IOMMU, devices that are not this guest's:%s",
+		port.Address, p.name.Full(port.Serves), &list)
+	return true
 }
 
 func (p *planner) planDrivers() {
@@ -168,21 +203,41 @@ func (p *planner) planDrivers() {
 	for _, d := range devices {
 		p.wanted.Devices = append(p.wanted.Devices, d.Address)
 		p.checkHolders(d)
+		tuning := p.planTuning(d)
 		if !topo.OnVFIO(d) {
 			p.checkTaking(d)
-			p.add(change{Driver: &driverChange{d.Address, d.ID, binding{Driver: d.Driver}}})
+		}
+		if !topo.OnVFIO(d) || tuning != nil {
+			p.add(change{Driver: &driverChange{Device: d.Address, ID: d.ID, Before: binding{Driver: d.Driver}, Tuning: tuning}})
 		}
 	}
 }
 
+// planTuning returns nil for a device that needs none. A virtual function has its parent's.
+func (p *planner) planTuning(d hostscan.Device) *tuningChange {
+	isNIC := slices.Contains(topo.Addresses(topo.NICs(p.devices)), d.Address)
+	if !isNIC || d.PF != nil || d.Config == nil || d.Config.Express == nil || p.records[p.guest.Name].untunable(d.Address) {
+		return nil
+	}
+	before := topo.TuningOf(*d.Config.Express)
+	after := topo.TargetTuning(p.host, d.Address, before)
+	if after == before {
+		return nil
+	}
+	// Tuning takes an unbind, which neither a guest nor virtual functions outlive.
+	if topo.OnVFIO(d) && (p.running(p.guest.Name) || len(topo.VirtualFunctions(p.host, d)) > 0) {
+		p.Notef("MaxReadReq and relaxed ordering of %s are left alone while it is in use", p.name.Full(d.Address))
+		return nil
+	}
+	return &tuningChange{before, after}
+}
+
 func (p *planner) checkHolders(d hostscan.Device) {
-	if p.holders == nil {
+	if p.holders == nil || topo.OnVFIO(d) && p.running(p.guest.Name) {
 		return
 	}
-	for _, holder := range p.holders.Of(d) {
-		if holder.Guest != p.guest.Name {
-			p.Problemf("%s is held by %s; stop that first", p.name.Full(d.Address), holder)
-		}
+	for _, reason := range p.holders.Obstacles(d) {
+		p.Problemf("%s is %s", p.name.Full(d.Address), reason)
 	}
 }
 

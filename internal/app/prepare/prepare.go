@@ -1,5 +1,5 @@
 // Package prepare readies a host for a domain, and undoes that: hugepages, ACS
-// on the NICs' paths, and vfio-pci.
+// above the devices, the NICs' tuning, and vfio-pci. Start at [Run].
 //
 // Each change goes into a record before it is made, and is undone from wherever
 // it got to, so a run may be killed at any point. Nothing here asks libvirt: at
@@ -13,6 +13,7 @@ import (
 	"io"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/app/prepare/holders"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
@@ -72,11 +73,27 @@ type run struct {
 	Options
 	records map[string]*record
 	own     *record
+	host    *hostscan.Host // as last scanned
+}
+
+func (r *run) scan() (err error) {
+	r.host, err = r.Kernel.Scan()
+	return err
+}
+
+func (r *run) sysfs() sysfs { return sysfs{r.Kernel, r.host} }
+
+func revertCommand(domain string) string {
+	return "vmtopo prepare --revert --name " + shell.Quote(domain)
 }
 
 func (m Machine) begin(ctx context.Context, domain string, opts Options) (r *run, unlock func(), err error) {
 	if unlock, err = m.Store.Lock(ctx, opts.Notes); err != nil {
 		return nil, nil, fmt.Errorf("cannot lock prepare's records: %w", err)
+	}
+	if err := m.Kernel.Idle(); err != nil {
+		unlock()
+		return nil, nil, err
 	}
 	r = &run{Machine: m, Options: opts}
 	if r.records, err = loadRecords(m.Store); err != nil {
@@ -88,7 +105,7 @@ func (m Machine) begin(ctx context.Context, domain string, opts Options) (r *run
 	for name, other := range r.records {
 		if name != domain && other.unsettled() && (r.own == nil || !r.own.unsettled()) {
 			unlock()
-			return nil, nil, exit.Failedf("an earlier run for %s stopped half way; finish it with --apply, or undo it with 'vmtopo prepare --revert --name %[1]s'", name)
+			return nil, nil, exit.Failedf("an earlier run for %s stopped half way; finish it with --apply, or undo it with: %s", name, revertCommand(name))
 		}
 	}
 	return r, unlock, nil
@@ -110,6 +127,7 @@ func (m Machine) Apply(ctx context.Context, g *plan.Guest, opts Options) error {
 		return err
 	}
 	r.own.Devices, r.own.Ports, r.own.Claims = p.wanted.Devices, p.wanted.Ports, p.wanted.Claims
+	r.own.Isolated = p.wanted.Isolated
 	if err := r.own.save(m.Store); err != nil {
 		return err
 	}
@@ -122,7 +140,8 @@ func (m Machine) Apply(ctx context.Context, g *plan.Guest, opts Options) error {
 			err = r.make(c)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; 'vmtopo prepare --revert --name %s' undoes it", c, err, g.Name)
+			return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; once the cause is gone, finish it with --apply, or undo it with: %s",
+				c, err, revertCommand(g.Name))
 		}
 	}
 	if len(p.wanted.Changes) == 0 {
@@ -141,16 +160,15 @@ func (r *run) plan(g *plan.Guest) (*planner, error) {
 			return nil, err
 		}
 	}
-	host, err := r.Kernel.Scan()
-	if err != nil {
+	if err := r.scan(); err != nil {
 		return nil, err
 	}
-	p := planChanges(host, g, r.Options, new(holders.Read(r.Kernel.Tree())), r.records)
+	p := planChanges(r.host, g, r.Options, new(holders.Read(r.Kernel.Tree())), r.records)
 	return p, p.refusal()
 }
 
 func (r *run) make(c change) (err error) {
-	s := sysfs{r.Kernel}
+	s := r.sysfs()
 	if c.Driver != nil {
 		if c.Driver.Before, err = s.binding(c.Driver.Device); err != nil {
 			return err
@@ -160,9 +178,20 @@ func (r *run) make(c change) (err error) {
 	if err := r.own.save(r.Store); err != nil {
 		return err
 	}
-	if err := c.apply(s); err != nil {
+	err = c.apply(s)
+	if errors.Is(err, ErrStuck) {
+		return err // undoing it would queue behind it
+	}
+	if err != nil {
 		// Left half made, it would hold memory or a device, and hold up other domains' runs.
 		return errors.Join(err, r.undoLast())
+	}
+	if d := c.Driver; d != nil && d.Tuning != nil && !s.tuned(d.Device, &d.Tuning.After) {
+		r.note(fmt.Sprintf("device %s did not take MaxReadReq or relaxed ordering, which may cost bandwidth; kernel lockdown is one cause", d.Device))
+		d.Untunable = true
+		if s.tuned(d.Device, &d.Tuning.Before) {
+			d.Tuning = nil
+		}
 	}
 	r.own.Changes[len(r.own.Changes)-1].Settled = true
 	r.result("changed %s", c)

@@ -28,6 +28,15 @@ func ok(t *testing.T, err error) {
 	}
 }
 
+func says(t *testing.T, err error, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Fatalf("want %q, got %v", want, err)
+		}
+	}
+}
+
 func same(t *testing.T, when string, want, got map[string]string) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -70,7 +79,7 @@ func TestApplyMakesAFakeHostReadyAndRevertRestoresIt(t *testing.T) {
 }
 
 func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
-	whole := newFake(t, small(t))
+	whole := newFake(t, untuned(t))
 	dom, before := whole.domain(t, generator.Spec{}), whole.state()
 	ok(t, whole.machine().Apply(t.Context(), dom, quiet))
 	applied, steps := whole.state(), whole.steps
@@ -80,7 +89,7 @@ func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
 	for i := 1; i <= steps; i++ {
 		// j counts the steps of the revert that follows, which is killed in turn too.
 		for j, died := 1, true; died; j++ {
-			k := newFake(t, small(t))
+			k := newFake(t, untuned(t))
 			if !k.dies(i, func() { _ = k.machine().Apply(t.Context(), dom, quiet) }) {
 				t.Fatalf("the run ended before step %d", i)
 			}
@@ -89,10 +98,14 @@ func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
 			same(t, fmt.Sprintf("killed at step %d, and its revert at step %d", i, j), before, k.state())
 		}
 
-		k := newFake(t, small(t))
+		k := newFake(t, untuned(t))
 		k.failAt = i
-		if err := k.machine().Apply(t.Context(), dom, quiet); err == nil {
-			t.Fatalf("a failure at step %d went unnoticed", i)
+		var notes bytes.Buffer
+		if err := k.machine().Apply(t.Context(), dom, prepare.Options{Results: io.Discard, Notes: &notes}); err == nil {
+			if !strings.Contains(notes.String(), "did not take MaxReadReq") {
+				t.Fatalf("a failure at step %d went unnoticed", i)
+			}
+			continue
 		}
 		ok(t, k.machine().Apply(t.Context(), dom, quiet))
 		same(t, fmt.Sprint("resumed after step ", i), applied, k.state())
@@ -195,9 +208,7 @@ func TestTwoGuestsOnOneSwitchOfAFakeHost(t *testing.T) {
 	if err := k.machine().Revert(t.Context(), "b", quiet); err == nil || !strings.Contains(err.Error(), "b is running") {
 		t.Fatalf("under a running guest: %v", err)
 	}
-	for _, file := range []string{"comm", "cmdline", "fd/3"} {
-		delete(k.MapFS, "proc/7/"+file)
-	}
+	k.endProcess()
 	ok(t, k.machine().Revert(t.Context(), "b", quiet))
 	same(t, "with both reverted", before, k.state())
 }
@@ -208,8 +219,10 @@ func TestASecondRunWaitsForTheFirst(t *testing.T) {
 	ok(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
-	if err := k.machine().Apply(ctx, k.domain(t, generator.Spec{}), quiet); err == nil || k.steps != 0 {
-		t.Fatalf("%v after %d steps", err, k.steps)
+	var notes bytes.Buffer
+	err = k.machine().Apply(ctx, k.domain(t, generator.Spec{}), prepare.Options{Results: io.Discard, Notes: &notes})
+	if err == nil || k.steps != 0 || !strings.Contains(notes.String(), fmt.Sprint("process ", os.Getpid())) {
+		t.Fatalf("%v after %d steps, with the notes %q", err, k.steps, &notes)
 	}
 	unlock()
 	ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))

@@ -3,17 +3,17 @@ package prepare
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"os"
 	"path/filepath"
-	"syscall"
+	"slices"
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // StateDir holds the records. It is in /run because a reboot undoes the changes too.
@@ -31,10 +31,11 @@ type record struct {
 	Domain  string `json:"domain"`
 	// Devices, Ports and Claims are what the domain needs, whoever set it up. They keep
 	// another domain's run from counting, or undoing, the same thing.
-	Devices []hostscan.Address `json:"devices"`
-	Ports   []hostscan.Address `json:"ports"`
-	Claims  []claim            `json:"hugepages"`
-	Changes []change           `json:"changes"`
+	Devices  []hostscan.Address `json:"devices"`
+	Ports    []hostscan.Address `json:"ports"`              // with Direct Translated; every port above a device needs isolation
+	Isolated bool               `json:"isolated,omitempty"` // no port above a device may have Direct Translated
+	Claims   []claim            `json:"hugepages"`
+	Changes  []change           `json:"changes"`
 }
 
 type claim struct {
@@ -54,32 +55,19 @@ type Store interface {
 // Dir is a Store in a folder.
 type Dir string
 
-// Lock implements Store. The kernel drops the lock when a run is killed.
+// lockLimit leaves a unit that waits at boot the time to say so, before systemd ends it.
+const lockLimit = 10 * time.Minute
+
+// Lock implements Store.
 func (d Dir) Lock(ctx context.Context, notes io.Writer) (func(), error) {
-	if err := os.MkdirAll(string(d), 0o755); err != nil {
-		return nil, err
-	}
-	f, err := os.OpenFile(filepath.Join(string(d), "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	lock, err := takeLock(ctx, filepath.Join(string(d), "lock"), lockLimit, func(holder string) {
+		fmt.Fprintf(notes, "waiting up to %s for another run of prepare to end: %s\n", lockLimit, holder)
+	})
 	if err != nil {
 		return nil, err
 	}
-	for told := false; ; told = true {
-		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return func() { _ = f.Close() }, nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, errors.Join(err, f.Close())
-		}
-		if !told {
-			fmt.Fprintln(notes, "waiting for another run of prepare to end")
-		}
-		select {
-		case <-ctx.Done():
-			return nil, errors.Join(context.Cause(ctx), f.Close())
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
+	lock.sign(fmt.Sprint("process ", os.Getpid()))
+	return func() { _ = lock.Close() }, nil
 }
 
 // Load implements Store.
@@ -137,6 +125,28 @@ func (r *record) save(store Store) error {
 		return fmt.Errorf("cannot write the record of %s: %w", r.Domain, err)
 	}
 	return nil
+}
+
+// countsOn returns the ACS controls of a port that the domain needs to stay as they are.
+func (r *record) countsOn(h *hostscan.Host, port hostscan.Address) hostscan.ACSFlags {
+	below := func(device hostscan.Address) bool {
+		return slices.ContainsFunc(h.Bridges(device), func(bridge *hostscan.Device) bool { return bridge.Address == port })
+	}
+	above := slices.ContainsFunc(r.Devices, below)
+	switch {
+	case slices.Contains(r.Ports, port), above && r.Isolated:
+		return topo.IsolatingACS | hostscan.ACSDirectTranslated
+	case above:
+		return topo.IsolatingACS
+	}
+	return 0
+}
+
+// untunable reports whether an earlier run found that a device does not take its tuning.
+func (r *record) untunable(device hostscan.Address) bool {
+	return r != nil && slices.ContainsFunc(r.Changes, func(c change) bool {
+		return c.Driver != nil && c.Driver.Device == device && c.Driver.Untunable
+	})
 }
 
 // unsettled reports whether a run for this domain ended in the middle of a change.

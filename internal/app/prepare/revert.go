@@ -45,8 +45,7 @@ func (m Machine) Revert(ctx context.Context, domain string, opts Options) error 
 // checkRevert refuses to pull a device from under a process, where unbinding
 // would hang, or to bind a driver to what is now another device.
 func (r *run) checkRevert(changes []change) error {
-	host, err := r.Kernel.Scan()
-	if err != nil {
+	if err := r.scan(); err != nil {
 		return err
 	}
 	var refusals []error
@@ -58,16 +57,17 @@ func (r *run) checkRevert(changes []change) error {
 		if c.Driver == nil || r.heir(c) != nil {
 			continue
 		}
-		d := host.Device(c.Driver.Device)
+		d := r.host.Device(c.Driver.Device)
 		if d == nil || d.ID != c.Driver.ID {
 			refusals = append(refusals, fmt.Errorf("the device %s at %s is gone; a reboot undoes every change", c.Driver.ID, c.Driver.Device))
 			continue
 		}
-		if d.Driver == c.Driver.Before.Driver {
+		tuning, _ := c.Driver.tunings()
+		if d.Driver == c.Driver.Before.Driver && r.sysfs().tuned(d.Address, tuning) {
 			continue
 		}
-		for _, holder := range table.Of(*d) {
-			refusals = append(refusals, fmt.Errorf("%s is held by %s; stop that first", d.Address, holder))
+		for _, reason := range table.Obstacles(*d) {
+			refusals = append(refusals, fmt.Errorf("%s is %s", d.Address, reason))
 		}
 	}
 	if len(refusals) > 0 {
@@ -76,14 +76,17 @@ func (r *run) checkRevert(changes []change) error {
 	return nil
 }
 
-// heir returns another prepared domain that counts on c.
+// heir returns another prepared domain that counts on c, or on a part of it.
 func (r *run) heir(c change) *record {
 	for _, name := range slices.Sorted(maps.Keys(r.records)) {
 		other := r.records[name]
 		if other == r.own || !c.Settled {
 			continue
 		}
-		if a, isFunction := c.address(); isFunction && slices.Contains(slices.Concat(other.Devices, other.Ports), a) {
+		if c.Driver != nil && slices.Contains(other.Devices, c.Driver.Device) {
+			return other
+		}
+		if c.ACS != nil && other.countsOn(r.host, c.ACS.Port)&c.ACS.changed() != 0 {
 			return other
 		}
 		// Domains that share a device also share their pages.
@@ -95,36 +98,56 @@ func (r *run) heir(c change) *record {
 	return nil
 }
 
+// undoLast takes the last change out of the record, or as much of it as one other domain counts on.
 func (r *run) undoLast() error {
-	s, last := sysfs{r.Kernel}, len(r.own.Changes)-1
+	last := len(r.own.Changes) - 1
 	c := &r.own.Changes[last]
-	if heir := r.heir(*c); heir != nil {
-		// A kill between the two saves leaves the change in both records.
-		if !slices.ContainsFunc(heir.Changes, func(held change) bool { return held.String() == c.String() }) {
-			heir.Changes = slices.Insert(heir.Changes, 0, *c)
-		}
-		if err := heir.save(r.Store); err != nil {
+	heir := r.heir(*c)
+	if heir == nil {
+		if err := r.undo(c); err != nil {
 			return err
 		}
-		r.result("kept for %s: %s", heir.Domain, *c)
-	} else {
-		if c.Pages != nil && c.Settled {
-			// Other domains may have added to the pool since; only this one's pages go.
-			now, err := s.pages(c.Pages.file())
-			if err != nil {
-				return err
-			}
-			c.Pages.Before, c.Pages.After = max(0, now-(c.Pages.After-c.Pages.Before)), now
-		}
-		c.Settled = false
-		if err := r.own.save(r.Store); err != nil {
-			return err
-		}
-		if err := c.undo(s); err != nil {
-			return fmt.Errorf("cannot undo the change of %s: %w\nit stays in the record, for --revert to try again", *c, err)
-		}
-		r.result("undid %s", *c)
+		r.own.Changes = r.own.Changes[:last]
+		return r.own.save(r.Store)
 	}
+	kept := *c
 	r.own.Changes = r.own.Changes[:last]
+	// A domain that needs a port's isolation does not keep its Direct Translated alive.
+	if acs := kept.ACS; acs != nil {
+		needed := heir.countsOn(r.host, acs.Port)
+		kept.ACS = acs.only(needed)
+		if kept.ACS.After != acs.After {
+			r.own.Changes = append(r.own.Changes, change{ACS: &acsChange{acs.Port, kept.ACS.After, acs.After}, Settled: true})
+		}
+	}
+	// A kill between the two saves leaves the change in both records.
+	if len(heir.Changes) == 0 || heir.Changes[0].String() != kept.String() {
+		heir.Changes = slices.Insert(heir.Changes, 0, kept)
+	}
+	if err := heir.save(r.Store); err != nil {
+		return err
+	}
+	r.result("kept for %s: %s", heir.Domain, kept)
 	return r.own.save(r.Store)
+}
+
+func (r *run) undo(c *change) error {
+	s := r.sysfs()
+	if c.Pages != nil && c.Settled {
+		// Other domains may have added to the pool since; only this one's pages go.
+		now, err := s.pages(c.Pages.file())
+		if err != nil {
+			return err
+		}
+		c.Pages.Before, c.Pages.After = max(0, now-(c.Pages.After-c.Pages.Before)), now
+	}
+	c.Settled = false
+	if err := r.own.save(r.Store); err != nil {
+		return err
+	}
+	if err := c.undo(s); err != nil {
+		return fmt.Errorf("cannot undo the change of %s: %w\nit stays in the record, for --revert to try again", *c, err)
+	}
+	r.result("undid %s", *c)
+	return nil
 }

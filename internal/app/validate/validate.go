@@ -136,9 +136,8 @@ func (t Target) hostFindings(ctx context.Context) finding.List {
 		return skips("a saved scan does not show the host as it is now",
 			finding.HostChanged, finding.HostATS, finding.HostACS, finding.LivePins, finding.LiveMemory)
 	}
-	passed := t.Domain.HostDevices(t.Host)
-	list := slices.Concat(layoutcheck.Unchanged(t.Host, t.Domain), hostcheck.ATS(t.Host, passed, true),
-		hostcheck.ACS(t.Host, passed, "'vmtopo prepare DOMAIN.xml --apply' sets it"))
+	list := slices.Concat(layoutcheck.Unchanged(t.Host, t.Domain), hostcheck.ATS(t.Host, t.Domain, true),
+		hostcheck.ACS(t.Host, t.Domain, "run 'vmtopo prepare DOMAIN.xml --apply'"))
 	process, err := readProcess(ctx, t.HostShell, t.UUID)
 	if err != nil {
 		return append(list, skips(err.Error(), finding.LivePins, finding.LiveMemory)...)

@@ -6,47 +6,73 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// ACS looks at each port between a NIC and its GPUs. remedy says how to set the bits.
-func ACS(h *hostscan.Host, devices []hostscan.Device, remedy string) finding.List {
-	check := finding.Check{ID: finding.HostACS, Noun: "port", Expected: "translated requests go straight to the GPU"}
-	name := topo.NamesOf(h)
-	for _, port := range topo.DirectPorts(h, devices) {
-		subject := fmt.Sprintf("port %s, above %s", port.Address, name.Full(port.NIC))
-		if reason, unread := topo.ConfigUnread(h, port.Device); unread {
+// ACS looks at each port above a passed device. byPrepare says how to run prepare for this guest.
+// No remedy is a setpci line: only prepare knows of other guests that share a port.
+func ACS(h *hostscan.Host, g *plan.Guest, byPrepare string) finding.List {
+	check := finding.Check{ID: finding.HostACS, Noun: "port", Expected: "isolation, and Direct Translated from each NIC to its GPUs"}
+	if g.Isolated() {
+		check.Expected = "isolation, without Direct Translated"
+	}
+	name, devices := topo.NamesOf(h), g.HostDevices(h)
+	for _, port := range topo.Ports(h, devices, g.Isolated()) {
+		subject := fmt.Sprintf("port %s, above %s", port.Address, name.Full(port.Serves))
+		if reason, unread := port.Unread(h); unread {
 			check.Skip(subject, reason)
 			continue
 		}
+		exposed := func() string { return name.List(topo.Addresses(port.Exposed(h, devices))) }
 		acs := port.Config.ACS
 		if acs == nil {
-			check.Pass(subject, "no ACS, so nothing is redirected")
+			// Linux vouches for many root ports that lack ACS, and iommu.group covers the rest.
+			if port.Isolated && port.Port == hostscan.DownstreamPort && exposed() != "" {
+				check.Warn(subject, "", "the port has no ACS, so the guest can reach "+exposed(), "none in software: move the cards to separate switches")
+			} else {
+				check.Pass(subject, "no ACS, so nothing is redirected")
+			}
 			continue
 		}
-		want, has := topo.TargetACS(*acs), fmt.Sprintf("ACS control %#02x (%s)", uint16(acs.Enabled), acs.Enabled)
+		want, has := port.Target(*acs), describeACS(acs.Enabled)
 		switch {
-		case acs.Enabled&hostscan.ACSTranslationBlocking != 0:
+		case port.Direct && acs.Enabled&hostscan.ACSTranslationBlocking != 0:
 			check.Fail(subject, "Translation Blocking off", has, "the kernel blocks translated requests under pci=noats and on external ports; remove that argument and reboot")
-		case acs.Supported&hostscan.ACSDirectTranslated == 0:
-			check.Warn(subject, "", "the port has no Direct Translated", "none in software: this NIC's traffic to its GPU goes through the CPU")
 		case acs.Enabled != want:
-			check.Fail(subject, fmt.Sprintf("ACS control %#02x (%s)", uint16(want), want), has,
-				fmt.Sprintf("%s; by hand, until the next boot: setpci -s %s ECAP_ACS+0x6.w=%#04x", remedy, port.Address, uint16(want)))
+			if want&^acs.Enabled&topo.IsolatingACS != 0 {
+				has += ", which lets requests bypass the IOMMU"
+			}
+			remedy := byPrepare
+			if port.Direct && want&hostscan.ACSDirectTranslated != 0 && exposed() != "" {
+				remedy = fmt.Sprintf("Direct Translated here exposes %s to the guest: if you trust it with them, %s, adding --allow-shared-switch; "+
+					"if not, first generate the domain with --isolate", exposed(), byPrepare)
+			}
+			check.Fail(subject, describeACS(want), has, remedy)
+		case port.Direct && acs.Supported&hostscan.ACSDirectTranslated == 0:
+			check.Warn(subject, "", "the port has no Direct Translated", "none in software: this NIC's traffic to its GPU goes through the CPU")
 		default:
-			check.Pass(subject, has)
+			check.Pass(subject, fmt.Sprintf("ACS control %#02x", uint16(acs.Enabled)))
 		}
 	}
 	return check.Findings()
 }
 
+func describeACS(control hostscan.ACSFlags) string {
+	return fmt.Sprintf("ACS control %#02x (%s)", uint16(control), control)
+}
+
 // ATS looks at each NIC. Linux may leave ATS off until vfio attaches the
 // device, so only under a running guest must it be on.
-func ATS(h *hostscan.Host, devices []hostscan.Device, running bool) finding.List {
+func ATS(h *hostscan.Host, g *plan.Guest, running bool) finding.List {
 	check := finding.Check{ID: finding.HostATS, Noun: "NIC", Expected: "the ATS capability"}
 	if running {
 		check.Expected = "ATS enabled"
 	}
+	if g.Isolated() {
+		check.Expected = "no need of ATS, since the guest is isolated"
+	}
+	devices := g.HostDevices(h)
 	name, near := topo.NamesOf(h), topo.Addresses(topo.DirectNICs(h, devices))
 	for _, nic := range topo.NICs(devices) {
 		subject, status := name.Full(nic.Address), finding.Fail
@@ -59,6 +85,8 @@ func ATS(h *hostscan.Host, devices []hostscan.Device, running bool) finding.List
 			reason, unread = topo.ConfigUnread(h, card)
 		}
 		switch {
+		case g.Isolated():
+			check.Pass(subject, "its traffic goes through the IOMMU")
 		case unread:
 			check.Skip(subject, reason)
 		case card.Config.ATS == nil && nic.PF != nil:

@@ -2,11 +2,14 @@ package hostcheck_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -19,31 +22,84 @@ func statuses(list finding.List) string {
 	return fmt.Sprint(s)
 }
 
+// passing returns a guest with these devices, or without any given, all of h's GPUs and NICs.
+func passing(h *hostscan.Host, isolate plan.Toggle, devices ...hostscan.Device) *plan.Guest {
+	if devices == nil {
+		devices = slices.Concat(topo.GPUs(h.Devices), topo.NICs(h.Devices))
+	}
+	g := &plan.Guest{Record: &plan.Record{}}
+	g.Record.Intent.Isolate = isolate
+	for _, d := range devices {
+		g.Devices = append(g.Devices, plan.Device{Host: d.Address})
+	}
+	return g
+}
+
 func TestACS(t *testing.T) {
-	h := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.NIC(1))).Host(t)
-	port := topo.DirectPorts(h, h.Devices)[0]
+	const rootPort, gpuPort, nicPort = 0, 1, 2
+	acs := func(supported, enabled hostscan.ACSFlags) *hostscan.Config {
+		return &hostscan.Config{ACS: &hostscan.ACS{Supported: supported, Enabled: enabled}}
+	}
 	for _, c := range []struct {
-		config *hostscan.Config
-		want   string
+		port             int
+		config           *hostscan.Config
+		direct, isolated finding.Status
 	}{
-		{&hostscan.Config{ACS: &hostscan.ACS{Supported: 0x5f, Enabled: 0x1d}}, "[fail]"},
-		{&hostscan.Config{ACS: &hostscan.ACS{Supported: 0x5f, Enabled: 0x5d}}, "[pass]"},
-		{&hostscan.Config{ACS: &hostscan.ACS{Supported: 0x5f, Enabled: 0x5f}}, "[fail]"},
-		{&hostscan.Config{ACS: &hostscan.ACS{Supported: 0x1f, Enabled: 0x1d}}, "[warn]"},
-		{&hostscan.Config{}, "[pass]"},
-		{&hostscan.Config{Unresponsive: true}, "[skip]"},
-		{nil, "[skip]"},
+		{nicPort, acs(0x5f, 0x1d), finding.Fail, finding.Pass},
+		{nicPort, acs(0x5f, 0x5d), finding.Pass, finding.Fail},
+		{nicPort, acs(0x5f, 0x5f), finding.Fail, finding.Fail},
+		{nicPort, acs(0x5f, 0x1f), finding.Fail, finding.Pass},
+		{nicPort, acs(0x1f, 0x1d), finding.Warn, finding.Pass},
+		{nicPort, acs(0x1f, 0x00), finding.Fail, finding.Fail},
+		{nicPort, &hostscan.Config{}, finding.Pass, finding.Warn},
+		{nicPort, &hostscan.Config{Unresponsive: true}, finding.Skip, finding.Skip},
+		{nicPort, nil, finding.Skip, finding.Skip},
+		{gpuPort, acs(0x5f, 0x00), finding.Fail, finding.Fail},
+		{gpuPort, acs(0x5f, 0x5d), finding.Pass, finding.Fail},
+		{rootPort, acs(0x1f, 0x11), finding.Fail, finding.Fail},
+		{rootPort, acs(0x0d, 0x0d), finding.Pass, finding.Pass},
 	} {
-		port.Config = c.config
-		if got := hostcheck.ACS(h, h.Devices, ""); statuses(got) != c.want {
-			t.Errorf("%+v gives %+v", c.config, got)
+		h := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.NIC(1), hosttest.NVSwitch())).Host(t)
+		ports := topo.Ports(h, passing(h, "").HostDevices(h), false)
+		for isolate, want := range map[plan.Toggle]finding.Status{"": c.direct, plan.On: c.isolated} {
+			ports[nicPort].Config = map[plan.Toggle]*hostscan.Config{"": acs(0x5f, 0x5d), plan.On: acs(0x5f, 0x1d)}[isolate]
+			ports[c.port].Config = c.config
+			got := hostcheck.ACS(h, passing(h, isolate), "")
+			others := len(got) - len(got.With(finding.Pass)) - len(got.With(want))
+			if len(got.With(want)) == 0 || others > 0 {
+				t.Errorf("port %d with %+v and isolation %q: want %s, got %+v", c.port, c.config, isolate, want, got)
+			}
 		}
+	}
+}
+
+func TestTheRemedyForAnExposingPortNamesBothWaysOut(t *testing.T) {
+	h := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.NIC(1), hosttest.NVSwitch())).Host(t)
+	remedy := hostcheck.ACS(h, passing(h, ""), hostcheck.ByPrepare).With(finding.Fail)[0].Remedy
+	if strings.Contains(remedy, "setpci") || !strings.Contains(remedy, "--allow-shared-switch") || !strings.Contains(remedy, "--isolate") {
+		t.Errorf("the remedy is %q", remedy)
+	}
+}
+
+func TestAChipsetPortWithAMisplacedRegisterIsSkipped(t *testing.T) {
+	h := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).Host(t)
+	h.Devices[0].ID, h.Devices[0].Config.ACS.Enabled = hostscan.ID{Vendor: 0x8086, Device: 0xa110}, 0
+	if got := hostcheck.ACS(h, passing(h, ""), ""); statuses(got) != "[skip]" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnIsolatedGuestNeedsNoATS(t *testing.T) {
+	h := hosttest.Server(t)
+	hosttest.Nth(h, hostscan.KindNIC, 0).Config.ATS = nil
+	if got := hostcheck.ATS(h, passing(h, plan.On), true); statuses(got) != "[pass]" {
+		t.Errorf("got %+v", got)
 	}
 }
 
 func TestATSMustBeOnOnlyUnderARunningGuest(t *testing.T) {
 	h := hosttest.Server(t)
-	if before, running := hostcheck.ATS(h, h.Devices, false), hostcheck.ATS(h, h.Devices, true); before.Failed() || len(running.With(finding.Fail)) != 4 {
+	if before, running := hostcheck.ATS(h, passing(h, ""), false), hostcheck.ATS(h, passing(h, ""), true); before.Failed() || len(running.With(finding.Fail)) != 4 {
 		t.Errorf("before the start %+v, and running %+v", before, running)
 	}
 }
@@ -54,7 +110,7 @@ func TestAVirtualFunctionNeedsATSOnItsParent(t *testing.T) {
 	vf.PF = &parent.Address
 	for ats, want := range map[*hostscan.ATS]string{nil: "[fail]", {}: "[fail]", {Enabled: true}: "[pass]"} {
 		parent.Config.ATS = ats
-		if got := hostcheck.ATS(h, []hostscan.Device{h.OfKind(hostscan.KindGPU)[0], *vf}, false); statuses(got) != want {
+		if got := hostcheck.ATS(h, passing(h, "", h.OfKind(hostscan.KindGPU)[0], *vf), false); statuses(got) != want {
 			t.Errorf("with %+v on the parent: %+v", ats, got)
 		}
 	}

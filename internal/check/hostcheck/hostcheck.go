@@ -39,7 +39,7 @@ func Run(h *hostscan.Host, g *plan.Guest, stack Stack) finding.List {
 	return slices.Concat(
 		c.listed(), changed, c.present(), c.iommu(), c.remapping(), c.kernelArgs(), c.groups(), c.backend(),
 		c.inUse(), c.holders(), c.drivers(), c.resets(), c.virtualFunctions(), c.guids(),
-		ATS(h, c.devices, c.running()), ACS(h, c.devices, ByPrepare),
+		ATS(h, g, c.running()), ACS(h, g, ByPrepare),
 		c.links(), c.readRequests(), c.relaxedOrdering(), c.fabric(), c.peerToPeer(),
 		c.memory(), c.hugepages(), c.hugepageMounts(), c.window(), c.addressWidth(),
 		c.daemonVersions(), c.firmwareVersion(), c.slowBoot(), c.clearing(),
@@ -56,7 +56,7 @@ func OfDomain(h *hostscan.Host, g *plan.Guest) finding.List {
 // arguments, firmware, and the hugetlbfs mount, which libvirt must restart to see.
 func BeyondPrepare(h *hostscan.Host, g *plan.Guest) finding.List {
 	c := newChecker(h, g, Stack{})
-	return slices.Concat(c.iommu(), c.remapping(), c.kernelArgs(), ATS(h, c.devices, false), c.hugepageMounts())
+	return slices.Concat(c.iommu(), c.remapping(), c.kernelArgs(), ATS(h, g, false), c.hugepageMounts())
 }
 
 // listed says so where the source may have left devices out, which no other check would notice.

@@ -45,44 +45,6 @@ func (c checker) links() finding.List {
 	return check.Findings()
 }
 
-// eachNIC calls judge with the PCI Express settings of each NIC. A virtual function follows its parent's.
-func (c checker) eachNIC(check *finding.Check, judge func(subject string, at hostscan.Address, e hostscan.Express)) finding.List {
-	for _, nic := range topo.NICs(c.devices) {
-		subject := c.name.Full(nic.Address)
-		nic = *topo.Card(c.host, &nic)
-		if reason, unread := topo.ConfigUnread(c.host, &nic); unread {
-			check.Skip(subject, reason)
-		} else if nic.Config.Express == nil {
-			check.Skip(subject, "it is not a PCI Express device")
-		} else {
-			judge(subject, nic.Address, *nic.Config.Express)
-		}
-	}
-	return check.Findings()
-}
-
-func (c checker) readRequests() finding.List {
-	check := finding.Check{ID: finding.NICReadRequest, Noun: "NIC", Expected: "MaxReadReq of 4 KiB"}
-	return c.eachNIC(&check, func(subject string, at hostscan.Address, e hostscan.Express) {
-		if has := "MaxReadReq is " + e.MaxReadRequest.String(); e.MaxReadRequest < 4*hostscan.KiB {
-			check.Warn(subject, "", has, fmt.Sprintf("setpci -s %s CAP_EXP+8.w=5000:7000", at))
-		} else {
-			check.Pass(subject, has)
-		}
-	})
-}
-
-func (c checker) relaxedOrdering() finding.List {
-	check := finding.Check{ID: finding.NICRelaxedOrdering, Noun: "NIC", Expected: "relaxed ordering, without which ACS sends completions through the CPU"}
-	return c.eachNIC(&check, func(subject string, at hostscan.Address, e hostscan.Express) {
-		if e.RelaxedOrdering {
-			check.Pass(subject, "it is on")
-		} else {
-			check.Warn(subject, "", "it is off", fmt.Sprintf("setpci -s %s CAP_EXP+8.w=0010:0010, unless dmesg says that the kernel turned it off for this root port", at))
-		}
-	})
-}
-
 // NVIDIAGPUs returns the physical GPUs among devices that NVLink may join.
 func NVIDIAGPUs(devices []hostscan.Device) []hostscan.Device {
 	return slices.DeleteFunc(topo.GPUs(devices), func(d hostscan.Device) bool { return d.ID.Vendor != hostscan.VendorNVIDIA || d.PF != nil })

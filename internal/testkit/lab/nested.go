@@ -24,6 +24,10 @@ const (
 	outerShare = "/lab/share"
 )
 
+// OuterHook is a libvirt hook in the outer VM that does nothing until a test overwrites it.
+// libvirtd looks for hooks only at its start.
+const OuterHook = "/etc/libvirt/hooks/qemu.d/test"
+
 //go:embed nested_outer.sh
 var outerInit []byte
 
@@ -73,6 +77,7 @@ func outerInitramfs(t testing.TB, k Kernel) *Initramfs {
 	root.AddModules(k, "virtio_pci", "virtio_net", "9pnet_virtio", "9p", "overlay", "vfio-pci", "vfio_iommu_type1")
 	root.AddFile("/etc/libvirt/libvirtd.conf", []byte(daemonConf), 0o644)
 	root.AddFile("/etc/libvirt/qemu.conf", []byte(systemQEMUConf), 0o644)
+	root.AddFile(OuterHook, []byte("#!/bin/sh\n"), 0o755)
 	return root
 }
 

@@ -1,5 +1,5 @@
 // Package bootunit writes the systemd unit that runs prepare at every boot, and
-// the libvirt hook that holds the guest back when it fails.
+// the libvirt hook that holds the guest back while the host is not ready.
 package bootunit
 
 import (

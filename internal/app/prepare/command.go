@@ -1,0 +1,150 @@
+package prepare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/access/shell"
+	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/app/prepare/bootunit"
+	"github.com/vmtopo/vmtopo/internal/app/prepare/holders"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
+)
+
+// Request is one use of the command. With none of Apply, Revert and Verify it is a preview.
+type Request struct {
+	Options
+	Domain                string // a path; empty for the domain that Plan gives
+	Plan                  planning.Request
+	Apply, Revert, Verify bool
+	OutDir                string // for the boot unit and its hook
+
+	// Remaining shows the findings that only the operator can fix.
+	Remaining func(finding.List) error
+}
+
+var thisMachine = Machine{
+	Kernel: Live{Root: "/", StateDir: StateDir, Limit: 2 * time.Minute, Grace: 5 * time.Second},
+	Store:  Dir(StateDir),
+}
+
+// Run carries out a request on this machine, or on the saved scan that it names.
+func Run(ctx context.Context, req Request) error {
+	if req.Revert && (req.Apply || req.OutDir != "") {
+		return exit.Inputf("--revert goes with neither --apply nor --out-dir; give one")
+	}
+	if req.Verify && (req.Apply || req.Revert || req.OutDir != "") {
+		return exit.Inputf("--verify goes with none of --apply, --revert and --out-dir; give one")
+	}
+	// Beside a domain, --isolate plans nothing. It says how the domain must have been planned.
+	mustBeIsolated := req.Domain != "" && slices.Equal(req.Plan.Flags["isolate"], []string{"true"})
+	if mustBeIsolated {
+		req.Plan.Flags = maps.Clone(req.Plan.Flags)
+		delete(req.Plan.Flags, "isolate")
+	}
+	if req.Revert {
+		return req.revert(ctx)
+	}
+	in, domain, err := planning.OpenDomain(ctx, req.Domain, req.Plan)
+	if err != nil {
+		return err
+	}
+	if mustBeIsolated && !domain.Isolated() {
+		return req.notIsolated(domain.Name, in.From)
+	}
+	if req.Verify {
+		return req.verify(in, domain.Guest)
+	}
+	outcome := req.applyOrPreview(ctx, in, domain.Guest)
+	if err := req.Remaining(hostcheck.BeyondPrepare(in.Host, domain.Guest)); err != nil {
+		return err
+	}
+	if outcome != nil || req.OutDir == "" {
+		return outcome
+	}
+	return req.writeBootUnit(in.Host, domain)
+}
+
+func (req Request) notIsolated(name, from string) error {
+	path := shell.Quote(req.Domain)
+	if req.Domain == "-" {
+		path = "DOMAIN.xml"
+	}
+	command := fmt.Sprintf("vmtopo generate --base %s --isolate -o %[1]s", path)
+	if from != "" {
+		command += " --from " + shell.Quote(from)
+	}
+	return exit.Inputf("%s was not planned with --isolate, and check and the hook go by what the domain says; first run:\n  %s", name, command)
+}
+
+func (req Request) revert(ctx context.Context) error {
+	name, from, err := planning.Identify(req.Domain, req.Plan)
+	if err != nil {
+		return err
+	}
+	if err := mayChange(from); err != nil {
+		return err
+	}
+	return thisMachine.Revert(ctx, name, req.Options)
+}
+
+func (req Request) verify(in *planning.Inputs, g *plan.Guest) error {
+	if in.From != "" {
+		return Verify(in.Host, g, nil, req.Options)
+	}
+	return Verify(in.Host, g, new(holders.Read(thisMachine.Kernel.Tree())), req.Options)
+}
+
+func (req Request) applyOrPreview(ctx context.Context, in *planning.Inputs, g *plan.Guest) error {
+	switch {
+	case req.Apply:
+		if err := mayChange(in.From); err != nil {
+			return err
+		}
+		return thisMachine.Apply(ctx, g, req.Options)
+	case in.From != "":
+		return Preview(in.Host, g, nil, req.Options)
+	}
+	return Preview(in.Host, g, &thisMachine, req.Options)
+}
+
+func mayChange(from string) error {
+	if from != "" {
+		return exit.Inputf("only this machine can be changed, and --from names another; run prepare on that host")
+	}
+	if os.Geteuid() != 0 {
+		return errors.New("changing the host takes root")
+	}
+	return nil
+}
+
+func (req Request) writeBootUnit(h *hostscan.Host, domain *libvirt.Domain) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	boot := bootunit.Boot{
+		Name: domain.Name, DomainXML: domain.XML, Program: program,
+		Fingerprint: plan.Fingerprint(h, domain.Addresses()), AllowSharedSwitch: req.AllowSharedSwitch,
+	}
+	files, err := boot.Files()
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.WriteAll(req.OutDir, files); err != nil {
+		return err
+	}
+	fmt.Fprintf(req.Notes, "To ready the host at every boot, run as root:\n\n%s", boot.InstallCommands(req.OutDir))
+	return nil
+}

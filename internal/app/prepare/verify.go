@@ -1,0 +1,59 @@
+package prepare
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/app/prepare/holders"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Verify fails if starting the guest now would be unsafe, would lose its direct path, or would hang libvirt.
+// What libvirt reports well by itself, such as a lack of hugepages, is left to it.
+//
+// It trusts no record: Linux does not restore ACS control after a switch's reset, and other software
+// clears it. It takes no lock and asks no daemon, so a libvirt hook can run it. table is nil for a saved scan.
+func Verify(h *hostscan.Host, g *plan.Guest, table *holders.Table, opts Options) error {
+	p := newPlanner(h, g, opts, table, nil)
+	if p.sameHardware() {
+		p.verifyACS()
+		for _, d := range p.devices {
+			if !topo.OnVFIO(d) {
+				p.checkHolders(d) // libvirt is about to unbind it
+			}
+		}
+	}
+	if len(p.Problems) > 0 {
+		return exit.Failedf("the host is not ready for %s:\n%w", g.Name, p.Err())
+	}
+	opts.result("%s: may start", g.Name)
+	return nil
+}
+
+func (p *planner) verifyACS() {
+	var wrong []string
+	for _, port := range topo.Ports(p.host, p.devices, p.guest.Isolated()) {
+		reason, unread := port.Unread(p.host)
+		switch {
+		case port.MisplacesACS():
+		case unread:
+			p.Problemf("whether its devices are isolated is not known: %s", reason)
+		case port.Config.ACS != nil && port.Target(*port.Config.ACS) != port.Config.ACS.Enabled:
+			acs := *port.Config.ACS
+			wrong = append(wrong, fmt.Sprintf("port %s has %#02x and needs %#02x", port.Address, uint16(acs.Enabled), uint16(port.Target(acs))))
+		}
+	}
+	if len(wrong) == 0 {
+		return
+	}
+	// libvirt passes on only the first kilobyte of what a hook says.
+	const shown = 4
+	if len(wrong) > shown {
+		wrong = append(wrong[:shown], fmt.Sprintf("and %d more", len(wrong)-shown))
+	}
+	p.Problemf("ACS control is wrong, as after a switch's reset or a service that turns ACS off: %s; run 'vmtopo prepare --apply' with this domain",
+		strings.Join(wrong, ", "))
+}
