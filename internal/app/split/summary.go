@@ -63,8 +63,11 @@ func Summary(h *hostscan.Host, guests []Guest) string {
 	if len(deprived) > 0 {
 		fmt.Fprintf(&b, "\nWithout their nearest NIC: %s.\nGuests can share a NIC once it has SR-IOV virtual functions.\n", name.List(deprived))
 	}
+	if steps.Len() == 0 && len(guests) > 1 && len(h.OfKind(hostscan.KindFabric)) > 0 {
+		b.WriteString("\nWithout a partition, a guest's NVIDIA driver needs NVreg_NvLinkDisable=1, or CUDA fails with error 802.\n")
+	}
 	if steps.Len() > 0 {
-		fmt.Fprintf(&b, "\nWith Fabric Manager in FABRIC_MODE=1 on the host, activate each guest's partition before it starts:\n%s", &steps)
+		fmt.Fprintf(&b, "\nWith Fabric Manager in FABRIC_MODE=1 on the host, activate each guest's partition before it starts,\nand again after each boot of the host:\n%s", &steps)
 	}
 	return b.String()
 }

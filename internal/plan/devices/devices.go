@@ -180,7 +180,8 @@ func (c *chooser) takeFabric() {
 	case slices.ContainsFunc(fabric, func(d hostscan.Device) bool { return c.chosen[d.Address] }):
 		c.Problemf("the NVSwitches serve all %d GPUs, and only %d are chosen; choose them all, or leave the switches on the host with --exclude fabric", len(gpus), len(taken))
 	default:
-		c.Notef("the NVSwitches stay on the host, since %d of %d GPUs are chosen; for NVLink these must form one Fabric Manager partition, activated before the guest starts", len(taken), len(gpus))
+		c.Notef("the NVSwitches stay on the host, since %d of %d GPUs are chosen; for NVLink these must form one Fabric Manager partition, "+
+			"activated after each boot of the host; without one the guest needs NVreg_NvLinkDisable=1, or CUDA fails with error 802", len(taken), len(gpus))
 	}
 }
 
