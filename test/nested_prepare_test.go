@@ -61,8 +61,6 @@ func (n nested) prepareAndRevert(t *testing.T) {
 
 	n.Expect(t, 0, "vmtopo define --start lone.xml")
 	n.says(t, 0, "lspci -nvvv -s "+lab.OuterLoneNIC+" | grep ATSCtl", "Enable+")
-	probe, _ := n.Expect(t, 0, "cat /run/vmtopo/prepare/lone.json; lspci -nvvv -s "+lab.OuterLoneNIC+" | grep -E 'RlxdOrd|MaxReadReq'")
-	t.Log(probe)
 	n.says(t, 0, apply, "nothing to change")
 	n.says(t, 1, "vmtopo prepare inner.xml --apply", "held by the running guest lone")
 	n.says(t, 1, "vmtopo prepare lone.xml --revert", "lone is running")

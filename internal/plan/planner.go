@@ -81,13 +81,13 @@ func New(h *hostscan.Host, spec Spec, base Base, log *remark.Log) *Guest {
 	}
 	p.plugDevices(tree)
 	p.writeFiles(mode)
-	if g.Isolated() {
-		p.Notef("%s", topo.IsolationCost)
-	}
 	if log.Err() != nil {
 		return nil
 	}
 	g.Record.Intent = p.intent
+	if g.Isolated() {
+		p.Notef("%s", topo.IsolationCost)
+	}
 	return g
 }
 
