@@ -118,9 +118,12 @@ func (l Live) call(child *exec.Cmd, what string) error {
 		return nil
 	case <-time.After(l.Limit):
 	}
-	_ = child.Process.Kill() // it may have just ended
+	_ = child.Process.Kill()
 	select {
-	case <-ended:
+	case err := <-ended:
+		if err == nil {
+			return nil // it finished just before the kill
+		}
 		return fmt.Errorf("%s: %w (%s)", what, ErrTimedOut, l.Limit)
 	case <-time.After(l.Grace):
 		return fmt.Errorf("gave up after %s on process %d, %s: %w", l.Limit, child.Process.Pid, what, ErrStuck)
