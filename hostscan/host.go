@@ -55,6 +55,9 @@ type Kernel struct {
 	InterruptRemapping *bool    `json:"interrupt_remapping,omitempty"`
 	HugepageMounts     []Size   `json:"hugepage_mounts,omitzero"` // page sizes that have a hugetlbfs mount
 	IsolatedCPUs       []CPU    `json:"isolated_cpus,omitempty"`  // /sys/devices/system/cpu/isolated
+	// NVIDIAModeset is set where nvidia-drm is seen to have modeset=1. Only root can see that.
+	NVIDIAModeset bool   `json:"nvidia_modeset,omitempty"`
+	NVIDIADriver  string `json:"nvidia_driver,omitempty"` // /sys/module/nvidia/version
 }
 
 // NodeID is the kernel's number for a NUMA node. The numbers may have gaps.

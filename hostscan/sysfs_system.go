@@ -54,6 +54,9 @@ func (r sysfsReader) kernel() {
 	}
 	k := &Kernel{Args: []string{}, HugepageMounts: r.hugepageMounts()}
 	k.Release, _ = r.Text("proc/sys/kernel/osrelease")
+	modeset, _ := r.Text("sys/module/nvidia_drm/parameters/modeset")
+	k.NVIDIAModeset = modeset == "Y"
+	k.NVIDIADriver, _ = r.Text("sys/module/nvidia/version")
 	isolated, _ := r.Text(cpuDir + "/isolated")
 	k.IsolatedCPUs, _ = idset.ParseList[CPU](isolated) // some kernels print "(null)" for none
 	for arg := range strings.FieldsSeq(cmdline) {

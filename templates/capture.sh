@@ -139,7 +139,7 @@ files 16777217 $pci/*/infiniband/*/node_guid \
 	$cpu/cpu*/online $cpu/cpu*/topology/thread_siblings_list $cpu/cpu*/topology/physical_package_id \
 	$block/*/dev $block/*/dm/name run/udev/data/b* sys/devices/virtual/dmi/id/product_name \
 	proc/cmdline proc/meminfo proc/swaps proc/mounts proc/self/mountinfo proc/sys/kernel/arch proc/sys/kernel/osrelease \
-	sys/devices/virtual/iommu/*/intel-iommu/cap \
+	sys/devices/virtual/iommu/*/intel-iommu/cap sys/module/nvidia_drm/parameters/modeset sys/module/nvidia/version \
 	proc/net/route proc/net/ipv6_route proc/net/if_inet6
 
 title @end

@@ -23,10 +23,20 @@ func (d document) windowArg() *node {
 	return nil
 }
 
-func (d document) window() hostscan.Size {
+func (d document) windowText() string {
 	_, value, _ := strings.Cut(d.windowArg().Attr("value"), "string=")
 	value, _, _ = strings.Cut(value, ",")
-	return hostscan.Size(number(value)) * hostscan.MiB
+	return value
+}
+
+func (d document) window() hostscan.Size { return hostscan.Size(number(d.windowText())) * hostscan.MiB }
+
+// badWindow returns a setting that gives no size, and is not a plain zero.
+func (d document) badWindow() string {
+	if d.window() > 0 || strings.Trim(d.windowText(), "0") == "" {
+		return ""
+	}
+	return d.windowText()
 }
 
 func (d document) writeWindow(size hostscan.Size) {

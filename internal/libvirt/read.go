@@ -40,7 +40,7 @@ func (d document) guest() (*plan.Guest, error) {
 	g := &plan.Guest{
 		Name: d.Find("name").Value(), Arch: osType.Attr("arch"), Machine: osType.Attr("machine"), Emulated: d.Attr("type") == "qemu",
 		UEFI:  d.Find("os").Attr("firmware") == "efi" || d.Find("os", "loader").Attr("type") == "pflash",
-		IOMMU: d.Find("devices", "iommu") != nil, Overrides: d.Find(qemu+"override") != nil, Window: d.window(),
+		IOMMU: d.Find("devices", "iommu") != nil, Overrides: d.Find(qemu+"override") != nil, Window: d.window(), BadWindow: d.badWindow(),
 		NCCLFile: d.carried(nccl.DefaultTopologyPath), EnvFile: d.carried(guestenv.Path),
 	}
 	pciErr := d.readPCI(g)
@@ -89,6 +89,11 @@ func readCPU(dom *libvirtxml.Domain, g *plan.Guest) {
 	inheritPins(dom.VCPU, g)
 	if tune.EmulatorPin != nil {
 		g.Housekeeping, _ = idset.ParseList[hostscan.CPU](tune.EmulatorPin.CPUSet)
+	}
+	for _, pin := range tune.IOThreadPin {
+		cpus, _ := idset.ParseList[hostscan.CPU](pin.CPUSet)
+		cpus = slices.DeleteFunc(cpus, func(cpu hostscan.CPU) bool { return slices.Contains(g.Housekeeping, cpu) })
+		g.IOThreadCPUs = append(g.IOThreadCPUs, cpus...)
 	}
 }
 

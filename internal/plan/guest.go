@@ -24,6 +24,9 @@ type Guest struct {
 	Emulated bool // it runs without KVM
 
 	cells.Layout
+	// IOThreadCPUs holds the host CPUs outside Housekeeping that an I/O thread is pinned to.
+	IOThreadCPUs []hostscan.CPU
+
 	NoCells bool // the domain declares none, and Cells holds the one node that its guest sees
 	CPU     CPU
 	Backing Backing
@@ -32,6 +35,7 @@ type Guest struct {
 	Controllers []pcie.Controller
 	Devices     []Device      // in host address order
 	Window      hostscan.Size // the 64-bit window that it asks of the firmware; 0 for none
+	BadWindow   string        // what it asks for, where that is no number
 	// Guessed is set where a domain left PCI addresses to libvirt, whose choice is predicted.
 	Guessed bool
 	// Overrides is set where QEMU properties are set behind libvirt's back.

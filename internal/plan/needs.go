@@ -120,7 +120,8 @@ func (g *Guest) BARsKnown(h *hostscan.Host) bool {
 // Requirements lists the releases of QEMU and of the firmware that the guest needs on h.
 func (g *Guest) Requirements(h *hostscan.Host) (qemu, firmware []platform.Requirement) {
 	passed := g.HostDevices(h)
-	demand := platform.Demand{VCPUs: g.CPU.Count, Memory: g.Memory(), Atomics: topo.UsesROCm(passed)}
+	atomics := slices.ContainsFunc(topo.ComputeGPUs(passed), topo.IsAMDGPU)
+	demand := platform.Demand{VCPUs: g.CPU.Count, Memory: g.Memory(), Atomics: atomics}
 	if g.Window == 0 && g.BARsKnown(h) {
 		demand.UnaskedWindow, _ = BARSpace(passed, 0)
 	}

@@ -32,6 +32,8 @@ type Port struct {
 	Direct bool
 	// Isolated is set where the guest must have no Direct Translated. Such a port is never Direct.
 	Isolated bool
+	// Stray is set where Direct Translated is on and exposes devices of others, though no guest can need it.
+	Stray bool
 }
 
 // Ports returns, in address order, every port above the devices that has ACS or could have it.
@@ -50,6 +52,7 @@ func Ports(h *hostscan.Host, devices []hostscan.Device, isolated bool) []Port {
 				if nic, isDirect := direct[bridge]; isDirect {
 					port.Serves, port.Direct = nic, true
 				}
+				port.Stray = port.ExposesNeedlessly(h, devices) && !port.aboveOthersNIC(h, devices)
 				ports = append(ports, port)
 			}
 		}
@@ -96,7 +99,7 @@ func (p Port) Wants() hostscan.ACSFlags {
 // no need of either way stay as they are, since another guest may.
 func (p Port) Target(acs hostscan.ACS) hostscan.ACSFlags {
 	target := acs.Enabled | p.Wants()&acs.Supported
-	if p.Isolated {
+	if p.Isolated || p.Stray {
 		target &^= hostscan.ACSDirectTranslated
 	}
 	return target
@@ -133,6 +136,28 @@ func (p Port) Exposed(h *hostscan.Host, own []hostscan.Device) []hostscan.Device
 		ours := slices.ContainsFunc(own, func(o hostscan.Device) bool { return o.Address == d.Address || SameGroup(o, d) })
 		return !ours && d.Kind() != hostscan.KindBridge && slices.ContainsFunc(h.Bridges(d.Address), beside)
 	})
+}
+
+// ExposesNeedlessly reports whether Direct Translated, which this guest does not need here, is on and exposes devices of others.
+func (p Port) ExposesNeedlessly(h *hostscan.Host, own []hostscan.Device) bool {
+	on := p.Config != nil && p.Config.ACS != nil && p.Config.ACS.Enabled&hostscan.ACSDirectTranslated != 0
+	return on && !p.Direct && len(p.Exposed(h, own)) > 0
+}
+
+// aboveOthersNIC reports whether another guest may need Direct Translated on the port.
+func (p Port) aboveOthersNIC(h *hostscan.Host, own []hostscan.Device) bool {
+	return slices.ContainsFunc(NICs(p.Exposed(h, own)), func(nic hostscan.Device) bool {
+		return slices.Contains(h.Bridges(nic.Address), p.Device)
+	})
+}
+
+// Leaks lists the devices of others that an isolated guest reaches because this switch port has no ACS.
+// Root ports are left to the IOMMU groups, since Linux vouches for many that lack it.
+func (p Port) Leaks(h *hostscan.Host, own []hostscan.Device) []hostscan.Device {
+	if !p.Isolated || p.Port != hostscan.DownstreamPort || p.Config == nil || p.Config.ACS != nil {
+		return nil
+	}
+	return p.Exposed(h, own)
 }
 
 // Describe says what a device is, and what it is to the host, for someone who must decide on its exposure.

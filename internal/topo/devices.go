@@ -51,6 +51,11 @@ func SameGroup(a, b hostscan.Device) bool {
 // PCI domains from 10000. Such a function does DMA under the controller's address, and vanishes when that is unbound.
 func BehindVMD(d hostscan.Device) bool { return d.Address.Domain > 0xffff && !d.Address.MadeUp() }
 
+// IsVMDOf reports whether controller is the VMD controller of d, which lies behind one.
+func IsVMDOf(controller, d hostscan.Device) bool {
+	return SameGroup(controller, d) && !BehindVMD(controller) && controller.Kind() == hostscan.KindOther
+}
+
 // OnVFIO reports whether d is bound to vfio-pci or one of its variants, such as mlx5_vfio_pci.
 func OnVFIO(d hostscan.Device) bool { return strings.Contains(d.Driver, "vfio") }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/version"
 )
 
 // computeSet is how many GPUs of one model make a server's set, in which the boot display is the firmware's accident.
@@ -54,3 +55,16 @@ func LacksLargeBAR(d hostscan.Device) bool {
 
 // BARsKnown reports whether the sizes of all d's BARs are known.
 func BARsKnown(d hostscan.Device) bool { return d.BARs != nil && !LacksLargeBAR(d) }
+
+// What ModesetHolds means for a GPU, and the way out.
+const (
+	HeldByModeset  = "held by nvidia-drm, which with modeset=1 never lets go of a GPU before driver 580.105"
+	ReleaseModeset = "stop any display manager and run 'modprobe -r nvidia_drm', or boot with the kernel argument nvidia-drm.modeset=0"
+)
+
+// ModesetHolds reports whether nvidia-drm keeps a reference to every GPU, with no file open, that
+// NVIDIA's driver of that release would wait for without end.
+func ModesetHolds(modeset bool, release string) bool {
+	driver, _ := version.Leading(release)
+	return modeset && !driver.AtLeast(580, 105)
+}

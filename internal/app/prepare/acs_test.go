@@ -120,3 +120,28 @@ func TestVerifyGoesByTheLiveState(t *testing.T) {
 	port.Config = nil
 	says(t, prepare.Verify(h, g, nil, quiet), "is not known")
 }
+
+func TestDirectTranslatedThatNoGuestCanNeedIsCleared(t *testing.T) {
+	k := sharedSwitch(t, 0x5d)
+	g, before := k.tenant(t, "a", "gpu0", false), k.state()
+	says(t, prepare.Verify(k.scan(t), g, nil, quiet), "has 0x5d and needs 0x1d")
+	ok(t, k.machine().Apply(t.Context(), g, quiet))
+	k.wantACS(t, "5d 1d 5d 5d 5d 5d") // the root port is above NICs that another guest may have
+	ok(t, k.machine().Revert(t.Context(), "a", quiet))
+	same(t, "after the revert", before, k.state())
+}
+
+func TestAPortWithoutACSCannotIsolate(t *testing.T) {
+	k := sharedSwitch(t, 0x1d)
+	g, h := k.tenant(t, "a", "gpu0", true), k.scan(t)
+	h.Device(*hosttest.Nth(h, hostscan.KindGPU, 0).Parent).Config.ACS = nil
+	says(t, prepare.Preview(h, g, nil, quiet), "cannot be isolated", "GPU1 (0000:04:00.0)")
+	says(t, prepare.Verify(h, g, nil, quiet), "cannot be isolated")
+}
+
+func TestTheBootArgumentsListEveryNode(t *testing.T) {
+	k := newFake(t, hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t))
+	k.maxPages = 1
+	g := k.domain(t, generator.Spec{Memory: 8 * hostscan.GiB})
+	says(t, k.machine().Apply(t.Context(), g, quiet), "hugepagesz=1024M hugepages=0:4,1:4\n")
+}

@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -25,6 +26,8 @@ type pool struct {
 }
 
 func (p pool) file() string { return hostcheck.PoolFile(p.Node, p.PageSize) }
+
+var errFewPages = errors.New("memory is in use or fragmented")
 
 type pagesChange struct {
 	pool
@@ -124,8 +127,7 @@ func (c change) apply(s sysfs) error {
 	}
 	got, err := s.setPages(c.Pages.file(), c.Pages.After)
 	if err == nil && got < c.Pages.After {
-		err = fmt.Errorf("the kernel found only %d, since memory is in use or fragmented; reserve them at boot, with the unit of --out-dir or the argument hugepagesz=%dM hugepages=%d:%d",
-			got, c.Pages.PageSize/hostscan.MiB, c.Pages.Node, c.Pages.After)
+		err = fmt.Errorf("the kernel found only %d, since %w", got, errFewPages)
 	}
 	return err
 }

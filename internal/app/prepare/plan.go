@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func planChanges(h *hostscan.Host, g *plan.Guest, opts Options, table *holders.T
 	p.planPages()
 	p.planACS()
 	p.planDrivers()
-	if g.Isolated() {
+	if g.Isolated() && len(p.Problems) == 0 {
 		p.Notef("%s", topo.IsolationCost)
 	}
 	return p
@@ -108,6 +109,28 @@ func (p *planner) planPages() {
 	}
 }
 
+// bootArguments reserves the guest's pools of one page size. Linux takes one list for each size, and ignores a second.
+func (p *planner) bootArguments(size hostscan.Size) string {
+	var counts []string
+	for _, c := range p.wanted.Claims {
+		if c.PageSize == size {
+			counts = append(counts, fmt.Sprintf("%d:%d", c.Node, max(c.Count, p.poolTarget(c.pool))))
+		}
+	}
+	return fmt.Sprintf("hugepagesz=%dM hugepages=%s", size/hostscan.MiB, strings.Join(counts, ","))
+}
+
+// poolTarget is the number of pages in a pool once the changes are made.
+func (p *planner) poolTarget(at pool) int {
+	for _, c := range p.wanted.Changes {
+		if c.Pages != nil && c.Pages.pool == at {
+			return c.Pages.After
+		}
+	}
+	has, _ := topo.Pool(p.host.Node(at.Node), at.PageSize)
+	return has.Total
+}
+
 // promised counts the pages that must be free. A domain that shares a device
 // with this one never runs beside it, and can use the same pages.
 func (p *planner) promised(at pool, own int) int {
@@ -134,6 +157,7 @@ func (p *planner) planACS() {
 		}
 		acs := port.Config.ACS
 		if acs == nil {
+			p.checkLeak(port)
 			continue
 		}
 		if target := port.Target(*acs); target != acs.Enabled {
@@ -153,6 +177,23 @@ func (p *planner) planACS() {
 	}
 }
 
+// checkLeak refuses to call a guest isolated below a port that cannot isolate it.
+func (p *planner) checkLeak(port topo.Port) {
+	if others := port.Leaks(p.host, p.devices); len(others) > 0 {
+		p.Problemf("%s cannot be isolated: port %s has no ACS, which no setting makes up for; move the cards to separate switches, or pass these too:%s",
+			p.guest.Name, port.Address, p.describe(others))
+	}
+}
+
+// describe gives each device a line of its own.
+func (p *planner) describe(devices []hostscan.Device) string {
+	var list strings.Builder
+	for _, d := range devices {
+		list.WriteString("\n  " + termtext.Line(topo.Describe(p.host, d)))
+	}
+	return list.String()
+}
+
 // checkSharers refuses a port on which one prepared domain needs Direct Translated and another forbids it.
 func (p *planner) checkSharers(port topo.Port) {
 	for _, name := range slices.Sorted(maps.Keys(p.records)) {
@@ -163,6 +204,10 @@ func (p *planner) checkSharers(port topo.Port) {
 		revert := "plan both with --isolate or both without, or run: " + revertCommand(name)
 		if port.Isolated && !other.Isolated {
 			p.Problemf("%s cannot be isolated: the prepared domain %s needs Direct Translated on port %s; %s", p.guest.Name, name, port.Address, revert)
+		}
+		if port.Stray && !other.Isolated {
+			p.Problemf("Direct Translated on port %s would let %s reach devices of others, and the prepared domain %s needs it; run: %s",
+				port.Address, p.guest.Name, name, revertCommand(name))
 		}
 		if port.Direct && other.Isolated {
 			p.Problemf("Direct Translated on port %s would end the isolation of the prepared domain %s; %s", port.Address, name, revert)
@@ -177,12 +222,8 @@ func (p *planner) checkExposure(port topo.Port) bool {
 	if len(others) == 0 || p.opts.AllowSharedSwitch {
 		return false
 	}
-	var list strings.Builder
-	for _, d := range others {
-		list.WriteString("\n  " + termtext.Line(topo.Describe(p.host, d)))
-	}
 	p.Problemf("Direct Translated on port %s would let %s reach, past the IOMMU, devices that are not this guest's:%s",
-		port.Address, p.name.Full(port.Serves), &list)
+		port.Address, p.name.Full(port.Serves), p.describe(others))
 	return true
 }
 
@@ -244,6 +285,9 @@ func (p *planner) checkHolders(d hostscan.Device) {
 // checkTaking looks for what the host would lose with d's driver.
 func (p *planner) checkTaking(d hostscan.Device) {
 	name := p.name.Full(d.Address)
+	if topo.BehindVMD(d) {
+		p.Problemf("%s lies behind a VMD controller; turn VMD off in the firmware, or pass the controller in its place", name)
+	}
 	if uses := topo.DescribeUses(p.host, d); uses != "" && !p.guest.Forced(d.Address) {
 		p.Problemf("the host depends on %s: %s; move that elsewhere, or generate with --exclude %s or --force-device %[3]s", name, uses, d.Address)
 	}

@@ -139,6 +139,9 @@ func (m Machine) Apply(ctx context.Context, g *plan.Guest, opts Options) error {
 		if err == nil {
 			err = r.make(c)
 		}
+		if errors.Is(err, errFewPages) {
+			err = fmt.Errorf("%w; reserve them at boot, with the unit of --out-dir or, from Linux 5.16, the arguments %s", err, p.bootArguments(c.Pages.PageSize))
+		}
 		if err != nil {
 			return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; once the cause is gone, finish it with --apply, or undo it with: %s",
 				c, err, revertCommand(g.Name))

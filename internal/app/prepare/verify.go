@@ -41,7 +41,9 @@ func (p *planner) verifyACS() {
 		case port.MisplacesACS():
 		case unread:
 			p.Problemf("whether its devices are isolated is not known: %s", reason)
-		case port.Config.ACS != nil && port.Target(*port.Config.ACS) != port.Config.ACS.Enabled:
+		case port.Config.ACS == nil:
+			p.checkLeak(port)
+		case port.Target(*port.Config.ACS) != port.Config.ACS.Enabled:
 			acs := *port.Config.ACS
 			wrong = append(wrong, fmt.Sprintf("port %s has %#02x and needs %#02x", port.Address, uint16(acs.Enabled), uint16(port.Target(acs))))
 		}

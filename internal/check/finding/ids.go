@@ -17,6 +17,7 @@ const (
 	CellLayout    ID = "cell.layout"
 	CellMemory    ID = "cell.memory"
 	CellPins      ID = "cell.pins"
+	CellCaches    ID = "cell.caches"
 	LivePins      ID = "live.pins"
 	LiveMemory    ID = "live.memory"
 	HostChanged   ID = "host.changed"

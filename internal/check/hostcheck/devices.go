@@ -29,6 +29,26 @@ func (c checker) present() finding.List {
 	return check.Findings()
 }
 
+// bars finds what the host found no address for. VFIO cannot map such a BAR, whatever the guest's window.
+func (c checker) bars() finding.List {
+	const remedy = "turn on Above 4G Decoding in the host's firmware, and enlarge its high MMIO range; or boot the host with pci=realloc"
+	check := finding.Check{ID: finding.DeviceBARs, Noun: "device", Expected: "every memory BAR assigned on the host"}
+	for _, d := range c.devices {
+		i := slices.IndexFunc(d.BARs, func(bar hostscan.BAR) bool { return bar.Unassigned && !bar.IO })
+		switch subject := c.name.Full(d.Address); {
+		case d.BARs == nil:
+			check.Skip(subject, "the source does not list BARs")
+		case i >= 0:
+			check.Fail(subject, "", fmt.Sprintf("the host found no room for BAR %d, of %s", d.BARs[i].Index, d.BARs[i].Size), remedy)
+		case topo.LacksLargeBAR(d):
+			check.Fail(subject, "", "the BAR that maps its memory is missing, as when the host finds no room for it", remedy)
+		default:
+			check.Pass(subject, "assigned")
+		}
+	}
+	return check.Findings()
+}
+
 func (c checker) inUse() finding.List {
 	check := finding.Check{ID: finding.DeviceInUse, Noun: "device", Expected: "nothing on the host depends on it"}
 	for _, d := range c.devices {
@@ -87,6 +107,8 @@ func (c checker) drivers() finding.List {
 			check.Skip(subject, c.why(hostscan.FactDrivers))
 		case topo.OnVFIO(d):
 			check.Pass(subject, d.Driver)
+		case d.Driver == "nvidia" && c.modesetHolds():
+			check.Fail(subject, "", has+", and it is "+topo.HeldByModeset, topo.ReleaseModeset+"; then "+ByPrepare)
 		case !c.guest.Device(d.Address).Managed:
 			check.Fail(subject, "", has+", and the domain does not let libvirt change that", ByPrepare)
 		default:
@@ -94,6 +116,11 @@ func (c checker) drivers() finding.List {
 		}
 	}
 	return check.Findings()
+}
+
+func (c checker) modesetHolds() bool {
+	k := c.host.Kernel
+	return k != nil && topo.ModesetHolds(k.NVIDIAModeset, k.NVIDIADriver)
 }
 
 func (c checker) resets() finding.List {

@@ -27,9 +27,8 @@ func ACS(h *hostscan.Host, g *plan.Guest, byPrepare string) finding.List {
 		exposed := func() string { return name.List(topo.Addresses(port.Exposed(h, devices))) }
 		acs := port.Config.ACS
 		if acs == nil {
-			// Linux vouches for many root ports that lack ACS, and iommu.group covers the rest.
-			if port.Isolated && port.Port == hostscan.DownstreamPort && exposed() != "" {
-				check.Warn(subject, "", "the port has no ACS, so the guest can reach "+exposed(), "none in software: move the cards to separate switches")
+			if len(port.Leaks(h, devices)) > 0 {
+				check.Fail(subject, "", "the port has no ACS, so the guest can reach "+exposed(), "none in software: move the cards to separate switches, or pass those devices too")
 			} else {
 				check.Pass(subject, "no ACS, so nothing is redirected")
 			}
@@ -43,6 +42,9 @@ func ACS(h *hostscan.Host, g *plan.Guest, byPrepare string) finding.List {
 			if want&^acs.Enabled&topo.IsolatingACS != 0 {
 				has += ", which lets requests bypass the IOMMU"
 			}
+			if port.Stray {
+				has += "; Direct Translated exposes " + exposed() + " to the guest"
+			}
 			remedy := byPrepare
 			if port.Direct && want&hostscan.ACSDirectTranslated != 0 && exposed() != "" {
 				remedy = fmt.Sprintf("Direct Translated here exposes %s to the guest: if you trust it with them, %s, adding --allow-shared-switch; "+
@@ -51,6 +53,9 @@ func ACS(h *hostscan.Host, g *plan.Guest, byPrepare string) finding.List {
 			check.Fail(subject, describeACS(want), has, remedy)
 		case port.Direct && acs.Supported&hostscan.ACSDirectTranslated == 0:
 			check.Warn(subject, "", "the port has no Direct Translated", "none in software: this NIC's traffic to its GPU goes through the CPU")
+		case port.ExposesNeedlessly(h, devices):
+			check.Warn(subject, "", "Direct Translated, which only another guest's NIC can need here, exposes "+exposed()+" to this guest",
+				"if you do not trust the guest with them, generate the domain with --isolate, and "+byPrepare)
 		default:
 			check.Pass(subject, fmt.Sprintf("ACS control %#02x", uint16(acs.Enabled)))
 		}

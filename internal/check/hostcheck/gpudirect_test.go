@@ -51,11 +51,11 @@ func TestACS(t *testing.T) {
 		{nicPort, acs(0x5f, 0x1f), finding.Fail, finding.Pass},
 		{nicPort, acs(0x1f, 0x1d), finding.Warn, finding.Pass},
 		{nicPort, acs(0x1f, 0x00), finding.Fail, finding.Fail},
-		{nicPort, &hostscan.Config{}, finding.Pass, finding.Warn},
+		{nicPort, &hostscan.Config{}, finding.Pass, finding.Fail},
 		{nicPort, &hostscan.Config{Unresponsive: true}, finding.Skip, finding.Skip},
 		{nicPort, nil, finding.Skip, finding.Skip},
 		{gpuPort, acs(0x5f, 0x00), finding.Fail, finding.Fail},
-		{gpuPort, acs(0x5f, 0x5d), finding.Pass, finding.Fail},
+		{gpuPort, acs(0x5f, 0x5d), finding.Fail, finding.Fail},
 		{rootPort, acs(0x1f, 0x11), finding.Fail, finding.Fail},
 		{rootPort, acs(0x0d, 0x0d), finding.Pass, finding.Pass},
 	} {

@@ -37,11 +37,11 @@ func Run(h *hostscan.Host, g *plan.Guest, stack Stack) finding.List {
 		changed = layoutcheck.Unchanged(h, g)
 	}
 	return slices.Concat(
-		c.listed(), changed, c.present(), c.iommu(), c.remapping(), c.kernelArgs(), c.groups(), c.backend(),
+		c.listed(), changed, c.present(), c.bars(), c.iommu(), c.remapping(), c.kernelArgs(), c.groups(), c.backend(),
 		c.inUse(), c.holders(), c.drivers(), c.resets(), c.virtualFunctions(), c.guids(),
 		ATS(h, g, c.running()), ACS(h, g, ByPrepare),
 		c.links(), c.readRequests(), c.relaxedOrdering(), c.fabric(), c.peerToPeer(),
-		c.memory(), c.hugepages(), c.hugepageMounts(), c.window(), c.addressWidth(),
+		layoutcheck.Startable(h, g), c.memory(), c.hugepages(), c.hugepageMounts(), c.window(), c.addressWidth(),
 		c.daemonVersions(), c.firmwareVersion(), c.slowBoot(), c.clearing(),
 	)
 }

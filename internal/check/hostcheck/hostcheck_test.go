@@ -38,6 +38,10 @@ func (s *scene) drop(kind hostscan.Kind, n int) {
 	s.guest.Devices = slices.DeleteFunc(s.guest.Devices, func(d plan.Device) bool { return d.Host == gone })
 }
 
+func (s *scene) modeset(driver string) {
+	s.gpu0().Driver, s.host.Kernel.NVIDIAModeset, s.host.Kernel.NVIDIADriver = "nvidia", true, driver
+}
+
 func (s *scene) barSpace() hostscan.Size {
 	need, _ := plan.BARSpace(s.guest.HostDevices(s.host), 0)
 	return need
@@ -53,7 +57,7 @@ func newScene(t *testing.T) *scene {
 	return &scene{h, g, hostcheck.Stack{OVMF: "2024.02-2", Daemon: &hostcheck.Daemon{Libvirt: version.Number{Major: 11}, QEMU: version.Number{Major: 10, Minor: 1}}}}
 }
 
-var addressPattern = regexp.MustCompile(`\w{4}:\w\w:\w\w\.\d`)
+var addressPattern = regexp.MustCompile(`\b\w{4}:\w\w:\w\w\.\d`)
 
 // outcome lists what did not pass, with the first address that each names.
 func (s *scene) outcome(t *testing.T) string {
@@ -103,12 +107,28 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			"fail device.present 0000:03:00.0"},
 		"VF without a GUID, and its parent": {func(s *scene) { s.nic(1).PF, s.nic(1).RDMA.GUID = &s.nic(0).Address, "0000:0000:0000:0000" },
 			"fail sriov.parent 0000:04:00.0, fail sriov.guid " + nic1 + ", fail host.ats " + nic1},
-		"narrow link":                {func(s *scene) { s.nic(1).Link.Width = 8 }, "warn link.trained " + nic1},
-		"slow switch":                {func(s *scene) { s.host.Switches(s.nic(1).Address)[0].Link.Speed = 16 }, "warn link.trained 0001:01:00.0"},
-		"idle GPU":                   {func(s *scene) { s.gpu0().Link.Speed = 2.5 }, "skip link.trained 0000:03:00.0"},
-		"NIC tuning":                 {func(s *scene) { s.nic(1).Config.Express = &hostscan.Express{MaxReadRequest: 512} }, "warn nic.read-request " + nic1 + ", warn nic.relaxed-ordering " + nic1},
-		"pages elsewhere":            {func(s *scene) { s.host.Nodes[1].Hugepages[0].Free = new(3) }, "fail hugepages.free"},
-		"no mount":                   {func(s *scene) { s.host.Kernel.HugepageMounts = []hostscan.Size{2 * hostscan.MiB} }, "fail hugepages.mount"},
+		"narrow link":                         {func(s *scene) { s.nic(1).Link.Width = 8 }, "warn link.trained " + nic1},
+		"slow switch":                         {func(s *scene) { s.host.Switches(s.nic(1).Address)[0].Link.Speed = 16 }, "warn link.trained 0001:01:00.0"},
+		"idle GPU":                            {func(s *scene) { s.gpu0().Link.Speed = 2.5 }, "skip link.trained 0000:03:00.0"},
+		"NIC tuning":                          {func(s *scene) { s.nic(1).Config.Express = &hostscan.Express{MaxReadRequest: 512} }, "warn nic.read-request " + nic1 + ", warn nic.relaxed-ordering " + nic1},
+		"pages elsewhere":                     {func(s *scene) { s.host.Nodes[1].Hugepages[0].Free = new(3) }, "fail hugepages.free"},
+		"no mount":                            {func(s *scene) { s.guest.Backing.Memfd, s.host.Kernel.HugepageMounts = false, []hostscan.Size{} }, "fail hugepages.mount"},
+		"no mount, and memfd":                 {func(s *scene) { s.host.Kernel.HugepageMounts = []hostscan.Size{} }, ""},
+		"a BAR unassigned":                    {func(s *scene) { s.nic(1).BARs[0].Unassigned = true }, "fail device.bars " + nic1},
+		"the large BAR missing":               {func(s *scene) { s.gpu0().BARs = []hostscan.BAR{{Size: 16 * hostscan.MiB}} }, "fail device.bars 0000:03:00.0, skip mmio.window, skip boot.slow"},
+		"the emulator on no CPU":              {func(s *scene) { s.guest.Housekeeping = []hostscan.CPU{9000} }, "fail cell.pins"},
+		"a vCPU on no CPU":                    {func(s *scene) { s.guest.Pins[0] = []hostscan.CPU{9000} }, "fail cell.pins"},
+		"part of a page":                      {func(s *scene) { s.guest.Cells[0].Memory -= hostscan.MiB }, "fail cell.memory"},
+		"BIOS":                                {func(s *scene) { s.guest.UEFI = false }, "skip mmio.window"},
+		"a window with a unit":                {func(s *scene) { s.replan(t, generator.Spec{}, "Mb,string=", "Mb,string=2T") }, "fail mmio.window"},
+		"modeset":                             {func(s *scene) { s.modeset("570.86.15") }, "fail device.driver 0000:03:00.0"},
+		"modeset under a driver that lets go": {func(s *scene) { s.modeset("580.105.08") }, "warn device.driver 0000:03:00.0"},
+		"behind VMD": {func(s *scene) {
+			nvme := hosttest.Nth(s.host, hostscan.KindNVMe, 0)
+			nvme.Address.Domain, nvme.Driver = 0x10000, "vfio-pci"
+			s.guest.Record, s.guest.Devices = nil, append(s.guest.Devices, plan.Device{Host: nvme.Address})
+			slices.SortFunc(s.host.Devices, func(a, b hostscan.Device) int { return a.Address.Compare(b.Address) })
+		}, "fail iommu.group"},
 		"less memory":                {func(s *scene) { s.host.Nodes[0].Memory = new(256 * hostscan.GiB) }, "fail memory.size"},
 		"small window":               {func(s *scene) { s.guest.Window = 256 * hostscan.GiB }, "fail mmio.window"},
 		"a window a byte too small":  {func(s *scene) { s.guest.Window = s.barSpace() - 1 }, "fail mmio.window"},
@@ -132,13 +152,13 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"card replaced":             {func(s *scene) { s.gpu0().ID.Device++ }, "fail host.changed, fail device.present 0000:03:00.0"},
 		"an NVSwitch missing":       {func(s *scene) { s.drop(hostscan.KindFabric, 0) }, "fail nvswitch.mode"},
 		"no NVSwitch":               {func(s *scene) { s.drop(hostscan.KindFabric, 0); s.drop(hostscan.KindFabric, 1) }, "fail nvswitch.mode"},
-		"switches, one GPU":         {func(s *scene) { s.drop(hostscan.KindGPU, 1) }, "fail nvswitch.mode"},
+		"switches, one GPU":         {func(s *scene) { s.drop(hostscan.KindGPU, 1) }, "fail host.acs 0001:02:01.0, fail nvswitch.mode"},
 		"a partition": {func(s *scene) {
 			s.drop(hostscan.KindFabric, 0)
 			s.drop(hostscan.KindFabric, 1)
 			s.drop(hostscan.KindGPU, 1)
 		},
-			"warn nvswitch.mode"},
+			"fail host.acs 0001:02:01.0, warn nvswitch.mode"},
 		"no NVLink": {func(s *scene) {
 			s.each(func(d *hostscan.Device) {
 				if d.Kind() == hostscan.KindFabric {
@@ -152,5 +172,14 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		if got := s.outcome(t); got != c.want {
 			t.Errorf("%s: %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestNoRemedyReservesMorePagesThanPrepareWould(t *testing.T) {
+	s := newScene(t)
+	s.guest.Cells[0].Memory = *s.host.Nodes[0].Memory
+	remedy := hostcheck.Run(s.host, s.guest, s.stack).Of(finding.HugepagesFree)[0].Remedy
+	if !strings.Contains(remedy, "less --memory") || strings.Contains(remedy, "nr_hugepages") {
+		t.Errorf("the remedy is %q", remedy)
 	}
 }

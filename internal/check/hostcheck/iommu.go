@@ -75,6 +75,8 @@ func (c checker) groups() finding.List {
 			return topo.SameGroup(d, other) && (c.lacks(hostscan.FactDrivers) || BlocksGroup(other))
 		})
 		switch {
+		case topo.BehindVMD(d):
+			check.Fail(subject, "", "it lies behind a VMD controller, and does DMA under that one's address", c.vmdRemedy(d))
 		case c.lacks(hostscan.FactIOMMUGroups):
 			check.Skip(subject, c.why(hostscan.FactIOMMUGroups))
 		case c.iommuOff():
@@ -91,6 +93,14 @@ func (c checker) groups() finding.List {
 		}
 	}
 	return check.Findings()
+}
+
+func (c checker) vmdRemedy(d hostscan.Device) string {
+	controller := "the controller"
+	if i := slices.IndexFunc(c.host.Devices, func(other hostscan.Device) bool { return topo.IsVMDOf(other, d) }); i >= 0 {
+		controller += ", " + c.host.Devices[i].Address.String() + ","
+	}
+	return "turn VMD off in the firmware, which gives the device another address; or pass " + controller + " in its place"
 }
 
 // groupRemedy covers all those among mates that block d's group.

@@ -52,6 +52,7 @@ func (c checker) hugepages() finding.List {
 		}
 		nodes, subject := c.sources(m)
 		total, free, freeKnown := 0, 0, true
+		fits := true
 		for _, node := range nodes {
 			pool, exists := topo.Pool(&node, m.PageSize)
 			total += pool.Total
@@ -60,10 +61,14 @@ func (c checker) hugepages() finding.List {
 			} else if exists {
 				free, freeKnown = free+pool.Total, false
 			}
+			fits = node.Memory == nil || hostscan.Size(total+m.Pages()-free)*m.PageSize <= topo.RoomInPages(node, m.PageSize)
 		}
 		expected, remedy := fmt.Sprintf("%s of %s free", termtext.Count(m.Pages(), "page"), m.PageSize), "prepare can reserve them once each cell is bound to a node; "+layoutcheck.Regenerate
-		if m.Node != nil {
-			remedy = fmt.Sprintf("%s; by hand: echo %d > %s", ByPrepare, total+m.Pages()-free, "/"+PoolFile(*m.Node, m.PageSize))
+		// No remedy writes to the pool by hand: only prepare counts the pages that other guests are promised.
+		if m.Node != nil && fits {
+			remedy = ByPrepare
+		} else if m.Node != nil {
+			remedy = "that many would leave the host almost none of the node's memory; generate with less --memory, or release other hugepages"
 		}
 		switch {
 		case c.lacks(hostscan.FactHugepages) || len(c.host.Nodes) == 0:
@@ -106,7 +111,8 @@ func (c checker) hugepageMounts() finding.List {
 			check.Pass(subject, "mounted")
 		default:
 			check.Fail(subject, "", "there is none", fmt.Sprintf(
-				"add 'hugetlbfs /dev/hugepages-%[1]dM hugetlbfs pagesize=%[1]dM,X-mount.mkdir 0 0' to /etc/fstab, run 'mount /dev/hugepages-%[1]dM', and restart libvirtd", m.PageSize/hostscan.MiB))
+				"add 'hugetlbfs /dev/hugepages-%[1]dM hugetlbfs pagesize=%[1]dM,X-mount.mkdir 0 0' to /etc/fstab, run 'mount /dev/hugepages-%[1]dM', and restart libvirtd; "+
+					"or do without a mount: vmtopo generate --base DOMAIN.xml --device base --hugetlbfs=false", m.PageSize/hostscan.MiB))
 		}
 	}
 	return check.Findings()

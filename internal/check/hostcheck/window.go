@@ -11,10 +11,10 @@ import (
 
 // window checks a UEFI domain's 64-bit window against its devices' BARs.
 func (c checker) window() finding.List {
-	if !c.guest.UEFI {
-		return nil
-	}
 	const subject = "the 64-bit window"
+	if !c.guest.UEFI {
+		return finding.Skipped(finding.MMIOWindow, subject, "the domain does not boot by UEFI, and only OVMF's window can be predicted")
+	}
 	check := finding.Check{ID: finding.MMIOWindow, Expected: "twice each device's largest BAR"}
 	need, _ := plan.BARSpace(c.devices, 0)
 	expected := "at least " + need.String()
@@ -25,6 +25,8 @@ func (c checker) window() finding.List {
 	crosses := set && c.guest.Platform().CrossesReserved(c.host, memory, window)
 	firmware, _ := ovmfRelease(c.stack.OVMF)
 	switch {
+	case c.guest.BadWindow != "":
+		check.Fail(subject, "a plain number of MiB", fmt.Sprintf("X-PciMmio64Mb is %q, which OVMF ignores", c.guest.BadWindow), layoutcheck.Regenerate)
 	case window > limits.MaxWindow:
 		check.Fail(subject, "at most "+limits.MaxWindow.String(), window.String()+", which OVMF ignores", layoutcheck.Regenerate)
 	case width > 0 && width < reach:

@@ -3,6 +3,7 @@ package layoutcheck
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -76,10 +77,12 @@ func (c comparison) looseMode(node hostscan.NodeID) string {
 func (c comparison) pinning(id finding.ID, pins cells.Pins) finding.List {
 	check := finding.Check{ID: id, Noun: "cell", Expected: "each guest core on a host core of its own, on the cell's node"}
 	places := map[hostscan.CPU]place{}
+	isolated := topo.IsolatedCPUs(c.host)
 	for _, node := range c.host.Nodes {
+		isolates := slices.ContainsFunc(node.CPUs(), func(cpu hostscan.CPU) bool { return isolated[cpu] })
 		for _, core := range node.Cores {
 			for _, cpu := range core.Threads {
-				places[cpu] = place{node.ID, core.Threads[0]}
+				places[cpu] = place{node.ID, core.Threads[0], isolates && !isolated[cpu]}
 			}
 		}
 	}
@@ -104,10 +107,32 @@ func (c comparison) pinning(id finding.ID, pins cells.Pins) finding.List {
 	return check.Findings()
 }
 
+// caches warns where the host's caches, passed through, make the guest group its vCPUs wrongly.
+func (c comparison) caches() finding.List {
+	const subject = "the L3 caches"
+	layout := c.guest.Layout
+	loose := slices.ContainsFunc(slices.Collect(maps.Values(layout.Pins)), func(cpus []hostscan.CPU) bool { return len(cpus) != 1 })
+	if loose || layout.Cores < 1 {
+		layout.Pins = nil
+	}
+	if !c.guest.CPU.HostCaches || layout.FitsHostCaches(c.host) {
+		return nil
+	}
+	hasL3 := func(node hostscan.Node) bool { return len(node.Cores) > 0 && node.Cores[0].L3 != nil }
+	if !slices.ContainsFunc(c.host.Nodes, hasL3) {
+		return finding.Skipped(finding.CellCaches, subject, "the source does not say which cores share one")
+	}
+	check := finding.Check{ID: finding.CellCaches, Expected: "passed through on AMD only where the pins follow the host's L3 groups"}
+	check.Warn(subject, "", "the guest may take vCPUs on different caches to share one", Regenerate)
+	return check.Findings()
+}
+
 // place is a host CPU's node, and its core by first thread.
 type place struct {
 	node hostscan.NodeID
 	core hostscan.CPU
+	// housekeeping is set where the node has isolated CPUs, and this is not one.
+	housekeeping bool
 }
 
 type pinProblem struct {
@@ -142,8 +167,11 @@ func (c comparison) pinProblem(cell hostscan.NodeID, core hostscan.Core, pins ce
 		if other, taken := onThread[cpu]; taken {
 			return problem(finding.Fail, "vCPUs %d and %d are both pinned to CPU %d", other, vcpu, cpu)
 		}
-		if slices.Contains(c.guest.Housekeeping, cpu) {
+		if slices.Contains(c.ownCPUs(), cpu) {
 			doubt = cmp.Or(doubt, problem(finding.Warn, "vCPU %d shares CPU %d with QEMU's own threads", vcpu, cpu))
+		}
+		if places[cpu].housekeeping {
+			doubt = cmp.Or(doubt, problem(finding.Warn, "vCPU %d is on CPU %d, which isolcpus leaves to the host's own tasks", vcpu, cpu))
 		}
 		onThread[cpu] = vcpu
 		hostCores = append(hostCores, places[cpu].core)

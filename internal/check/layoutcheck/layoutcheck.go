@@ -49,7 +49,7 @@ func Predicted(h *hostscan.Host, g *plan.Guest) finding.List {
 	}
 	c := comparison{h, g, seen}
 	return slices.Concat(Unchanged(h, g), c.presence(), c.addresses(), c.nodes(), c.classes(finding.PathClass, seen.Path), c.order(),
-		c.ncclPaths(), c.nearestNICs(), c.bound(), c.pinning(finding.CellPins, g.Pins), tree)
+		c.ncclPaths(), c.nearestNICs(), c.bound(), c.wholePages(), c.pinning(finding.CellPins, g.Pins), c.ownThreads(), c.caches(), tree)
 }
 
 // Defined makes the checks of a running guest that its domain alone decides.

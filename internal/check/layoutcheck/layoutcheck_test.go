@@ -45,7 +45,7 @@ func (s spoiler) findings(t *testing.T) finding.List {
 	}
 	c := comparison{h, g, seen}
 	return slices.Concat(Unchanged(h, g), c.presence(), c.addresses(), c.nodes(), c.bars(), c.classes("path.class", seen.Path),
-		c.order(), c.nicNames(), c.layout(), c.bound(), c.pinning("pins", g.Pins))
+		c.order(), c.nicNames(), c.layout(), c.bound(), c.wholePages(), c.pinning("pins", g.Pins), c.ownThreads(), c.caches())
 }
 
 func TestEachCheckCanFail(t *testing.T) {
@@ -67,10 +67,25 @@ func TestEachCheckCanFail(t *testing.T) {
 		"two guest cores on one host core": {domain: func(d *libvirtxml.Domain) {
 			pins(d)[2].CPUSet, pins(d)[3].CPUSet = pins(d)[0].CPUSet, pins(d)[1].CPUSet
 		}, want: "fail pins"},
-		"unpinned":      {domain: func(d *libvirtxml.Domain) { d.CPUTune = nil }, want: "warn pins"},
-		"card replaced": {host: func(h *hostscan.Host) { hosttest.Nth(h, hostscan.KindGPU, 0).ID.Device++ }, want: "fail host.changed, fail device.present"},
-		"card rebound":  {host: func(h *hostscan.Host) { hosttest.Nth(h, hostscan.KindGPU, 0).Driver = "vfio-pci" }},
-		"BAR lost":      {guest: func(g *hostscan.Host) { hosttest.Nth(g, hostscan.KindGPU, 0).BARs = []hostscan.BAR{} }, want: "fail device.bars"},
+		"unpinned":               {domain: func(d *libvirtxml.Domain) { d.CPUTune = nil }, want: "warn pins"},
+		"card replaced":          {host: func(h *hostscan.Host) { hosttest.Nth(h, hostscan.KindGPU, 0).ID.Device++ }, want: "fail host.changed, fail device.present"},
+		"the emulator on no CPU": {domain: func(d *libvirtxml.Domain) { d.CPUTune.EmulatorPin.CPUSet = "9000" }, want: "fail cell.pins"},
+		"an I/O thread on a vCPU's CPU": {domain: func(d *libvirtxml.Domain) {
+			d.CPUTune.IOThreadPin = []libvirtxml.DomainCPUTuneIOThreadPin{{IOThread: 1, CPUSet: pins(d)[0].CPUSet}}
+		}, want: "warn pins"},
+		"part of a page":         {domain: func(d *libvirtxml.Domain) { d.CPU.Numa.Cell[0].Memory, d.CPU.Numa.Cell[0].Unit = 230000, "MiB" }, want: "fail cell.memory"},
+		"vCPUs outside isolcpus": {host: func(h *hostscan.Host) { h.Kernel = &hostscan.Kernel{IsolatedCPUs: h.Nodes[0].Cores[2].Threads} }, want: "warn pins"},
+		"AMD's caches not known": {host: func(h *hostscan.Host) { h.Processor.Vendor = "AuthenticAMD" }, want: "skip cell.caches"},
+		"AMD's caches straddled": {host: func(h *hostscan.Host) {
+			h.Processor.Vendor = "AuthenticAMD"
+			for _, node := range h.Nodes {
+				for i := range node.Cores {
+					node.Cores[i].L3 = &node.Cores[i/4*4].Threads[0]
+				}
+			}
+		}, want: "warn cell.caches"},
+		"card rebound": {host: func(h *hostscan.Host) { hosttest.Nth(h, hostscan.KindGPU, 0).Driver = "vfio-pci" }},
+		"BAR lost":     {guest: func(g *hostscan.Host) { hosttest.Nth(g, hostscan.KindGPU, 0).BARs = []hostscan.BAR{} }, want: "fail device.bars"},
 		"device lost": {guest: func(g *hostscan.Host) { g.Devices = g.Devices[:len(g.Devices)-1] },
 			want: "fail device.present, skip device.node, skip device.bars, skip path.class"},
 		"vCPUs offline": {guest: func(g *hostscan.Host) { g.Nodes[1].Cores = g.Nodes[1].Cores[1:] }, want: "fail cell.layout"},

@@ -1,6 +1,7 @@
 package cells
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -160,7 +161,7 @@ func (p *planner) coresPerCell(pools []pool, threads int) int {
 			fair = min(fair, pool.share)
 		}
 	}
-	p.noteUneven(pools)
+	p.noteUneven(pools, most, threads)
 	if p.req.VCPUs > 0 {
 		return p.askedCores(threads, most)
 	}
@@ -184,7 +185,8 @@ func (p *planner) coresPerCell(pools []pool, threads int) int {
 }
 
 // noteUneven names the node that holds the others' cells well below their share.
-func (p *planner) noteUneven(pools []pool) {
+// most is the largest number of cores that every cell can have.
+func (p *planner) noteUneven(pools []pool, most, threads int) {
 	least, largest, limiting := math.MaxInt32, 0, 0
 	for i, pool := range pools {
 		offer := len(pool.cores)
@@ -196,10 +198,15 @@ func (p *planner) noteUneven(pools []pool) {
 			least, limiting = offer, i
 		}
 	}
-	if p.req.VCPUs == 0 && least < largest*3/4 {
-		p.Notef("all cells get the same number of cores, and host node %d offers this guest only %d where another offers %d; --vcpus may take more, if that node has them",
-			p.shares[limiting].node.ID, least, largest)
+	if p.req.VCPUs > 0 || least >= largest*3/4 {
+		return
 	}
+	step, wayOut := threads*len(pools), ""
+	if could := min(most, p.req.MaxVCPUs/step); could > least {
+		wayOut = fmt.Sprintf("; --vcpus may take up to %d", could*step)
+	}
+	p.Notef("all cells get the same number of cores, and host node %d offers this guest only %d where another offers %d%s",
+		p.shares[limiting].node.ID, least, largest, wayOut)
 }
 
 // askedCores returns the cores a cell for --vcpus, or 0 after a problem.

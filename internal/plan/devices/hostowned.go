@@ -98,7 +98,7 @@ func selectorFor(addresses []hostscan.Address) string {
 // checkVMD refuses a function behind a VMD controller, and notes those that go with a chosen controller.
 func (c *chooser) checkVMD(chosen []hostscan.Device) {
 	for _, d := range topo.Filter(c.host.Devices, topo.BehindVMD) {
-		withController := slices.ContainsFunc(chosen, func(other hostscan.Device) bool { return isVMDOf(other, d) })
+		withController := slices.ContainsFunc(chosen, func(other hostscan.Device) bool { return topo.IsVMDOf(other, d) })
 		switch {
 		case c.chosen[d.Address] && withController:
 			c.Problemf("%s vanishes when its VMD controller is passed through; name only the controller", c.name.Full(d.Address))
@@ -112,10 +112,6 @@ func (c *chooser) checkVMD(chosen []hostscan.Device) {
 			c.Notef("left out: %s", c.whyWithheld(d))
 		}
 	}
-}
-
-func isVMDOf(controller, d hostscan.Device) bool {
-	return topo.SameGroup(controller, d) && !topo.BehindVMD(controller) && controller.Kind() == hostscan.KindOther
 }
 
 func (c *chooser) noteDisplays(chosen []hostscan.Device) {
@@ -138,7 +134,7 @@ func (c *chooser) whyWithheld(d hostscan.Device) string {
 	switch {
 	case topo.BehindVMD(d):
 		text := name + " lies behind a VMD controller, and cannot be passed through by itself; turn VMD off in the firmware"
-		if i := slices.IndexFunc(c.host.Devices, func(other hostscan.Device) bool { return isVMDOf(other, d) }); i >= 0 {
+		if i := slices.IndexFunc(c.host.Devices, func(other hostscan.Device) bool { return topo.IsVMDOf(other, d) }); i >= 0 {
 			text += fmt.Sprintf(", or name the controller, %s, in its place", c.host.Devices[i].Address)
 		}
 		return text

@@ -13,7 +13,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
-	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Process is one that has a device file open.
@@ -94,19 +94,16 @@ func (t Table) Obstacles(d hostscan.Device) []string {
 		reasons = append(reasons, fmt.Sprintf("held by %s; stop that first", holder))
 	}
 	if d.Driver == "nvidia" && t.modesetHolds() {
-		reasons = append(reasons, "held by nvidia-drm, which with modeset=1 never lets go of a GPU before driver 580.105; "+
-			"stop any display manager and run 'modprobe -r nvidia_drm', or boot with the kernel argument nvidia-drm.modeset=0")
+		reasons = append(reasons, topo.HeldByModeset+"; "+topo.ReleaseModeset)
 	}
 	return reasons
 }
 
-// modesetHolds reports whether nvidia-drm keeps a reference to every GPU, with no file open, that
-// NVIDIA's driver would wait for without end. Only root may read the parameter.
+// modesetHolds reads the modules anew, since they may have been loaded since the scan.
 func (t Table) modesetHolds() bool {
 	modeset, _ := t.root.Text("sys/module/nvidia_drm/parameters/modeset")
 	release, _ := t.root.Text("sys/module/nvidia/version")
-	driver, _ := version.Leading(release)
-	return modeset == "Y" && !driver.AtLeast(580, 105)
+	return topo.ModesetHolds(modeset == "Y", release)
 }
 
 var (
