@@ -1,6 +1,7 @@
 package generator_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -74,4 +75,29 @@ func TestPCIOnlyRefusesWhatItCannotDo(t *testing.T) {
 	h := hosttest.Example(t)
 	wantAll(t, refusal(t, h, generator.Spec{PCIOnly: true}), "name that with --base")
 	wantAll(t, refusal(t, h, generator.Spec{PCIOnly: true, Base: readBase(t), VCPUs: 4}), "none of --vcpus", "has 40 address bits")
+}
+
+func TestABaseKeepsAsMuchOfItsSizeAsFits(t *testing.T) {
+	const dimm = "<memory model='dimm'><target><size unit='GiB'>120</size><node>0</node></target></memory>"
+	for _, c := range []struct {
+		vcpus, gib    int
+		nodes, device string
+		want, note    string
+	}{
+		{8, 16, "", "", "8 and 16 GiB on 0", "!cannot hold"},
+		{24, 16, "", "", "23 and 16 GiB on 0", "from 24"},
+		{40, 16, "", "", "40 and 16 GiB on 0-1", "20 of 40 vCPUs now lie away"},
+		{60, 500, "", "", "60 and 500 GiB on 0-3", "45 of 60 vCPUs now lie away"},
+		{200, 16, "", "", "92 and 16 GiB on 0-3", "cannot hold its 200 vCPUs"},
+		{8, 300, "0", "", "8 and 225 GiB on 0", "the most that fits"},
+		{8, 8, "", dimm, "8 and 128 GiB on 0", "its memory moves into the cells"},
+	} {
+		base := fmt.Sprintf(`<domain type='kvm'><name>a</name><memory unit='GiB'>%d</memory><vcpu>%d</vcpu><os><type machine='q35'>hvm</type></os>
+			<memoryBacking><hugepages><page size='1' unit='G'/></hugepages></memoryBacking><devices>%s</devices></domain>`, c.gib, c.vcpus, c.device)
+		p := generate(t, hosttest.Example(t), generator.Spec{Base: []byte(base), Devices: []string{"gpu0"}, Nodes: c.nodes})
+		if got := fmt.Sprintf("%d and %s on %s", p.guest.CPU.Count, p.guest.Memory(), idset.Format(p.guest.HostNodes())); got != c.want {
+			t.Errorf("%d vCPUs and %d GiB become %s, want %s", c.vcpus, c.gib, got, c.want)
+		}
+		wantAll(t, p.notes(), c.note)
+	}
 }

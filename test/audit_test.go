@@ -74,7 +74,11 @@ func TestAuditPredictsWhereLibvirtPutsDevices(t *testing.T) {
 	predicted := vmtopo.findings(t, 1, "audit", file, "--from", example)
 	defined := vmtopo.findings(t, 1, "audit", "by-hand", "--connect", daemon.URI, "--from", example)
 	for _, id := range []finding.ID{"path.class", "device.node", "device.order"} {
-		if !slices.Equal(predicted.Of(id), defined.Of(id)) || !defined.Of(id).Failed() {
+		// The remedies differ: one names a file, and the other a defined domain.
+		alike := func(a, b finding.Finding) bool {
+			return a.Subject == b.Subject && a.Observed == b.Observed && a.Status == b.Status
+		}
+		if !slices.EqualFunc(predicted.Of(id), defined.Of(id), alike) || !defined.Of(id).Failed() {
 			t.Errorf("%s: predicted\n%+v\nand libvirt's choice gives\n%+v", id, predicted.Of(id), defined.Of(id))
 		}
 	}

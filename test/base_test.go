@@ -32,7 +32,7 @@ var baseCases = map[string]baseCase{
 	"renumbered, and named anew": {base: "tenant-2gpu.xml", host: "host-renumbered.json", flags: []string{"--device", "0b:00.0,18:00.0,19:00.0"},
 		wants: []string{`host="0000:18:00.0" guest="0000:fe:00.0" kind="nic"`, ">8</vcpu>"}},
 	"a plan of the first release": {base: "tenant-2gpu.xml", flags: []string{},
-		wants: []string{`switches="mirror"`, `size="2" unit="MiB"`, ">8</vcpu>", `"GiB">64<`, "!memfd", "!note:--base:", "note:--nodes socket"}},
+		wants: []string{`switches="mirror"`, `size="2" unit="MiB"`, ">8</vcpu>", `"GiB">64<`, "!memfd", "!note:change", "note:--nodes socket"}},
 	"its own cells": {base: "nested-switches.xml",
 		wants: []string{`mode="strict" nodeset="0,2"`, ">46</vcpu>", "478</memory>", "org.qemu.guest_agent.0", `memAccess="shared"`}},
 	"more than its own cells hold": {base: "nested-switches.xml", flags: []string{"--device", "base", "--vcpus", "48", "--memory", "478G"},
@@ -112,4 +112,10 @@ func TestAnI440FXDomainThatLibvirtFilledInBecomesOneThatItDefines(t *testing.T) 
 		t.Errorf("generate says:\n%s", log)
 	}
 	vmtopo.run(t, 0, "audit", "guest1", "--connect", daemon.URI, "--from", "../testdata/cases/host-sriov.json")
+}
+
+func TestAnEmptyBaseIsRefused(t *testing.T) {
+	if _, log := newCLI(t).run(t, 2, "generate", "--from", example, "--base", tempFile(t, "")); !strings.Contains(log, "holds no XML") {
+		t.Errorf("generate says:\n%s", log)
+	}
 }

@@ -105,10 +105,8 @@ func (d document) makeFit(spec plan.Spec) {
 	if spec.PCIOnly {
 		return
 	}
-	for _, device := range d.All("devices", "memory") {
-		if model := device.Attr("model"); model == "dimm" || model == "virtio-mem" {
-			device.Remove()
-		}
+	for _, device := range d.devicesWhere(isDIMM) {
+		device.Remove()
 	}
 	if tune := d.Find("memtune"); tune.RemoveAll("hard_limit") {
 		tune.RemoveAll("swap_hard_limit")

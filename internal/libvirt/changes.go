@@ -13,7 +13,7 @@ import (
 // what a Guest models. For the rest, the document is compared with its earlier self.
 
 // modelled matches the paths whose changes plan.Changes and the planner's notes describe.
-var modelled = regexp.MustCompile(`^(@id|name|metadata(/plan.*)?|vcpu(/@placement)?|(memory|currentMemory)(/@unit)?` +
+var modelled = regexp.MustCompile(`^(@id|name|metadata(/plan.*)?|vcpu(/@placement)?|memory(/@unit)?` +
 	`|cputune(/(vcpupin|emulatorpin|iothreadpin).*)?|cpu(/topology(/@(sockets|cores|threads|dies|clusters))?)?` +
 	`|cpu/numa(/cell(/@(id|cpus|memory|unit)|/distances.*)?)?|numatune(/(memory|memnode)(/@(nodeset|cellid|mode=strict))?)?` +
 	`|memoryBacking(/hugepages.*)?|sysinfo(/@type|/entry.*)?|commandline(/arg.*)?|override.*|devices)$`)
@@ -25,7 +25,8 @@ var reasons = [][2]string{
 	{"cputune/", "it names vCPUs, whose number changes"},
 	{"memtune", "a hard limit would cap the memory that VFIO must lock"},
 	{"maxMemory", "all memory is in the cells"},
-	{"devices/memory", "all memory is in the cells"},
+	{"devices/memory", "its memory moves into the cells"},
+	{"currentMemory", "without a balloon the guest has all its memory"},
 	{"devices/memballoon", "VFIO pins all memory, so a balloon cannot give any back"},
 	{"memoryBacking/source", "hugepages come from memfd, or with --hugetlbfs from a mount"},
 	{"devices/channel", "validate reaches the guest through its agent"},

@@ -32,6 +32,9 @@ func Generate(h *hostscan.Host, spec plan.Spec, tolerates func(remark.Problem) b
 	if !d.isQ35() {
 		d.convertToQ35(log)
 	}
+	if !spec.PCIOnly {
+		d.spellOutMemory(h, log)
+	}
 	d.addExtras(spec, log)
 	before, _ := d.guest() // whatever is damaged in the old topology is about to be replaced
 	changes := d.watch()

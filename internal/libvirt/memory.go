@@ -9,6 +9,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // amount gives a size in the largest of libvirt's units that holds it whole.
@@ -95,5 +96,26 @@ func (d document) fitMemoryDevices(g *plan.Guest) {
 	if limit := d.Find("maxMemory"); limit != nil && sizeIn(limit) < total {
 		limit.SetAttr("unit", "KiB")
 		limit.SetText(fmt.Sprint(uint64(total / hostscan.KiB)))
+	}
+}
+
+// isDIMM reports whether a device is ordinary memory, which a plan moves into the cells.
+func isDIMM(device *node) bool {
+	return device.Name == "memory" && (device.Attr("model") == "dimm" || device.Attr("model") == "virtio-mem")
+}
+
+// spellOutMemory rewrites what a base leaves implicit, so that the plan can keep it.
+func (d document) spellOutMemory(h *hostscan.Host, log *remark.Log) {
+	if current := d.Find("currentMemory"); sizeIn(current) == sizeIn(d.Find("memory")) {
+		current.Remove()
+	}
+	hugepages := d.Find("memoryBacking", "hugepages")
+	switch {
+	case hugepages == nil || hugepages.Find("page") != nil:
+	case h.DefaultHugepageSize == 0:
+		log.Notef("--base: it asks for the host's default hugepages, whose size the source does not give: assuming 2 MiB; --hugepages overrides that")
+	default:
+		value, unit := amount(h.DefaultHugepageSize)
+		hugepages.Append(xmltree.Newf(`<page size="%d" unit="%s"/>`, value, unit))
 	}
 }

@@ -43,6 +43,9 @@ func (d document) guest() (*plan.Guest, error) {
 		IOMMU: d.Find("devices", "iommu") != nil, Overrides: d.Find(qemu+"override") != nil, Window: d.window(), BadWindow: d.badWindow(),
 		NCCLFile: d.carried(nccl.DefaultTopologyPath), EnvFile: d.carried(guestenv.Path),
 	}
+	for _, device := range d.devicesWhere(isDIMM) {
+		g.DIMMs += sizeIn(cmp.Or(device.Find("target", "requested"), device.Find("target", "size")))
+	}
 	pciErr := d.readPCI(g)
 	dom, err := d.typed()
 	if err != nil {

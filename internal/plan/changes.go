@@ -7,7 +7,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -70,7 +69,7 @@ func describeSize(size hostscan.Size, zero string) string {
 
 func (g *Guest) describeVCPUs() string {
 	if g.Threads == 0 {
-		return strconv.Itoa(g.CPU.Count)
+		return fmt.Sprintf("%d (with no topology)", g.CPU.Count)
 	}
 	return fmt.Sprintf("%d (%s of %s with %s)", g.CPU.Count,
 		termtext.Count(g.Sockets, "socket"), termtext.Count(g.Cores, "core"), termtext.Count(g.Threads, "thread"))
@@ -83,7 +82,7 @@ func (g *Guest) describeMemory() string {
 			pages = append(pages, size)
 		}
 	}
-	return fmt.Sprintf("%s in %s pages", describeSize(g.Memory(), "none"), strings.Join(pages, " and "))
+	return fmt.Sprintf("%s in %s pages", describeSize(g.Memory()+g.DIMMs, "none"), strings.Join(pages, " and "))
 }
 
 func (g *Guest) describeCells() string {

@@ -20,7 +20,7 @@ func (p *planner) layOut(sizes Intent, avoid []hostscan.CPU, log *remark.Log) ce
 
 func (p *planner) planCells() {
 	g := p.guest
-	g.Layout, g.NoCells = p.layOut(p.spec.Intent, p.heldCPUs(), p.Log), false
+	g.Layout, g.NoCells, g.DIMMs = p.layOut(p.spec.Intent, p.heldCPUs(), p.Log), false, 0
 	if g.VCPUs() == 0 || !p.platform.NeedsIOMMU(g.Topology) {
 		return
 	}

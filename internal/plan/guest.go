@@ -27,7 +27,8 @@ type Guest struct {
 	// IOThreadCPUs holds the host CPUs outside Housekeeping that an I/O thread is pinned to.
 	IOThreadCPUs []hostscan.CPU
 
-	NoCells bool // the domain declares none, and Cells holds the one node that its guest sees
+	DIMMs   hostscan.Size // memory that is plugged in beside the cells' own
+	NoCells bool          // the domain declares none, and Cells holds the one node that its guest sees
 	CPU     CPU
 	Backing Backing
 	IOMMU   bool // it has one of its own

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -16,7 +18,7 @@ func (p *planner) inheritSizes() {
 	if p.spec.Base == nil {
 		return
 	}
-	old := Intent{VCPUs: p.base.CPU.Count, Memory: p.base.Memory(), Nodes: cells.Nodes(idset.Format(p.base.HostNodes()))}
+	old := Intent{VCPUs: p.base.CPU.Count, Memory: p.base.Memory() + p.base.DIMMs, Nodes: cells.Nodes(idset.Format(p.base.HostNodes()))}
 	var recorded Intent
 	if record := p.base.Record; record != nil {
 		recorded = record.Intent
@@ -24,22 +26,28 @@ func (p *planner) inheritSizes() {
 			old = recorded
 		}
 	}
-	given, mostKept := p.intent, -1
+	given, fewestLost := p.intent, math.MaxInt
+	var lostVCPUs, lostMemory bool
 	for _, nodes := range p.nodeChoices(recorded.Nodes, old.Nodes) {
-		sizes, kept := given, 0
+		sizes := given
 		sizes.Nodes = nodes
 		if _, fits := p.try(sizes); !fits {
 			continue
 		}
-		if given.VCPUs == 0 && old.VCPUs > 0 && p.keepVCPUs(&sizes, old.VCPUs, recorded.VCPUs) {
-			kept++
+		noVCPUs := given.VCPUs == 0 && old.VCPUs > 0 && !p.keepVCPUs(&sizes, old.VCPUs, recorded.VCPUs)
+		noMemory := given.Memory == 0 && old.Memory > 0 && !p.keepMemory(&sizes, old.Memory, recorded.Memory)
+		// Of choices that all fall short, the last has the most room.
+		if lost := len(slices.DeleteFunc([]bool{noVCPUs, noMemory}, func(lost bool) bool { return !lost })); lost <= fewestLost {
+			p.intent, fewestLost, lostVCPUs, lostMemory = sizes, lost, noVCPUs, noMemory
 		}
-		if given.Memory == 0 && old.Memory > 0 && p.keepMemory(&sizes, old.Memory, recorded.Memory) {
-			kept++
+		if fewestLost == 0 {
+			break
 		}
-		if kept > mostKept {
-			p.intent, mostKept = sizes, kept
-		}
+	}
+	if lostVCPUs || lostMemory {
+		layout, _ := p.try(p.intent)
+		p.Notef("--base: host %s cannot hold its %d vCPUs and %s, so it gets the most that fits: %d vCPUs and %s",
+			topo.NodeList(layout.HostNodes()), old.VCPUs, old.Memory, layout.VCPUs(), layout.Memory())
 	}
 	p.spec.Nodes, p.spec.VCPUs, p.spec.Memory = p.intent.Nodes, p.intent.VCPUs, p.intent.Memory
 	if given.Nodes == "" && (p.base.Record == nil || p.intent.Nodes != recorded.Nodes) {
@@ -54,30 +62,30 @@ func (p *planner) try(sizes Intent) (layout cells.Layout, fits bool) {
 	return layout, log.Err() == nil
 }
 
-// keepVCPUs asks for the old number of vCPUs, and reports whether that fits. It gives up a
-// tenth of them before it gives up: a hand-written guest often has the cores that the host keeps.
+// keepVCPUs asks for the old number of vCPUs, or the most that fit. It reports whether that is near
+// enough: a hand-written guest often has the cores that the host keeps, and may lose a tenth.
 func (p *planner) keepVCPUs(sizes *Intent, old, recorded int) bool {
 	asked := *sizes
 	asked.VCPUs = recorded
 	layout, fits := p.try(asked)
-	if fits && layout.VCPUs() == old && (recorded > 0 || layout.Pins != nil) {
+	if fits && (recorded == old || layout.VCPUs() == old && (recorded > 0 || layout.Pins != nil)) {
 		*sizes = asked
 		return true
 	}
 	layout, _ = p.try(*sizes)
 	step := len(layout.Cells) * max(1, layout.Threads)
-	asked.VCPUs = max(step, old/step*step)
-	for tries := 0; tries <= min(old/10/step, 64); tries++ {
+	nearest := max(step, (old+step/2)/step*step)
+	limit := cmp.Or(p.spec.MaxVCPUs, p.platform.MaxVCPUs(p.guest.Machine))
+	for asked.VCPUs = min(nearest, limit/step*step); asked.VCPUs > 0; asked.VCPUs -= step {
 		if _, fits := p.try(asked); fits {
 			*sizes = asked
-			return true
+			break
 		}
-		asked.VCPUs -= step
 	}
-	return false
+	return asked.VCPUs >= min(nearest, old-old/10)
 }
 
-// keepMemory asks for the old size, in whole pages, and reports whether that fits.
+// keepMemory asks for the old size, in whole pages, or for the most that fits. It reports whether it got all.
 func (p *planner) keepMemory(sizes *Intent, old, recorded hostscan.Size) bool {
 	layout, _ := p.try(*sizes)
 	page := max(sizes.Hugepages.size(), 2*hostscan.MiB)
@@ -87,11 +95,18 @@ func (p *planner) keepMemory(sizes *Intent, old, recorded hostscan.Size) bool {
 	}
 	asked := *sizes
 	asked.Memory = max(least, (old+page-1)/page*page)
-	_, fits := p.try(asked)
-	if fits {
+	_, gotAll := p.try(asked)
+	if !gotAll {
+		// As much as a guest gets by default on nodes that it has to itself.
+		asked.Memory = 0
+		for _, id := range layout.HostNodes() {
+			asked.Memory += *cmp.Or(p.host.Node(id).Memory, &page) / 10 * 9 / page * page
+		}
+	}
+	if _, fits := p.try(asked); fits {
 		*sizes = asked
 	}
-	return fits
+	return gotAll
 }
 
 // nodeChoices lists what to try for --nodes, best first: the base's own nodes, under
@@ -100,7 +115,11 @@ func (p *planner) nodeChoices(recorded, own cells.Nodes) []cells.Nodes {
 	if p.intent.Nodes != "" {
 		return []cells.Nodes{p.intent.Nodes}
 	}
-	wider := []cells.Nodes{cells.GPUNodes, cells.SocketNodes, cells.DefaultNodes}
+	var all []hostscan.NodeID
+	for _, node := range topo.UsableNodes(p.host) {
+		all = append(all, node.ID)
+	}
+	wider := []cells.Nodes{cells.GPUNodes, cells.SocketNodes, cells.Nodes(idset.Format(all))}
 	layout, _ := p.try(Intent{Nodes: recorded})
 	switch sameNodes := cells.Nodes(idset.Format(layout.HostNodes())) == own; {
 	case p.base.Record != nil && (sameNodes || own == recorded || own == ""):

@@ -59,7 +59,7 @@ func (p *planner) checkKeptWidth(needed int) {
 		width = qemuDefault
 	}
 	if width > 0 && width < needed {
-		p.Problemf("--pci-only keeps the base's CPU, which has %d address bits, and the 64-bit window needs %d; "+
+		p.Problemf("--pci-only keeps the base's CPU, which has %d address bits, and room for the devices' BARs needs %d; "+
 			"put <maxphysaddr mode='passthrough'/> into its <cpu>, or leave out --pci-only", width, needed)
 	}
 }

@@ -113,7 +113,11 @@ func (p *planner) chooseDevices() {
 		p.Notef("--base: no longer passed through, being excluded, not chosen or not on this host: %s", p.name.List(gone))
 	}
 	if added := without(now, before); len(before) > 0 && len(added) > 0 {
-		p.Notef("--base: newly passed through: %s; --device base keeps to the old devices", p.name.List(added))
+		advice := "; --device base keeps to the old devices"
+		if len(p.spec.Devices) > 0 {
+			advice = ", being named, or on the card or in the IOMMU group of one that is, or the NVSwitches of all the GPUs"
+		}
+		p.Notef("--base: newly passed through: %s%s", p.name.List(added), advice)
 	}
 	if p.spec.GPUDirectClique && !slices.ContainsFunc(p.devices, takesClique) {
 		p.Problemf("--gpudirect-clique is for NVIDIA GPUs, and none is chosen; leave it out")

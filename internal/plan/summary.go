@@ -25,7 +25,7 @@ func (g *Guest) Summary(h *hostscan.Host) string {
 		pages = "pages of " + size.String()
 	}
 	fmt.Fprintf(&b, "%s: %s; switches %s; 64-bit window %s\n", g.Name, deviceCounts(passed), g.Record.Switches, g.Window)
-	fmt.Fprintf(&b, "%s and %s in %s, in %s\n", termtext.Count(g.VCPUs(), "vCPU"), g.Memory(), termtext.Count(len(g.Cells), "cell"), pages)
+	fmt.Fprintf(&b, "%s and %s in %s, in %s\n", termtext.Count(g.CPU.Count, "vCPU"), g.Memory(), termtext.Count(len(g.Cells), "cell"), pages)
 	b.WriteString(UnusedNodes(h, g))
 	gpus := topo.GPUs(passed)
 	if len(gpus) == 0 {

@@ -41,6 +41,8 @@ func Load(path string, flags Flags, stdin io.Reader) (Options, error) {
 		var err error
 		if o.Base, err = input.Load(o.BasePath, stdin); err != nil {
 			problems = append(problems, fmt.Errorf("--base: %w", err))
+		} else if o.Base == nil {
+			o.Base = []byte{} // an empty file, as a failed dump leaves it, is a bad base, and not none
 		}
 	}
 	return o, errors.Join(problems...)
