@@ -28,11 +28,12 @@ func (d document) writeCPU(g *plan.Guest) {
 	if g.CPU.HostCaches {
 		add(cpu, xmltree.Newf(`<cache mode="passthrough"/>`))
 	}
-	if g.CPU.AddressBits > 0 {
+	switch {
+	case g.CPU.AddressBits > 0:
 		add(cpu, xmltree.Newf(`<maxphysaddr mode="emulate" bits="%d"/>`, g.CPU.AddressBits))
-	} else if g.CPU.AddressLimit > 0 {
+	case g.CPU.AddressLimit > 0:
 		add(cpu, xmltree.Newf(`<maxphysaddr mode="passthrough" limit="%d"/>`, g.CPU.AddressLimit))
-	} else if g.CPU.SetsWidth {
+	case g.CPU.SetsWidth:
 		add(cpu, xmltree.Newf(`<maxphysaddr mode="passthrough"/>`))
 	}
 	if g.CPU.TopoExt {
