@@ -39,7 +39,8 @@ pack_disk() {
 	cp "$1/usr/lib/systemd/boot/efi/systemd-bootx64.efi" "$esp/EFI/BOOT/BOOTX64.EFI"
 	cp "$1"/boot/vmlinuz-* "$esp/vmlinuz"
 	cp "$1"/boot/initrd.img-* "$esp/initrd.img"
-	printf '%s\n' 'linux /vmlinuz' 'initrd /initrd.img' 'options root=LABEL=root console=ttyS0' \
+	# Page-table isolation is slow under emulation.
+	printf '%s\n' 'linux /vmlinuz' 'initrd /initrd.img' 'options root=LABEL=root console=ttyS0 mitigations=off' \
 		>"$esp/loader/entries/debian.conf"
 
 	truncate --size 2G "$1/tmp/disk"

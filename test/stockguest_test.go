@@ -50,30 +50,29 @@ func TestTheCloudConfigHoldsTheUnitThatValidateInstalls(t *testing.T) {
 type stockBoot struct {
 	*lab.StockGuest
 	vmtopo cli
-	daemon *lab.Libvirtd
 	files  string // the NCCL file and guest.env, as generate wrote them
 }
 
 func startStockGuest(t *testing.T, guest *lab.StockGuest) stockBoot {
 	t.Helper()
-	b := stockBoot{StockGuest: guest, vmtopo: newCLI(t), daemon: lab.StartLibvirtd(t)}
+	b := stockBoot{StockGuest: guest, vmtopo: newCLI(t)}
 	dir := t.TempDir()
 	b.vmtopo.run(t, 0, "generate", "--from", example, "--device", "gpu0,gpu1,nic0", "--name", "stock",
 		"--disk", guest.Disk, "--cdrom", guest.CD, "--out-dir", dir)
 	b.files = read(t, dir, "nccl-topo.xml") + read(t, dir, "guest.env")
-	guest.Start(t, b.daemon, read(t, dir, "domain.xml"))
+	guest.Start(t, lab.StartLibvirtd(t), read(t, dir, "domain.xml"))
 	return b
 }
 
 func (b stockBoot) validateArgs(flags ...string) []string {
-	return slices.Concat([]string{"validate", "stock", "--connect", b.daemon.URI, "--from", example, "--no-bench"}, flags)
+	return slices.Concat([]string{"validate", "stock", "--connect", b.URI, "--from", example, "--no-bench"}, flags)
 }
 
-// ncclFile returns validate's finding on the NCCL file. validate as a whole fails,
+// ncclFile returns validate's finding on the NCCL file. Its other checks may fail,
 // since the guest is shrunk and its stand-ins have ids of their own.
 func (b stockBoot) ncclFile(t *testing.T, flags ...string) finding.Finding {
 	t.Helper()
-	found := b.vmtopo.findings(t, 1, b.validateArgs(flags...)...).Of(finding.GuestNCCLFile)
+	found := b.vmtopo.findings(t, passedOrFailed, b.validateArgs(flags...)...).Of(finding.GuestNCCLFile)
 	if len(found) != 1 {
 		t.Fatalf("findings on the NCCL file: %+v", found)
 	}

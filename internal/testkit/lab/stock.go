@@ -39,6 +39,8 @@ type StockGuest struct {
 	Disk, CD string
 	// Host is the name under which ssh reaches the guest once it is started.
 	Host string
+	// URI connects to its daemon once it is started, and shows the domain with fake hostdevs.
+	URI string
 
 	dir string
 }
@@ -142,6 +144,7 @@ func (g *StockGuest) Start(t testing.TB, d *Libvirtd, domain string) {
 	if port == nil {
 		t.Fatalf("QEMU forwards no port:\n%s", network)
 	}
+	g.URI = d.withFakeHostdevs(t, devices.Hostdevs)
 	configureSSH(t, g.dir, g.Host, "ProxyCommand "+connect+" 127.0.0.1 "+port[1])
 }
 
