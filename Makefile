@@ -10,12 +10,14 @@ TESTFLAGS =
 .PHONY: bench build dist test test-race test-install test-stock-guest test-deps lint
 
 build:
-	$(BUILD) -o bin/vmtopo ./cmd/vmtopo
+	$(BUILD) -o bin/ ./cmd/...
 
 dist: build
 	rm -rf dist
 	GOOS=linux GOARCH=amd64 $(BUILD) -o dist/vmtopo-linux-amd64 ./cmd/vmtopo
 	GOOS=linux GOARCH=arm64 $(BUILD) -o dist/vmtopo-linux-arm64 ./cmd/vmtopo
+	GOOS=linux GOARCH=amd64 $(BUILD) -o dist/vmtopo-runner-linux-amd64 ./cmd/vmtopo-runner
+	GOOS=linux GOARCH=arm64 $(BUILD) -o dist/vmtopo-runner-linux-arm64 ./cmd/vmtopo-runner
 	VERSION='$(VERSION)' scripts/package.sh $(NFPM)
 
 test:

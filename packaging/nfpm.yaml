@@ -10,10 +10,14 @@ description: |-
   Give a KVM guest the PCIe and NUMA layout of its GPUs and NICs
   vmtopo scans a host, writes a libvirt domain in which passthrough devices
   sit as they do on that host, readies the host, and checks the guest.
-# Nothing is required: the binary is static, and libvirt may be on another machine.
+# Nothing is required: vmtopo is static, its runner needs only glibc, and libvirt may be on another machine.
 contents:
   - src: dist/vmtopo-linux-${ARCH}
     dst: /usr/bin/vmtopo
+    expand: true
+    file_info: {mode: 0755}
+  - src: dist/vmtopo-runner-linux-${ARCH}
+    dst: /usr/bin/vmtopo-runner
     expand: true
     file_info: {mode: 0755}
   - src: dist/vmtopo.8.gz

@@ -34,6 +34,8 @@ check_packages() {
 	local sum path rpm=(rpm --dbpath "$work/rpmdb" --query --package vmtopo-*."$2".rpm)
 	dpkg-deb --extract vmtopo_*_"$1".deb "$work/$1"
 	cmp "$work/$1/usr/bin/vmtopo" "vmtopo-linux-$1"
+	cmp "$work/$1/usr/bin/vmtopo-runner" "vmtopo-runner-linux-$1"
+	expect '^/usr/bin/vmtopo-runner$' "${rpm[@]}" --list
 	read -r sum _ < <(sha256sum "vmtopo-linux-$1")
 	expect "^/usr/bin/vmtopo .* $sum 0100755 root root" "${rpm[@]}" --dump
 	for path in man/man8/vmtopo.8.gz bash-completion/completions/vmtopo zsh/site-functions/_vmtopo; do

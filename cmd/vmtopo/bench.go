@@ -28,6 +28,8 @@ func benchCommand() *cli.Command {
 // benchFlags are the flags of every command that runs the benchmark.
 func benchFlags() []cli.Flag {
 	return []cli.Flag{
+		offering(bench.Engines, &cli.StringFlag{Name: "engine", Usage: "measure with `ENGINE`: builtin or nccl-tests", DefaultText: "builtin, unless the run needs nccl-tests"}),
+		&cli.StringFlag{Name: "nccl-lib", Usage: "the `PATH` of libnccl.so.2, for the built-in engine", DefaultText: "search"},
 		&cli.StringSliceFlag{Name: "peer", Usage: "also run across `[USER@]HOST`, as the first machine's ssh reaches it"},
 		&cli.StringFlag{Name: "baseline", Usage: "compare with `FILE`, from 'bench -o' or as nccl-tests printed it"},
 		&cli.Float64Flag{Name: "pass-mark", Value: bench.DefaultPassMark, Usage: "the `PERCENT` of the baseline that each size must reach"},
@@ -47,6 +49,8 @@ func benchFlags() []cli.Flag {
 func benchOptions(c *cli.Context) (bench.Options, error) {
 	logDir, _ := statedir.State("logs") // without one, Validate asks for --log-dir
 	opts := bench.Options{
+		Engine:     bench.Engine(c.String("engine")),
+		NCCLLib:    c.String("nccl-lib"),
 		Peers:      c.StringSlice("peer"),
 		PassMark:   c.Float64("pass-mark"),
 		Program:    c.String("nccl-tests"),

@@ -1,4 +1,4 @@
-// Package bench runs nccl-tests in stages, within one machine and across
+// Package bench runs vmtopo-runner or nccl-tests in stages, within one machine and across
 // several, and judges the results against a baseline and against the wire.
 // Start at Run.
 package bench
@@ -15,6 +15,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -35,6 +36,8 @@ type session struct {
 	machine *hostscan.Host
 
 	program, mpirun string
+	delivered       string         // the folder on the machine that the runner was sent to, if it was
+	nccl            messages.Reply // the runner's answer to which library it uses
 	gpus            int
 	rails           rails
 	ref             reference
@@ -50,6 +53,7 @@ type session struct {
 func Run(ctx context.Context, runner shell.Runner, machine *hostscan.Host, opts Options) (Outcome, error) {
 	s := &session{Options: opts, runner: runner, machine: machine, values: finding.Check{ID: finding.BenchValues, Noun: "run", Expected: "no wrong values"}}
 	err := s.run(ctx)
+	s.withdraw(ctx)
 	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		s.skip(finding.BenchRun, "the benchmark", "not completed: "+termtext.Line(reason))
@@ -85,10 +89,8 @@ func (s *session) run(ctx context.Context) error {
 	if err := s.Validate(); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{s.findProgram, s.checkPreload, s.countGPUs} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := s.setUp(ctx); err != nil {
+		return err
 	}
 	if err := s.matchBaseline(); err != nil {
 		return err
@@ -116,8 +118,9 @@ func (s *session) run(ctx context.Context) error {
 	return s.acrossGuests(ctx)
 }
 
-func (s *session) countGPUs(ctx context.Context) error {
-	offered, err := s.driverGPUs(ctx)
+// setUp readies the engine, and counts the GPUs to run on.
+func (s *session) setUp(ctx context.Context) error {
+	offered, err := s.setUpEngine(ctx)
 	if err != nil {
 		return err
 	}

@@ -47,10 +47,10 @@ func (s *session) script(j job) string {
 	if s.Preload != "" {
 		env = append(env, "LD_PRELOAD="+s.Preload)
 	}
-	if strings.Contains(s.program, "=") { // env would take it for a setting
-		env = append(env, "nice", "-n", "0")
+	if s.Engine == Builtin {
+		return s.runnerScript(env, s.runnerJob(j))
 	}
-	program := slices.Concat(env, []string{s.program, "-b", fmt.Sprint(uint64(j.sizes.Min)), "-e", fmt.Sprint(uint64(j.sizes.Max)),
+	program := slices.Concat(env, s.command(), []string{"-b", fmt.Sprint(uint64(j.sizes.Min)), "-e", fmt.Sprint(uint64(j.sizes.Max)),
 		"-f", strconv.Itoa(j.sizes.Factor), "-d", j.dataType, "-w", "5", "-n", "20", "-c", "1", "-g"})
 	if !j.across {
 		return fmt.Sprintf("exec %s %d </dev/null\n", words(program...), s.gpus)
@@ -60,6 +60,14 @@ func (s *session) script(j job) string {
 		flags = append(flags, "--bind-to", "none") // NCCL moves each rank next to its GPU, if it may
 	}
 	return fmt.Sprintf("%s%sexec %s \"$@\" %s 1 </dev/null\n", mpiPrelude, s.hostfile(), words(s.mpirun), words(slices.Concat(flags, s.MpirunArgs, program)...))
+}
+
+// command is the program as the words that follow env's settings.
+func (s *session) command() []string {
+	if strings.Contains(s.program, "=") { // env would take it for a setting
+		return []string{"nice", "-n", "0", s.program}
+	}
+	return []string{s.program}
 }
 
 // hostfile opens the list of hosts as descriptor 3, since --host takes no user

@@ -17,6 +17,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 // measurement is what came of a job.
@@ -38,7 +39,7 @@ var (
 // measure runs j, keeps its log, and records a run that failed or gave wrong
 // values. An error means that the benchmark cannot go on.
 func (s *session) measure(ctx context.Context, j job) (measurement, error) {
-	s.say("running %s: %s", s.Collective.Program(), j.subject)
+	s.say("running %s: %s", s.Collective, j.subject)
 	script := s.script(j)
 	result, err := s.runner.Run(ctx, shell.Script{Text: script, Timeout: s.Timeout, MaxOutput: shell.DefaultMaxOutput * max(1, s.ranks(j)/16)})
 	output := termtext.Text(string(result.Stdout) + "\n" + string(result.Stderr))
@@ -54,7 +55,11 @@ func (s *session) measure(ctx context.Context, j job) (measurement, error) {
 		return m, fmt.Errorf("%s\n  Give the folder of a missing library with --env LD_LIBRARY_PATH=DIR. The log is %s", clip(line), path)
 	}
 	var run nccltests.Run
-	if runs := nccltests.Parse(output); len(runs) > 0 {
+	var reply messages.Reply
+	if s.Engine == Builtin {
+		reply = replyOf(result.Stdout)
+		run, m.log.Version = s.runOf(reply, j), cmp.Or(m.log.Version, s.nccl.NCCLVersion)
+	} else if runs := nccltests.Parse(output); len(runs) > 0 {
 		run = runs[len(runs)-1]
 	}
 	if err := s.checkShape(j, run); err != nil {
@@ -67,7 +72,7 @@ func (s *session) measure(ctx context.Context, j job) (measurement, error) {
 	case timedOut:
 		s.add(finding.BenchRun, finding.Fail, j.subject, "a run to the end", fmt.Sprintf("stopped after %v", s.Timeout), "a hang often means a port without a route, or wrong ACS or ATS settings; if it was only slow, raise --bench-timeout; the log is "+path)
 	case result.Status != 0:
-		s.add(finding.BenchRun, finding.Fail, j.subject, "a run to the end", fmt.Sprintf("exit status %d: %s", result.Status, cause(m.log, output)), "read "+path)
+		s.add(finding.BenchRun, finding.Fail, j.subject, "a run to the end", fmt.Sprintf("exit status %d: %s", result.Status, cause(m.log, output, reply.Error)), "read "+path)
 	case len(m.Points) == 0 || len(run.Unread) > 0 || !run.Finished:
 		s.add(finding.BenchRun, finding.Fail, j.subject, "a run to the end", "the table of results is missing, cut short or garbled", "read "+path)
 	default:
@@ -115,14 +120,14 @@ func WrongValues(run nccltests.Run) string {
 	return "wrong values in " + termtext.Count(run.OutOfBounds, "result")
 }
 
-// cause picks the line that best says why a run failed. Later ones only pass the error on.
-func cause(log nccllog.Log, output string) string {
+// cause picks the line that best says why a run failed, unless the program stated that. Later ones only pass the error on.
+func cause(log nccllog.Log, output, stated string) string {
 	_, own := nccllog.Split(output)
 	line := errorLine.FindString(own)
 	if m := mpiComplaint.FindStringSubmatch(own); m != nil && (line == "" || strings.Index(own, m[0]) < strings.Index(own, line)) {
 		line = strings.Join(strings.Fields(m[1]), " ")
 	}
-	line = cmp.Or(line, lastLine([]byte(own)))
+	line = cmp.Or(stated, line, lastLine([]byte(own)))
 	if len(log.Warnings) > 0 {
 		return clip(line) + " (NCCL: " + clip(log.Warnings[0]) + ")"
 	}

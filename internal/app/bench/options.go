@@ -22,6 +22,8 @@ const (
 // Options says what to run and what to compare it with. Paths other than LogDir
 // are on the machine that runs the benchmark.
 type Options struct {
+	Engine     Engine
+	NCCLLib    string   // for the built-in engine; empty to search
 	Peers      []string // [user@]host, as the first guest's ssh reaches them
 	Baseline   *Baseline
 	PassMark   float64 // percent of the baseline
@@ -64,6 +66,10 @@ func (o Options) Validate() error {
 	check(o.Timeout > 0, "--bench-timeout %v: give a time such as 10m", o.Timeout)
 	check(!strings.ContainsAny(o.Preload, " :"), "--preload %q: give one library, at a path without spaces or colons, where the loader would split it", o.Preload)
 	check(len(o.Peers) > 0 || len(o.MpirunArgs) == 0 && o.Mpirun == "", "--mpirun and --mpirun-arg need --peer: within one guest there is no mpirun")
+	check(o.Engine == "" || slices.Contains(Engines, o.Engine), "--engine %q: give builtin or nccl-tests", o.Engine)
+	needs := o.needsNCCLTests()
+	check(o.Engine != Builtin || needs == "", "%s needs --engine nccl-tests", needs)
+	check(o.NCCLLib == "" || o.Engine != NCCLTests && needs == "", "--nccl-lib is for the built-in engine; for nccl-tests, give --env LD_LIBRARY_PATH=DIR")
 	check(o.LogDir != "", "there is no folder for the logs: give --log-dir")
 	return exit.Input(errors.Join(problems...))
 }

@@ -45,8 +45,8 @@ func (c Collective) HasRing() bool {
 	return slices.Contains([]Collective{AllReduce, AllGather, ReduceScatter, Broadcast, Reduce}, c)
 }
 
-// busFactor is busbw over algbw. It never falls as ranks grow.
-func (c Collective) busFactor(ranks int) float64 {
+// BusFactor is busbw over algbw. It never falls as ranks grow.
+func (c Collective) BusFactor(ranks int) float64 {
 	share := float64(ranks-1) / float64(ranks)
 	switch c {
 	case AllReduce:
@@ -87,8 +87,8 @@ func (r Run) RanksAs(c Collective) (least, most int, ok bool) {
 			}
 		}
 	}
-	for n := 1; n <= MaxRanks && c.busFactor(n) <= high; n++ {
-		if c.busFactor(n) >= low {
+	for n := 1; n <= MaxRanks && c.BusFactor(n) <= high; n++ {
+		if c.BusFactor(n) >= low {
 			most = n
 			if least == 0 {
 				least = n

@@ -1,0 +1,84 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+)
+
+// The driver's handles and its result codes.
+type (
+	devicePointer uint64
+	cudaStream    uintptr
+	cudaResult    int32
+)
+
+const (
+	cudaNotReady      cudaResult = 600
+	streamNonBlocking uint32     = 1
+)
+
+// cuda is the part of the driver's API that the benchmark uses.
+type cuda struct {
+	initialize    func(flags uint32) cudaResult
+	errorName     func(result cudaResult, name **byte) cudaResult
+	deviceCount   func(count *int32) cudaResult
+	device        func(device *int32, ordinal int32) cudaResult
+	busID         func(text *byte, length, device int32) cudaResult
+	retainContext func(context *uintptr, device int32) cudaResult
+	setContext    func(context uintptr) cudaResult
+	synchronize   func() cudaResult
+	createStream  func(stream *cudaStream, flags uint32) cudaResult
+	queryStream   func(stream cudaStream) cudaResult
+	allocate      func(pointer *devicePointer, bytes uint64) cudaResult
+	fill          func(to devicePointer, word uint32, words uint64) cudaResult
+	upload        func(to devicePointer, from *float32, bytes uint64) cudaResult
+	download      func(to *float32, from devicePointer, bytes uint64) cudaResult
+}
+
+func openCUDA() (*cuda, error) {
+	library, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW|purego.RTLD_GLOBAL)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load CUDA's driver library: %w; install NVIDIA's driver", err)
+	}
+	c := &cuda{}
+	// The names without _v2 are those of the 32-bit interface.
+	err = bind(library, map[string]any{
+		"cuInit": &c.initialize, "cuGetErrorName": &c.errorName, "cuDeviceGetCount": &c.deviceCount, "cuDeviceGet": &c.device,
+		"cuDeviceGetPCIBusId": &c.busID, "cuDevicePrimaryCtxRetain": &c.retainContext, "cuCtxSetCurrent": &c.setContext,
+		"cuCtxSynchronize": &c.synchronize, "cuStreamCreate": &c.createStream, "cuStreamQuery": &c.queryStream,
+		"cuMemAlloc_v2": &c.allocate, "cuMemsetD32_v2": &c.fill, "cuMemcpyHtoD_v2": &c.upload, "cuMemcpyDtoH_v2": &c.download,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("libcuda.so.1: %w; upgrade NVIDIA's driver", err)
+	}
+	return c, c.check("cuInit", c.initialize(0))
+}
+
+func (c *cuda) check(call string, result cudaResult) error {
+	if result == 0 {
+		return nil
+	}
+	var name *byte
+	c.errorName(result, &name)
+	return fmt.Errorf("%s failed with CUDA error %d (%s)", call, result, unix.BytePtrToString(name))
+}
+
+// use makes a GPU this thread's, and returns its PCI address. The context is the
+// primary one, which the runtime inside libnccl uses too.
+func (c *cuda) use(ordinal int) (address string, err error) {
+	var device int32
+	var context uintptr
+	var text [32]byte
+	if err := c.check("cuDeviceGet", c.device(&device, int32(ordinal))); err != nil {
+		return "", err
+	}
+	if err := c.check("cuDevicePrimaryCtxRetain", c.retainContext(&context, device)); err != nil {
+		return "", err
+	}
+	err = cmp.Or(c.check("cuCtxSetCurrent", c.setContext(context)), c.check("cuDeviceGetPCIBusId", c.busID(&text[0], int32(len(text)), device)))
+	return strings.ToLower(unix.ByteSliceToString(text[:])), err
+}

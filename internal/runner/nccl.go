@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/ebitengine/purego"
+)
+
+// NCCL's handles and its result codes.
+type (
+	communicator uintptr
+	ncclResult   int32
+	// uniqueID holds the address at which rank 0 waits for the others. NCCL takes it by value.
+	uniqueID struct{ Bytes [128]byte }
+)
+
+const (
+	ncclFloat32 = 7
+	ncclSum     = 0
+)
+
+type (
+	reduction func(send, receive devicePointer, count uint64, dataType, operation int32, comm communicator, stream cudaStream) ncclResult
+	transfer  func(buffer devicePointer, count uint64, dataType, peer int32, comm communicator, stream cudaStream) ncclResult
+)
+
+// nccl is the part of NCCL's API that the benchmark uses.
+type nccl struct {
+	path string
+
+	getVersion  func(code *int32) ncclResult
+	errorString func(result ncclResult) string
+	getUniqueID func(id *uniqueID) ncclResult
+	initRank    func(comm *communicator, ranks int32, id uniqueID, rank int32) ncclResult
+	asyncError  func(comm communicator, result *ncclResult) ncclResult
+	destroy     func(comm communicator) ncclResult
+	allocate    func(pointer *devicePointer, bytes uint64) ncclResult // nil before 2.19
+
+	allReduce, reduceScatter reduction
+	allGather                func(send, receive devicePointer, count uint64, dataType int32, comm communicator, stream cudaStream) ncclResult
+	send, receive            transfer
+	groupStart, groupEnd     func() ncclResult
+}
+
+// wheels lists the copies that pip has installed for the system or for this user. It leaves
+// out other users' homes: the benchmark often runs as root, and would run their code.
+func wheels() []string {
+	home, _ := os.UserHomeDir()
+	var found []string
+	for _, prefix := range []string{os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), home + "/.local", "/usr/local", "/usr", "/opt/*", "/opt/*/.venv"} {
+		if filepath.IsAbs(prefix) {
+			matches, _ := filepath.Glob(prefix + "/lib*/python3*/*-packages/nvidia/nccl/lib/libnccl.so.2")
+			found = append(found, matches...)
+		}
+	}
+	return found
+}
+
+// openNCCL loads the library at path, or else the first that the loader or pip has.
+func openNCCL(path string) (*nccl, error) {
+	candidates := []string{path}
+	if path == "" {
+		candidates = append([]string{"libnccl.so.2"}, wheels()...)
+	}
+	var err error
+	for _, candidate := range candidates {
+		var library uintptr
+		if library, err = purego.Dlopen(candidate, purego.RTLD_NOW|purego.RTLD_GLOBAL); err == nil {
+			return bindNCCL(library, candidate)
+		}
+	}
+	if path != "" {
+		return nil, fmt.Errorf("--nccl-lib: %w; give the full path of libnccl.so.2", err)
+	}
+	return nil, errors.New("there is no libnccl.so.2, in the system or in a pip wheel; name one with --nccl-lib, or install one:\n" +
+		"  python3 -m pip install --break-system-packages nvidia-nccl-cu12")
+}
+
+var mappedNCCL = regexp.MustCompile(`(?m)/.*libnccl\.so[^/]*$`)
+
+func bindNCCL(library uintptr, path string) (*nccl, error) {
+	n := &nccl{path: path}
+	if !strings.Contains(path, "/") { // only the loader knows where it found it
+		maps, _ := os.ReadFile("/proc/self/maps")
+		n.path = cmp.Or(string(mappedNCCL.Find(maps)), path)
+	}
+	err := bind(library, map[string]any{
+		"ncclGetVersion": &n.getVersion, "ncclGetErrorString": &n.errorString, "ncclGetUniqueId": &n.getUniqueID,
+		"ncclCommInitRank": &n.initRank, "ncclCommGetAsyncError": &n.asyncError, "ncclCommDestroy": &n.destroy,
+		"ncclAllReduce": &n.allReduce, "ncclReduceScatter": &n.reduceScatter, "ncclAllGather": &n.allGather,
+		"ncclSend": &n.send, "ncclRecv": &n.receive, "ncclGroupStart": &n.groupStart, "ncclGroupEnd": &n.groupEnd,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s is not NCCL 2.7 or later: %w; name another with --nccl-lib", n.path, err)
+	}
+	_ = bind(library, map[string]any{"ncclMemAlloc": &n.allocate}) // without it, CUDA allocates
+	return n, nil
+}
+
+func (n *nccl) check(call string, result ncclResult) error {
+	if result == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s failed: %s", call, n.errorString(result))
+}
+
+func (n *nccl) version() string {
+	var code int32
+	n.getVersion(&code)
+	major := int32(10000)
+	if code < major { // up to 2.8, the minor version had one digit
+		major = 1000
+	}
+	return fmt.Sprintf("%d.%d.%d", code/major, code%major/100, code%100)
+}
