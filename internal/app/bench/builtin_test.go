@@ -97,6 +97,20 @@ func TestTheRunnerOnStandInLibraries(t *testing.T) {
 			t.Errorf("want %q in: %v", want, err)
 		}
 	}
+	t.Run("nccl-tests stands by", func(t *testing.T) {
+		noDriver := func(o *Options) { o.Env, o.Sizes = []string{"LD_LIBRARY_PATH=" + dir + "/broken"}, Sizes{} }
+		if err := errors.Join(os.Mkdir(dir+"/broken", 0o755), os.WriteFile(dir+"/broken/libcuda.so.1", []byte("damaged"), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+		if err := os.WriteFile(dir+"/all_reduce_perf", nil, 0o755); err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = os.Remove(dir + "/all_reduce_perf") }()
+		if _, progress, _ := run(t, shell.Local{}, noDriver); !strings.Contains(progress, "using nccl-tests, since the built-in engine cannot run") {
+			t.Errorf("it says:\n%s", progress)
+		}
+	})
 	t.Run("sent through SSH, and removed", func(t *testing.T) {
 		machine, err := shell.NewSSH(lab.StartSSHD(t).Host)
 		if err != nil {

@@ -41,17 +41,23 @@ func (o Options) needsNCCLTests() string {
 // setUpEngine readies the program on the machine, and returns how many GPUs it can use, or 0 if it cannot tell.
 func (s *session) setUpEngine(ctx context.Context) (gpus int, err error) {
 	chosen := s.Engine != "" || s.NCCLLib != ""
+	var builtinErr error
 	if s.Engine != NCCLTests && s.needsNCCLTests() == "" && (chosen || !slices.ContainsFunc(ownGPUs(s.machine), topo.IsAMDGPU)) {
 		s.Engine = Builtin
-		gpus, err = s.setUpRunner(ctx)
-		if chosen || !errors.Is(err, errNoRunner) {
-			return gpus, err
+		if gpus, builtinErr = s.setUpRunner(ctx); chosen || builtinErr == nil || ctx.Err() != nil {
+			return gpus, builtinErr
 		}
-		s.say("note: %v; trying nccl-tests", err)
 	}
+	// A machine that has nccl-tests is measured even where the runner cannot work.
 	s.Engine = NCCLTests
 	if err := s.findProgram(ctx); err != nil {
-		return 0, err
+		if builtinErr == nil || errors.Is(builtinErr, errNoRunner) {
+			return 0, errors.Join(builtinErr, err)
+		}
+		return 0, builtinErr
+	}
+	if builtinErr != nil {
+		s.say("note: using nccl-tests, since the built-in engine cannot run: %v", builtinErr)
 	}
 	if err := s.checkPreload(ctx); err != nil {
 		return 0, err
