@@ -45,7 +45,7 @@ var (
 	version    = regexp.MustCompile(`[NR]CCL version:? +(\d[\w.+-]*)`)
 	network    = regexp.MustCompile(`^Using network (\S+)`)
 	nicList    = regexp.MustCompile(`^NET/IB\w* ?: (?:Using|No device found)`)
-	nicEntry   = regexp.MustCompile(`\[\d+\]([\w.+-]+):\d+/`)
+	nicEntry   = regexp.MustCompile(`\[\d+\] ?([\w.+-]+)(?::-?\d+)+/`)
 	hcaGDR     = regexp.MustCompile(`GPU Direct RDMA (Enabled|Disabled) for HCA (\d{1,4}) '([^']+)'`)
 	tooFar     = regexp.MustCompile(`^GPU Direct RDMA Disabled for GPU.*distance \d+ > \d+`)
 	connection = regexp.MustCompile(`^(?:Channel|Ring|CollNet) \d+.* via (P2P|SHM|direct shared memory|NET|COLLNET)(?:/([^/]+)(\S*))?`)
@@ -66,7 +66,7 @@ func Parse(text string) Log {
 			log.Processes = append(log.Processes, Process{Host: r.Host, PID: r.PID})
 		}
 		if r.Level != "WARN" {
-			log.read(&log.Processes[index[key]], message)
+			log.read(&log.Processes[index[key]], message, r.Cut)
 		} else if !warned[message] {
 			warned[message] = true
 			log.Warnings = append(log.Warnings, message)
@@ -75,7 +75,7 @@ func Parse(text string) Log {
 	return log
 }
 
-func (l *Log) read(p *Process, message string) {
+func (l *Log) read(p *Process, message string, cut bool) {
 	if m := connection.FindStringSubmatch(message); m != nil {
 		c := Connection{Host: p.Host, Transport: m[1], Sends: strings.Contains(message, "[send]")}
 		switch c.Transport {
@@ -84,7 +84,10 @@ func (l *Log) read(p *Process, message string) {
 		case "NET", "COLLNET":
 			c.Network, c.GDR = m[2], strings.Contains(m[3], "/GDRDMA")
 		}
-		l.Connections = append(l.Connections, c)
+		// A line that lost its end may have lost its "/GDRDMA", and so says nothing.
+		if !cut || c.GDR || c.Network == "" {
+			l.Connections = append(l.Connections, c)
+		}
 	}
 	if m := version.FindStringSubmatch(message); m != nil {
 		l.Version = m[1]
@@ -98,7 +101,10 @@ func (l *Log) read(p *Process, message string) {
 	if nicList.MatchString(message) {
 		p.NICs = []string{}
 		for _, m := range nicEntry.FindAllStringSubmatch(message, -1) {
-			p.NICs = append(p.NICs, strings.Split(m[1], "+")...) // "+" joins merged ports
+			// "+" joins merged ports, and "_dma" marks a NIC's Data Direct side.
+			for name := range strings.SplitSeq(m[1], "+") {
+				p.NICs = append(p.NICs, strings.TrimSuffix(name, "_dma"))
+			}
 		}
 	}
 }

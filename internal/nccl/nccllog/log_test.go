@@ -63,3 +63,24 @@ func TestRecordedLogs(t *testing.T) {
 		}
 	}
 }
+
+func TestEachFormOfTheListOfNICs(t *testing.T) {
+	for _, list := range []string{
+		"[0]={[0] mlx5_0:1/RoCE, [1] mlx5_1:1/RoCE}", "[0]mlx5_0_dma:1/IB [1]mlx5_1_dma:1/IB", "[0]mlx5_0:1:0/IB [1]mlx5_1:1:0/IB", "[0]mlx5_0+mlx5_1:1/IB",
+	} {
+		log := Parse("a:1:5 [0] NCCL INFO NET/IB : Using " + list + " [RO]; OOB eth0:192.0.2.1<0>\n")
+		if got := log.Processes[0].NICs; !slices.Equal(got, []string{"mlx5_0", "mlx5_1"}) {
+			t.Errorf("%s gives %q", list, got)
+		}
+	}
+}
+
+func TestALineThatWasCutIsNoConnectionThroughHostMemory(t *testing.T) {
+	const whole = "g1:7:7 [0] NCCL INFO Channel 00/0 : 0[0] -> 8[0] [send] via NET/IB/0/GDRDMA\n"
+	for cut := strings.Index(whole, "via"); cut < len(whole)-1; cut++ {
+		connections := Parse(whole + whole[:cut] + whole + whole[cut:]).OverNetwork()
+		if len(connections) != 2 || slices.ContainsFunc(connections, func(c Connection) bool { return !c.GDR }) {
+			t.Errorf("cut after %q: %+v", whole[:cut], connections)
+		}
+	}
+}

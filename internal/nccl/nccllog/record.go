@@ -17,6 +17,8 @@ type Record struct {
 	PID     string
 	Level   string // "INFO", "WARN", ...
 	Message string
+	// Cut is set where the next record begins right at its end, as when mpirun merges output in mid-line.
+	Cut bool
 }
 
 var (
@@ -50,7 +52,8 @@ func Split(text string) (records []Record, rest string) {
 		if ended {
 			done = m[1] + len(message) + 1
 		}
-		records = append(records, Record{host, pid, text[m[6]:m[7]], message})
+		cut := !ended && i+1 < len(starts) && !strings.HasSuffix(message, " ")
+		records = append(records, Record{host, pid, text[m[6]:m[7]], message, cut})
 	}
 	other.WriteString(text[done:])
 	return records, other.String()
