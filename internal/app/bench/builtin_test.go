@@ -97,20 +97,6 @@ func TestTheRunnerOnStandInLibraries(t *testing.T) {
 			t.Errorf("want %q in: %v", want, err)
 		}
 	}
-	t.Run("nccl-tests stands by", func(t *testing.T) {
-		noDriver := func(o *Options) { o.Env, o.Sizes = []string{"LD_LIBRARY_PATH=" + dir + "/broken"}, Sizes{} }
-		if err := errors.Join(os.Mkdir(dir+"/broken", 0o755), os.WriteFile(dir+"/broken/libcuda.so.1", []byte("damaged"), 0o644)); err != nil {
-			t.Fatal(err)
-		}
-		t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-		if err := os.WriteFile(dir+"/all_reduce_perf", nil, 0o755); err != nil {
-			t.Fatal(err)
-		}
-		defer func() { _ = os.Remove(dir + "/all_reduce_perf") }()
-		if _, progress, _ := run(t, shell.Local{}, noDriver); !strings.Contains(progress, "using nccl-tests, since the built-in engine cannot run") {
-			t.Errorf("it says:\n%s", progress)
-		}
-	})
 	t.Run("sent through SSH, and removed", func(t *testing.T) {
 		machine, err := shell.NewSSH(lab.StartSSHD(t).Host)
 		if err != nil {
@@ -123,4 +109,18 @@ func TestTheRunnerOnStandInLibraries(t *testing.T) {
 			t.Errorf("%v, %+v; it ran from %q, where there is now %v\n%s", err, outcome, sentTo, statErr, progress)
 		}
 	})
+}
+
+func TestNCCLTestsIsUsedWhereTheRunnerCannotStart(t *testing.T) {
+	dir, opts := standIns(t)
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	if err := errors.Join(os.WriteFile(dir+"/libcuda.so.1", []byte("damaged"), 0o644), os.WriteFile(dir+"/all_reduce_perf", nil, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	var progress strings.Builder
+	opts.Progress = &progress
+	_, _ = Run(t.Context(), shell.Local{}, &hostscan.Host{}, opts) // the empty program measures nothing
+	if !strings.Contains(progress.String(), "using nccl-tests, since the built-in engine cannot run") {
+		t.Errorf("it says:\n%s", &progress)
+	}
 }
