@@ -8,6 +8,7 @@ linters:
     - funlen
     - gocognit
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -21,19 +22,19 @@ linters:
       rules:
         base:
           list-mode: lax
-          files: ["${config-path}/internal/base/**", "!$test"]
+          files: ["${config-path}/internal/base/**", "${config-path}/templates/**", "!$test"]
           deny: &ours
             - pkg: github.com/vmtopo/vmtopo/
-              desc: a group imports only the groups below it; see docs/architecture.md
+              desc: a package imports only the rows above its own in docs/architecture.md
           allow:
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
         hostscan:
           list-mode: lax
-          files: ["${config-path}/hostscan/**", "!$test"]
+          files: ["${config-path}/hostscan/*.go", "${config-path}/hostscan/internal/**", "!$test"]
           deny: *ours
           allow:
-            - github.com/vmtopo/vmtopo/hostscan
+            - github.com/vmtopo/vmtopo/hostscan/internal
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
         runner:
@@ -44,22 +45,26 @@ linters:
             - github.com/vmtopo/vmtopo/internal/runner
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
-        topo:
+        topo-guest-nccl-dump:
           list-mode: lax
-          files: ["${config-path}/internal/topo/**", "!$test"]
+          files: ["${config-path}/internal/topo/**", "${config-path}/generator/guest/**", "${config-path}/internal/nccl/**", "${config-path}/hostscan/dump/**", "!$test"]
           deny: *ours
           allow:
             - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/generator/guest
+            - github.com/vmtopo/vmtopo/internal/nccl
             - github.com/vmtopo/vmtopo/hostscan
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
-        nccl:
+        tenancy:
           list-mode: lax
-          files: ["${config-path}/internal/nccl/**", "!$test"]
+          files: ["${config-path}/internal/tenancy/**", "!$test"]
           deny: *ours
           allow:
-            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/internal/tenancy
             - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/generator/guest
+            - github.com/vmtopo/vmtopo/internal/nccl
             - github.com/vmtopo/vmtopo/hostscan
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
@@ -69,8 +74,10 @@ linters:
           deny: *ours
           allow:
             - github.com/vmtopo/vmtopo/internal/plan
-            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/internal/tenancy
             - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/generator/guest
+            - github.com/vmtopo/vmtopo/internal/nccl
             - github.com/vmtopo/vmtopo/hostscan
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
@@ -81,8 +88,10 @@ linters:
           allow:
             - github.com/vmtopo/vmtopo/internal/libvirt
             - github.com/vmtopo/vmtopo/internal/plan
-            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/internal/tenancy
             - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/generator/guest
+            - github.com/vmtopo/vmtopo/internal/nccl
             - github.com/vmtopo/vmtopo/hostscan
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
@@ -93,8 +102,134 @@ linters:
           allow:
             - github.com/vmtopo/vmtopo/internal/check
             - github.com/vmtopo/vmtopo/internal/plan
-            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/internal/tenancy
             - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/generator/guest
+            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/hostscan
+            - github.com/vmtopo/vmtopo/internal/base
+            - github.com/vmtopo/vmtopo/templates
+        generator:
+          list-mode: lax
+          files: ["${config-path}/generator/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/vmtopo/vmtopo/generator
+            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
+            - github.com/vmtopo/vmtopo/internal/plan
+            - github.com/vmtopo/vmtopo/internal/tenancy
+            - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/hostscan
+            - github.com/vmtopo/vmtopo/internal/base
+            - github.com/vmtopo/vmtopo/templates
+        machine:
+          list-mode: lax
+          files: ["${config-path}/internal/machine/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/vmtopo/vmtopo/internal/machine
+            - github.com/vmtopo/vmtopo/generator
+            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
+            - github.com/vmtopo/vmtopo/internal/plan
+            - github.com/vmtopo/vmtopo/internal/tenancy
+            - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/hostscan
+            - github.com/vmtopo/vmtopo/internal/base
+            - github.com/vmtopo/vmtopo/templates
+        judge:
+          list-mode: lax
+          files: ["${config-path}/internal/bench/judge/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/vmtopo/vmtopo/internal/bench/judge
+            - github.com/vmtopo/vmtopo/internal/runner/messages
+            - github.com/vmtopo/vmtopo/generator
+            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
+            - github.com/vmtopo/vmtopo/internal/plan
+            - github.com/vmtopo/vmtopo/internal/tenancy
+            - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/hostscan
+            - github.com/vmtopo/vmtopo/internal/base
+            - github.com/vmtopo/vmtopo/templates
+        hostprep:
+          list-mode: lax
+          files: ["${config-path}/internal/hostprep/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/vmtopo/vmtopo/internal/hostprep
+            - github.com/vmtopo/vmtopo/internal/machine
+            - github.com/vmtopo/vmtopo/internal/bench/judge
+            - github.com/vmtopo/vmtopo/internal/runner/messages
+            - github.com/vmtopo/vmtopo/generator
+            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
+            - github.com/vmtopo/vmtopo/internal/plan
+            - github.com/vmtopo/vmtopo/internal/tenancy
+            - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/hostscan
+            - github.com/vmtopo/vmtopo/internal/base
+            - github.com/vmtopo/vmtopo/templates
+        measure:
+          list-mode: lax
+          files: ["${config-path}/internal/bench/measure/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/vmtopo/vmtopo/internal/bench/measure
+            - github.com/vmtopo/vmtopo/internal/machine
+            - github.com/vmtopo/vmtopo/internal/bench/judge
+            - github.com/vmtopo/vmtopo/internal/runner/messages
+            - github.com/vmtopo/vmtopo/generator
+            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
+            - github.com/vmtopo/vmtopo/internal/plan
+            - github.com/vmtopo/vmtopo/internal/tenancy
+            - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/hostscan
+            - github.com/vmtopo/vmtopo/internal/base
+            - github.com/vmtopo/vmtopo/templates
+        explain:
+          list-mode: lax
+          files: ["${config-path}/internal/explain/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/vmtopo/vmtopo/internal/explain
+            - github.com/vmtopo/vmtopo/internal/machine
+            - github.com/vmtopo/vmtopo/internal/bench/judge
+            - github.com/vmtopo/vmtopo/internal/runner/messages
+            - github.com/vmtopo/vmtopo/generator
+            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
+            - github.com/vmtopo/vmtopo/internal/plan
+            - github.com/vmtopo/vmtopo/internal/tenancy
+            - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/hostscan
+            - github.com/vmtopo/vmtopo/internal/base
+            - github.com/vmtopo/vmtopo/templates
+        fleet:
+          list-mode: lax
+          files: ["${config-path}/internal/fleet/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/vmtopo/vmtopo/internal/fleet
+            - github.com/vmtopo/vmtopo/internal/machine
+            - github.com/vmtopo/vmtopo/internal/bench/judge
+            - github.com/vmtopo/vmtopo/internal/runner/messages
+            - github.com/vmtopo/vmtopo/generator
+            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
+            - github.com/vmtopo/vmtopo/internal/plan
+            - github.com/vmtopo/vmtopo/internal/tenancy
+            - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
             - github.com/vmtopo/vmtopo/hostscan
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
@@ -104,59 +239,66 @@ linters:
           deny: *ours
           allow:
             - github.com/vmtopo/vmtopo/internal/report
-            - github.com/vmtopo/vmtopo/internal/check
-            - github.com/vmtopo/vmtopo/internal/plan
-            - github.com/vmtopo/vmtopo/internal/nccl
-            - github.com/vmtopo/vmtopo/internal/topo
-            - github.com/vmtopo/vmtopo/hostscan
-            - github.com/vmtopo/vmtopo/internal/base
-            - github.com/vmtopo/vmtopo/templates
-        access:
-          list-mode: lax
-          files: ["${config-path}/internal/access/**", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/vmtopo/vmtopo/internal/access
-            - github.com/vmtopo/vmtopo/internal/nccl
-            - github.com/vmtopo/vmtopo/hostscan
-            - github.com/vmtopo/vmtopo/internal/base
-            - github.com/vmtopo/vmtopo/templates
-        generator:
-          list-mode: lax
-          files: ["${config-path}/generator/**", "!$test"]
-          deny: *ours
-          allow:
+            - github.com/vmtopo/vmtopo/internal/hostprep
+            - github.com/vmtopo/vmtopo/internal/bench
+            - github.com/vmtopo/vmtopo/internal/explain
+            - github.com/vmtopo/vmtopo/internal/fleet
+            - github.com/vmtopo/vmtopo/internal/machine
+            - github.com/vmtopo/vmtopo/internal/runner/messages
             - github.com/vmtopo/vmtopo/generator
             - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
             - github.com/vmtopo/vmtopo/internal/plan
-            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/internal/tenancy
             - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
             - github.com/vmtopo/vmtopo/hostscan
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
         app:
           list-mode: lax
-          files: ["${config-path}/internal/app/**", "${config-path}/cmd/vmtopo/**", "!$test"]
+          files: ["${config-path}/internal/app/**", "!$test"]
           deny: *ours
           allow:
-            - github.com/vmtopo/vmtopo/internal/app
-            - github.com/vmtopo/vmtopo/internal/access
             - github.com/vmtopo/vmtopo/internal/report
-            - github.com/vmtopo/vmtopo/internal/check
-            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/hostprep
+            - github.com/vmtopo/vmtopo/internal/bench
+            - github.com/vmtopo/vmtopo/internal/explain
+            - github.com/vmtopo/vmtopo/internal/fleet
+            - github.com/vmtopo/vmtopo/internal/machine
             - github.com/vmtopo/vmtopo/internal/runner/messages
             - github.com/vmtopo/vmtopo/generator
+            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
             - github.com/vmtopo/vmtopo/internal/plan
-            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/internal/tenancy
             - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
             - github.com/vmtopo/vmtopo/hostscan
             - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
-        templates:
+        cmd:
           list-mode: lax
-          files: ["${config-path}/templates/**", "!$test"]
+          files: ["${config-path}/cmd/vmtopo/**", "!$test"]
           deny: *ours
           allow:
+            - github.com/vmtopo/vmtopo/internal/app
+            - github.com/vmtopo/vmtopo/internal/report
+            - github.com/vmtopo/vmtopo/internal/hostprep
+            - github.com/vmtopo/vmtopo/internal/bench
+            - github.com/vmtopo/vmtopo/internal/explain
+            - github.com/vmtopo/vmtopo/internal/fleet
+            - github.com/vmtopo/vmtopo/internal/machine
+            - github.com/vmtopo/vmtopo/internal/runner/messages
+            - github.com/vmtopo/vmtopo/generator
+            - github.com/vmtopo/vmtopo/internal/libvirt
+            - github.com/vmtopo/vmtopo/internal/check
+            - github.com/vmtopo/vmtopo/internal/plan
+            - github.com/vmtopo/vmtopo/internal/tenancy
+            - github.com/vmtopo/vmtopo/internal/topo
+            - github.com/vmtopo/vmtopo/internal/nccl
+            - github.com/vmtopo/vmtopo/hostscan
+            - github.com/vmtopo/vmtopo/internal/base
             - github.com/vmtopo/vmtopo/templates
         libvirt-libraries:
           list-mode: lax
@@ -164,13 +306,13 @@ linters:
             - "$all"
             - "!$test"
             - "!${config-path}/internal/libvirt/**"
-            - "!${config-path}/internal/access/**"
+            - "!${config-path}/internal/machine/**"
             - "!${config-path}/internal/testkit/**"
           deny:
             - pkg: libvirt.org/go/libvirtxml
-              desc: only internal/libvirt and internal/access know domain XML
+              desc: only internal/libvirt and internal/machine know domain XML
             - pkg: github.com/digitalocean/go-libvirt
-              desc: only internal/libvirt and internal/access know libvirt's protocol
+              desc: only internal/libvirt and internal/machine know libvirt's protocol
         testkit:
           list-mode: lax
           files:
@@ -192,6 +334,9 @@ linters:
       statements: 55
     gocognit:
       min-complexity: 30
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -199,9 +344,9 @@ linters:
     rules:
       - path: example_test\.go
         linters: [forbidigo]
-      # Tables of cases are long by nature.
+      # Tables of cases, and the lines that they quote, are long by nature.
       - path: _test\.go
-        linters: [funlen]
+        linters: [funlen, lll]
 formatters:
   enable: [gofmt]
 issues:

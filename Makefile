@@ -27,7 +27,7 @@ test:
 # The parsers and planners start none, and their tests take minutes under the detector.
 test-race:
 	scripts/test.sh -race -short ./hostscan/... ./internal/base/... ./cmd/... \
-		./internal/access/libvirtd ./internal/access/shell ./internal/app/bench ./internal/app/define ./internal/app/validate
+		./internal/machine/libvirtd ./internal/machine/shell ./internal/bench/... ./internal/app/define ./internal/app/validate
 
 test-install: dist
 	scripts/test-install.sh

@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/diff"
+	"github.com/vmtopo/vmtopo/internal/fleet"
+	"github.com/vmtopo/vmtopo/internal/fleet/shape"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 	"github.com/vmtopo/vmtopo/internal/topo"
-	"github.com/vmtopo/vmtopo/internal/topo/shape"
 )
 
 func TestDiffNamesTheRenumberingAndTheMissingGPUInAnyOrder(t *testing.T) {
@@ -35,11 +35,11 @@ func TestDiffReadsHostsOverSSH(t *testing.T) {
 	vmtopo, sshd := newCLI(t), lab.StartSSHD(t)
 	saved, _ := vmtopo.run(t, 0, "scan", "--format", "json")
 	out, _ := vmtopo.run(t, 0, "diff", "--format", "json", tempFile(t, saved), "/", "ssh://"+sshd.Host, "ssh://"+sshd.Host)
-	var result diff.Result
+	var result fleet.Result
 	if err := json.Unmarshal([]byte(out), &result); err != nil {
 		t.Fatal(err)
 	}
-	if result.Verdict != diff.Alike || len(result.Groups) != 1 || len(result.Groups[0].Hosts) != 4 {
+	if result.Verdict != fleet.Alike || len(result.Groups) != 1 || len(result.Groups[0].Hosts) != 4 {
 		t.Errorf("this machine is unlike itself:\n%s", out)
 	}
 	out, log := vmtopo.run(t, 3, "diff", "/", "/", "ssh://no-such-user@"+sshd.Host)

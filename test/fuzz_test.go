@@ -11,13 +11,13 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/audit"
-	"github.com/vmtopo/vmtopo/internal/app/bench"
 	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/memfs"
 	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
+	"github.com/vmtopo/vmtopo/internal/bench/measure"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
@@ -175,7 +175,7 @@ func FuzzAddressAndSize(f *testing.F) {
 		if size, err := hostscan.ParseSize(text); err == nil && size > 1024*hostscan.TiB {
 			t.Fatalf("%s is accepted", size)
 		}
-		_, _ = bench.ParseSizes(text)
+		_, _ = measure.ParseSizes(text)
 	})
 }
 
@@ -254,10 +254,10 @@ func FuzzPartitions(f *testing.F) {
 func FuzzBaseline(f *testing.F) {
 	f.Add(strings.Join(strings.Fields(read(f, "../testdata/v1/baseline.json")), " "))
 	f.Fuzz(func(t *testing.T, text string) {
-		if b, err := bench.LoadBaseline("-", strings.NewReader(text), "all_reduce"); err == nil && len(b.Results) == 0 {
+		if b, err := measure.LoadBaseline("-", strings.NewReader(text), "all_reduce"); err == nil && len(b.Results) == 0 {
 			t.Fatal("a baseline without results is accepted")
 		}
-		recordings, _ := bench.Saved([]byte(text))
+		recordings, _ := measure.Saved([]byte(text))
 		for _, r := range recordings {
 			r.Against(r.String(), r)
 		}

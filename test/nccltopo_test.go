@@ -11,7 +11,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/hostscan/dump"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
@@ -72,7 +72,7 @@ func TestSysfsAndLspciGiveOneDigestAndNoSerialNumber(t *testing.T) {
 
 		// lspci prints the highest byte first.
 		printed := fmt.Sprintf("%02x-%02x-%02x-%02x-%02x-%02x-%02x-%02x", serial[7], serial[6], serial[5], serial[4], serial[3], serial[2], serial[1], serial[0])
-		listed, err := source.Parse([]byte("00:00.0 3D controller [0302]: NVIDIA Corporation Device [10de:2330]\n\tControl: I/O-\n\tStatus: Cap+\n" +
+		listed, err := dump.Parse([]byte("00:00.0 3D controller [0302]: NVIDIA Corporation Device [10de:2330]\n\tControl: I/O-\n\tStatus: Cap+\n" +
 			"\tCapabilities: [48] Vital Product Data\n\t\t[SN] Serial number: MT0001  \n" +
 			"\tCapabilities: [148 v1] Device Serial Number " + printed + "\n\n"))
 		if err != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/prepare/bootunit"
+	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )

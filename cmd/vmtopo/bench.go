@@ -8,9 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/bench"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/statedir"
+	"github.com/vmtopo/vmtopo/internal/bench/measure"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
@@ -28,11 +28,11 @@ func benchCommand() *cli.Command {
 // benchFlags are the flags of every command that runs the benchmark.
 func benchFlags() []cli.Flag {
 	return []cli.Flag{
-		offering(bench.Engines, &cli.StringFlag{Name: "engine", Usage: "measure with `ENGINE`: builtin or nccl-tests", DefaultText: "builtin, unless the run needs nccl-tests"}),
+		offering(measure.Engines, &cli.StringFlag{Name: "engine", Usage: "measure with `ENGINE`: builtin or nccl-tests", DefaultText: "builtin, unless the run needs nccl-tests"}),
 		&cli.StringFlag{Name: "nccl-lib", Usage: "the `PATH` of libnccl.so.2, for the built-in engine", DefaultText: "search"},
 		&cli.StringSliceFlag{Name: "peer", Usage: "also run across `PEER`: a guest as DOMAIN@URI, or [USER@]HOST by SSH"},
 		&cli.StringFlag{Name: "baseline", Usage: "compare with `FILE`, from 'bench -o' or as nccl-tests printed it"},
-		&cli.Float64Flag{Name: "pass-mark", Value: bench.DefaultPassMark, Usage: "the `PERCENT` of the baseline that each size must reach"},
+		&cli.Float64Flag{Name: "pass-mark", Value: measure.DefaultPassMark, Usage: "the `PERCENT` of the baseline that each size must reach"},
 		&cli.StringFlag{Name: "nccl-tests", Usage: "the `PATH` of all_reduce_perf or its folder, from nccl-tests or rccl-tests", DefaultText: "search"},
 		offering(nccltests.Collectives, &cli.StringFlag{Name: "collective", Value: string(nccltests.AllReduce), Usage: "measure `NAME`, such as all_gather or alltoall"}),
 		&cli.StringFlag{Name: "sizes", Usage: "message sizes, as `MIN[:MAX[:FACTOR]]`", DefaultText: "the baseline's, else 256M:4G:2"},
@@ -40,16 +40,16 @@ func benchFlags() []cli.Flag {
 		&cli.StringFlag{Name: "preload", Usage: "load `LIBRARY` into every rank, such as MSCCL++'s stand-in for NCCL"},
 		&cli.StringFlag{Name: "mpirun", Usage: "the `PATH` of Open MPI's mpirun", DefaultText: "search"},
 		&cli.StringSliceFlag{Name: "mpirun-arg", Usage: "pass one `WORD` on to mpirun", KeepSpace: true},
-		&cli.DurationFlag{Name: "bench-timeout", Value: bench.DefaultTimeout, Usage: "stop a run after `TIME`"},
+		&cli.DurationFlag{Name: "bench-timeout", Value: measure.DefaultTimeout, Usage: "stop a run after `TIME`"},
 		&cli.StringFlag{Name: "log-dir", Usage: "keep the raw logs in a new folder under `DIR`", DefaultText: "~/.local/state/vmtopo/logs; without a home, /var/log/vmtopo"},
 	}
 }
 
 // benchOptions checks benchFlags and loads the baseline.
-func benchOptions(c *cli.Context) (bench.Options, error) {
+func benchOptions(c *cli.Context) (measure.Options, error) {
 	logDir, _ := statedir.State("logs") // a service or cloud-init has no home
-	opts := bench.Options{
-		Engine:     bench.Engine(c.String("engine")),
+	opts := measure.Options{
+		Engine:     measure.Engine(c.String("engine")),
 		NCCLLib:    c.String("nccl-lib"),
 		Peers:      c.StringSlice("peer"),
 		PassMark:   c.Float64("pass-mark"),
@@ -68,10 +68,10 @@ func benchOptions(c *cli.Context) (bench.Options, error) {
 	}
 	var sizesErr, baselineErr error
 	if c.IsSet("sizes") {
-		opts.Sizes, sizesErr = bench.ParseSizes(c.String("sizes"))
+		opts.Sizes, sizesErr = measure.ParseSizes(c.String("sizes"))
 	}
 	if c.IsSet("baseline") {
-		opts.Baseline, baselineErr = bench.LoadBaseline(c.String("baseline"), c.App.Reader, opts.Collective)
+		opts.Baseline, baselineErr = measure.LoadBaseline(c.String("baseline"), c.App.Reader, opts.Collective)
 	} else if c.IsSet("pass-mark") {
 		baselineErr = errors.New("--pass-mark is a share of the baseline, so it needs --baseline")
 	}
@@ -85,7 +85,7 @@ func runBench(c *cli.Context) error {
 	}
 	ctx, stop := interruptible(c)
 	defer stop()
-	outcome, result, err := bench.RunHere(ctx, opts)
+	outcome, result, err := measure.RunHere(ctx, opts)
 	if err != nil && outcome.LogDir == "" && !outcome.Findings.Failed() {
 		return err
 	}
@@ -104,7 +104,7 @@ func checkBaselineOutput(c *cli.Context) error {
 	return checkOutput(c, c.String("baseline"))
 }
 
-func saveBaseline(c *cli.Context, outcome bench.Outcome) error {
+func saveBaseline(c *cli.Context, outcome measure.Outcome) error {
 	path := c.String("output")
 	if path == "" {
 		return nil

@@ -7,11 +7,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/access/source"
 	"github.com/vmtopo/vmtopo/internal/app/check"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/machine/source"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 

@@ -6,11 +6,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/access/source"
 	"github.com/vmtopo/vmtopo/internal/app/define"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/machine/source"
 )
 
 func defineCommand() *cli.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/diff"
+	"github.com/vmtopo/vmtopo/internal/fleet"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -25,14 +25,14 @@ func runDiff(c *cli.Context) error {
 	if err := wantArgs(c, 1, math.MaxInt); err != nil {
 		return err
 	}
-	sources, err := diff.Sources(c.Args().Slice())
+	sources, err := fleet.Sources(c.Args().Slice())
 	if err != nil {
 		return err
 	}
 	if err := checkOutput(c, sources...); err != nil {
 		return err
 	}
-	result := diff.Run(c.Context, sources, c.App.Reader)
+	result := fleet.Run(c.Context, sources, c.App.Reader)
 	output := []byte(result.Text())
 	if c.String("format") == "json" {
 		output, err = report.JSON(result)

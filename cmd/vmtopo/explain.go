@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/explain"
+	"github.com/vmtopo/vmtopo/internal/explain"
 )
 
 func explainCommand() *cli.Command {

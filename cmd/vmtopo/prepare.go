@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/prepare"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
 )
 
 func prepareCommand() *cli.Command {
@@ -40,9 +40,9 @@ func runPrepare(c *cli.Context) error {
 	}
 	ctx, stop := interruptible(c)
 	defer stop()
-	result, err := prepare.Run(ctx, prepare.Request{
-		Options: prepare.Options{
-			AllowSharedSwitch: c.Bool("allow-shared-switch"), Fingerprint: c.String("fingerprint"), Only: prepare.Part(c.String("only")),
+	result, err := hostprep.Run(ctx, hostprep.Request{
+		Options: hostprep.Options{
+			AllowSharedSwitch: c.Bool("allow-shared-switch"), Fingerprint: c.String("fingerprint"), Only: hostprep.Part(c.String("only")),
 			Results: resultsWriter(c), Notes: c.App.ErrWriter,
 		},
 		Domain: c.Args().First(), Plan: planRequest(c), OutDir: c.String("out-dir"),

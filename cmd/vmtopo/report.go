@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/hostscan/dump"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -28,7 +28,7 @@ func emitReport(c *cli.Context, r report.Report) error {
 func writeReport(c *cli.Context, r report.Report, path string) error {
 	r.Command, r.Verbose = c.Command.Name, c.Bool("verbose")
 	if c.String("format") == "html" && r.Exhibits.Host != nil {
-		source.AddNames(r.Exhibits.Host)
+		dump.AddNames(r.Exhibits.Host)
 	}
 	text, err := r.Render(c.String("format"), path == "" && wantsColour(c))
 	if err != nil {

@@ -6,7 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/access/source"
+	"github.com/vmtopo/vmtopo/hostscan/dump"
+	"github.com/vmtopo/vmtopo/internal/machine/source"
 	"github.com/vmtopo/vmtopo/internal/report/render"
 )
 
@@ -27,7 +28,7 @@ func scan(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	source.AddNames(host)
+	dump.AddNames(host)
 	var result bytes.Buffer
 	switch c.String("format") {
 	case "json":

@@ -10,8 +10,8 @@ import (
 
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/app/up"
-	"github.com/vmtopo/vmtopo/internal/app/up/seed"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/hostprep/seed"
 )
 
 func upCommand() *cli.Command {

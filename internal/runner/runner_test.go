@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
@@ -36,7 +36,7 @@ func standIns(t *testing.T) func(variables string) machine {
 	lab.Need(t, "gcc")
 	dir := t.TempDir()
 	for library, source := range map[string]string{"libcuda.so.1": "standin_libs.c", "libibverbs.so.1": "standin_verbs.c"} {
-		compile := exec.CommandContext(t.Context(), "gcc", "-shared", "-fPIC", "-o", dir+"/"+library, "../app/bench/testdata/"+source)
+		compile := exec.CommandContext(t.Context(), "gcc", "-shared", "-fPIC", "-o", dir+"/"+library, "../bench/measure/testdata/"+source)
 		if out, err := compile.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/access/shell"
-	"github.com/vmtopo/vmtopo/internal/access/source"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
+	"github.com/vmtopo/vmtopo/internal/machine/source"
 	"github.com/vmtopo/vmtopo/internal/plan"
 )
 

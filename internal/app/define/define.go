@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
 // fakeHolder stands in for a host where a running guest holds a real device.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
 const (

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
 // preview is the dry run. libvirt validates in full only what it stores, so

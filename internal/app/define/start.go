@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
 const progressInterval = 10 * time.Second

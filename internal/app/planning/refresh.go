@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/app/up/guestdir"
+	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
 // Refresh is for a caller that has waited for a lock since Gather, and must not plan on old news. It

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/app/define"
-	"github.com/vmtopo/vmtopo/internal/app/prepare"
-	"github.com/vmtopo/vmtopo/internal/app/up/guestdir"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
 // startPatience is define's default. A guest with much memory takes many minutes to start.
@@ -109,9 +109,9 @@ func (a *ascent) prepare(ctx context.Context, apply bool) (r result, err error) 
 	case apply:
 		err = a.machine.Prepare.Apply(ctx, a.domain.Guest, options)
 	case a.here():
-		err = prepare.Preview(a.in.Host, a.domain.Guest, &a.machine.Prepare, options)
+		err = hostprep.Preview(a.in.Host, a.domain.Guest, &a.machine.Prepare, options)
 	default:
-		err = prepare.Preview(a.in.Host, a.domain.Guest, nil, options)
+		err = hostprep.Preview(a.in.Host, a.domain.Guest, nil, options)
 	}
 	a.outcome.note(options.Outcome.Notes...)
 	if refusals := options.Outcome.Refusals; len(refusals) > 0 && !apply {

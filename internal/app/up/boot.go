@@ -3,8 +3,8 @@ package up
 import (
 	"context"
 
-	"github.com/vmtopo/vmtopo/internal/app/prepare/bootunit"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
 )
 
 // setUpBoot lets the guest start with the host only once the units and the hook guard that start.

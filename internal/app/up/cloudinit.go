@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/app/up/seed"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/hostprep/seed"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 )
 

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/up/guestdir"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 )
 
 // withUserData is a run that knows no account of QEMU's, and so leaves the system's folders alone.

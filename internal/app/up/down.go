@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
 // DownRequest is one use of down.

@@ -13,14 +13,14 @@ import (
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/prepare"
 	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/app/validate"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -55,7 +55,7 @@ func newFakeMachine(t *testing.T) *fakeMachine {
 	m.Machine = Machine{
 		Root:     root,
 		Program:  "/usr/bin/vmtopo",
-		Prepare:  prepare.Machine{Kernel: m.kernel, Store: prepare.Dir(filepath.Join(root, prepare.StateDir)), AsRoot: true},
+		Prepare:  hostprep.Machine{Kernel: m.kernel, Store: hostprep.Dir(filepath.Join(root, hostprep.StateDir)), AsRoot: true},
 		Connect:  func(context.Context, string) (libvirtd.Daemon, error) { return m.daemon, nil },
 		Validate: m.validate,
 	}

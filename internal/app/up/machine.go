@@ -9,12 +9,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/app/prepare"
-	"github.com/vmtopo/vmtopo/internal/app/prepare/bootunit"
-	"github.com/vmtopo/vmtopo/internal/app/up/guestdir"
 	"github.com/vmtopo/vmtopo/internal/app/validate"
 	"github.com/vmtopo/vmtopo/internal/base/filelock"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
+	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
+	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -24,7 +24,7 @@ type Machine struct {
 	Root string
 	// Program is the path of the running vmtopo.
 	Program  string
-	Prepare  prepare.Machine
+	Prepare  hostprep.Machine
 	Connect  func(ctx context.Context, uri string) (libvirtd.Daemon, error)
 	Validate func(context.Context, libvirtd.Daemon, validate.Request) (*report.Report, error)
 }
@@ -35,7 +35,7 @@ func ThisMachine() (Machine, error) {
 	return Machine{
 		Root:     "/",
 		Program:  program,
-		Prepare:  prepare.ThisMachine,
+		Prepare:  hostprep.ThisMachine,
 		Validate: validate.Report,
 		Connect: func(ctx context.Context, uri string) (libvirtd.Daemon, error) {
 			return libvirtd.Connect(ctx, uri)
@@ -76,6 +76,6 @@ func (m Machine) lockPlanning(ctx context.Context, notes io.Writer) (unlock func
 }
 
 // quietly are prepare's options for a run that speaks only through its outcome.
-func quietly(notes io.Writer) prepare.Options {
-	return prepare.Options{Results: io.Discard, Notes: notes, Outcome: &prepare.Outcome{}}
+func quietly(notes io.Writer) hostprep.Options {
+	return hostprep.Options{Results: io.Discard, Notes: notes, Outcome: &hostprep.Outcome{}}
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
 const (

@@ -11,15 +11,15 @@ import (
 	"io"
 	"sync"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/access/source"
 	"github.com/vmtopo/vmtopo/internal/app/define"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/up/guestdir"
-	"github.com/vmtopo/vmtopo/internal/app/up/seed"
 	"github.com/vmtopo/vmtopo/internal/app/validate"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/hostprep/seed"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/machine/source"
 )
 
 // Request is one use of up.

@@ -8,9 +8,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/access/source"
-	"github.com/vmtopo/vmtopo/internal/app/up/guestdir"
+	"github.com/vmtopo/vmtopo/hostscan/dump"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -42,7 +42,7 @@ func (a *ascent) validate(ctx context.Context, apply bool) (result, error) {
 
 func (a *ascent) keep(found *report.Report) error {
 	if found.Exhibits.Host != nil {
-		source.AddNames(found.Exhibits.Host)
+		dump.AddNames(found.Exhibits.Host)
 	}
 	page, pageErr := found.Render("html", false)
 	data, dataErr := found.Render("json", false)

@@ -7,8 +7,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
 )
 
 // cloudInitScript exits with one of the statuses in stillBooting, or with 0. It does not

@@ -11,8 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/access/shell"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
 )
 
 // fakeRun makes a folder that stands in for a guest's /run, with files that are an hour old.

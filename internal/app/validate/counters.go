@@ -3,8 +3,8 @@ package validate
 import (
 	"context"
 
-	"github.com/vmtopo/vmtopo/internal/app/bench/health"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/health"
 )
 
 // watchHost reads the host's PCIe error counters, which a guest does not see. The

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/vmtopo/vmtopo/internal/access/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/access/shell"
-	"github.com/vmtopo/vmtopo/internal/access/source"
 	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
+	"github.com/vmtopo/vmtopo/internal/machine/source"
 )
 
 // Access says how to reach a guest and its host.

@@ -11,16 +11,16 @@ import (
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/access/capture"
-	"github.com/vmtopo/vmtopo/internal/access/shell"
-	"github.com/vmtopo/vmtopo/internal/app/bench"
-	"github.com/vmtopo/vmtopo/internal/app/bench/ladder"
-	"github.com/vmtopo/vmtopo/internal/app/probe"
 	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/bench/ladder"
+	"github.com/vmtopo/vmtopo/internal/bench/measure"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
+	"github.com/vmtopo/vmtopo/internal/machine/capture"
+	"github.com/vmtopo/vmtopo/internal/machine/probe"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
@@ -39,16 +39,16 @@ type Target struct {
 
 // Options tune Run.
 type Options struct {
-	Wait     time.Duration  // for the guest to boot, and for its cloud-init to end
-	Bench    *bench.Options // nil to leave the benchmark out
-	Install  bool           // first install the unit that writes the domain's files in the guest
+	Wait     time.Duration    // for the guest to boot, and for its cloud-init to end
+	Bench    *measure.Options // nil to leave the benchmark out
+	Install  bool             // first install the unit that writes the domain's files in the guest
 	Progress io.Writer
 }
 
 // Result is what Run found.
 type Result struct {
 	Findings   finding.List
-	Verdict    bench.Verdict
+	Verdict    measure.Verdict
 	Conclusion string
 	// Env is guest.env with the names that the guest really has.
 	Env      []byte
@@ -64,7 +64,7 @@ func Run(ctx context.Context, t Target, opts Options) (Result, error) {
 	if t.origin.Guest != nil {
 		r.Findings = t.origin.Complete(r.Findings)
 	}
-	r.Verdict, r.Conclusion = bench.TopologyOnly, "No benchmark ran, so nothing is known of bandwidth."
+	r.Verdict, r.Conclusion = measure.TopologyOnly, "No benchmark ran, so nothing is known of bandwidth."
 	if err != nil {
 		r.Conclusion = "The checks did not run to their end."
 	}
@@ -74,7 +74,7 @@ func Run(ctx context.Context, t Target, opts Options) (Result, error) {
 	hostErrors := t.watchHost(ctx)
 	benchOptions := *opts.Bench
 	benchOptions.Hardware = t.hardware(r.guest)
-	outcome, err := bench.Run(ctx, t.Guest, r.guest, benchOptions)
+	outcome, err := measure.Run(ctx, t.Guest, r.guest, benchOptions)
 	if outcome.LogDir != "" {
 		r.Findings = append(r.Findings, hostErrors()...)
 	}
@@ -91,7 +91,7 @@ func (t Target) hardware(seen *hostscan.Host) *ladder.Hardware {
 	return &ladder.Hardware{Host: t.Host, Live: t.HostShell != nil, OnHost: onHost, Pairs: t.guestPairs(seen)}
 }
 
-func (r *Result) conclude(outcome bench.Outcome) {
+func (r *Result) conclude(outcome measure.Outcome) {
 	outcome = outcome.After(r.Findings)
 	r.Exhibits.Charts, r.Exhibits.Plots = outcome.Charts, outcome.Plots()
 	r.Findings, r.Verdict, r.Conclusion = outcome.Findings, cmp.Or(outcome.Verdict, r.Verdict), cmp.Or(outcome.Conclusion, r.Conclusion)

@@ -7,13 +7,13 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/access/shell"
-	"github.com/vmtopo/vmtopo/internal/app/bench"
-	"github.com/vmtopo/vmtopo/internal/app/probe"
+	"github.com/vmtopo/vmtopo/internal/bench/measure"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/machine/probe"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
@@ -104,9 +104,9 @@ func TestNCCLFileInAFakeGuest(t *testing.T) {
 }
 
 func TestAFailedCheckWithholdsConfirmation(t *testing.T) {
-	for status, want := range map[finding.Status]bench.Verdict{finding.Warn: bench.Confirmed, finding.Fail: bench.OneGuest} {
+	for status, want := range map[finding.Status]measure.Verdict{finding.Warn: measure.Confirmed, finding.Fail: measure.OneGuest} {
 		r := Result{Findings: finding.List{{Status: status}}}
-		if r.conclude(bench.Outcome{Verdict: bench.Confirmed}); r.Verdict != want {
+		if r.conclude(measure.Outcome{Verdict: measure.Confirmed}); r.Verdict != want {
 			t.Errorf("after a %s the verdict is %s", status, r.Verdict)
 		}
 	}

@@ -1,0 +1,189 @@
+package measure
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
+)
+
+// site is a machine of an mpirun job, as a login there shows it.
+type site struct {
+	identity  string // of its network stack
+	addresses []address
+	hasIP     bool           // the program ip, without which its addresses are unknown
+	client    netip.Addr     // where the login seemed to come from
+	server    netip.AddrPort // and where it arrived
+	settings  string         // those lines of its environment and configuration that choose interfaces
+	missing   string         // a file that the job needs
+}
+
+// address is a global address of an interface that is up.
+type address struct {
+	netip.Prefix
+	device string
+}
+
+// describeSite prints a site, given mpirun's path and then the files that must exist. It is one line,
+// which any login shell passes on, and tags its output, since a profile may print too.
+const describeSite = `PATH=$PATH:/usr/sbin:/sbin; prefix=$(readlink -f "$1"); prefix=${prefix%/bin/*}; shift; ` +
+	`for file; do test -f "$file" || echo "vmtopo missing $file"; done; ` +
+	`echo "vmtopo identity $(cat /proc/sys/kernel/random/boot_id) $(readlink /proc/self/ns/net)"; ` +
+	`echo "vmtopo login ${SSH_CONNECTION-}"; ` +
+	`ip -o address show up scope global 2>/dev/null | sed "s/^/vmtopo address /"; ` +
+	`command -v ip >/dev/null && echo "vmtopo ip"; ` +
+	`{ env; cat "$prefix"/etc/*-mca-params.conf /etc/openmpi*/*-mca-params.conf ~/.openmpi/mca-params.conf ~/.prte/mca-params.conf ` +
+	`/etc/nccl.conf "${NCCL_CONF_FILE:-$HOME/.nccl.conf}"; } 2>/dev/null | ` +
+	`sed -En "s/^ *(\w*(_if_include|_if_exclude|NCCL_SOCKET_IFNAME)) *=.*/vmtopo setting \1/p"`
+
+func (s *session) describeCommand() string {
+	needed := []string{s.program}
+	if s.Preload != "" {
+		needed = append(needed, s.Preload)
+	}
+	return shellword.QuoteAll(slices.Concat([]string{"sh", "-c", describeSite, "sh", s.mpirun}, needed)...)
+}
+
+func parseSite(output []byte) (m site) {
+	for line := range strings.Lines(string(output)) {
+		_, tagged, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "vmtopo ")
+		kind, rest, _ := strings.Cut(tagged, " ")
+		fields := strings.Fields(rest)
+		switch {
+		case kind == "missing":
+			m.missing = rest
+		case kind == "identity":
+			m.identity = rest
+		case kind == "ip":
+			m.hasIP = true
+		case kind == "setting":
+			m.settings += rest + "\n"
+		case kind == "login" && len(fields) == 4:
+			m.client, _ = netip.ParseAddr(fields[0]) // an invalid address is no machine's
+			m.server, _ = netip.ParseAddrPort(net.JoinHostPort(fields[2], fields[3]))
+		case kind == "address" && len(fields) >= 4: // 2: eth0 inet 192.0.2.1/24 ...
+			if prefix, err := netip.ParsePrefix(fields[3]); err == nil {
+				m.addresses = append(m.addresses, address{prefix, fields[1]})
+			} else if end, err := netip.ParseAddr(fields[3]); err == nil { // of a point-to-point link
+				m.addresses = append(m.addresses, address{netip.PrefixFrom(end, end.BitLen()), fields[1]})
+			}
+		}
+	}
+	return m
+}
+
+func (m site) holder(ip netip.Addr) (address, bool) {
+	i := slices.IndexFunc(m.addresses, func(a address) bool { return a.Addr() == ip })
+	if i < 0 {
+		return address{}, false
+	}
+	return m.addresses[i], true
+}
+
+// link is the two ends of a route, from the first machine to a peer.
+type link struct{ first, peer address }
+
+// linkOf returns the route of the login to peer, unless a jump host, a tunnel or NAT stood in for either end.
+func linkOf(first, peer site) (link, bool) {
+	from, isFirsts := first.holder(peer.client)
+	to, isPeers := peer.holder(peer.server.Addr())
+	_, peerHasBoth := peer.holder(peer.client)
+	_, firstHasBoth := first.holder(peer.server.Addr())
+	return link{from, to}, isFirsts && isPeers && !peerHasBoth && !firstHasBoth
+}
+
+// canBeNamed reports whether Open MPI, which is usually built without IPv6, and NCCL can be held to a.
+func (a address) canBeNamed() bool { return a.Addr().Is4() && a.device != "lo" }
+
+func (l link) canBeNamed() bool { return l.first.canBeNamed() && l.peer.canBeNamed() }
+
+// logIn does so as mpirun will, from the first machine, since mpirun's own errors hide the cause.
+// Of two values for an option, ssh takes the first.
+func (s *session) logIn(ctx context.Context, peer string, options ...string) (site, error) {
+	script := "ssh -n " + shellword.QuoteAll(options...) + " " + sshOptions + " " + shellword.QuoteAll("--", peer, s.describeCommand())
+	result, err := s.runner.Run(ctx, shell.Script{Text: script, MaxOutput: 1 << 20})
+	if err != nil {
+		return site{}, fmt.Errorf("cannot try --peer %s from %s: %w", peer, s.runner.Name(), err)
+	}
+	m := parseSite(result.Stdout)
+	switch {
+	case m.identity == "":
+		return m, fmt.Errorf("%s cannot reach --peer %s: %s\n"+
+			"  'ssh %[2]s' must work from there without a question: install its key on the peer, and accept the peer's host key.\n"+
+			"  A guest behind libvirt's NAT cannot be reached from another host: %[4]s",
+			s.runner.Name(), peer, lastLine(result.Stderr), bridgeRemedy)
+	case m.missing != "":
+		return m, fmt.Errorf("--peer %s has no %s; mpirun needs it at the same path in every guest", peer, clip(m.missing))
+	}
+	return m, nil
+}
+
+// directLink logs in at each of the peer's own addresses at once, past any jump host, and returns the best route that
+// has no NAT on it. An address proves nothing by itself: guests behind NAT on two hosts seem to share 192.168.122.0/24.
+func (s *session) directLink(ctx context.Context, name string, first, peer site) (link, bool, error) {
+	options, err := s.directOptions(ctx, name, peer)
+	if err != nil {
+		return link{}, false, err
+	}
+	candidates := candidatesOf(first, peer)
+	logins := make([]site, len(candidates))
+	var running sync.WaitGroup
+	for i, a := range candidates {
+		running.Go(func() {
+			logins[i], _ = s.logIn(ctx, name, slices.Concat(options, []string{"-oHostName=" + a.Addr().String()})...) // most fail
+		})
+	}
+	running.Wait()
+	for _, login := range logins {
+		if l, direct := linkOf(first, login); direct && l.canBeNamed() && login.identity == peer.identity {
+			return l, true, nil
+		}
+	}
+	return link{}, false, context.Cause(ctx)
+}
+
+// candidatesOf lists the peer's addresses that the first machine lacks, those on one of its subnets first.
+func candidatesOf(first, peer site) []address {
+	const most = 10 // sshd's default limit on logins under way
+	var near, routed []address
+	for _, a := range peer.addresses {
+		_, shared := first.holder(a.Addr())
+		switch {
+		case shared || !a.canBeNamed():
+		case slices.ContainsFunc(first.addresses, func(own address) bool { return own.Contains(a.Addr()) }):
+			near = append(near, a)
+		default:
+			routed = append(routed, a)
+		}
+	}
+	all := slices.Concat(near, routed)
+	return all[:min(most, len(all))]
+}
+
+// directOptions make ssh connect by itself to the peer's own port, and expect the host key that it knows for name.
+func (s *session) directOptions(ctx context.Context, name string, peer site) ([]string, error) {
+	result, err := s.runner.Run(ctx, shell.Script{Text: shellword.QuoteAll("ssh", "-G", "--", name)})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read ssh's settings for --peer %s: %w", name, err)
+	}
+	config := map[string]string{}
+	for line := range strings.Lines(string(result.Stdout)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		config[key] = value
+	}
+	known := config["hostname"]
+	if config["port"] != "22" {
+		known = fmt.Sprintf("[%s]:%s", known, config["port"])
+	}
+	return []string{
+		"-oProxyCommand=none", "-oControlPath=none", "-oForwardAgent=no", "-oConnectTimeout=5", "-oCheckHostIP=no", "-oUpdateHostKeys=no",
+		"-oHostKeyAlias=" + cmp.Or(config["hostkeyalias"], known), fmt.Sprint("-oPort=", peer.server.Port()),
+	}, nil
+}

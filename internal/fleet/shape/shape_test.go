@@ -1,0 +1,162 @@
+package shape_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/fleet/shape"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+func server(t *testing.T) *hostscan.Host {
+	h := hosttest.Server(t)
+	h.Maker, h.BIOS.Version = "Acme", "1.0"
+	h.Kernel.Args = []string{"intel_iommu=on", "iommu=pt"}
+	return h
+}
+
+func gpu(h *hostscan.Host) *hostscan.Device  { return hosttest.Nth(h, hostscan.KindGPU, 1) }
+func nic(h *hostscan.Host) *hostscan.Device  { return hosttest.Nth(h, hostscan.KindNIC, 1) }
+func port(h *hostscan.Host) *hostscan.Device { return h.Device(*nic(h).Parent) }
+
+func remove(h *hostscan.Host, gone func(hostscan.Address) bool) {
+	h.Devices = slices.DeleteFunc(h.Devices, func(d hostscan.Device) bool { return gone(d.Address) })
+}
+
+func removeNIC(h *hostscan.Host) {
+	at := nic(h).Address
+	remove(h, func(a hostscan.Address) bool { return a == at })
+}
+
+// wantDifferences checks that each difference begins as wanted, and that Differ agrees with Compare.
+func wantDifferences(t *testing.T, reference, host *hostscan.Host, want ...string) {
+	t.Helper()
+	if err := host.Normalize(); err != nil {
+		t.Fatal(err)
+	}
+	var pool shape.Pool
+	a, b := pool.Of(reference), pool.Of(host)
+	differences, _ := shape.Compare(a, b)
+	var got []string
+	for _, d := range differences {
+		got = append(got, d.Text+"/"+d.SetBy)
+	}
+	if !slices.EqualFunc(got, want, strings.HasPrefix) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+	if differ := len(want) > 0; shape.Differ(a, b) != differ || shape.Differ(b, a) != differ {
+		t.Errorf("Differ is not %v both ways", differ)
+	}
+}
+
+func TestOneChange(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*hostscan.Host)
+		want   []string
+	}{
+		"idle GPU":        {func(h *hostscan.Host) { gpu(h).Link.Speed = 2.5; h.Device(*gpu(h).Parent).Link.Speed = 2.5 }, nil},
+		"identity":        {func(h *hostscan.Host) { nic(h).RDMA = &hostscan.RDMA{Name: "ib9", GUID: "1"} }, nil},
+		"driver":          {func(h *hostscan.Host) { nic(h).Driver, nic(h).RDMA = "vfio-pci", nil }, nil},
+		"free pages":      {func(h *hostscan.Host) { h.Nodes[0].Hugepages[0].Free = new(7) }, nil},
+		"reserved memory": {func(h *hostscan.Host) { *h.Nodes[0].Memory -= 3 * hostscan.GiB }, nil},
+		"argument order":  {func(h *hostscan.Host) { slices.Reverse(h.Kernel.Args) }, nil},
+
+		"lost DIMM": {func(h *hostscan.Host) { h.Nodes[1].Memory = new(496 * hostscan.GiB) },
+			[]string{"node 1 has 496 GiB of memory, not 512 GiB"}},
+		"lost core": {func(h *hostscan.Host) { h.Nodes[0].Cores = h.Nodes[0].Cores[1:] },
+			[]string{"node 0 has 8 cores with 16 threads, not 9 cores with 18 threads"}},
+		"BIOS": {func(h *hostscan.Host) { h.BIOS.Version = "1.1" }, []string{"its BIOS version is 1.1, not 1.0"}},
+		"arguments": {func(h *hostscan.Host) { h.Kernel.Args[1] = "pci=noats" },
+			[]string{"it lacks the kernel argument iommu=pt", "it has the extra kernel argument pci=noats"}},
+		"narrow GPU": {func(h *hostscan.Host) { gpu(h).Link = hostscan.Link{Speed: 2.5, Width: 8} },
+			[]string{"GPU1 (0001:03:00.0) runs at x8, not x16"}},
+		"slow NIC": {func(h *hostscan.Host) { nic(h).Link.Speed, port(h).Link.Speed = 16, 16 },
+			[]string{"NIC1 (0001:04:00.0) runs at 16 GT/s x16, not 32 GT/s x16"}},
+		"slow switch": {func(h *hostscan.Host) { h.Device(*port(h).Parent).Link.Speed = 8 },
+			[]string{"bridge 0001:01:00.0 runs at 8 GT/s x16"}},
+		"other GPU": {func(h *hostscan.Host) { gpu(h).ID.Device = 0x2335 }, []string{"GPU1 (0001:03:00.0) is a 10de:2335, not 10de:2330"}},
+		"dead GPU": {func(h *hostscan.Host) { gpu(h).Config = &hostscan.Config{Unresponsive: true} },
+			[]string{"GPU1 (0001:03:00.0) is unresponsive"}},
+		"small BAR": {func(h *hostscan.Host) { gpu(h).BARs = []hostscan.BAR{{Size: 256 * hostscan.MiB}} },
+			[]string{"GPU1 (0001:03:00.0) has a largest BAR of 256 MiB"}},
+		"no ATS": {func(h *hostscan.Host) { nic(h).Config = &hostscan.Config{} }, []string{"NIC1 (0001:04:00.0) has no ATS support, where the reference has ATS support/"}},
+		"no ACS": {func(h *hostscan.Host) { port(h).Config.ACS = nil }, []string{"bridge 0001:02:01.0 supports no ACS control"}},
+		"prepared": {func(h *hostscan.Host) { port(h).Config.ACS.Enabled = 0x5d }, []string{"bridge 0001:02:01.0 has enabled ACS SrcValid ReqRedir " +
+			"CmpltRedir UpstreamFwd DirectTrans, not ACS SrcValid ReqRedir CmpltRedir UpstreamFwd/prepare"}},
+		"hugepages": {func(h *hostscan.Host) { h.Nodes[0].Hugepages[0].Total = 4 }, []string{"node 0 has 4 hugepages of 1 GiB, where the reference has none/prepare"}},
+
+		"lost NIC": {removeNIC, []string{"it lacks a NIC [15b3:1021]: the reference's NIC1 (0001:04:00.0) on node 0"}},
+		"lost root bus": {func(h *hostscan.Host) { remove(h, func(a hostscan.Address) bool { return a.Domain == 2 }) },
+			[]string{"it lacks a GPU [10de:2330]: the reference's GPU2", "it lacks a NIC [15b3:1021]: the reference's NIC2"}},
+
+		"unread configuration": {func(h *hostscan.Host) { port(h).Config, nic(h).Config = nil, nil }, nil},
+		"unknown system":       {func(h *hostscan.Host) { h.BIOS, h.Kernel, h.Nodes[0].Memory = hostscan.BIOS{}, nil, nil }, nil},
+		"a job's devices": {func(h *hostscan.Host) {
+			removeNIC(h)
+			h.AddGap("one job's", hostscan.FactDevices, hostscan.FactRootBuses)
+		}, nil},
+		"listing without its end": {func(h *hostscan.Host) {
+			removeNIC(h)
+			remove(h, func(a hostscan.Address) bool { return a.Domain == 3 })
+			h.AddGap("no end mark", hostscan.FactDevices)
+		}, []string{"it lacks a NIC [15b3:1021]: the reference's NIC1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			changed := server(t)
+			c.change(changed)
+			wantDifferences(t, server(t), changed, c.want...)
+		})
+	}
+}
+
+func TestACardMovedToItsTwinSwitchIsNoRenumbering(t *testing.T) {
+	full, half := hosttest.Switch(hosttest.GPU(), hosttest.NIC(1)), hosttest.Switch(hosttest.GPU())
+	before := hosttest.New(hosttest.TwoSockets).RootBus(0, full).RootBus(0, half).Host(t)
+	after := hosttest.New(hosttest.TwoSockets).RootBus(0, half).RootBus(0, full).Host(t)
+	wantDifferences(t, before, after, "the reference's NIC0 (0000:04:00.0) on node 0 has moved: it is at 0001:04:00.0")
+
+	renumbered := hosttest.New(hosttest.TwoSockets).Uncore(0, 0).RootBus(0, half).RootBus(0, full).Host(t)
+	wantDifferences(t, before, renumbered, "the reference's NIC0 (0000:04:00.0) on node 0 has moved: it is at 0002:04:00.0")
+}
+
+func TestSwappedCardsAreMoved(t *testing.T) {
+	before := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU(), hosttest.NIC(1)).Host(t)
+	after := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.NIC(1), hosttest.GPU()).Host(t)
+	wantDifferences(t, before, after, "the reference's GPU0", "the reference's NIC0")
+}
+
+func TestVirtualFunctionsAreACount(t *testing.T) {
+	var pool shape.Pool
+	differences, renumbered := shape.Compare(pool.Of(hosttest.SRIOVServer(t, 2)), pool.Of(hosttest.SRIOVServer(t, 7)))
+	other := func(d shape.Difference) bool { return d.Aspect != shape.SRIOV || d.Observed != "7 virtual functions" }
+	if len(differences) != 8 || slices.ContainsFunc(differences, other) || len(renumbered) > 0 {
+		t.Errorf("%v %v", differences, renumbered)
+	}
+}
+
+func TestOtherNodesAreOneDifference(t *testing.T) {
+	split := hosttest.Shape{Sockets: 2, NodesPerSocket: 2, CoresPerNode: 4, Threads: 2, NodeMemory: 256 * hostscan.GiB}
+	whole := hosttest.Shape{Sockets: 2, NodesPerSocket: 1, CoresPerNode: 8, Threads: 2, NodeMemory: 512 * hostscan.GiB}
+	wantDifferences(t, hosttest.New(whole).RootBus(1, hosttest.GPU()).Host(t), hosttest.New(split).RootBus(2, hosttest.GPU()).Host(t),
+		"it has NUMA nodes 0-3, not nodes 0-1")
+}
+
+func TestAFilteredExportLacksNoChipset(t *testing.T) {
+	filtered := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).Host(t)
+	filtered.AddGap("hwloc XML does not record it", hostscan.FactBARs)
+	wantDifferences(t, hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).Uncore(0, 9).Host(t), filtered)
+	if gaps := new(shape.Pool).Of(filtered).Gaps; !slices.ContainsFunc(gaps, func(g shape.Gap) bool { return g.Aspect == shape.Chipset }) {
+		t.Errorf("the gaps are %v", gaps)
+	}
+}
+
+func TestGraceHosts(t *testing.T) {
+	h := hosttest.GB200(t)
+	h.Node(2).Memory = new(hostscan.Size(0)) // as it is without NVIDIA's driver
+	wantDifferences(t, hosttest.GB200(t), h)
+
+	gpu(h).SMMU, gpu(h).MemoryNodes = nic(h).SMMU, gpu(h).MemoryNodes[1:]
+	wantDifferences(t, hosttest.GB200(t), h, "GPU1 (0009:01:00.0) is behind the SMMU at 0x12000000", "GPU1 (0009:01:00.0) has 7 memory nodes from node 11")
+}

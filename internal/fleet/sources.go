@@ -1,0 +1,129 @@
+package fleet
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/fleet/shape"
+	"github.com/vmtopo/vmtopo/internal/machine/source"
+)
+
+// How many sources are read at once. A jump host's sshd begins to drop connections when more than 10 are logging in.
+const (
+	mostLogins = 10
+	mostFiles  = 8
+)
+
+// Sources returns the sources that the arguments name, with each folder of scans replaced by its entries.
+func Sources(args []string) ([]string, error) {
+	var sources []string
+	for i, arg := range args {
+		switch {
+		case arg == "":
+			return nil, exit.Inputf("a source is empty; for this machine, give /")
+		case arg == "-" && slices.Contains(args[:i], "-"):
+			return nil, exit.Inputf("- is given twice, and standard input holds only one host")
+		case arg == "-" || !isFolder(arg) || isFolder(filepath.Join(arg, "sys")):
+			sources = append(sources, arg)
+		default:
+			scans, err := scansIn(arg)
+			if err != nil {
+				return nil, err
+			}
+			sources = append(sources, scans...)
+		}
+	}
+	if len(sources) < 2 {
+		return nil, exit.Inputf("there is only %s to compare; give two sources or more, or a folder of saved scans", termtext.Count(len(sources), "host"))
+	}
+	return sources, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func scansIn(folder string) ([]string, error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, exit.Input(err)
+	}
+	var scans []string
+	for _, entry := range entries {
+		// A pipe would never end. Join would make a file called "-" in "." into standard input.
+		if !strings.HasPrefix(entry.Name(), ".") && entry.Type()&^(os.ModeDir|os.ModeSymlink) == 0 {
+			scans = append(scans, strings.TrimSuffix(folder, "/")+"/"+entry.Name())
+		}
+	}
+	if len(scans) == 0 {
+		return nil, exit.Inputf("the folder %s holds neither sys/ nor saved scans; save each host's with 'vmtopo scan --format json -o FILE'", folder)
+	}
+	return scans, nil
+}
+
+// readAll keeps only each host's shape, so that memory does not grow with the number of scans.
+func readAll(ctx context.Context, sources []string, stdin io.Reader) []Host {
+	hosts := named(sources)
+	var pool shape.Pool
+	var reading sync.WaitGroup
+	logins, files := make(chan struct{}, mostLogins), make(chan struct{}, min(runtime.GOMAXPROCS(0), mostFiles))
+	for i := range hosts {
+		host, turns := &hosts[i], files
+		if strings.HasPrefix(host.Source, "ssh://") {
+			turns = logins
+		}
+		reading.Go(func() {
+			turns <- struct{}{}
+			defer func() { <-turns }()
+			h, err := source.Open(ctx, host.Source, stdin)
+			if err != nil {
+				host.Error, host.status = strings.TrimPrefix(err.Error(), "--from: "), exit.StatusOf(err)
+			} else {
+				host.shape = pool.Of(h)
+			}
+			host.Source = withoutPassword(host.Source)
+		})
+	}
+	reading.Wait()
+	return hosts
+}
+
+// named calls each host by its file's or machine's name, or by the whole source if two would share that.
+func named(sources []string) []Host {
+	hosts, uses := make([]Host, len(sources)), map[string]int{}
+	for i, src := range sources {
+		name := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(input.Name(src)), ".gz"), ".json")
+		if strings.HasPrefix(src, "ssh://") {
+			name = strings.TrimPrefix(src[strings.LastIndex(src, "@")+1:], "ssh://")
+		}
+		hosts[i] = Host{Name: termtext.Line(name), Source: src}
+		uses[hosts[i].Name]++
+	}
+	for i, h := range hosts {
+		if uses[h.Name] > 1 || h.Name == "" {
+			hosts[i].Name = termtext.Line(withoutPassword(h.Source))
+		}
+	}
+	return hosts
+}
+
+// withoutPassword keeps a password, which SSH sources refuse, out of the result.
+func withoutPassword(src string) string {
+	rest, isSSH := strings.CutPrefix(src, "ssh://")
+	at := strings.LastIndex(rest, "@")
+	if !isSSH || at < 0 {
+		return src
+	}
+	user, _, _ := strings.Cut(rest[:at], ":")
+	return "ssh://" + user + rest[at:]
+}

@@ -1,0 +1,130 @@
+package hostprep_test
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+// fakeKernel can fail or kill a run at any of its writes.
+type fakeKernel struct {
+	*hosttest.FakeKernel
+	hostprep.Dir // the real store
+	host         *hostscan.Host
+
+	writes int
+	steps  int // writes and saves
+	killAt int // the step before which the run dies; 0 for none
+	failAt int // the step that returns an error
+	// beforeWrite, if set, sees each write first, and fails it by returning an error.
+	beforeWrite func(name string) error
+	stuck       bool // an earlier write is still in the kernel
+}
+
+type killed struct{}
+
+func newFake(t *testing.T, h *hostscan.Host) *fakeKernel {
+	return &fakeKernel{FakeKernel: hosttest.Kernel(h), Dir: hostprep.Dir(t.TempDir()), host: h}
+}
+
+func (k *fakeKernel) step() error {
+	if k.steps++; k.steps == k.killAt {
+		panic(killed{})
+	}
+	if k.steps == k.failAt {
+		return errors.New("injected failure")
+	}
+	return nil
+}
+
+func (k *fakeKernel) Replace(name string, data []byte) error {
+	if err := k.step(); err != nil {
+		return err
+	}
+	return k.FakeKernel.Replace(name, data)
+}
+
+func (k *fakeKernel) Idle() error {
+	if k.stuck {
+		return hostprep.ErrStuck
+	}
+	return nil
+}
+
+func (k *fakeKernel) Save(domain string, data []byte) error {
+	if err := k.step(); err != nil {
+		return err
+	}
+	return k.Dir.Save(domain, data)
+}
+
+func (k *fakeKernel) Write(name string, data []byte, offset int64) error {
+	if err := k.step(); err != nil {
+		return err
+	}
+	if k.beforeWrite != nil {
+		if err := k.beforeWrite(name); err != nil {
+			return err
+		}
+	}
+	k.writes++
+	return k.FakeKernel.Write(name, data, offset)
+}
+
+// process makes process 7 one that has a file open.
+func (k *fakeKernel) process(cmdline, file string) {
+	k.Put("proc/7/comm", "%s", strings.Split(cmdline, "\x00")[0])
+	k.Put("proc/7/cmdline", "%s", cmdline)
+	k.Symlink("proc/7/fd/3", "")
+	k.MapFS["proc/7/fd/3"].Data = []byte(file)
+}
+
+func (k *fakeKernel) endProcess() {
+	for _, file := range []string{"comm", "cmdline", "fd/3"} {
+		delete(k.MapFS, "proc/7/"+file)
+	}
+}
+
+func (k *fakeKernel) scan(t *testing.T) *hostscan.Host {
+	t.Helper()
+	h, err := k.Scan()
+	ok(t, err)
+	return h
+}
+
+var quiet = hostprep.Options{Results: io.Discard, Notes: io.Discard}
+
+func (k *fakeKernel) machine() hostprep.Machine { return hostprep.Machine{Kernel: k, Store: k} }
+
+func (k *fakeKernel) domain(t *testing.T, spec generator.Spec) *plan.Guest {
+	t.Helper()
+	generated, err := generator.New(k.host, spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dom, _ := libvirt.Read(generated.DomainXML())
+	return dom
+}
+
+// dies runs f with a kill before its nth step, and reports whether it got that far.
+func (k *fakeKernel) dies(n int, f func()) (died bool) {
+	k.steps, k.killAt = 0, n
+	defer func() {
+		k.killAt = 0
+		if cause := recover(); cause != nil {
+			if _, died = cause.(killed); !died {
+				panic(cause)
+			}
+		}
+	}()
+	f()
+	return false
+}

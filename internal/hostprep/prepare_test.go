@@ -1,0 +1,247 @@
+package hostprep_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
+	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+)
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func says(t *testing.T, err error, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Fatalf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func same(t *testing.T, when string, want, got map[string]string) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s (-want +got):\n%.2000s", when, diff)
+	}
+}
+
+func small(t *testing.T) *hostscan.Host {
+	h := hosttest.New(hosttest.Shape{Sockets: 1, NodesPerSocket: 1, CoresPerNode: 3, Threads: 1, NodeMemory: 512 * hostscan.GiB}).
+		RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.NIC(1))).Host(t)
+	h.Nodes[0].Hugepages[0].Total, h.Nodes[0].Hugepages[0].Free = 10, new(4)
+	hosttest.Nth(h, hostscan.KindGPU, 0).Driver = ""
+	return h
+}
+
+func TestApplyMakesAFakeHostReadyAndRevertRestoresIt(t *testing.T) {
+	k := newFake(t, hosttest.HGXServer(t))
+	dom, before := k.domain(t, generator.Spec{}), k.State()
+	var preview bytes.Buffer
+	ok(t, hostprep.Preview(k.host, dom, new(k.machine()), hostprep.Options{Results: &preview, Notes: io.Discard}))
+	if k.steps != 0 || strings.Count(preview.String(), "would change") != 10 || !hostcheck.Run(k.host, dom, hostcheck.Stack{}).Failed() {
+		t.Fatalf("%d steps, and the preview is:\n%s", k.steps, &preview)
+	}
+
+	ok(t, k.machine().Apply(t.Context(), dom, quiet))
+	got, err := k.Scan()
+	ok(t, err)
+	if diff := cmp.Diff(hosttest.ReadyServer(t), got); diff != "" {
+		t.Errorf("after --apply (-want +got):\n%s", diff)
+	}
+	writes := k.writes
+	if ok(t, k.machine().Apply(t.Context(), dom, quiet)); k.writes != writes {
+		t.Errorf("a second run wrote %d times", k.writes-writes)
+	}
+	ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+	same(t, "after --revert", before, k.State())
+	if files, _ := k.Load(); len(files) != 0 {
+		t.Errorf("records remain: %v", files)
+	}
+}
+
+func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
+	whole := newFake(t, untuned(t))
+	dom, before := whole.domain(t, generator.Spec{}), whole.State()
+	ok(t, whole.machine().Apply(t.Context(), dom, quiet))
+	applied, steps := whole.State(), whole.steps
+	if steps < 15 {
+		t.Fatalf("a whole run has only %d steps", steps)
+	}
+	for i := 1; i <= steps; i++ {
+		// j counts the steps of the revert that follows, which is killed in turn too.
+		for j, died := 1, true; died; j++ {
+			k := newFake(t, untuned(t))
+			if !k.dies(i, func() { _ = k.machine().Apply(t.Context(), dom, quiet) }) {
+				t.Fatalf("the run ended before step %d", i)
+			}
+			died = k.dies(j, func() { ok(t, k.machine().Revert(t.Context(), dom.Name, quiet)) })
+			ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+			same(t, fmt.Sprintf("killed at step %d, and its revert at step %d", i, j), before, k.State())
+		}
+
+		k := newFake(t, untuned(t))
+		k.failAt = i
+		var notes bytes.Buffer
+		if err := k.machine().Apply(t.Context(), dom, hostprep.Options{Results: io.Discard, Notes: &notes}); err == nil {
+			if !strings.Contains(notes.String(), "did not take MaxReadReq") {
+				t.Fatalf("a failure at step %d went unnoticed", i)
+			}
+			continue
+		}
+		ok(t, k.machine().Apply(t.Context(), dom, quiet))
+		same(t, fmt.Sprint("resumed after step ", i), applied, k.State())
+		ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+		same(t, fmt.Sprint("resumed after step ", i, ", and reverted"), before, k.State())
+	}
+}
+
+func TestAShortfallOfPagesIsReadBack(t *testing.T) {
+	k := newFake(t, small(t))
+	dom, before := k.domain(t, generator.Spec{}), k.State()
+	k.MaxPages = 100
+	if err := k.machine().Apply(t.Context(), dom, quiet); err == nil || !strings.Contains(err.Error(), "found only 100") {
+		t.Fatalf("got %v", err)
+	}
+	same(t, "after the failure", before, k.State())
+	other := k.domain(t, generator.Spec{Name: "other", Hugepages: "none"})
+	ok(t, k.machine().Apply(t.Context(), other, quiet))
+}
+
+func TestSignalsDoNotPassForAShortfallOfPages(t *testing.T) {
+	calm, signalled := newFake(t, small(t)), newFake(t, small(t))
+	signalled.SignalAfter = 1
+	for _, k := range []*fakeKernel{calm, signalled} {
+		ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+	}
+	same(t, "with a signal after every page", calm.State(), signalled.State())
+}
+
+func TestAKilledRunHoldsUpOtherDomains(t *testing.T) {
+	k := newFake(t, small(t))
+	k.dies(3, func() { _ = k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet) })
+	if err := k.machine().Apply(t.Context(), k.domain(t, generator.Spec{Name: "other"}), quiet); err == nil || !strings.Contains(err.Error(), "stopped half way") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestRefusalsChangeNothingOnAFakeHost(t *testing.T) {
+	const gpu, nic = "0000:03:00.0", "0000:04:00.0"
+	for want, spoil := range map[string]func(k *fakeKernel){
+		"ib0 carries the default route": func(k *fakeKernel) { k.Put("proc/net/route", "ib0 00000000 0100000A 3 0 0 0 00000000") },
+		"is not known":                  func(k *fakeKernel) { delete(k.MapFS, "proc/net/route") },
+		"nvidia-persistenced (process 7": func(k *fakeKernel) {
+			k.Put("proc/driver/nvidia/gpus/"+gpu+"/information", "Device Minor: \t 3")
+			k.process("nvidia-persistenced", "/dev/nvidia3")
+		},
+		"opensm (process 7": func(k *fakeKernel) {
+			k.Put(k.DeviceDir(nic)+"/infiniband_mad/umad2/uevent", "MAJOR=231\nDEVNAME=infiniband/umad2")
+			k.process("opensm", "/dev/infiniband/umad2")
+		},
+		"nv-fabricmanager (process 7": func(k *fakeKernel) { k.process("nv-fabricmanager", "/dev/nvidia-nvswitch1") },
+		"the running guest other": func(k *fakeKernel) {
+			k.process("qemu\x00-name\x00guest=other,debug-threads=on", fmt.Sprint("/dev/vfio/", *hosttest.Nth(k.host, hostscan.KindGPU, 0).IOMMUGroup))
+		},
+		"the hardware has changed": func(k *fakeKernel) { k.Put(k.DeviceDir(gpu)+"/numa_node", "1") },
+		"no device to pass at":     func(k *fakeKernel) { delete(k.MapFS, "sys/bus/pci/devices/"+nic) },
+		"in no IOMMU group":        func(k *fakeKernel) { delete(k.MapFS, k.DeviceDir(nic)+"/iommu_group") },
+		"1 virtual function":       func(k *fakeKernel) { k.Symlink(k.DeviceDir("0000:05:00.0")+"/physfn", k.DeviceDir(nic)) },
+		"almost none of node 1":    func(k *fakeKernel) { k.Put(hostcheck.PoolFile(1, 2*hostscan.MiB), "60000") },
+		"almost none of node 0": func(k *fakeKernel) {
+			k.Put(hostcheck.PoolFile(0, hostscan.GiB), "100")
+		},
+	} {
+		k := newFake(t, hosttest.HGXServer(t))
+		dom := k.domain(t, generator.Spec{})
+		spoil(k)
+		err := k.machine().Apply(t.Context(), dom, quiet)
+		if exit.StatusOf(err) != exit.CheckFailed || !strings.Contains(err.Error(), want) || k.steps != 0 {
+			t.Errorf("want %q and no step; got %v after %d steps", want, err, k.steps)
+		}
+	}
+}
+
+func TestTwoGuestsOnOneSwitchOfAFakeHost(t *testing.T) {
+	// The NICs' paths to their GPUs share the port above the inner switch.
+	k := newFake(t, hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.GPU(), hosttest.Switch(hosttest.NIC(1), hosttest.NIC(1)))).Host(t))
+	a, b := k.domain(t, generator.Spec{Name: "a", Devices: []string{"gpu0,nic0"}}), k.domain(t, generator.Spec{Name: "b", Devices: []string{"gpu1,nic1"}})
+	before := k.State()
+	if err := k.machine().Apply(t.Context(), a, quiet); err == nil || !strings.Contains(err.Error(), "GPU1 (0000:04:00.0)") || !strings.Contains(err.Error(), "--allow-shared-switch") {
+		t.Fatalf("without the flag: %v", err)
+	}
+	allowed := quiet
+	allowed.AllowSharedSwitch = true
+	ok(t, k.machine().Apply(t.Context(), b, allowed))
+	onlyB := k.State()
+	if err := k.machine().Apply(t.Context(), b, quiet); err == nil {
+		t.Error("the flag is not needed once the bits are set")
+	}
+	ok(t, k.machine().Revert(t.Context(), "b", quiet))
+
+	ok(t, k.machine().Apply(t.Context(), a, allowed))
+	ok(t, k.machine().Apply(t.Context(), b, allowed))
+	if pages, _ := k.Tree().Int(hostcheck.PoolFile(0, hostscan.GiB)); pages != 460 {
+		t.Errorf("two guests of 230 pages get %d", pages)
+	}
+	ok(t, k.machine().Revert(t.Context(), "a", quiet))
+	same(t, "with the first guest reverted", onlyB, k.State())
+
+	k.process("qemu\x00-name\x00guest=b,debug-threads=on", "/dev/null")
+	if err := k.machine().Revert(t.Context(), "b", quiet); err == nil || !strings.Contains(err.Error(), "b is running") {
+		t.Fatalf("under a running guest: %v", err)
+	}
+	k.endProcess()
+	ok(t, k.machine().Revert(t.Context(), "b", quiet))
+	same(t, "with both reverted", before, k.State())
+}
+
+func TestASecondRunWaitsForTheFirst(t *testing.T) {
+	k := newFake(t, small(t))
+	unlock, err := k.Lock(t.Context(), io.Discard)
+	ok(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	var notes bytes.Buffer
+	err = k.machine().Apply(ctx, k.domain(t, generator.Spec{}), hostprep.Options{Results: io.Discard, Notes: &notes})
+	if err == nil || k.steps != 0 || !strings.Contains(notes.String(), fmt.Sprint("process ", os.Getpid())) {
+		t.Fatalf("%v after %d steps, with the notes %q", err, k.steps, &notes)
+	}
+	unlock()
+	ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+}
+
+func TestTheRecordOfVersion1StillReverts(t *testing.T) {
+	k := newFake(t, small(t))
+	before := k.State()
+	ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+	record, err := os.ReadFile("testdata/record-v1.json")
+	ok(t, err)
+	path := filepath.Join(string(k.Dir), "gpu-guest.json")
+	for want, text := range map[string]string{"upgrade vmtopo": strings.Replace(string(record), `"version": 1`, `"version": 2`, 1), "damaged": string(record[:100])} {
+		ok(t, os.WriteFile(path, []byte(text), 0o644))
+		if err := k.machine().Revert(t.Context(), "gpu-guest", quiet); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+	ok(t, os.WriteFile(path, record, 0o644))
+	ok(t, k.machine().Revert(t.Context(), "gpu-guest", quiet))
+	same(t, "after --revert", before, k.State())
+}

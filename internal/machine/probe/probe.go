@@ -1,0 +1,34 @@
+// Package probe gathers the facts that package guestcheck judges.
+package probe
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
+	"github.com/vmtopo/vmtopo/templates"
+)
+
+// timeout allows for nvidia-smi, which initialises every GPU at each call unless the persistence daemon runs.
+const timeout = 10 * time.Minute
+
+// Software asks the machine, of which h is the scan, about the software for the given GPUs and NICs.
+func Software(ctx context.Context, runner shell.Runner, h *hostscan.Host, devices []hostscan.Device) (*guestcheck.Machine, error) {
+	script, err := templates.Files.ReadFile("probe.sh")
+	if err != nil {
+		return nil, err
+	}
+	result, err := runner.Run(ctx, shell.Script{Text: string(script), Timeout: timeout})
+	if err != nil {
+		return nil, fmt.Errorf("cannot look at the software of %s: %w", runner.Name(), err)
+	}
+	m := guestcheck.NewMachine(h, devices, string(result.Stdout))
+	if !m.Complete() {
+		return nil, fmt.Errorf("the look at the software of %s ended early, with status %d: %.200s",
+			runner.Name(), result.Status, result.Stderr)
+	}
+	return m, nil
+}
