@@ -14,7 +14,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
-	"github.com/vmtopo/vmtopo/internal/bench/measure"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/explain/failures"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
@@ -35,7 +35,7 @@ type evidence struct {
 	logs      []from[nccllog.Log]
 	machines  []machine
 	runs      []from[nccltests.Run]
-	results   []from[measure.Recording]
+	results   []from[recording]
 	matrices  []report.Matrix
 	dumps     []from[*hostscan.Host]
 	layouts   []layout
@@ -44,7 +44,7 @@ type evidence struct {
 	series    []series
 	failures  []failures.Log
 	// resultsByHost has results again, apart for each file and each host in it.
-	resultsByHost [][]from[measure.Recording]
+	resultsByHost [][]from[recording]
 	ranks         []hostRanks
 }
 
@@ -179,8 +179,8 @@ func (f *File) readResults(text string) {
 		case !run.Finished:
 			f.lacks("run %d has %s and no footer, so it was cut off or did not finish", i+1, termtext.Count(len(run.Rows), "row"))
 		}
-		if r, ok := measure.Record(run); ok && !run.Wrong() {
-			f.results = append(f.results, from[measure.Recording]{name, r})
+		if r, ok := judge.Record(run); ok && !run.Wrong() {
+			f.results = append(f.results, from[recording]{name, recording{r}})
 			f.contrasts = append(f.contrasts, contrastRows(name, run)...)
 		}
 	}
@@ -188,13 +188,13 @@ func (f *File) readResults(text string) {
 
 // readDocument tries saved results first, since any JSON passes for a scan.
 func (f *File) readDocument(text []byte) error {
-	runs, err := measure.Saved(input.Unwrap(text))
+	runs, err := judge.Saved(input.Unwrap(text))
 	if err == nil && len(runs) == 0 {
 		return f.readDump(text)
 	}
 	for i, r := range runs {
 		f.holds("results from 'vmtopo bench'")
-		f.results = append(f.results, from[measure.Recording]{nth(f.name, "run", i, len(runs)), r})
+		f.results = append(f.results, from[recording]{nth(f.name, "run", i, len(runs)), recording{r}})
 	}
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
-	"github.com/vmtopo/vmtopo/internal/bench/measure"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/explain/failures"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
@@ -58,8 +58,7 @@ func gdrNICs(machines []machine) finding.List {
 func gdrUse(logs []from[nccllog.Log], known []failures.Log) finding.List {
 	var list finding.List
 	for _, log := range logs {
-		f := measure.JudgeGDR(log.name, log.value)
-		f.ID = finding.ExplainGDRUse
+		f := judge.GDR(finding.ExplainGDRUse, log.name, log.value)
 		anyProcess := func(holds func(nccllog.Process) bool) bool { return slices.ContainsFunc(log.value.Processes, holds) }
 		switch {
 		case f.Status == finding.Skip:

@@ -7,14 +7,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/bench/measure"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 // series is a row of a scaling table: bus bandwidth over 1, 2, ... NICs.
 type series struct {
 	file, row string
-	busBW     measure.Series
+	busBW     judge.Series
 	ring      bool // made with Ring, and not with NCCL's own choice of algorithm
 }
 
@@ -95,12 +95,11 @@ func scaling(given, baseline []series) finding.List {
 	}
 	var list finding.List
 	for _, s := range judged {
-		var reference measure.Series
+		var reference judge.Series
 		if i := slices.IndexFunc(references, func(r series) bool { return r.ring == s.ring }); i >= 0 {
 			reference = references[i].busBW
 		}
-		f := measure.JudgeScaling(s.busBW, reference, s.ring)
-		f.ID, f.Subject = finding.ExplainScaling, strings.TrimSpace(s.row+" in "+s.file)
+		f := judge.Scaling(finding.ExplainScaling, strings.TrimSpace(s.row+" in "+s.file), s.busBW, reference, s.ring)
 		if f.Status == finding.Fail && len(reference) < len(s.busBW) {
 			f.Status, f.Remedy = finding.Warn, finding.Advise("bare metal may level off too; add its figures in a row 'host busbw:'")
 			if s.ring {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/bench/measure"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 )
@@ -16,7 +16,7 @@ const outlierShare = 0.8
 
 // contrast is a result, and another that it should equal.
 type contrast struct {
-	got, want from[measure.Recording]
+	got, want from[recording]
 	// averaged says that got is no result of its own, but is hidden in the mean of a table.
 	averaged bool
 	// have and best are their bus bandwidths at size, the largest that both measured.
@@ -25,17 +25,17 @@ type contrast struct {
 }
 
 // contrastOf returns false unless got is an outlier beside want.
-func contrastOf(got, want from[measure.Recording]) (contrast, bool) {
+func contrastOf(got, want from[recording]) (contrast, bool) {
 	c := contrast{got: got, want: want}
-	c.size, c.have, c.best = got.value.LargestShared(want.value)
-	return c, c.have < outlierShare*c.best && got.value.Comparable(want.value)
+	c.size, c.have, c.best = got.value.LargestShared(want.value.Recording)
+	return c, c.have < outlierShare*c.best && got.value.Comparable(want.value.Recording)
 }
 
 func byShare(a, b contrast) int { return cmp.Compare(a.have/a.best, b.have/b.best) }
 
 // contrastHosts holds each host's first run against that of the best host, then the second runs, and so on.
 // The median would not do, since most hosts may be slow.
-func contrastHosts(byHost [][]from[measure.Recording]) []contrast {
+func contrastHosts(byHost [][]from[recording]) []contrast {
 	var all []contrast
 	for _, results := range byHost {
 		for n, r := range results {
@@ -57,8 +57,8 @@ func contrastHosts(byHost [][]from[measure.Recording]) []contrast {
 	return all
 }
 
-func atLargestSize(r from[measure.Recording]) float64 {
-	points := r.value.Series(r.name).Points
+func atLargestSize(r from[recording]) float64 {
+	points := r.value.Points()
 	return points[len(points)-1].BusBW
 }
 
@@ -85,13 +85,13 @@ func contrastRows(name string, run nccltests.Run) []contrast {
 			fast.Rows[i] = row
 		}
 	}
-	slowest, okSlow := measure.Record(slow)
-	fastest, okFast := measure.Record(fast)
+	slowest, okSlow := judge.Record(slow)
+	fastest, okFast := judge.Record(fast)
 	if !okSlow || !okFast {
 		return nil
 	}
 	c, slower := contrastOf(
-		from[measure.Recording]{"the slowest of the repeated rows in " + name, slowest}, from[measure.Recording]{"the fastest", fastest})
+		from[recording]{"the slowest of the repeated rows in " + name, recording{slowest}}, from[recording]{"the fastest", recording{fastest}})
 	if !slower {
 		return nil
 	}
@@ -100,10 +100,10 @@ func contrastRows(name string, run nccltests.Run) []contrast {
 }
 
 // slowHosts reports the hosts and rows that neither a mean nor the lack of a baseline may hide.
-func slowHosts(got evidence, baseline []from[measure.Recording]) finding.List {
+func slowHosts(got evidence, baseline []from[recording]) finding.List {
 	var list finding.List
 	for _, c := range slices.Concat(contrastHosts(got.resultsByHost), got.contrasts) {
-		alone := []from[measure.Recording]{c.got}
+		alone := []from[recording]{c.got}
 		_, hasBaseline := baselineFor(alone, 0, baseline)
 		switch {
 		case hasBaseline && c.averaged:

@@ -1,0 +1,125 @@
+// Package judge turns what the benchmark measured into findings and a verdict. It runs nothing.
+package judge
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
+)
+
+// Recording is a run that was made elsewhere and kept in a file.
+type Recording struct {
+	// readings has a result for each collective that the run can have measured:
+	// a table without its header does not always tell.
+	readings []Result
+	hosts    int // 0 if unknown
+}
+
+// Record returns run for comparing, and false if it has no result that fits a collective.
+func Record(run nccltests.Run) (Recording, bool) {
+	r := Recording{hosts: len(run.Hosts)}
+	for _, c := range nccltests.Collectives {
+		if least, most, ok := run.RanksAs(c); ok && len(run.Rows) > 0 {
+			r.readings = append(r.readings, resultOf(run, c, least, most))
+		}
+	}
+	return r, len(r.readings) > 0 && len(r.readings[0].Points) > 0
+}
+
+// Saved returns the main runs in a file from 'bench -o', and nothing for any other text.
+func Saved(text []byte) ([]Recording, error) {
+	if !bytes.Contains(text, []byte(`"`+baselineKind+`"`)) {
+		return nil, nil
+	}
+	var b Baseline
+	if err := cmp.Or(b.readSaved(text, ""), b.validate()); err != nil {
+		return nil, err
+	}
+	var runs []Recording
+	for _, r := range b.Results {
+		if r.Stage == stageWithin || r.Stage == stageAcross {
+			runs = append(runs, Recording{readings: []Result{r}})
+		}
+	}
+	return runs, nil
+}
+
+// Points gives the results by ascending size. There is at least one.
+func (r Recording) Points() []Point { return r.readings[0].Points }
+
+// OneRank reports whether the run had a single rank, and so no bus bandwidth.
+func (r Recording) OneRank() bool { return r.readings[0].Ranks == 1 }
+
+// String gives "all_reduce on 16 ranks", where the table tells that much.
+func (r Recording) String() string {
+	if len(r.readings) > 1 {
+		return "a collective that the table does not name"
+	}
+	return r.readings[0].shape()
+}
+
+// Comparable reports whether r and other can have measured the same thing.
+func (r Recording) Comparable(other Recording) bool {
+	if r.hosts > 0 && other.hosts > 0 && r.hosts != other.hosts {
+		return false
+	}
+	return slices.ContainsFunc(r.readings, func(a Result) bool {
+		return slices.ContainsFunc(other.readings, func(b Result) bool {
+			return a.Collective == b.Collective && a.Type == b.Type && (a.hasRanks(b.Ranks) || b.hasRanks(a.Ranks))
+		})
+	})
+}
+
+// LargestShared returns the largest size that both measured, and the bus bandwidth of each there. Without one, all are 0.
+func (r Recording) LargestShared(other Recording) (size hostscan.Size, own, others float64) {
+	for _, p := range slices.Backward(r.readings[0].Points) {
+		if q, ok := other.readings[0].at(p.Size()); ok {
+			return p.Size(), p.BusBW, q.BusBW
+		}
+	}
+	return 0, 0, 0
+}
+
+// Against compares r with base at every size that both have. Falling short at
+// small sizes alone, which vary from run to run, is a warning.
+func (r Recording) Against(id finding.ID, subject string, base Recording) finding.Finding {
+	got, want := r.readings[0], base.readings[0]
+	var sizes []hostscan.Size
+	for _, p := range got.Points {
+		sizes = append(sizes, p.Size())
+	}
+	f, _ := compare(subject, got, want, sizes, DefaultPassMark)
+	if f.Status == finding.Fail {
+		f.Observed = fmt.Sprintf("%v reached %s", r, shortfall(got, want))
+	}
+	large, _ := compare(subject, got, want, slices.DeleteFunc(sizes, isSmall), DefaultPassMark)
+	if f.Status == finding.Fail && large.Status == finding.Pass {
+		f.Status, f.Remedy = finding.Warn, finding.Advise("the large sizes pass; small ones measure latency and vary, so repeat both runs")
+	}
+	f.ID = id
+	return f
+}
+
+// shortfall gives the mean share of base, and the figures of the size with the least.
+func shortfall(got, base Result) string {
+	var total, sizes float64
+	least, worst := math.Inf(1), ""
+	for _, have := range got.Points {
+		want, known := base.at(have.Size())
+		if !known {
+			continue
+		}
+		share, figures := have.against(want)
+		total, sizes = total+share, sizes+1
+		if share <= least {
+			least, worst = share, fmt.Sprintf("%s at %v (%s)", figures, have.Size(), percent(share))
+		}
+	}
+	return fmt.Sprintf("%s of the baseline, and at worst %s", percent(total/sizes), worst)
+}
