@@ -10,9 +10,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -167,12 +169,12 @@ func TestTheMachineOrTheBaseTellsAnUnknownArchitecture(t *testing.T) {
 func TestReadingAnArmDomainGivesThePlannedGuest(t *testing.T) {
 	for _, h := range []*hostscan.Host{hosttest.GH200(t), hosttest.GB300(t), hosttest.ArmServer(t)} {
 		for _, emulated := range []bool{false, true} {
-			written, err := libvirt.Generate(h, plan.Spec{NoKVM: emulated}, nil)
+			written, err := libvirt.Generate(tenancy.Of(h), guest.Spec{NoKVM: emulated}, plan.Options{})
 			if err != nil {
 				t.Fatal(err)
 			}
 			read, err := libvirt.Read(written.XML)
-			if diff := cmp.Diff(written.Guest, read); diff != "" || err != nil {
+			if diff := cmp.Diff(written.Layout, read); diff != "" || err != nil {
 				t.Errorf("%s: %v (-planned +read):\n%.3000s", h.Product, err, diff)
 			}
 		}

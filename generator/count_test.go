@@ -6,11 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
-
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
+	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -19,7 +18,8 @@ func (p planned) names(h *hostscan.Host) string {
 }
 
 func (p planned) neighbour(h *hostscan.Host) generator.Neighbour {
-	return generator.Neighbour(plan.NeighbourOf(h, p.guest.Name, p.guest))
+	held := tenancy.HoldingOf(h, p.guest)
+	return generator.Neighbour{Name: p.guest.Name, Devices: held.Devices, CPUs: held.CPUs, Memory: held.Memory}
 }
 
 // moveIn plans a tenant for each count, t0 first, and checks their devices. It returns spec with them as neighbours.

@@ -7,6 +7,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/plan"
@@ -17,7 +18,7 @@ import (
 type planned struct {
 	*generator.Plan
 	dom   *libvirtxml.Domain
-	guest *plan.Guest
+	guest *guest.Layout
 	seen  *hostscan.Host
 }
 
@@ -31,7 +32,7 @@ func generate(t hosttest.Fataler, h *hostscan.Host, spec generator.Spec) planned
 	if err != nil {
 		t.Fatal(err)
 	}
-	seen, err := guest.Predict(h)
+	seen, err := plan.Predict(h, guest)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
 // Plan is a guest's layout on one host.
@@ -51,9 +53,14 @@ func New(h *hostscan.Host, spec Spec) (*Plan, error) {
 	if err := host.Normalize(); err != nil {
 		return nil, err
 	}
-	domain, err := libvirt.Generate(&host, spec.forPlanner(), nil)
+	ledger := tenancy.Of(&host)
+	for _, n := range spec.Neighbours {
+		held := tenancy.Holding{Devices: n.Devices, CPUs: n.CPUs, Memory: n.Memory}
+		ledger.Tenants = append(ledger.Tenants, tenancy.Tenant{Name: n.Name, Holding: held})
+	}
+	domain, err := libvirt.Generate(ledger, spec.forPlanner(), plan.Options{})
 	if err != nil {
 		return nil, err
 	}
-	return &Plan{domain: domain, summary: domain.Summary(&host)}, nil
+	return &Plan{domain: domain, summary: plan.Summary(&host, domain.Layout)}, nil
 }

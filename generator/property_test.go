@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -115,8 +115,8 @@ func TestPromiseBusRangesAreDisjointAndTheTreeIsSound(t *testing.T) {
 		h, spec := randomCase(t)
 		p := generate(t, h, spec)
 		// Each controller takes one bus number from the root bus that it descends from.
-		rootOf, taken, first := map[pcie.Index]pcie.Index{}, map[pcie.Index]uint{}, map[pcie.Index]uint{0: 0}
-		occupied, chassis := map[pcie.Index]bool{}, map[int]bool{}
+		rootOf, taken, first := map[guest.ControllerIndex]guest.ControllerIndex{}, map[guest.ControllerIndex]uint{}, map[guest.ControllerIndex]uint{0: 0}
+		occupied, chassis := map[guest.ControllerIndex]bool{}, map[int]bool{}
 		for _, d := range p.guest.Devices {
 			occupied[d.Plug.Controller] = true
 		}
@@ -126,7 +126,7 @@ func TestPromiseBusRangesAreDisjointAndTheTreeIsSound(t *testing.T) {
 			}
 			chassis[c.Chassis], occupied[c.Plug.Controller] = true, true
 			rootOf[c.Index] = rootOf[c.Plug.Controller]
-			if c.Model == pcie.Expander {
+			if c.Model == guest.Expander {
 				rootOf[c.Index], first[c.Index] = c.Index, uint(c.BusNr)
 			}
 			taken[rootOf[c.Index]]++
@@ -140,8 +140,8 @@ func TestPromiseBusRangesAreDisjointAndTheTreeIsSound(t *testing.T) {
 	})
 }
 
-func wantDisjoint(t *rapid.T, first, taken map[pcie.Index]uint) {
-	owner := map[uint]pcie.Index{}
+func wantDisjoint(t *rapid.T, first, taken map[guest.ControllerIndex]uint) {
+	owner := map[uint]guest.ControllerIndex{}
 	for root, start := range first {
 		for bus := start; bus < start+taken[root]; bus++ {
 			if other, used := owner[bus]; used || bus > 255 {

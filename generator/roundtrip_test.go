@@ -9,9 +9,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -20,11 +21,9 @@ func TestReadingWhatWasWrittenGivesTheSameGuest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h, public := randomCase(t)
 		h.Processor.Vendor = rapid.SampledFrom([]string{"GenuineIntel", "AuthenticAMD"}).Draw(t, "vendor")
-		spec := plan.Spec{
-			Intent: plan.Intent{
-				Devices: public.Devices, Switches: pcie.Mode(public.Switches), ForceDevices: []string{"gpu0"},
-				Hugepages: rapid.SampledFrom([]plan.Hugepages{"1G", "2M", "none"}).Draw(t, "pages"),
-			},
+		spec := guest.Spec{
+			Devices: public.Devices, Switches: guest.SwitchMode(public.Switches), ForceDevices: []string{"gpu0"},
+			Hugepages:      rapid.SampledFrom([]guest.Hugepages{"1G", "2M", "none"}).Draw(t, "pages"),
 			LibvirtVersion: rapid.SampledFrom([]string{"8.5", "9.0"}).Draw(t, "libvirt"),
 			NoKVM:          rapid.Bool().Draw(t, "emulated"), GPUDirectClique: true,
 		}
@@ -38,12 +37,12 @@ func TestReadingWhatWasWrittenGivesTheSameGuest(t *testing.T) {
 			}
 			spec.VCPUs = len(generate(t, h, public).guest.Cells) * (len(h.Nodes[0].CPUs()) - len(h.Nodes[0].Cores[0].Threads))
 		}
-		written, err := libvirt.Generate(h, spec, nil)
+		written, err := libvirt.Generate(tenancy.Of(h), spec, plan.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
 		read, err := libvirt.Read(written.XML)
-		if diff := cmp.Diff(written.Guest, read); diff != "" || err != nil {
+		if diff := cmp.Diff(written.Layout, read); diff != "" || err != nil {
 			t.Fatalf("%v (-planned +read):\n%s", err, diff)
 		}
 	})

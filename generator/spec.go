@@ -3,11 +3,8 @@ package generator
 import (
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
-	"github.com/vmtopo/vmtopo/internal/plan/devices"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
 // Spec says what guest to plan. The zero Spec asks for every GPU with its
@@ -134,26 +131,21 @@ const (
 )
 
 // forPlanner returns s in the planner's own types.
-func (s Spec) forPlanner() plan.Spec {
-	toggle := map[bool]plan.Toggle{true: plan.On}
-	spec := plan.Spec{
-		Intent: plan.Intent{
-			Devices: s.Devices, Exclude: s.Exclude, ForceDevices: s.ForceDevices, Switches: pcie.Mode(s.Switches),
-			GPUs: s.GPUs, VCPUs: s.VCPUs, Memory: s.Memory, Hugepages: plan.Hugepages(s.Hugepages), BARSize: s.BARSize, Nodes: cells.Nodes(s.Nodes),
-			Hugetlbfs: toggle[s.Hugetlbfs], Isolate: toggle[s.Isolate], NVSHMEMMapping: toggle[s.NVSHMEMMapping],
-		},
+func (s Spec) forPlanner() guest.Spec {
+	toggle := map[bool]guest.Toggle{true: guest.On}
+	spec := guest.Spec{
+		Devices: s.Devices, Exclude: s.Exclude, ForceDevices: s.ForceDevices, Switches: guest.SwitchMode(s.Switches),
+		GPUs: s.GPUs, VCPUs: s.VCPUs, Memory: s.Memory, Hugepages: guest.Hugepages(s.Hugepages), BARSize: s.BARSize, Nodes: guest.Nodes(s.Nodes),
+		Hugetlbfs: toggle[s.Hugetlbfs], Isolate: toggle[s.Isolate], NVSHMEMMapping: toggle[s.NVSHMEMMapping],
 		Name: s.Name, PCIOnly: s.PCIOnly, CDROM: s.CDROM, Network: s.Network, Bridge: s.Bridge, MAC: s.MAC, Base: s.Base,
 		GPUDirectClique: s.GPUDirectClique, SecureBoot: s.SecureBoot, NoKVM: s.NoKVM,
 		LibvirtVersion: s.LibvirtVersion, Machine: s.Machine, MaxVCPUs: s.MaxVCPUs,
 	}
 	for _, disk := range s.Disks {
-		spec.Disks = append(spec.Disks, plan.Disk{Path: disk.Path, Format: plan.DiskFormat(disk.Format)})
+		spec.Disks = append(spec.Disks, guest.Disk{Path: disk.Path, Format: guest.DiskFormat(disk.Format)})
 	}
 	for _, p := range s.Partitions {
-		spec.Partitions = append(spec.Partitions, devices.Partition{ID: p.ID, GPUs: slices.SortedFunc(slices.Values(p.GPUs), hostscan.Address.Compare), Active: p.Active})
-	}
-	for _, neighbour := range s.Neighbours {
-		spec.Neighbours = append(spec.Neighbours, plan.Neighbour(neighbour))
+		spec.Partitions = append(spec.Partitions, guest.Partition{ID: p.ID, GPUs: slices.SortedFunc(slices.Values(p.GPUs), hostscan.Address.Compare), Active: p.Active})
 	}
 	return spec
 }

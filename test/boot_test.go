@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
@@ -24,12 +25,12 @@ const separator = "\n=====\n"
 // booted is a stand-in guest beside its host.
 type booted struct {
 	host, seen *hostscan.Host
-	guest      *plan.Guest // with the addresses at which the stand-ins turned up
-	rootBuses  []uint8     // in the order in which Linux scanned them
-	rest       string      // what the extra script printed
+	guest      *guest.Layout // with the addresses at which the stand-ins turned up
+	rootBuses  []uint8       // in the order in which Linux scanned them
+	rest       string        // what the extra script printed
 }
 
-func daemonFor(t *testing.T, g *plan.Guest) *lab.Libvirtd {
+func daemonFor(t *testing.T, g *guest.Layout) *lab.Libvirtd {
 	if g.Arch == "aarch64" {
 		return lab.StartArmLibvirtd(t)
 	}
@@ -66,7 +67,7 @@ func bootStandIns(t *testing.T, host *hostscan.Host, g lab.Guest, gpuBAR hostsca
 	}
 	b.rest = parts[2]
 	// Each stand-in tells from its own BAR which device it stands for.
-	var found []plan.Device
+	var found []guest.Device
 	for inGuest, onHost := range result.StandIns {
 		var at, stoodFor hostscan.Address
 		if at.UnmarshalText([]byte(inGuest)) != nil || stoodFor.UnmarshalText([]byte(onHost)) != nil || !domain.Passes(stoodFor) {
@@ -77,7 +78,7 @@ func bootStandIns(t *testing.T, host *hostscan.Host, g lab.Guest, gpuBAR hostsca
 		found = append(found, p)
 	}
 	b.guest.Devices = found
-	slices.SortFunc(b.guest.Devices, func(x, y plan.Device) int { return x.Host.Compare(y.Host) })
+	slices.SortFunc(b.guest.Devices, func(x, y guest.Device) int { return x.Host.Compare(y.Host) })
 	return b
 }
 
@@ -89,10 +90,10 @@ func (b booted) findings() finding.List {
 
 // inHostOrder reports whether Linux met the devices' root buses in the host's order.
 func (b booted) inHostOrder() bool {
-	scanned := func(p plan.Device) int { return slices.Index(b.rootBuses, b.seen.RootBus(p.Guest).Number) }
-	bus0 := map[pcie.ScanOrder]int{pcie.Bus0First: 0, pcie.Bus0Last: len(b.rootBuses) - 1}[b.guest.Platform().Traits().ScanOrder]
+	scanned := func(p guest.Device) int { return slices.Index(b.rootBuses, b.seen.RootBus(p.Guest).Number) }
+	bus0 := map[pcie.ScanOrder]int{pcie.Bus0First: 0, pcie.Bus0Last: len(b.rootBuses) - 1}[plan.PlatformOf(b.guest).Traits().ScanOrder]
 	return slices.Index(b.rootBuses, 0) == bus0 && scanned(b.guest.Devices[0]) >= 0 &&
-		slices.IsSortedFunc(b.guest.Devices, func(x, y plan.Device) int { return scanned(x) - scanned(y) })
+		slices.IsSortedFunc(b.guest.Devices, func(x, y guest.Device) int { return scanned(x) - scanned(y) })
 }
 
 func (b booted) wantAsPromised(t *testing.T, gpus int, gpuBAR hostscan.Size) {

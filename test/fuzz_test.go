@@ -9,10 +9,9 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/audit"
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
-	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/memfs"
@@ -22,7 +21,10 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/partitions"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/report/render"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -53,12 +55,12 @@ func useHost(t *testing.T, h *hostscan.Host) {
 	if err := xml.Unmarshal([]byte(render.Picture(h)), new(struct{})); err != nil {
 		t.Fatalf("the picture is not XML: %v", err)
 	}
-	usePlan(t, h, plan.Spec{})
+	usePlan(t, h, guest.Spec{})
 }
 
-func usePlan(t *testing.T, h *hostscan.Host, spec plan.Spec) {
+func usePlan(t *testing.T, h *hostscan.Host, spec guest.Spec) {
 	t.Helper()
-	if domain, err := libvirt.Generate(h, spec, nil); err == nil {
+	if domain, err := libvirt.Generate(tenancy.Of(h), spec, plan.Options{}); err == nil {
 		if _, err := libvirt.Read(domain.XML); err != nil {
 			t.Fatalf("the plan's domain does not open: %v", err)
 		}
@@ -186,7 +188,7 @@ func FuzzSpec(f *testing.F) {
 		if strings.Contains(text, "base") || strings.ContainsAny(text, "\\\x00!") {
 			t.Skip("it could name a base, which is a file of this machine")
 		}
-		if options, err := specfile.Load("-", nil, strings.NewReader(text)); err == nil {
+		if options, err := settings.Load("-", nil, strings.NewReader(text)); err == nil {
 			usePlan(t, h, options.Spec)
 		}
 	})
@@ -194,7 +196,7 @@ func FuzzSpec(f *testing.F) {
 
 func fuzzDomain(f *testing.F, use func(t *testing.T, h *hostscan.Host, text string)) {
 	h := tinyHost(f)
-	domain, err := libvirt.Generate(h, plan.Spec{Disks: []plan.Disk{{Path: "/a.qcow2"}}}, nil)
+	domain, err := libvirt.Generate(tenancy.Of(h), guest.Spec{Disks: []guest.Disk{{Path: "/a.qcow2"}}}, plan.Options{})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -209,7 +211,7 @@ func fuzzDomain(f *testing.F, use func(t *testing.T, h *hostscan.Host, text stri
 }
 
 func FuzzBaseDomain(f *testing.F) {
-	fuzzDomain(f, func(t *testing.T, h *hostscan.Host, text string) { usePlan(t, h, plan.Spec{Base: []byte(text)}) })
+	fuzzDomain(f, func(t *testing.T, h *hostscan.Host, text string) { usePlan(t, h, guest.Spec{Base: []byte(text)}) })
 }
 
 func FuzzAuditAndManifest(f *testing.F) {

@@ -12,6 +12,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report/render"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
@@ -140,7 +141,7 @@ func TestAGraceGuestBootsWithItsSMMUsAndInitiators(t *testing.T) {
 	if nodes.Status != finding.Pass {
 		t.Errorf("%+v", nodes)
 	}
-	predicted, err := b.guest.Predict(b.host)
+	predicted, err := plan.Predict(b.host, b.guest)
 	if err != nil {
 		t.Fatal(err)
 	}

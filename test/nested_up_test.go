@@ -8,10 +8,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/up"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
@@ -148,7 +148,7 @@ func (n nested) twoUpsAtOnce(t *testing.T) {
 		wait
 		cat a.log b.log >&2
 		virsh suspend a && virsh suspend b`)
-	var guests []*plan.Guest
+	var guests []*guest.Layout
 	for _, name := range []string{"a", "b"} {
 		text, _ := n.Expect(t, 0, "virsh dumpxml "+name)
 		g, err := libvirt.Read(text)

@@ -9,14 +9,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -35,12 +36,9 @@ func TestRandomTenantsShareNothing(t *testing.T) {
 // comeAndGo has tenants of random sizes arrive and leave. Each that stays is planned again at the end.
 func comeAndGo(t *testing.T, h *hostscan.Host, steps int) {
 	random, gpus := rand.New(rand.NewPCG(1, 2)), len(h.OfKind(hostscan.KindGPU))
-	domains, specs, admitted := map[string][]byte{}, map[string]plan.Spec{}, 0
-	generate := func(spec plan.Spec) (*libvirt.Domain, error) {
-		for _, tenant := range planning.Tenants(nil, domains) {
-			spec.Neighbours = append(spec.Neighbours, tenant.Neighbour(h))
-		}
-		return libvirt.Generate(h, spec, nil)
+	domains, specs, admitted := map[string][]byte{}, map[string]guest.Spec{}, 0
+	generate := func(spec guest.Spec) (*libvirt.Domain, error) {
+		return libvirt.Generate(planning.Ledger(h, nil, domains), spec, plan.Options{})
 	}
 	for step := range steps {
 		spec := randomTenant(random, h, fmt.Sprint("t", step), gpus)
@@ -72,10 +70,10 @@ func comeAndGo(t *testing.T, h *hostscan.Host, steps int) {
 	}
 }
 
-func randomTenant(random *rand.Rand, h *hostscan.Host, name string, gpus int) plan.Spec {
-	spec := plan.Spec{Name: name}
+func randomTenant(random *rand.Rand, h *hostscan.Host, name string, gpus int) guest.Spec {
+	spec := guest.Spec{Name: name}
 	spec.GPUs = 1 + random.IntN(1+random.IntN(gpus/2))
-	spec.Hugepages = []plan.Hugepages{plan.Hugepages1G, plan.Hugepages2M, plan.HugepagesNone}[random.IntN(3)]
+	spec.Hugepages = []guest.Hugepages{guest.Hugepages1G, guest.Hugepages2M, guest.HugepagesNone}[random.IntN(3)]
 	node := topo.UsableNodes(h)[0]
 	if random.IntN(3) == 0 {
 		spec.Memory = hostscan.Size(1+random.IntN(1+int(*node.Memory/hostscan.GiB))) * hostscan.GiB
@@ -89,7 +87,7 @@ func randomTenant(random *rand.Rand, h *hostscan.Host, name string, gpus int) pl
 func wantDisjoint(t *testing.T, h *hostscan.Host, domains map[string][]byte) {
 	t.Helper()
 	owners, memory := map[string]string{}, map[hostscan.NodeID]hostscan.Size{}
-	for _, tenant := range planning.Tenants(nil, domains) {
+	for _, tenant := range planning.Ledger(h, nil, domains).Tenants {
 		g := tenant.Pending
 		var things []string
 		for _, d := range g.HostDevices(h) {
@@ -123,7 +121,7 @@ func wantKept(t *testing.T, h *hostscan.Host, before []byte, after *libvirt.Doma
 	lostDevice := slices.ContainsFunc(old.Addresses(), func(a hostscan.Address) bool { return !after.Passes(a) })
 	lostCPU := slices.ContainsFunc(old.HeldCPUs(), func(cpu hostscan.CPU) bool { return !slices.Contains(after.HeldCPUs(), cpu) })
 	if lostDevice || lostCPU || after.Memory() < old.Memory() {
-		t.Errorf("planned again, %s\nbecomes %s", old.Summary(h), after.Summary(h))
+		t.Errorf("planned again, %s\nbecomes %s", plan.Summary(h, old), plan.Summary(h, after.Layout))
 	}
 }
 
@@ -159,7 +157,7 @@ func TestTenantsOfARealDaemon(t *testing.T) {
 	want(said, "!offers no KVM")
 
 	byName, _ := generate(0, "--base", "b", "--gpus", "2")
-	wantKept(t, open(t, example), []byte(b), &libvirt.Domain{Guest: readGuest(t, byName)})
+	wantKept(t, open(t, example), []byte(b), &libvirt.Domain{Layout: readGuest(t, byName)})
 	want(byName, "<uuid>")
 	_, said = generate(2, "--base", "c")
 	want(said, `"c"`)
@@ -186,7 +184,7 @@ func TestTenantsOfARealDaemon(t *testing.T) {
 	if err := root.Of("p").Save(guestdir.State{Domain: "p", Pending: true}, atomicfile.File{Name: "domain.xml", Data: []byte(pending), Mode: 0o644}); err != nil {
 		t.Fatal(err)
 	}
-	planWith := func(flags specfile.Flags, base string) error {
+	planWith := func(flags settings.Flags, base string) error {
 		flags["from"] = []string{example}
 		req := planning.Request{Flags: flags, URI: daemon.URI, Guests: root}
 		if base != "" {
@@ -198,9 +196,9 @@ func TestTenantsOfARealDaemon(t *testing.T) {
 		}
 		return err
 	}
-	want(fmt.Sprint(planWith(specfile.Flags{"gpus": {"1"}}, "")), "the domain p has GPU6, GPU7")
-	want(fmt.Sprint(planWith(specfile.Flags{"secure-boot": {"true"}}, "b")), "--secure-boot cannot change")
-	if err := planWith(specfile.Flags{"gpus": {"4"}, "secure-boot": {"true"}}, "a"); err != nil {
+	want(fmt.Sprint(planWith(settings.Flags{"gpus": {"1"}}, "")), "the domain p has GPU6, GPU7")
+	want(fmt.Sprint(planWith(settings.Flags{"secure-boot": {"true"}}, "b")), "--secure-boot cannot change")
+	if err := planWith(settings.Flags{"gpus": {"4"}, "secure-boot": {"true"}}, "a"); err != nil {
 		t.Error(err)
 	}
 }
@@ -249,7 +247,7 @@ func TestOvercommittedNodesAreNamed(t *testing.T) {
 	}
 }
 
-func readGuest(t *testing.T, text string) *plan.Guest {
+func readGuest(t *testing.T, text string) *guest.Layout {
 	t.Helper()
 	g, err := libvirt.Read(text)
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 )
 
 func connectFlag() cli.Flag {
@@ -20,8 +20,8 @@ func connectFlag() cli.Flag {
 }
 
 func fromFlag() cli.Flag {
-	i := slices.IndexFunc(specfile.Settings, func(s specfile.Setting) bool { return s.Flag == "from" })
-	return settingFlag(specfile.Settings[i])
+	i := slices.IndexFunc(settings.List(), func(s settings.Setting) bool { return s.Flag == "from" })
+	return settingFlag(settings.List()[i])
 }
 
 // choiceFlag is a flag with the values that the shells' completion offers for it.
@@ -54,7 +54,7 @@ func formatFlag(formats ...string) cli.Flag {
 // planFlags are the flags of every command that makes a plan, except those in without.
 func planFlags(without ...string) []cli.Flag {
 	flags := []cli.Flag{&cli.StringFlag{Name: "spec", Aliases: []string{"f"}, Usage: "read settings from the YAML spec in `FILE`; flags win"}}
-	for _, s := range specfile.Settings {
+	for _, s := range settings.List() {
 		if !slices.Contains(without, s.Flag) {
 			flags = append(flags, settingFlag(s))
 		}
@@ -62,24 +62,24 @@ func planFlags(without ...string) []cli.Flag {
 	return append(flags, connectFlag())
 }
 
-func settingFlag(s specfile.Setting) cli.Flag {
+func settingFlag(s settings.Setting) cli.Flag {
 	switch s.Shape {
-	case specfile.List:
+	case settings.Repeated:
 		return &cli.StringSliceFlag{Name: s.Flag, Usage: s.Usage, KeepSpace: true}
-	case specfile.Switch:
+	case settings.Switch:
 		return &cli.BoolFlag{Name: s.Flag, Usage: s.Usage, DisableDefaultText: true}
 	}
 	return offering(s.Choices, &cli.StringFlag{Name: s.Flag, Usage: s.Usage})
 }
 
 func planRequest(c *cli.Context) planning.Request {
-	given := specfile.Flags{}
-	for _, s := range specfile.Settings {
+	given := settings.Flags{}
+	for _, s := range settings.List() {
 		switch {
 		case !c.IsSet(s.Flag):
-		case s.Shape == specfile.List:
+		case s.Shape == settings.Repeated:
 			given[s.Flag] = c.StringSlice(s.Flag)
-		case s.Shape == specfile.Switch:
+		case s.Shape == settings.Switch:
 			given[s.Flag] = []string{strconv.FormatBool(c.Bool(s.Flag))}
 		default:
 			given[s.Flag] = []string{c.String(s.Flag)}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
 func generateCommand() *cli.Command {
@@ -45,6 +46,6 @@ func generate(c *cli.Context) error {
 		return err
 	}
 	printNotes(c, slices.Concat(inputs.Notes, domain.Notes.Texts()))
-	fmt.Fprint(c.App.ErrWriter, domain.Summary(inputs.Host))
+	fmt.Fprint(c.App.ErrWriter, plan.Summary(inputs.Host, domain.Layout))
 	return nil
 }

@@ -64,7 +64,7 @@ func runSplit(c *cli.Context) error {
 }
 
 func splitRequest(c *cli.Context, inputs *planning.Inputs) (split.Request, error) {
-	req := split.Request{Spec: inputs.Spec, QEMU: inputs.QEMU, Guests: c.Int("guests"), NoNVLink: c.Bool("no-nvlink")}
+	req := split.Request{Spec: inputs.Spec, Tenants: inputs.Tenants, QEMU: inputs.QEMU, Guests: c.Int("guests"), NoNVLink: c.Bool("no-nvlink")}
 	switch {
 	case c.IsSet("guests") && c.IsSet("sizes"):
 		return req, errors.New("--guests and --sizes exclude each other; give one")

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -39,7 +39,7 @@ func (k *fakeKernel) wantACS(t *testing.T, want string) {
 	}
 }
 
-func (k *fakeKernel) tenant(t *testing.T, name, devices string, isolate bool) *plan.Guest {
+func (k *fakeKernel) tenant(t *testing.T, name, devices string, isolate bool) *guest.Layout {
 	return k.domain(t, generator.Spec{Name: name, Devices: []string{devices}, Isolate: isolate, Hugepages: "none"})
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
@@ -20,7 +21,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -85,13 +85,13 @@ func (req Request) run(ctx context.Context) error {
 		return req.notIsolated(domain.Name, in.From)
 	}
 	if req.Verify {
-		return req.verify(in, domain.Guest)
+		return req.verify(in, domain.Layout)
 	}
-	failure := req.applyOrPreview(ctx, in, domain.Guest)
+	failure := req.applyOrPreview(ctx, in, domain.Layout)
 	if req.Only != "" {
 		return failure
 	}
-	req.Outcome.Findings = hostcheck.BeyondPrepare(in.Host, domain.Guest)
+	req.Outcome.Findings = hostcheck.BeyondPrepare(in.Host, domain.Layout)
 	if err := req.Remaining(req.Outcome.Findings); err != nil {
 		return err
 	}
@@ -128,14 +128,14 @@ func (req Request) revert(ctx context.Context) error {
 	return ThisMachine.Revert(ctx, name, req.Options)
 }
 
-func (req Request) verify(in *planning.Inputs, g *plan.Guest) error {
+func (req Request) verify(in *planning.Inputs, g *guest.Layout) error {
 	if in.From != "" {
 		return Verify(in.Host, g, nil, req.Options)
 	}
 	return Verify(in.Host, g, new(holders.Read(ThisMachine.Kernel.Tree())), req.Options)
 }
 
-func (req Request) applyOrPreview(ctx context.Context, in *planning.Inputs, g *plan.Guest) error {
+func (req Request) applyOrPreview(ctx context.Context, in *planning.Inputs, g *guest.Layout) error {
 	switch {
 	case req.Apply:
 		if err := ThisMachine.MayChange(in.From); err != nil {

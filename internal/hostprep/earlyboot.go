@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -31,7 +31,7 @@ func (p *planner) planEarlyBoot(modules *hostcheck.Modules) {
 	if p.opts.Fingerprint == "" && !p.sameHardware() {
 		return
 	}
-	if p.opts.Fingerprint != "" && plan.Fingerprint(p.host, physical) != p.opts.Fingerprint {
+	if p.opts.Fingerprint != "" && guest.Fingerprint(p.host, physical) != p.opts.Fingerprint {
 		p.refuseOtherHardware()
 		return
 	}

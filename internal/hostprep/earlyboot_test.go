@@ -7,22 +7,22 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 // early gives the options of the unit for one part, as written on the host h.
-func early(part hostprep.Part, h *hostscan.Host, g *plan.Guest) hostprep.Options {
+func early(part hostprep.Part, h *hostscan.Host, g *guest.Layout) hostprep.Options {
 	opts := quiet
-	opts.Only, opts.Fingerprint = part, plan.Fingerprint(h, bootunit.PhysicalFunctions(h, g))
+	opts.Only, opts.Fingerprint = part, guest.Fingerprint(h, bootunit.PhysicalFunctions(h, g))
 	return opts
 }
 
 // bindings gives the driver and the override of each of the guest's devices that exists.
-func (k *fakeKernel) bindings(t *testing.T, g *plan.Guest) string {
+func (k *fakeKernel) bindings(t *testing.T, g *guest.Layout) string {
 	var all []string
 	for _, d := range g.HostDevices(k.scan(t)) {
 		override, _ := k.Tree().Text(k.DeviceDir(d.Address.String()) + "/driver_override")

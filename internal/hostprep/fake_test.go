@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -104,7 +104,7 @@ var quiet = hostprep.Options{Results: io.Discard, Notes: io.Discard}
 
 func (k *fakeKernel) machine() hostprep.Machine { return hostprep.Machine{Kernel: k, Store: k} }
 
-func (k *fakeKernel) domain(t *testing.T, spec generator.Spec) *plan.Guest {
+func (k *fakeKernel) domain(t *testing.T, spec generator.Spec) *guest.Layout {
 	t.Helper()
 	generated, err := generator.New(k.host, spec)
 	if err != nil {

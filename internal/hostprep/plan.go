@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
@@ -14,7 +15,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -22,7 +22,7 @@ import (
 // planner works out the changes for one domain, and every reason not to make them.
 type planner struct {
 	host    *hostscan.Host
-	guest   *plan.Guest
+	guest   *guest.Layout
 	devices []hostscan.Device // the passed functions that the host has
 	opts    Options
 	name    topo.Names
@@ -36,14 +36,14 @@ type planner struct {
 	remark.Log      // its problems are the refusals
 }
 
-func newPlanner(h *hostscan.Host, g *plan.Guest, opts Options, table *holders.Table, records map[string]*record) *planner {
+func newPlanner(h *hostscan.Host, g *guest.Layout, opts Options, table *holders.Table, records map[string]*record) *planner {
 	return &planner{
 		host: h, guest: g, devices: g.HostDevices(h), opts: opts, name: topo.NamesOf(h), holders: table, records: records,
 		wanted: record{Domain: g.Name, Isolated: g.Isolated()},
 	}
 }
 
-func planChanges(h *hostscan.Host, g *plan.Guest, opts Options, live *Machine, records map[string]*record) *planner {
+func planChanges(h *hostscan.Host, g *guest.Layout, opts Options, live *Machine, records map[string]*record) *planner {
 	p := newPlanner(h, g, opts, nil, records)
 	var modules *hostcheck.Modules
 	if live != nil {
@@ -140,7 +140,7 @@ func (p *planner) sameHardware() bool {
 		}
 	}
 	planned := p.guest.Record == nil || p.guest.Record.Fits(p.host)
-	expected := p.opts.Fingerprint == "" || plan.Fingerprint(p.host, p.guest.Addresses()) == p.opts.Fingerprint
+	expected := p.opts.Fingerprint == "" || guest.Fingerprint(p.host, p.guest.Addresses()) == p.opts.Fingerprint
 	if len(p.Problems) == 0 && (!planned || !expected) {
 		p.refuseOtherHardware()
 	}
@@ -209,7 +209,7 @@ func (p *planner) poolTarget(at pool) int {
 
 // givenBack counts the pages that come free when the domain's running form stops.
 func (p *planner) givenBack(at pool) (pages int) {
-	for _, m := range cmp.Or(p.opts.Stopping, &plan.Guest{}).Claims(p.host) {
+	for _, m := range cmp.Or(p.opts.Stopping, &guest.Layout{}).Claims(p.host) {
 		if m.Node != nil && at == (pool{*m.Node, m.PageSize}) {
 			pages += m.Pages()
 		}

@@ -12,22 +12,22 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
-	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
 // Options are the user's.
 type Options struct {
 	// AllowSharedSwitch permits Direct Translated where it exposes devices that are not the guest's.
 	AllowSharedSwitch bool
-	// Fingerprint, if set, is what plan.Fingerprint must give for the domain's devices.
+	// Fingerprint, if set, is what guest.Fingerprint must give for the domain's devices.
 	Fingerprint string
 	// Only, if set, limits the run to one of the parts that come early in a boot.
 	Only Part
 	// Stopping, for a preview, is the running form of the domain where that will be shut down first.
-	Stopping *plan.Guest
+	Stopping *guest.Layout
 
 	Results, Notes io.Writer
 	// Outcome, if set, collects what goes to Results and Notes.
@@ -43,7 +43,7 @@ type Machine struct {
 
 // Preview prints the changes that Apply would make, and fails if it would refuse.
 // live is nil where h is a saved scan.
-func Preview(h *hostscan.Host, g *plan.Guest, live *Machine, opts Options) error {
+func Preview(h *hostscan.Host, g *guest.Layout, live *Machine, opts Options) error {
 	var records map[string]*record
 	if live != nil {
 		var err error
@@ -116,7 +116,7 @@ func (m Machine) begin(ctx context.Context, domain string, opts Options) (r *run
 
 // Apply makes the changes. It scans the host itself, since another run may have
 // changed it while this one waited.
-func (m Machine) Apply(ctx context.Context, g *plan.Guest, opts Options) error {
+func (m Machine) Apply(ctx context.Context, g *guest.Layout, opts Options) error {
 	r, unlock, err := m.begin(ctx, g.Name, opts)
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func (m Machine) Apply(ctx context.Context, g *plan.Guest, opts Options) error {
 }
 
 // plan first takes back a change that an earlier run left half made, to start from a known state.
-func (r *run) plan(g *plan.Guest) (*planner, error) {
+func (r *run) plan(g *guest.Layout) (*planner, error) {
 	if last := len(r.own.Changes) - 1; last >= 0 && !r.own.Changes[last].Settled {
 		if err := r.checkRevert(r.own.Changes[last:]); err != nil {
 			return nil, err

@@ -9,10 +9,10 @@ import (
 	"testing/fstest"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -38,7 +38,7 @@ func stockHost(t *testing.T) *fakeKernel {
 }
 
 // guestOf plans a guest of one GPU and its NIC.
-func (k *fakeKernel) guestOf(t *testing.T, gpu int) *plan.Guest {
+func (k *fakeKernel) guestOf(t *testing.T, gpu int) *guest.Layout {
 	return k.domain(t, generator.Spec{Name: fmt.Sprint("guest", gpu), Devices: []string{fmt.Sprintf("gpu%d,nic%[1]d", gpu)}})
 }
 
@@ -106,11 +106,11 @@ func TestTheMountAndTheRuleComeAndGoOnAFakeHost(t *testing.T) {
 }
 
 func TestAGuestGetsOnlyTheMountOrRuleThatItNeeds(t *testing.T) {
-	for want, change := range map[string]func(*fakeKernel, *plan.Guest){
-		"hugepages apparmor acs driver": func(_ *fakeKernel, g *plan.Guest) { g.Backing.Memfd = true },
-		"hugepages mount acs driver":    func(_ *fakeKernel, g *plan.Guest) { g.Unconfined = true },
-		"acs driver":                    func(_ *fakeKernel, g *plan.Guest) { g.Cells[0].PageSize = 0 },
-		"hugepages acs driver": func(k *fakeKernel, _ *plan.Guest) {
+	for want, change := range map[string]func(*fakeKernel, *guest.Layout){
+		"hugepages apparmor acs driver": func(_ *fakeKernel, g *guest.Layout) { g.Backing.Memfd = true },
+		"hugepages mount acs driver":    func(_ *fakeKernel, g *guest.Layout) { g.Unconfined = true },
+		"acs driver":                    func(_ *fakeKernel, g *guest.Layout) { g.Cells[0].PageSize = 0 },
+		"hugepages acs driver": func(k *fakeKernel, _ *guest.Layout) {
 			k.Put("proc/mounts", "none /mnt/huge hugetlbfs rw,pagesize=1024M 0 0")
 			k.Put(localRules, "/sys/devices/system/node/*/cpumap r,")
 		},

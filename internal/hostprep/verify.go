@@ -3,13 +3,13 @@ package hostprep
 import (
 	"fmt"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -18,7 +18,7 @@ import (
 //
 // It trusts no record: Linux does not restore ACS control after a switch's reset, and other software
 // clears it. It takes no lock and asks no daemon, so a libvirt hook can run it. table is nil for a saved scan.
-func Verify(h *hostscan.Host, g *plan.Guest, table *holders.Table, opts Options) error {
+func Verify(h *hostscan.Host, g *guest.Layout, table *holders.Table, opts Options) error {
 	p := newPlanner(h, g, opts, table, nil)
 	if p.sameHardware() {
 		p.verifyACS()

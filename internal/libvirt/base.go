@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
@@ -22,7 +23,7 @@ var builtIn = map[string][]byte{"q35": templates.Domain, "virt": templates.VirtD
 
 // openBase returns the domain to start from. After a bad base it falls back on
 // the built-in one, so that planning can find the other problems.
-func openBase(spec *plan.Spec, t platform.Traits, log *remark.Log) document {
+func openBase(spec *guest.Spec, t platform.Traits, log *remark.Log) document {
 	if spec.Base != nil {
 		d, err := parseBase(spec.Base, t, log)
 		if err == nil {
@@ -71,11 +72,11 @@ func parseBase(data []byte, t platform.Traits, log *remark.Log) (document, error
 
 // followMoves deals with passed devices that are no longer at their address. Where
 // the user names devices, an element follows its device, with its MAC, VLAN and ROM.
-func (d document) followMoves(h *hostscan.Host, spec plan.Spec, log *remark.Log) (ok bool) {
+func (d document) followMoves(h *hostscan.Host, spec guest.Spec, log *remark.Log) (ok bool) {
 	g, _ := d.guest()
-	moves := g.Moves(h)
-	if len(moves) > 0 && spec.TakesBaseDevices() {
-		g.RefuseMoves(moves, log)
+	moves := plan.Moves(h, g)
+	if len(moves) > 0 && plan.TakesBaseDevices(spec) {
+		plan.RefuseMoves(g, moves, log)
 		return false
 	}
 	for _, n := range d.devicesWhere(isPassed) {
@@ -97,7 +98,7 @@ func (d document) followMoves(h *hostscan.Host, spec plan.Spec, log *remark.Log)
 }
 
 // makeFit gives a base what every guest of vmtopo's needs, and takes out what cannot stay beside passed devices.
-func (d document) makeFit(spec plan.Spec, t platform.Traits) {
+func (d document) makeFit(spec guest.Spec, t platform.Traits) {
 	d.SetAttr("id", "")
 	ensure(d.node, "features", "acpi")
 	if gic := d.Find("features", "gic").Attr("version"); gic != "host" && number(gic) < t.GIC {

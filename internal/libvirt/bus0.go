@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
@@ -14,7 +15,7 @@ import (
 // stripControllers keeps the controllers on bus 0 that the emulated devices sit
 // on, so that those keep their guest addresses and the guest its interface names.
 func (d document) stripControllers(log *remark.Log) pcie.Bus0 {
-	old := map[pcie.Index]*node{}
+	old := map[guest.ControllerIndex]*node{}
 	for _, n := range d.devicesWhere(isPCIController) {
 		if index := controllerOf(n).Index; index == noIndex || old[index] != nil {
 			n.Remove()
@@ -23,7 +24,7 @@ func (d document) stripControllers(log *remark.Log) pcie.Bus0 {
 		}
 	}
 	if old[0] == nil {
-		root := xmltree.Newf(`<controller type="pci" index="0" model="%s"/>`, pcie.Root)
+		root := xmltree.Newf(`<controller type="pci" index="0" model="%s"/>`, guest.Root)
 		if first := d.Find("devices", "controller"); first != nil {
 			old[0] = d.devices().Insert(slices.Index(d.devices().Children, first), root)
 		} else {
@@ -31,7 +32,7 @@ func (d document) stripControllers(log *remark.Log) pcie.Bus0 {
 		}
 	}
 
-	used, moved := map[pcie.Index]bool{0: true}, 0
+	used, moved := map[guest.ControllerIndex]bool{0: true}, 0
 	emulated := d.devicesWhere(func(n *node) bool { return !isPCIController(n) && !isPassed(n) && plugOf(n).IsSet() })
 	for _, n := range emulated {
 		chain, onBus0 := chainToBus0(old, plugOf(n).Controller)
@@ -53,7 +54,7 @@ func (d document) stripControllers(log *remark.Log) pcie.Bus0 {
 }
 
 // chainToBus0 returns the controllers from index up to bus 0, if all have an address and none is an expander.
-func chainToBus0(controllers map[pcie.Index]*node, index pcie.Index) (chain []pcie.Index, ok bool) {
+func chainToBus0(controllers map[guest.ControllerIndex]*node, index guest.ControllerIndex) (chain []guest.ControllerIndex, ok bool) {
 	for index != 0 {
 		c := controllerOf(controllers[index])
 		if !c.Plug.IsSet() || c.Model.IsExpander() || slices.Contains(chain, index) {
@@ -65,8 +66,8 @@ func chainToBus0(controllers map[pcie.Index]*node, index pcie.Index) (chain []pc
 }
 
 // renumber removes the controllers that are not needed, and closes the gaps in the indexes of the rest.
-func (d document) renumber(old map[pcie.Index]*node, used map[pcie.Index]bool) (bus0 pcie.Bus0) {
-	var lastUsed pcie.Plug
+func (d document) renumber(old map[guest.ControllerIndex]*node, used map[guest.ControllerIndex]bool) (bus0 pcie.Bus0) {
+	var lastUsed guest.Plug
 	for index := range used {
 		if plug := plugOf(old[index]); plug.Controller == 0 && plug.Compare(lastUsed) > 0 {
 			lastUsed = plug
@@ -76,11 +77,11 @@ func (d document) renumber(old map[pcie.Index]*node, used map[pcie.Index]bool) (
 	record, _ := d.record()
 	keepsSpares := record != nil && len(used) > 1
 	var kept []*node
-	renumbered := map[pcie.Index]int{}
+	renumbered := map[guest.ControllerIndex]int{}
 	for _, index := range slices.Sorted(maps.Keys(old)) {
 		n, c := old[index], controllerOf(old[index])
 		// An empty root port ahead of a used one stays too: it holds a bus number.
-		onBus0 := c.Model == pcie.RootPort && c.Plug.IsSet() && c.Plug.Controller == 0
+		onBus0 := c.Model == guest.RootPort && c.Plug.IsSet() && c.Plug.Controller == 0
 		if stays := used[index] || onBus0 && (keepsSpares || c.Plug.Compare(lastUsed) < 0); !stays {
 			n.Remove()
 			continue

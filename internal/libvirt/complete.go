@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
@@ -13,8 +14,8 @@ import (
 
 // completer fills in what libvirt would.
 type completer struct {
-	controllers []pcie.Controller // by index
-	taken       map[pcie.Plug]bool
+	controllers []guest.Controller // by index
+	taken       map[guest.Plug]bool
 	express     bool // the machine has PCI Express
 	guessed     bool
 }
@@ -22,12 +23,12 @@ type completer struct {
 // complete gives g the domain's PCI controllers, with the indexes and addresses
 // that it leaves to libvirt, and returns where each device sits. Each device gets
 // the port that libvirt would choose; slot numbers on bus 0 may differ.
-func (d document) complete(g *plan.Guest) (map[*node]pcie.Plug, error) {
-	traits := g.Platform().Traits()
-	c := &completer{taken: map[pcie.Plug]bool{}, express: traits.Covers(g.Machine)}
-	plugs := map[*node]pcie.Plug{}
-	var given []pcie.Controller
-	var highest pcie.Index
+func (d document) complete(g *guest.Layout) (map[*node]guest.Plug, error) {
+	traits := plan.PlatformOf(g).Traits()
+	c := &completer{taken: map[guest.Plug]bool{}, express: traits.Covers(g.Machine)}
+	plugs := map[*node]guest.Plug{}
+	var given []guest.Controller
+	var highest guest.ControllerIndex
 	for _, n := range d.devices().Children {
 		plugs[n] = plugOf(n)
 		c.taken[plugs[n]] = plugs[n].IsSet()
@@ -55,9 +56,9 @@ func (d document) complete(g *plan.Guest) (map[*node]pcie.Plug, error) {
 }
 
 // index numbers the controllers and fills the gaps. It returns those that repeat an index.
-func (c *completer) index(given []pcie.Controller, highest pcie.Index) (repeated []pcie.Controller) {
-	byIndex := map[pcie.Index]pcie.Controller{}
-	var open []pcie.Controller
+func (c *completer) index(given []guest.Controller, highest guest.ControllerIndex) (repeated []guest.Controller) {
+	byIndex := map[guest.ControllerIndex]guest.Controller{}
+	var open []guest.Controller
 	for _, controller := range given {
 		switch _, taken := byIndex[controller.Index]; {
 		case controller.Index == noIndex:
@@ -68,8 +69,8 @@ func (c *completer) index(given []pcie.Controller, highest pcie.Index) (repeated
 			byIndex[controller.Index] = controller
 		}
 	}
-	c.controllers = []pcie.Controller{cmp.Or(byIndex[0], pcie.Controller{Model: pcie.Root})}
-	for index := pcie.Index(1); index <= highest || len(open) > 0; index++ {
+	c.controllers = []guest.Controller{cmp.Or(byIndex[0], guest.Controller{Model: guest.Root})}
+	for index := guest.ControllerIndex(1); index <= highest || len(open) > 0; index++ {
 		switch controller, exists := byIndex[index]; {
 		case exists:
 			c.controllers = append(c.controllers, controller)
@@ -77,16 +78,16 @@ func (c *completer) index(given []pcie.Controller, highest pcie.Index) (repeated
 			c.add(open[0])
 			open = open[1:]
 		case c.express:
-			c.add(pcie.Controller{Model: pcie.RootPort})
+			c.add(guest.Controller{Model: guest.RootPort})
 		default:
-			c.add(pcie.Controller{Model: "pci-bridge"})
+			c.add(guest.Controller{Model: "pci-bridge"})
 		}
 	}
 	return repeated
 }
 
-func (c *completer) add(controller pcie.Controller) {
-	controller.Index = pcie.Index(len(c.controllers))
+func (c *completer) add(controller guest.Controller) {
+	controller.Index = guest.ControllerIndex(len(c.controllers))
 	if controller.Model.IsPort() {
 		controller.Chassis = cmp.Or(controller.Chassis, int(controller.Index))
 	}
@@ -104,10 +105,10 @@ func (c *completer) plugController(index int) {
 	}
 	switch {
 	case controller.Plug.IsSet():
-	case controller.Model == pcie.UpstreamPort || controller.Model == "pcie-to-pci-bridge":
+	case controller.Model == guest.UpstreamPort || controller.Model == "pcie-to-pci-bridge":
 		controller.Plug = c.emptyPort()
-	case controller.Model == pcie.DownstreamPort:
-		controller.Plug = c.take(func(m pcie.Model) bool { return m == pcie.UpstreamPort }, 0, 32, 1)
+	case controller.Model == guest.DownstreamPort:
+		controller.Plug = c.take(func(m guest.Model) bool { return m == guest.UpstreamPort }, 0, 32, 1)
 	default:
 		controller.Plug = c.onBus0(8)
 	}
@@ -115,32 +116,32 @@ func (c *completer) plugController(index int) {
 }
 
 // take returns the first unused place on the lowest controller whose model fits.
-func (c *completer) take(fits func(pcie.Model) bool, firstSlot, slots, functions uint8) pcie.Plug {
+func (c *completer) take(fits func(guest.Model) bool, firstSlot, slots, functions uint8) guest.Plug {
 	for _, controller := range c.controllers {
 		for slot := firstSlot; slot < slots && fits(controller.Model); slot++ {
 			for function := range functions {
-				if plug := (pcie.Plug{Controller: controller.Index, Slot: slot, Function: function}); !c.taken[plug] {
+				if plug := (guest.Plug{Controller: controller.Index, Slot: slot, Function: function}); !c.taken[plug] {
 					c.taken[plug], c.guessed = true, true
 					return plug
 				}
 			}
 		}
 	}
-	return pcie.Plug{}
+	return guest.Plug{}
 }
 
-func (c *completer) onBus0(functions uint8) pcie.Plug {
-	return c.take(func(m pcie.Model) bool { return m == c.controllers[0].Model }, 2, 0x1f, functions)
+func (c *completer) onBus0(functions uint8) guest.Plug {
+	return c.take(func(m guest.Model) bool { return m == c.controllers[0].Model }, 2, 0x1f, functions)
 }
 
-func (c *completer) emptyPort() pcie.Plug {
+func (c *completer) emptyPort() guest.Plug {
 	if !c.express {
 		return c.onBus0(1)
 	}
-	plug := c.take(pcie.Model.IsPort, 0, 1, 1)
+	plug := c.take(guest.Model.IsPort, 0, 1, 1)
 	if !plug.IsSet() && len(c.controllers) <= pcie.MaxIndex {
-		c.add(pcie.Controller{Model: pcie.RootPort, Plug: c.onBus0(8)})
-		plug = c.take(pcie.Model.IsPort, 0, 1, 1)
+		c.add(guest.Controller{Model: guest.RootPort, Plug: c.onBus0(8)})
+		plug = c.take(guest.Model.IsPort, 0, 1, 1)
 	}
 	return plug
 }

@@ -4,13 +4,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
-	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
 // writeCPU passes the host's CPU through: NCCL judges the links between nodes by its model.
-func (d document) writeCPU(g *plan.Guest) {
+func (d document) writeCPU(g *guest.Layout) {
 	d.RemoveAll("vcpus")
 	if number(d.Find("vcpu").Value()) != g.CPU.Count {
 		d.Find("cputune").RemoveAll("vcpusched", "cachetune", "memorytune", "energytune")
@@ -42,7 +42,7 @@ func (d document) writeCPU(g *plan.Guest) {
 	}
 }
 
-func (d document) writePins(g *plan.Guest) {
+func (d document) writePins(g *guest.Layout) {
 	tune := ensure(d.node, "cputune")
 	tune.RemoveAll("vcpupin", "emulatorpin", "iothreadpin")
 	for _, vcpu := range slices.Sorted(maps.Keys(g.Pins)) {
@@ -72,7 +72,7 @@ func (d document) ioThreads() []int {
 }
 
 // writeIOMMU gives the guest interrupt remapping. Intel's model serves on AMD hosts too.
-func (d document) writeIOMMU(g *plan.Guest) {
+func (d document) writeIOMMU(g *guest.Layout) {
 	ensure(d.node, "features", "ioapic").SetAttr("driver", "qemu")
 	// QEMU refuses VFIO devices without the caching mode, even where nothing is translated.
 	const driver = `<driver intremap="on" caching_mode="on" eim="on" iotlb="on" aw_bits="48"/>`

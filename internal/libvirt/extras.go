@@ -6,14 +6,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // addExtras applies the part of a spec that is no topology: identity, Secure Boot, disks and network.
-func (d document) addExtras(spec plan.Spec, t platform.Traits, log *remark.Log) {
+func (d document) addExtras(spec guest.Spec, t platform.Traits, log *remark.Log) {
 	name := d.Find("name").Value()
 	if spec.Name == "" && name == "" {
 		log.Problemf("--base has no <name>; give --name")
@@ -34,12 +34,12 @@ func (d document) addExtras(spec plan.Spec, t platform.Traits, log *remark.Log) 
 	d.addNetwork(spec, log)
 }
 
-func (d document) addStorage(spec plan.Spec, log *remark.Log) {
+func (d document) addStorage(spec guest.Spec, log *remark.Log) {
 	for _, disk := range spec.Disks {
 		if disk.Format == "" && path.Ext(disk.Path) == ".qcow2" {
-			disk.Format = plan.DiskQCOW2
+			disk.Format = guest.DiskQCOW2
 		}
-		driver := xmltree.Newf(`<driver name="qemu" type="%s" cache="none" discard="unmap"/>`, cmp.Or(disk.Format, plan.DiskRaw))
+		driver := xmltree.Newf(`<driver name="qemu" type="%s" cache="none" discard="unmap"/>`, cmp.Or(disk.Format, guest.DiskRaw))
 		if threads := d.ioThreads(); len(threads) > 0 {
 			driver.SetAttr("iothread", strconv.Itoa(threads[0]))
 		}

@@ -3,37 +3,32 @@ package libvirt
 import (
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
 // Domain is a guest with its XML.
 type Domain struct {
-	*plan.Guest
+	*guest.Layout
 	XML   []byte
 	Notes remark.Notes // the planner's
 }
 
-// Generate plans a guest on h, and writes it into the spec's base or into the
-// built-in domain. The error has every problem, but for those that tolerates accepts.
-func Generate(h *hostscan.Host, spec plan.Spec, tolerates func(remark.Problem) bool) (*Domain, error) {
-	return GenerateFor(version.Number{}, h, spec, tolerates)
-}
-
-// GenerateFor is Generate for a release of QEMU, which is zero if not known.
-func GenerateFor(
-	release version.Number, h *hostscan.Host, spec plan.Spec, tolerates func(remark.Problem) bool,
-) (*Domain, error) {
-	log := &remark.Log{Tolerates: tolerates}
-	h = withImpliedArch(h, spec)
+// Generate plans a guest on the ledger's host, and writes it into the spec's base or into the
+// built-in domain. The error has every problem, but for those that are tolerated.
+func Generate(ledger tenancy.Ledger, spec guest.Spec, opts plan.Options) (*Domain, error) {
+	log := &remark.Log{Tolerates: opts.Tolerates}
+	ledger.Host = withImpliedArch(ledger.Host, spec)
+	h := ledger.Host
 	hostPlatform, _ := platform.For(h.Arch) // CheckHost refuses a host that has none
 	traits := hostPlatform.Traits()
-	spec.Check(traits, log)
+	plan.CheckSpec(&spec, traits, log)
 	if !plan.CheckHost(h, log) {
 		return nil, log.Err()
 	}
@@ -52,7 +47,7 @@ func GenerateFor(
 	changes := d.watch()
 
 	d.makeFit(spec, traits)
-	g := plan.New(h, spec, plan.Base{Guest: before, Bus0: d.stripControllers(log), QEMU: release}, log)
+	g := plan.New(ledger, spec, plan.Base{Layout: before, Bus0: d.stripControllers(log), QEMU: opts.QEMU}, log)
 	if g == nil {
 		return nil, log.Err()
 	}
@@ -65,21 +60,21 @@ func GenerateFor(
 			log.Notef("--base: %s", change)
 		}
 	}
-	return &Domain{Guest: g, XML: []byte(d.String()), Notes: log.Notes}, nil
+	return &Domain{Layout: g, XML: []byte(d.String()), Notes: log.Notes}, nil
 }
 
-func (d document) writeCPUAndMemory(g *plan.Guest) {
+func (d document) writeCPUAndMemory(g *guest.Layout) {
 	d.writeCPU(g)
 	d.writePins(g)
 	d.writeCells(g)
 	d.writeBacking(g)
-	if g.Platform().NeedsIOMMU(g.Topology) {
+	if plan.PlatformOf(g).NeedsIOMMU(g.Topology) {
 		d.writeIOMMU(g)
 	}
 }
 
 // write puts the rest of g into a document whose controllers have been stripped.
-func (d document) write(g *plan.Guest, log *remark.Log) {
+func (d document) write(g *guest.Layout, log *remark.Log) {
 	ensure(d.node, "name").SetText(g.Name)
 	d.Find("os", "type").SetAttr("machine", g.Machine)
 	if g.Emulated {
@@ -96,7 +91,7 @@ func (d document) write(g *plan.Guest, log *remark.Log) {
 }
 
 // withImpliedArch gives a host whose source names no architecture that of the machine type or the base, if that is not the default.
-func withImpliedArch(h *hostscan.Host, spec plan.Spec) *hostscan.Host {
+func withImpliedArch(h *hostscan.Host, spec guest.Spec) *hostscan.Host {
 	if h.Arch != "" {
 		return h
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
@@ -33,7 +33,7 @@ func (d document) convertToQ35(log *remark.Log) {
 		kind, model := device.Attr("type"), device.Attr("model")
 		switch {
 		case isPCIController(device) && controllerOf(device).Model.IsRoot():
-			device.SetAttr("model", string(pcie.Root))
+			device.SetAttr("model", string(guest.Root))
 		case isPCIController(device):
 			device.Remove()
 		case device.Name == "controller" && kind == "ide":

@@ -6,9 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
@@ -23,32 +22,32 @@ func isRawInitiator(arg *node) bool {
 }
 
 // rawInitiators returns the cells that QEMU arguments give to each hostdev.
-func (d document) rawInitiators() map[*node][]cells.ID {
+func (d document) rawInitiators() map[*node][]guest.CellID {
 	byAlias := map[string]*node{}
 	for i, hostdev := range d.All("devices", "hostdev") {
 		byAlias["hostdev"+strconv.Itoa(i)], byAlias[hostdev.Find("alias").Attr("name")] = hostdev, hostdev
 	}
-	found := map[*node][]cells.ID{}
+	found := map[*node][]guest.CellID{}
 	for _, arg := range d.All(qemu+"commandline", qemu+"arg") {
 		owner, cell := initiatorDevice.FindStringSubmatch(arg.Attr("value")), initiatorCell.FindStringSubmatch(arg.Attr("value"))
 		if isRawInitiator(arg) && owner != nil && cell != nil {
 			hostdev := byAlias[owner[1]]
-			found[hostdev] = append(found[hostdev], cells.ID(number(cell[1])))
+			found[hostdev] = append(found[hostdev], guest.CellID(number(cell[1])))
 		}
 	}
 	return found
 }
 
 // initiatorsOf returns the cells that the domain gives to a passed device, by <acpi nodeset> or in raw.
-func initiatorsOf(device *node, raw map[*node][]cells.ID) []cells.ID {
-	ids, _ := idset.ParseList[cells.ID](device.Find("acpi").Attr("nodeset")) // a set that cannot be read names none
+func initiatorsOf(device *node, raw map[*node][]guest.CellID) []guest.CellID {
+	ids, _ := idset.ParseList[guest.CellID](device.Find("acpi").Attr("nodeset")) // a set that cannot be read names none
 	ids = append(ids, raw[device]...)
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }
 
 // writeInitiators gives each passed device the plan's cells. Only a guest with SMMUs has any planned, so another keeps what its base had.
-func (d document) writeInitiators(g *plan.Guest, log *remark.Log) {
+func (d document) writeInitiators(g *guest.Layout, log *remark.Log) {
 	if len(g.SMMUs()) == 0 {
 		return
 	}

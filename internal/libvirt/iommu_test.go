@@ -4,9 +4,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -15,8 +17,8 @@ func TestAnAddedIOMMUTranslatesOnlyWhereItMust(t *testing.T) {
 	shape.CoresPerNode = 65
 	h := hosttest.New(shape).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t)
 	generate := func(release string, qemu version.Number, base []byte) []byte {
-		spec := plan.Spec{LibvirtVersion: release, Base: base, Intent: plan.Intent{VCPUs: 256}}
-		domain, err := libvirt.GenerateFor(qemu, h, spec, nil)
+		spec := guest.Spec{LibvirtVersion: release, Base: base, VCPUs: 256}
+		domain, err := libvirt.Generate(tenancy.Of(h), spec, plan.Options{QEMU: qemu})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
@@ -21,7 +21,7 @@ func amount(size hostscan.Size) (value uint64, unit string) {
 	return uint64(size / hostscan.MiB), "MiB"
 }
 
-func (d document) writeCells(g *plan.Guest) {
+func (d document) writeCells(g *guest.Layout) {
 	value, unit := amount(g.Memory())
 	memory := ensure(d.node, "memory")
 	memory.SetAttr("unit", unit)
@@ -58,7 +58,7 @@ func (d document) writeCells(g *plan.Guest) {
 	removeIfEmpty(tune)
 }
 
-func (d document) writeBacking(g *plan.Guest) {
+func (d document) writeBacking(g *guest.Layout) {
 	backing := ensure(d.node, "memoryBacking")
 	backing.RemoveAll("hugepages")
 	if size := g.Cells[0].PageSize; size > 0 {
@@ -87,7 +87,7 @@ func sizeIn(n *node) hostscan.Size {
 
 // fitMemoryDevices makes room beside the new cells for the memory devices that
 // makeFit left, such as NVDIMMs, which hold data.
-func (d document) fitMemoryDevices(g *plan.Guest) {
+func (d document) fitMemoryDevices(g *guest.Layout) {
 	if d.Find("devices", "memory") == nil {
 		d.RemoveAll("maxMemory")
 		return

@@ -3,13 +3,13 @@ package libvirt
 import (
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // addNetwork connects the guest to the spec's network, and gives that interface the spec's MAC address.
-func (d document) addNetwork(spec plan.Spec, log *remark.Log) {
+func (d document) addNetwork(spec guest.Spec, log *remark.Log) {
 	var candidates []*node
 	switch {
 	case spec.Bridge != "":

@@ -4,20 +4,19 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
 // plugOf reads the guest address of a device or a controller.
-func plugOf(n *node) pcie.Plug {
+func plugOf(n *node) guest.Plug {
 	a := n.Find("address")
 	if a.Attr("type") != "pci" {
-		return pcie.Plug{}
+		return guest.Plug{}
 	}
-	return pcie.Plug{Controller: pcie.Index(number(a.Attr("bus"))), Slot: uint8(number(a.Attr("slot"))), Function: uint8(number(a.Attr("function")))}
+	return guest.Plug{Controller: guest.ControllerIndex(number(a.Attr("bus"))), Slot: uint8(number(a.Attr("slot"))), Function: uint8(number(a.Attr("function")))}
 }
 
 // sourceOf returns the host function that a device passes through, as a <hostdev> or as an <interface>.
@@ -45,12 +44,12 @@ func (d document) devicesWhere(keep func(*node) bool) []*node {
 }
 
 // noIndex marks a controller that leaves its index to libvirt.
-const noIndex pcie.Index = -1
+const noIndex guest.ControllerIndex = -1
 
-func controllerOf(n *node) pcie.Controller {
+func controllerOf(n *node) guest.Controller {
 	target := n.Find("target")
-	c := pcie.Controller{
-		Index: pcie.Index(number(n.Attr("index"))), Model: pcie.Model(n.Attr("model")), Plug: plugOf(n),
+	c := guest.Controller{
+		Index: guest.ControllerIndex(number(n.Attr("index"))), Model: guest.Model(n.Attr("model")), Plug: plugOf(n),
 		BusNr: number(target.Attr("busNr")), NoHotplug: target.Attr("hotplug") == "off",
 	}
 	if n.Attr("index") == "" && !c.Model.IsRoot() {
@@ -60,19 +59,19 @@ func controllerOf(n *node) pcie.Controller {
 		c.Chassis = number(cmp.Or(target.Attr("chassis"), n.Attr("index")))
 	}
 	if cell := target.Find("node"); cell != nil {
-		c.Cell = new(cells.ID(number(cell.Value())))
+		c.Cell = new(guest.CellID(number(cell.Value())))
 	}
 	return c
 }
 
 // readPCI fills in g's controllers and devices, at the addresses that libvirt would give them.
-func (d document) readPCI(g *plan.Guest) error {
+func (d document) readPCI(g *guest.Layout) error {
 	plugs, err := d.complete(g)
 	d.readSMMUs(g)
 	raw := d.rawInitiators()
 	for _, n := range d.devicesWhere(isPassed) {
 		host, _ := sourceOf(n)
-		g.Devices = append(g.Devices, plan.Device{
+		g.Devices = append(g.Devices, guest.Device{
 			Host: host, Plug: plugs[n], Managed: n.Attr("managed") == "yes", IOMMUFD: d.usesIOMMUFD(n),
 			NoROM: n.Find("rom").Attr("enabled") == "no", Interface: n.Name == "interface", Initiators: initiatorsOf(n, raw),
 			PlainVFIO: asksForPlainVFIO(n), Clique: d.overridden(n, cliqueProperty) != "",
@@ -83,8 +82,8 @@ func (d document) readPCI(g *plan.Guest) error {
 			g.Strays = append(g.Strays, plugs[n])
 		}
 	}
-	slices.SortStableFunc(g.Devices, func(a, b plan.Device) int { return a.Host.Compare(b.Host) })
-	g.Number()
+	slices.SortStableFunc(g.Devices, func(a, b guest.Device) int { return a.Host.Compare(b.Host) })
+	plan.Number(g)
 	return err
 }
 
@@ -96,8 +95,8 @@ func (d document) usesIOMMUFD(device *node) bool {
 	return cmp.Or(device.Find("driver").Attr("iommufd"), d.Find("iommufd").Attr("enabled")) == "yes"
 }
 
-func (d document) writePCI(g *plan.Guest) {
-	var plugs []pcie.Plug
+func (d document) writePCI(g *guest.Layout) {
+	var plugs []guest.Plug
 	for _, c := range g.Controllers {
 		plugs = append(plugs, c.Plug)
 	}
@@ -137,7 +136,7 @@ func (d document) writePCI(g *plan.Guest) {
 }
 
 // writeControllers adds the controllers after those that the base keeps, which come first by index.
-func (d document) writeControllers(controllers []pcie.Controller, plugs []pcie.Plug) {
+func (d document) writeControllers(controllers []guest.Controller, plugs []guest.Plug) {
 	kept := d.devicesWhere(isPCIController)
 	for _, n := range kept {
 		if controllers[controllerOf(n).Index].NoHotplug {
@@ -175,10 +174,10 @@ func newHostdev(host hostscan.Address) *node {
 
 // setPlug gives n its guest address. all holds the other plugs, since a guest
 // looks past function 0 of a slot only if that says that there are more.
-func setPlug(n *node, plug pcie.Plug, all []pcie.Plug) {
+func setPlug(n *node, plug guest.Plug, all []guest.Plug) {
 	if plugOf(n) != plug {
 		replace(n, xmltree.Newf(`<address type="pci" `+addressAttrs+`/>`, 0, plug.Controller, plug.Slot, plug.Function))
 	}
-	hasMore := plug.Function == 0 && slices.Contains(all, pcie.Plug{Controller: plug.Controller, Slot: plug.Slot, Function: 1})
+	hasMore := plug.Function == 0 && slices.Contains(all, guest.Plug{Controller: plug.Controller, Slot: plug.Slot, Function: 1})
 	n.Find("address").SetAttr("multifunction", map[bool]string{true: "on"}[hasMore])
 }

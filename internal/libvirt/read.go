@@ -9,22 +9,22 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 )
 
 // Read returns the guest that a domain's UTF-8 text describes. With an error it
 // still returns what it could read, which for text that is no domain is nothing.
-func Read[Text string | []byte](text Text) (*plan.Guest, error) {
+func Read[Text string | ~[]byte](text Text) (*guest.Layout, error) {
 	d, err := parse([]byte(text))
 	if err != nil {
-		return &plan.Guest{}, err
+		return &guest.Layout{}, err
 	}
 	return d.guest()
 }
@@ -35,9 +35,9 @@ func Passed(text string) []hostscan.Address {
 	return g.Addresses()
 }
 
-func (d document) guest() (*plan.Guest, error) {
+func (d document) guest() (*guest.Layout, error) {
 	osType := d.Find("os", "type")
-	g := &plan.Guest{
+	g := &guest.Layout{
 		Name: d.Find("name").Value(), Arch: d.arch(), Machine: osType.Attr("machine"), Emulated: d.Attr("type") == "qemu",
 		UEFI:      d.Find("os").Attr("firmware") == "efi" || d.Find("os", "loader").Attr("type") == "pflash",
 		GIC:       number(d.Find("features", "gic").Attr("version")),
@@ -77,13 +77,13 @@ func (d document) typed() (*libvirtxml.Domain, error) {
 	return &dom, nil
 }
 
-func readCPU(dom *libvirtxml.Domain, g *plan.Guest) {
+func readCPU(dom *libvirtxml.Domain, g *guest.Layout) {
 	if dom.VCPU != nil {
 		g.CPU.Count = int(dom.VCPU.Value)
 	}
 	cpu := cmp.Or(dom.CPU, &libvirtxml.DomainCPU{})
 	if t := cpu.Topology; t != nil {
-		g.Topology = cells.Topology{Sockets: t.Sockets, Cores: t.Cores * max(1, t.Dies) * max(1, t.Clusters), Threads: t.Threads}
+		g.Topology = guest.Topology{Sockets: t.Sockets, Cores: t.Cores * max(1, t.Dies) * max(1, t.Clusters), Threads: t.Threads}
 	}
 	if width := cpu.MaxPhysAddr; width != nil {
 		g.CPU.SetsWidth, g.CPU.AddressBits, g.CPU.AddressLimit = true, int(width.Bits), int(width.Limit)
@@ -94,11 +94,11 @@ func readCPU(dom *libvirtxml.Domain, g *plan.Guest) {
 
 	tune := cmp.Or(dom.CPUTune, &libvirtxml.DomainCPUTune{})
 	if len(tune.VCPUPin) > 0 {
-		g.Pins = cells.Pins{}
+		g.Pins = guest.Pins{}
 	}
 	// A set that cannot be read counts as no pin, of which the checks warn.
 	for _, pin := range tune.VCPUPin {
-		g.Pins[cells.VCPU(pin.VCPU)], _ = idset.ParseList[hostscan.CPU](pin.CPUSet)
+		g.Pins[guest.VCPU(pin.VCPU)], _ = idset.ParseList[hostscan.CPU](pin.CPUSet)
 	}
 	inheritPins(dom.VCPU, g)
 	if tune.EmulatorPin != nil {
@@ -112,21 +112,21 @@ func readCPU(dom *libvirtxml.Domain, g *plan.Guest) {
 }
 
 // inheritPins follows libvirt: a vCPU without a <vcpupin> runs on the cpuset of <vcpu>, unless numad places it.
-func inheritPins(vcpu *libvirtxml.DomainVCPU, g *plan.Guest) {
+func inheritPins(vcpu *libvirtxml.DomainVCPU, g *guest.Layout) {
 	if vcpu == nil || vcpu.CPUSet == "" || vcpu.Placement == "auto" {
 		return
 	}
 	const mostVCPUs = 4096
 	inherited, _ := idset.ParseList[hostscan.CPU](vcpu.CPUSet)
-	pins := cells.Pins{}
-	for id := range cells.VCPU(min(vcpu.Value, mostVCPUs)) {
+	pins := guest.Pins{}
+	for id := range guest.VCPU(min(vcpu.Value, mostVCPUs)) {
 		pins[id] = inherited
 	}
 	maps.Copy(pins, g.Pins)
 	g.Pins = pins
 }
 
-func readCells(dom *libvirtxml.Domain, g *plan.Guest) error {
+func readCells(dom *libvirtxml.Domain, g *guest.Layout) error {
 	backing := cmp.Or(dom.MemoryBacking, &libvirtxml.DomainMemoryBacking{})
 	g.Unconfined = slices.ContainsFunc(dom.SecLabel, func(label libvirtxml.DomainSecLabel) bool {
 		return label.Type == "none" && (label.Model == "" || label.Model == "none" || label.Model == "apparmor")
@@ -138,17 +138,17 @@ func readCells(dom *libvirtxml.Domain, g *plan.Guest) error {
 	}
 	elements := cellElements(dom)
 	for i, element := range elements {
-		cell := cells.Cell{ID: cells.ID(*cmp.Or(element.ID, new(uint(i)))), Memory: sizeOf(element.Memory, element.Unit)}
+		cell := guest.Cell{ID: guest.CellID(*cmp.Or(element.ID, new(uint(i)))), Memory: sizeOf(element.Memory, element.Unit)}
 		var err error
-		if cell.VCPUs, err = idset.ParseList[cells.VCPU](element.CPUs); err != nil {
+		if cell.VCPUs, err = idset.ParseList[guest.VCPU](element.CPUs); err != nil {
 			return fmt.Errorf("the vCPUs of cell %d: %w", cell.ID, err)
 		}
-		if cell.PageSize, err = pageSize(backing.MemoryHugePages, cell.ID, g.Platform()); err != nil {
+		if cell.PageSize, err = pageSize(backing.MemoryHugePages, cell.ID, plan.PlatformOf(g)); err != nil {
 			return fmt.Errorf("<hugepages>: %w", err)
 		}
 		cell.Distances = distances(element.Distances, len(elements))
 		if len(g.Cells) > 0 && cell.Memory == 0 && len(cell.VCPUs) == 0 {
-			g.InitiatorCells = append(g.InitiatorCells, cells.Cell{ID: cell.ID, Distances: cell.Distances})
+			g.InitiatorCells = append(g.InitiatorCells, guest.Cell{ID: cell.ID, Distances: cell.Distances})
 			continue
 		}
 		cell.Nodes, cell.LooseMode = binding(dom.NUMATune, cell.ID)
@@ -173,7 +173,7 @@ func cellElements(dom *libvirtxml.Domain) []libvirtxml.DomainCell {
 }
 
 // binding follows libvirt: a cell's <memnode> wins over <memory>.
-func binding(tune *libvirtxml.DomainNUMATune, cell cells.ID) (nodes []hostscan.NodeID, looseMode string) {
+func binding(tune *libvirtxml.DomainNUMATune, cell guest.CellID) (nodes []hostscan.NodeID, looseMode string) {
 	if tune == nil {
 		return nil, ""
 	}
@@ -183,7 +183,7 @@ func binding(tune *libvirtxml.DomainNUMATune, cell cells.ID) (nodes []hostscan.N
 	}
 	set, mode := whole.Nodeset, whole.Mode
 	for _, own := range tune.MemNodes {
-		if cells.ID(own.CellID) == cell {
+		if guest.CellID(own.CellID) == cell {
 			set, mode = own.Nodeset, own.Mode
 		}
 	}
@@ -211,7 +211,7 @@ func distances(element *libvirtxml.DomainCellDistances, cellCount int) []int {
 }
 
 // pageSize follows libvirt: a <page> that names the cell wins over one that names none.
-func pageSize(hugepages *libvirtxml.DomainMemoryHugepages, cell cells.ID, p platform.Platform) (hostscan.Size, error) {
+func pageSize(hugepages *libvirtxml.DomainMemoryHugepages, cell guest.CellID, p platform.Platform) (hostscan.Size, error) {
 	if hugepages == nil {
 		return 0, nil
 	}
@@ -220,7 +220,7 @@ func pageSize(hugepages *libvirtxml.DomainMemoryHugepages, cell cells.ID, p plat
 	}
 	var size hostscan.Size
 	for _, page := range hugepages.Hugepages {
-		named, err := idset.ParseList[cells.ID](page.Nodeset)
+		named, err := idset.ParseList[guest.CellID](page.Nodeset)
 		if err != nil {
 			return 0, err
 		}

@@ -6,19 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 )
 
-// A plan.Record is stored as a <plan> element in the domain's <metadata>.
+// A guest.Record is stored as a <plan> element in the domain's <metadata>.
 const (
 	recordNamespace = "https://github.com/vmtopo/vmtopo"
 	ours            = "{" + recordNamespace + "}"
@@ -28,7 +26,7 @@ const (
 var errUpgrade = errors.New("upgrade vmtopo")
 
 // writeRecord replaces any earlier record. Other programs' metadata stays as it is.
-func (d document) writeRecord(g *plan.Guest) {
+func (d document) writeRecord(g *guest.Layout) {
 	element := replace(ensure(d.node, "metadata"), xmltree.Newf(`<plan xmlns="%s" version="%d" switches="%s" fingerprint="%s"/>`,
 		recordNamespace, recordVersion, g.Record.Switches, g.Record.Fingerprint))
 	writeIntent(element, g.Record.Intent)
@@ -50,7 +48,7 @@ func (d document) writeRecord(g *plan.Guest) {
 }
 
 // record returns nil for a domain that vmtopo did not write.
-func (d document) record() (*plan.Record, error) {
+func (d document) record() (*guest.Record, error) {
 	element := d.Find("metadata", ours+"plan")
 	if element == nil {
 		return nil, nil
@@ -59,17 +57,17 @@ func (d document) record() (*plan.Record, error) {
 	if version > recordVersion {
 		return nil, fmt.Errorf("the domain's plan has format version %d, and this vmtopo reads version %d; %w", version, recordVersion, errUpgrade)
 	}
-	r := &plan.Record{Switches: pcie.Mode(element.Attr("switches")), Fingerprint: element.Attr("fingerprint")}
+	r := &guest.Record{Switches: guest.SwitchMode(element.Attr("switches")), Fingerprint: element.Attr("fingerprint")}
 	var damage error
 	r.Intent, damage = readIntent(element.Find(ours + "intent"))
-	if version < 1 || !slices.Contains([]pcie.Mode{pcie.Auto, pcie.Mirror, pcie.None}, r.Switches) {
+	if version < 1 || !slices.Contains([]guest.SwitchMode{guest.SwitchesAuto, guest.SwitchesMirror, guest.SwitchesNone}, r.Switches) {
 		damage = errors.New("it lacks its version or its switch mode")
 	}
 	for _, device := range element.All(ours + "device") {
 		read := func(attr string, into encoding.TextUnmarshaler) {
 			damage = cmp.Or(damage, into.UnmarshalText([]byte(device.Attr(attr))))
 		}
-		p := plan.Promise{Kind: hostscan.Kind(device.Attr("kind")), Forced: device.Attr("forced") == "true"}
+		p := guest.Promise{Kind: hostscan.Kind(device.Attr("kind")), Forced: device.Attr("forced") == "true"}
 		read("host", &p.Host)
 		read("guest", &p.Guest)
 		read("id", &p.ID)
@@ -85,54 +83,17 @@ func (d document) record() (*plan.Record, error) {
 	return r, nil
 }
 
-// writeIntent gives each setting the name of its flag. Lists are joined by commas, and sizes are in bytes.
-func writeIntent(record *node, intent plan.Intent) {
+// writeIntent gives each setting the name of its flag.
+func writeIntent(record *node, intent guest.Spec) {
 	element := record.Append(xmltree.Newf("<intent/>"))
-	count := func(n uint64) string { return strings.TrimLeft(strconv.FormatUint(n, 10), "0") }
-	for _, attr := range [][2]string{
-		{"device", strings.Join(intent.Devices, ",")},
-		{"gpus", count(uint64(intent.GPUs))},
-		{"exclude", strings.Join(intent.Exclude, ",")},
-		{"force-device", strings.Join(intent.ForceDevices, ",")},
-		{"switches", string(intent.Switches)},
-		{"vcpus", count(uint64(intent.VCPUs))},
-		{"memory", count(uint64(intent.Memory))},
-		{"bar-size", count(uint64(intent.BARSize))},
-		{"hugepages", string(intent.Hugepages)},
-		{"nodes", string(intent.Nodes)},
-		{"hugetlbfs", string(intent.Hugetlbfs)},
-		{"isolate", string(intent.Isolate)},
-		{"nvshmem-mapping", string(intent.NVSHMEMMapping)},
-	} {
-		element.SetAttr(attr[0], attr[1])
+	for flag, text := range settings.Record(intent) {
+		element.SetAttr(flag, text)
 	}
 }
 
-func readIntent(element *node) (intent plan.Intent, damage error) {
-	list := func(attr string) []string {
-		return slices.Collect(strings.FieldsFuncSeq(element.Attr(attr), func(r rune) bool { return r == ',' }))
-	}
-	count := func(attr string) uint64 {
-		n, err := strconv.ParseUint(cmp.Or(element.Attr(attr), "0"), 10, 60)
-		if err != nil {
-			damage = fmt.Errorf("its %s is not a number", attr)
-		}
-		return n
-	}
-	toggle := func(attr string) plan.Toggle {
-		t := plan.Toggle(element.Attr(attr))
-		if t != "" && t != plan.On && t != plan.Off {
-			damage = fmt.Errorf("its %s is neither on nor off", attr)
-		}
-		return t
-	}
-	intent = plan.Intent{
-		Devices: list("device"), Exclude: list("exclude"), ForceDevices: list("force-device"),
-		Switches: pcie.Mode(element.Attr("switches")), Hugepages: plan.Hugepages(element.Attr("hugepages")), Nodes: cells.Nodes(element.Attr("nodes")),
-		GPUs: int(count("gpus")), VCPUs: int(count("vcpus")), Memory: hostscan.Size(count("memory")), BARSize: hostscan.Size(count("bar-size")),
-		Hugetlbfs: toggle("hugetlbfs"), Isolate: toggle("isolate"), NVSHMEMMapping: toggle("nvshmem-mapping"),
-	}
+func readIntent(element *node) (guest.Spec, error) {
+	intent, damage := settings.Restore(element.Attr)
 	var log remark.Log
-	intent.Check(&log)
+	plan.CheckIntent(&intent, &log)
 	return intent, cmp.Or(damage, log.Err())
 }

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
 // isBusSMMU reports whether a device is the guest IOMMU of one root bus, and not of the whole machine.
@@ -17,12 +16,12 @@ func isBusSMMU(device *node) bool {
 
 func isMachineIOMMU(device *node) bool { return device.Name == "iommu" && !isBusSMMU(device) }
 
-func (d document) readSMMUs(g *plan.Guest) {
+func (d document) readSMMUs(g *guest.Layout) {
 	for _, n := range d.devicesWhere(isBusSMMU) {
 		driver := n.Find("driver")
-		bus := pcie.Index(number(driver.Attr("pciBus")))
-		if i := slices.IndexFunc(g.Controllers, func(c pcie.Controller) bool { return c.Index == bus }); i >= 0 {
-			g.Controllers[i].SMMU = &pcie.SMMU{
+		bus := guest.ControllerIndex(number(driver.Attr("pciBus")))
+		if i := slices.IndexFunc(g.Controllers, func(c guest.Controller) bool { return c.Index == bus }); i >= 0 {
+			g.Controllers[i].SMMU = &guest.SMMU{
 				Accelerated: driver.Attr("accel") == "on", ATS: driver.Attr("ats") == "on", RangeInvalidation: driver.Attr("ril") == "on",
 				SubstreamBits: number(driver.Attr("ssidsize")), OutputBits: number(driver.Attr("oas")),
 			}
@@ -33,7 +32,7 @@ func (d document) readSMMUs(g *plan.Guest) {
 var onOff = map[bool]string{true: "on", false: "off"}
 
 // writeSMMUs replaces the base's, which name controllers that are gone. Their choice of command queues stays.
-func (d document) writeSMMUs(g *plan.Guest) {
+func (d document) writeSMMUs(g *guest.Layout) {
 	var queues string
 	for _, old := range d.devicesWhere(func(n *node) bool { return isBusSMMU(n) || isMachineIOMMU(n) && len(g.SMMUs()) > 0 }) {
 		queues = cmp.Or(queues, old.Find("driver").Attr("cmdqv"))

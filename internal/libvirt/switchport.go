@@ -6,19 +6,19 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
 // switchPorts names QEMU's two devices for each kind of switch port. A plan states
 // the classic one, since its ratings and its predicted ids hold for no other.
-var switchPorts = map[pcie.Model]struct{ classic, generic string }{
-	pcie.UpstreamPort:   {"x3130-upstream", "pcie-upstream-port"},
-	pcie.DownstreamPort: {"xio3130-downstream", "pcie-downstream-port"},
+var switchPorts = map[guest.Model]struct{ classic, generic string }{
+	guest.UpstreamPort:   {"x3130-upstream", "pcie-upstream-port"},
+	guest.DownstreamPort: {"xio3130-downstream", "pcie-downstream-port"},
 }
 
 // controller is controllerOf, with what the whole document says of a generic switch port.
-func (d document) controller(n *node) pcie.Controller {
+func (d document) controller(n *node) guest.Controller {
 	c := controllerOf(n)
 	devices, isSwitchPort := switchPorts[c.Model]
 	device := cmp.Or(d.overridden(n, "driver"), n.Find("model").Attr("name"))

@@ -8,9 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
@@ -18,8 +20,8 @@ import (
 // Earlier releases left the switch ports' models to libvirt.
 func TestNamingTheSwitchPortsChangesNoDefinedDomain(t *testing.T) {
 	daemon, h := lab.StartLibvirtd(t), hosttest.Server(t)
-	spec := plan.Spec{Name: "guest", Machine: "pc-q35-6.2", NoKVM: true, Network: "none"}
-	named, err := libvirt.Generate(h, spec, nil)
+	spec := guest.Spec{Name: "guest", Machine: "pc-q35-6.2", NoKVM: true, Network: "none"}
+	named, err := libvirt.Generate(tenancy.Of(h), spec, plan.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +39,7 @@ func TestNamingTheSwitchPortsChangesNoDefinedDomain(t *testing.T) {
 		t.Errorf("a new plan differs from the stored one: %v\n%s", err, diff)
 	}
 
-	again, err := libvirt.Generate(h, plan.Spec{Base: []byte(stored)}, nil)
+	again, err := libvirt.Generate(tenancy.Of(h), guest.Spec{Base: []byte(stored)}, plan.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
 // windowKey is OVMF's setting for the size of the 64-bit window, in MiB. It takes
@@ -32,11 +32,11 @@ func (d document) windowText() string {
 
 // bus0 is the controller whose <pcihole64> sizes the window of a machine that does so itself.
 func (d document) bus0() *node {
-	return withAttr(d.devicesWhere(isPCIController), "model", string(pcie.Root))
+	return withAttr(d.devicesWhere(isPCIController), "model", string(guest.Root))
 }
 
-func (d document) readWindow(g *plan.Guest) {
-	if p := g.Platform(); p.Traits().MachineSizesWindow {
+func (d document) readWindow(g *guest.Layout) {
+	if p := plan.PlatformOf(g); p.Traits().MachineSizesWindow {
 		g.Window = cmp.Or(sizeIn(d.bus0().Find("pcihole64")), p.Limits().DefaultWindow)
 		return
 	}
@@ -46,8 +46,8 @@ func (d document) readWindow(g *plan.Guest) {
 	}
 }
 
-func (d document) writeWindow(g *plan.Guest) {
-	switch p := g.Platform(); {
+func (d document) writeWindow(g *guest.Layout) {
+	switch p := plan.PlatformOf(g); {
 	case !p.Traits().MachineSizesWindow:
 		d.askFirmwareForWindow(g.Window)
 	case g.Window == p.Limits().DefaultWindow: // which an older libvirt cannot state

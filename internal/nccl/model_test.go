@@ -7,6 +7,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -46,18 +47,18 @@ func TestEmulatedLinks(t *testing.T) {
 		{"auto", 1, "host NODE (PHB to NCCL) 48 GB/s, guest PHB 48 GB/s with the NCCL file and NODE (PHB to NCCL) 0.188 GB/s without"},
 		{"none", 3, "host SYS 40 GB/s, guest SYS 40 GB/s with the NCCL file and SYS 24 GB/s without"},
 	} {
-		plan, err := generator.New(h, generator.Spec{Switches: c.mode})
+		planned, err := generator.New(h, generator.Spec{Switches: c.mode})
 		if err != nil {
 			t.Fatal(err)
 		}
-		guest, _ := libvirt.Read(plan.DomainXML())
-		seen, _ := guest.Predict(h)
+		guest, _ := libvirt.Read(planned.DomainXML())
+		seen, _ := plan.Predict(h, guest)
 		onHost := [2]hostscan.Address{hosttest.Nth(h, hostscan.KindGPU, 0).Address, hosttest.Nth(h, hostscan.KindNIC, c.nic).Address}
 		var inGuest [2]hostscan.Address
 		for i, a := range onHost {
-			inGuest[i], _ = plan.GuestAddress(a)
+			inGuest[i], _ = planned.GuestAddress(a)
 		}
-		if got := nccl.ViewsOf(h, seen, plan.NCCLTopology()).Rate(onHost, inGuest).String(); got != c.want {
+		if got := nccl.ViewsOf(h, seen, planned.NCCLTopology()).Rate(onHost, inGuest).String(); got != c.want {
 			t.Errorf("%s, NIC%d: %s", c.mode, c.nic, got)
 		}
 	}

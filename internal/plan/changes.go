@@ -10,27 +10,27 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Changes says how a guest's layout differs from its base's, a sentence for each part that does.
-func Changes(h *hostscan.Host, before, after *Guest) []string {
+func Changes(h *hostscan.Host, before, after *guest.Layout) []string {
 	var changes []string
 	for _, part := range []struct {
 		subject  string
-		describe func(*Guest) string
+		describe func(*guest.Layout) string
 		flag     string
 	}{
-		{"the vCPUs change", (*Guest).describeVCPUs, "--vcpus"},
-		{"the memory changes", (*Guest).describeMemory, "--memory and --hugepages"},
-		{"the cells change", (*Guest).describeCells, "--nodes"},
-		{"the empty cells for the GPUs' own memory change", func(g *Guest) string { return strconv.Itoa(len(g.InitiatorCells)) }, ""},
-		{"the host CPUs of QEMU's own threads change", func(g *Guest) string { return cmp.Or(idset.Format(g.Housekeeping), "any") }, ""},
-		{"the 64-bit window changes", func(g *Guest) string { return describeSize(g.Window, "the firmware's default") }, ""},
+		{"the vCPUs change", describeVCPUs, "--vcpus"},
+		{"the memory changes", describeMemory, "--memory and --hugepages"},
+		{"the cells change", describeCells, "--nodes"},
+		{"the empty cells for the GPUs' own memory change", func(g *guest.Layout) string { return strconv.Itoa(len(g.InitiatorCells)) }, ""},
+		{"the host CPUs of QEMU's own threads change", func(g *guest.Layout) string { return cmp.Or(idset.Format(g.Housekeeping), "any") }, ""},
+		{"the 64-bit window changes", func(g *guest.Layout) string { return describeSize(g.Window, "the firmware's default") }, ""},
 	} {
 		if was, is := part.describe(before), part.describe(after); was != is {
 			change := fmt.Sprintf("%s from %s to %s", part.subject, was, is)
@@ -45,8 +45,8 @@ func Changes(h *hostscan.Host, before, after *Guest) []string {
 			changes = append(changes, change)
 		}
 	}
-	add(!maps.EqualFunc(before.Pins, after.Pins, slices.Equal), after.describePins())
-	add(!slices.EqualFunc(before.Cells, after.Cells, func(a, b cells.Cell) bool { return slices.Equal(a.Distances, b.Distances) }) &&
+	add(!maps.EqualFunc(before.Pins, after.Pins, slices.Equal), describePins(after))
+	add(!slices.EqualFunc(before.Cells, after.Cells, func(a, b guest.Cell) bool { return slices.Equal(a.Distances, b.Distances) }) &&
 		after.Cells[0].Distances != nil, "the distances between the cells become the host's")
 	add(!reflect.DeepEqual(before.Controllers, after.Controllers), "the PCI controllers are laid out anew")
 
@@ -72,7 +72,7 @@ func describeSize(size hostscan.Size, zero string) string {
 	return size.String()
 }
 
-func (g *Guest) describeVCPUs() string {
+func describeVCPUs(g *guest.Layout) string {
 	if g.Threads == 0 {
 		return fmt.Sprintf("%d (with no topology)", g.CPU.Count)
 	}
@@ -80,7 +80,7 @@ func (g *Guest) describeVCPUs() string {
 		termtext.Count(g.Sockets, "socket"), termtext.Count(g.Cores, "core"), termtext.Count(g.Threads, "thread"))
 }
 
-func (g *Guest) describeMemory() string {
+func describeMemory(g *guest.Layout) string {
 	var pages []string
 	for _, cell := range g.Cells {
 		if size := describeSize(cell.PageSize, "ordinary"); !slices.Contains(pages, size) {
@@ -90,7 +90,7 @@ func (g *Guest) describeMemory() string {
 	return fmt.Sprintf("%s in %s pages", describeSize(g.Memory()+g.DIMMs, "none"), strings.Join(pages, " and "))
 }
 
-func (g *Guest) describeCells() string {
+func describeCells(g *guest.Layout) string {
 	var all []string
 	for _, cell := range g.Cells {
 		where := "any host node"
@@ -102,7 +102,7 @@ func (g *Guest) describeCells() string {
 	return strings.Join(all, " ")
 }
 
-func (g *Guest) describePins() string {
+func describePins(g *guest.Layout) string {
 	if g.Pins == nil {
 		return "the vCPUs' pins are dropped"
 	}

@@ -4,29 +4,13 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/cells"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // This file has what a guest needs for a GPU that shares its memory with the CPU, as on a Grace host.
-
-// SMMUs returns the guest IOMMU of each root bus that has one.
-func (g *Guest) SMMUs() []pcie.SMMU {
-	var all []pcie.SMMU
-	for _, c := range g.Controllers {
-		if c.SMMU != nil {
-			all = append(all, *c.SMMU)
-		}
-	}
-	return all
-}
-
-// HasAcceleratedSMMU reports whether the host's SMMUs do the work of any of the guest's.
-func (g *Guest) HasAcceleratedSMMU() bool {
-	return slices.ContainsFunc(g.SMMUs(), func(s pcie.SMMU) bool { return s.Accelerated })
-}
 
 // CoherentGPUsBelowSwitches returns the coherent GPUs among devices that lie below a switch on h.
 // A guest has them on root ports, so its tree does not show what else is on that switch.
@@ -37,7 +21,7 @@ func CoherentGPUsBelowSwitches(h *hostscan.Host, devices []hostscan.Device) []ho
 }
 
 // planCoherence gives the coherent GPUs their cells. It returns the cells' ids by GPU.
-func (p *planner) planCoherence() map[hostscan.Address][]cells.ID {
+func (p *planner) planCoherence() map[hostscan.Address][]guest.CellID {
 	if !p.spec.PCIOnly {
 		p.guest.InitiatorCells = nil
 	}
@@ -50,8 +34,8 @@ func (p *planner) planCoherence() map[hostscan.Address][]cells.ID {
 	if p.spec.PCIOnly {
 		return p.keepInitiators(gpus)
 	}
-	g, initiators := p.guest, map[hostscan.Address][]cells.ID{}
-	g.InitiatorCells = g.AddInitiators(p.host, gpus, p.Log)
+	g, initiators := p.guest, map[hostscan.Address][]guest.CellID{}
+	g.InitiatorCells = cells.AddInitiators(p.host, g.Compute, gpus, p.Log)
 	for i, cell := range g.InitiatorCells {
 		gpu := gpus[i/cells.InitiatorsPerGPU].Address
 		initiators[gpu] = append(initiators[gpu], cell.ID)
@@ -64,10 +48,10 @@ func (p *planner) planCoherence() map[hostscan.Address][]cells.ID {
 }
 
 // keepInitiators leaves each of the base's empty cells to the first device that names it, and refuses if a GPU then has too few.
-func (p *planner) keepInitiators(gpus []hostscan.Device) map[hostscan.Address][]cells.ID {
-	initiators := map[hostscan.Address][]cells.ID{}
+func (p *planner) keepInitiators(gpus []hostscan.Device) map[hostscan.Address][]guest.CellID {
+	initiators := map[hostscan.Address][]guest.CellID{}
 	for _, cell := range p.base.InitiatorCells {
-		if owner := p.base.initiatorOf(cell.ID); owner != nil {
+		if owner := initiatorOf(p.base.Layout, cell.ID); owner != nil {
 			initiators[owner.Host] = append(initiators[owner.Host], cell.ID)
 		}
 	}
@@ -80,8 +64,8 @@ func (p *planner) keepInitiators(gpus []hostscan.Device) map[hostscan.Address][]
 }
 
 // initiatorOf returns the first device that names a cell, or nil. A hand-written domain may give one to several.
-func (g *Guest) initiatorOf(cell cells.ID) *Device {
-	if i := slices.IndexFunc(g.Devices, func(d Device) bool { return slices.Contains(d.Initiators, cell) }); i >= 0 {
+func initiatorOf(g *guest.Layout, cell guest.CellID) *guest.Device {
+	if i := slices.IndexFunc(g.Devices, func(d guest.Device) bool { return slices.Contains(d.Initiators, cell) }); i >= 0 {
 		return &g.Devices[i]
 	}
 	return nil
@@ -94,7 +78,7 @@ func (p *planner) keepOffGPUMemory() {
 		return node != nil && len(node.Cores) == 0 && topo.CoresKnown(p.host)
 	}
 	switch {
-	case !slices.ContainsFunc(p.guest.Cells, func(c cells.Cell) bool {
+	case !slices.ContainsFunc(p.guest.Cells, func(c guest.Cell) bool {
 		return c.Nodes == nil || c.LooseMode != "" || slices.ContainsFunc(c.Nodes, hasNoCPUs)
 	}):
 	case p.spec.PCIOnly:

@@ -5,17 +5,19 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // layOut divides cores and memory as sizes asks.
-func (p *planner) layOut(sizes Intent, others cells.Others, log *remark.Log) cells.Layout {
+func (p *planner) layOut(sizes guest.Spec, others tenancy.Promises, log *remark.Log) guest.Compute {
 	former, forgone := p.former, 0.0
 	unchanged := slices.Equal(topo.Addresses(p.devices), former.Devices)
 	switch {
@@ -32,7 +34,7 @@ func (p *planner) layOut(sizes Intent, others cells.Others, log *remark.Log) cel
 	limit := p.platform.MemoryLimit(p.host, "", p.base.QEMU)
 	return cells.Plan(p.host, cells.Request{
 		MaxDefaultMemory: limit.Most, WhyNoMoreMemory: "more " + limit.Reason + "; for all of it, " + limit.WayOut,
-		Devices: p.devices, Nodes: sizes.Nodes, VCPUs: sizes.VCPUs, Memory: sizes.Memory, PageSize: sizes.Hugepages.size(p.host),
+		Devices: p.devices, Nodes: sizes.Nodes, VCPUs: sizes.VCPUs, Memory: sizes.Memory, PageSize: pageSizeOf(p.host, sizes.Hugepages),
 		MaxVCPUs: cmp.Or(p.spec.MaxVCPUs, p.platform.MaxVCPUs(p.guest.Machine)), MoreVCPUs: p.platform.Traits().MoreVCPUs,
 		NeedsIOMMU: p.platform.NeedsIOMMU,
 		Others:     others, FormerCPUs: former.CPUs, FormerMemory: former.Memory, ForgoneGrowth: forgone,
@@ -44,29 +46,30 @@ func (p *planner) shortfall() devices.Shortfall {
 	if p.spec.PCIOnly {
 		return nil
 	}
-	sizes := p.spec.Intent
+	sizes := p.spec
 	if r := p.base.Record; r != nil {
 		sizes.VCPUs, sizes.Memory = cmp.Or(sizes.VCPUs, r.Intent.VCPUs), cmp.Or(sizes.Memory, r.Intent.Memory)
 	}
-	return ShortfallAmong(p.host, p.neighbours(), sizes)
+	return ShortfallAmong(p.neighbours(), sizes)
 }
 
 // ShortfallAmong rates a set of GPUs by what their nodes can still give a guest of these sizes.
-func ShortfallAmong(h *hostscan.Host, neighbours []Neighbour, sizes Intent) devices.Shortfall {
+func ShortfallAmong(ledger tenancy.Ledger, sizes guest.Spec) devices.Shortfall {
+	h := ledger.Host
 	return func(gpus []hostscan.Address) int {
 		return cells.Shortfall(h, cells.Request{
 			Devices: topo.Filter(h.Devices, func(d hostscan.Device) bool { return slices.Contains(gpus, d.Address) }),
-			Nodes:   sizes.Nodes, VCPUs: sizes.VCPUs, Memory: sizes.Memory, PageSize: sizes.Hugepages.size(h), Others: Beside(neighbours, gpus),
+			Nodes:   sizes.Nodes, VCPUs: sizes.VCPUs, Memory: sizes.Memory, PageSize: pageSizeOf(h, sizes.Hugepages), Others: ledger.Beside(gpus),
 		})
 	}
 }
 
-func (p *planner) others() cells.Others { return Beside(p.neighbours(), topo.Addresses(p.devices)) }
+func (p *planner) others() tenancy.Promises { return p.neighbours().Beside(topo.Addresses(p.devices)) }
 
 func (p *planner) planCells() {
 	g := p.guest
 	p.noteAlternatives()
-	g.Layout, g.NoCells, g.DIMMs = p.layOut(p.spec.Intent, p.others(), p.Log), false, 0
+	g.Compute, g.NoCells, g.DIMMs = p.layOut(p.spec, p.others(), p.Log), false, 0
 	if g.VCPUs() > 0 && p.platform.NeedsIOMMU(g.Topology) {
 		p.planIOMMU()
 	}
@@ -78,7 +81,7 @@ func (p *planner) planIOMMU() {
 	g := p.guest
 	if !p.base.IOMMU {
 		qemuHasIt := p.base.QEMU == version.Number{} || platform.QEMUForNoDMATranslation.MetBy(p.base.QEMU)
-		g.IOMMU, g.NoDMATranslation = true, qemuHasIt && libvirtForNoDMATranslation.MetBy(p.spec.libvirt())
+		g.IOMMU, g.NoDMATranslation = true, qemuHasIt && libvirtForNoDMATranslation.MetBy(libvirtOf(&p.spec))
 	}
 	if g.NoDMATranslation {
 		p.Notef("%d vCPUs need a guest IOMMU, which only remaps their interrupts", g.VCPUs())
@@ -87,7 +90,7 @@ func (p *planner) planIOMMU() {
 			"or DMA is slow, and fails beyond the 65,535 mappings that VFIO allows", g.VCPUs())
 	}
 	// Under a guest IOMMU each device locks all memory anew, which an old libvirt does not allow for.
-	g.Backing.Locked = g.Backing.Locked || !libvirtForIOMMU.MetBy(p.spec.libvirt())
+	g.Backing.Locked = g.Backing.Locked || !libvirtForIOMMU.MetBy(libvirtOf(&p.spec))
 }
 
 // checkIOMMU refuses what QEMU would: a guest IOMMU gives each function an address
@@ -115,11 +118,11 @@ func (p *planner) checkIOMMU() {
 func (p *planner) planCPU(addressBits int) {
 	g := p.guest
 	if !p.platform.Traits().DescribesCPU {
-		g.CPU = CPU{Count: g.VCPUs(), HostModel: !g.Emulated}
+		g.CPU = guest.CPU{Count: g.VCPUs(), HostModel: !g.Emulated}
 		return
 	}
-	g.CPU = CPU{
-		Count: g.VCPUs(), HostModel: !g.Emulated, HostCaches: !g.Emulated && g.FitsHostCaches(p.host), SetsWidth: libvirtForWidth.MetBy(p.spec.libvirt()),
+	g.CPU = guest.CPU{
+		Count: g.VCPUs(), HostModel: !g.Emulated, HostCaches: !g.Emulated && cells.FitsHostCaches(p.host, g.Compute), SetsWidth: libvirtForWidth.MetBy(libvirtOf(&p.spec)),
 		// QEMU never turns topoext on by itself.
 		TopoExt: p.base.CPU.TopoExt || p.host.Processor.Vendor == "AuthenticAMD" && g.Threads > 1 && !g.Emulated,
 	}
@@ -131,12 +134,12 @@ func (p *planner) planCPU(addressBits int) {
 
 func (p *planner) planBacking() {
 	g := p.guest
-	if p.spec.Hugepages.size(p.host) > 0 {
+	if pageSizeOf(p.host, p.spec.Hugepages) > 0 {
 		g.Backing.Memfd = p.usesMemfd()
 	}
 	// One thread would take minutes to clear a terabyte of hugepages.
 	threads := len(g.Housekeeping)
-	if p.spec.Hugepages.size(p.host) > 0 && threads > 1 && libvirtForThreads.MetBy(p.spec.libvirt()) {
+	if pageSizeOf(p.host, p.spec.Hugepages) > 0 && threads > 1 && libvirtForThreads.MetBy(libvirtOf(&p.spec)) {
 		g.Backing.Threads = threads
 	}
 }

@@ -4,26 +4,26 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // writeFiles makes what depends on guest addresses, which follow from the finished tree.
-func (p *planner) writeFiles(mode pcie.Mode) {
+func (p *planner) writeFiles(mode guest.SwitchMode) {
 	g := p.guest
-	seen, err := g.Predict(p.host)
+	seen, err := Predict(p.host, g)
 	if err != nil {
 		p.Problemf("%v", err)
 		return
 	}
 	pairs := topo.Pairs(p.host, p.devices)
 	g.NCCLFile, g.EnvFile = p.ncclFile(p.placements(seen)), p.rails(seen, pairs).File()
-	g.Record = &Record{Switches: mode, Fingerprint: Fingerprint(p.host, g.Addresses())}
+	g.Record = &guest.Record{Switches: mode, Fingerprint: guest.Fingerprint(p.host, g.Addresses())}
 	for _, d := range p.devices {
-		promise := Promise{Host: d.Address, Guest: g.Device(d.Address).Guest, Kind: d.Kind(), ID: d.ID, Forced: slices.Contains(p.forced, d.Address)}
+		promise := guest.Promise{Host: d.Address, Guest: g.Device(d.Address).Guest, Kind: d.Kind(), ID: d.ID, Forced: slices.Contains(p.forced, d.Address)}
 		if nic, paired := pairs[d.Address]; paired {
 			promise.NIC = &nic
 		}
@@ -65,6 +65,6 @@ func (p *planner) rails(seen *hostscan.Host, pairs map[hostscan.Address]hostscan
 		inGuest[p.guest.Device(gpu).Guest] = p.guest.Device(nic).Guest
 	}
 	rails := guestenv.RailsOf(topo.Addresses(nics), guestenv.KernelNames(scanned), inGuest)
-	rails.Mapping = p.spec.NVSHMEMMapping == On
+	rails.Mapping = p.spec.NVSHMEMMapping == guest.On
 	return rails
 }

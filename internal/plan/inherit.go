@@ -1,13 +1,14 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -18,7 +19,7 @@ func (p *planner) inheritSettings() {
 	if p.spec.Base == nil {
 		return
 	}
-	var old Intent
+	var old guest.Spec
 	if r := p.base.Record; r != nil {
 		old = r.Intent
 		if old.Switches == "" && r.Switches != autoMode(p.base.HostDevices(p.host)) {
@@ -29,22 +30,19 @@ func (p *planner) inheritSettings() {
 	for _, cell := range p.base.Cells {
 		pageSize = max(pageSize, cell.PageSize)
 	}
-	if pageSize != old.Hugepages.size(p.host) {
-		old.Hugepages = map[hostscan.Size]Hugepages{0: HugepagesNone, 2 * hostscan.MiB: Hugepages2M, 512 * hostscan.MiB: Hugepages512M}[pageSize]
+	if pageSize != pageSizeOf(p.host, old.Hugepages) {
+		old.Hugepages = map[hostscan.Size]guest.Hugepages{0: guest.HugepagesNone, 2 * hostscan.MiB: guest.Hugepages2M, 512 * hostscan.MiB: guest.Hugepages512M}[pageSize]
 	}
-	if pageSize > 0 && p.base.Backing.Memfd != (old.Hugetlbfs == Off) {
+	if pageSize > 0 && p.base.Backing.Memfd != (old.Hugetlbfs == guest.Off) {
 		old.Hugetlbfs = ""
 	}
 
-	in := &p.intent
-	in.Switches, in.BARSize = cmp.Or(in.Switches, old.Switches), cmp.Or(in.BARSize, old.BARSize)
-	in.Hugepages, in.Hugetlbfs = cmp.Or(in.Hugepages, old.Hugepages), cmp.Or(in.Hugetlbfs, old.Hugetlbfs)
-	in.Isolate, in.NVSHMEMMapping = cmp.Or(in.Isolate, old.Isolate), cmp.Or(in.NVSHMEMMapping, old.NVSHMEMMapping)
-	p.spec.Intent = *in
+	p.spec = settings.Inherit(p.spec, old)
+	p.intent = p.spec
 }
 
 // TakesBaseDevices reports whether the base's devices are chosen because they are the base's, and not by name.
-func (s *Intent) TakesBaseDevices() bool {
+func TakesBaseDevices(s guest.Spec) bool {
 	selectors := strings.Split(strings.ToLower(strings.Join(s.Devices, ",")), ",")
 	return len(s.Devices) == 0 || slices.ContainsFunc(selectors, func(s string) bool { return strings.TrimSpace(s) == "base" })
 }
@@ -53,14 +51,14 @@ func (s *Intent) TakesBaseDevices() bool {
 // selectors are not followed blindly: "gpu3" is another card once one before it is gone.
 func (p *planner) inheritDevices() {
 	record, own := p.base.Record, p.base.Addresses()
-	if record == nil || len(own) == 0 || !p.spec.TakesBaseDevices() {
+	if record == nil || len(own) == 0 || !TakesBaseDevices(p.spec) {
 		return
 	}
-	resolve := func(in Intent) devices.Result {
-		request := devices.Request{Devices: in.Devices, Exclude: in.Exclude, Force: in.ForceDevices, Base: own, Held: p.heldDevices()}
+	resolve := func(in guest.Spec) devices.Result {
+		request := devices.Request{Devices: in.Devices, Exclude: in.Exclude, Force: in.ForceDevices, Base: own, Held: p.neighbours().Holders()}
 		return devices.Choose(p.host, request, &remark.Log{})
 	}
-	recorded, given := resolve(record.Intent), resolve(p.spec.Intent)
+	recorded, given := resolve(record.Intent), resolve(p.spec)
 	forced := slices.DeleteFunc(without(own, given.Excluded), func(a hostscan.Address) bool { return !p.base.Forced(a) })
 	if p.spec.GPUs > 0 {
 		if record.Intent.GPUs > 0 && len(p.spec.Devices) == 0 {
@@ -79,7 +77,7 @@ func (p *planner) inheritDevices() {
 		p.intent.Devices, p.intent.GPUs = record.Intent.Devices, record.Intent.GPUs
 		// NVSwitches that the plan left on the host stay there.
 		excluded := recorded.Excluded
-		if !slices.ContainsFunc(record.Devices, func(d Promise) bool { return d.Kind == hostscan.KindFabric }) {
+		if !slices.ContainsFunc(record.Devices, func(d guest.Promise) bool { return d.Kind == hostscan.KindFabric }) {
 			excluded = append(excluded, topo.Addresses(p.host.OfKind(hostscan.KindFabric))...)
 		}
 		p.spec.Exclude = append(slices.Clip(p.spec.Exclude), joinAddresses(without(excluded, slices.Concat(own, given.Forced))))

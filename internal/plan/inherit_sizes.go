@@ -5,10 +5,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -18,8 +19,8 @@ func (p *planner) inheritSizes() {
 	if p.spec.Base == nil {
 		return
 	}
-	old := Intent{VCPUs: p.base.CPU.Count, Memory: p.base.Memory() + p.base.DIMMs, Nodes: cells.Nodes(idset.Format(p.base.HostNodes()))}
-	var recorded Intent
+	old := guest.Spec{VCPUs: p.base.CPU.Count, Memory: p.base.Memory() + p.base.DIMMs, Nodes: guest.Nodes(idset.Format(p.base.HostNodes()))}
+	var recorded guest.Spec
 	if record := p.base.Record; record != nil {
 		recorded = record.Intent
 		if !slices.Equal(p.base.Addresses(), topo.Addresses(p.devices)) {
@@ -56,20 +57,20 @@ func (p *planner) inheritSizes() {
 }
 
 // try lays out cells without a word. The neighbours do not count: if they leave no room, planning says so.
-func (p *planner) try(sizes Intent) (layout cells.Layout, fits bool) {
+func (p *planner) try(sizes guest.Spec) (layout guest.Compute, fits bool) {
 	log := &remark.Log{Tolerates: func(p remark.Problem) bool { return p.Kind == remark.UnknownSize }}
-	layout = p.layOut(sizes, cells.Others{}, log)
+	layout = p.layOut(sizes, tenancy.Promises{}, log)
 	return layout, log.Err() == nil
 }
 
 // amongNeighbours is the layout that sizes will come to, where a default may be less than on an empty host.
-func (p *planner) amongNeighbours(sizes Intent) cells.Layout {
+func (p *planner) amongNeighbours(sizes guest.Spec) guest.Compute {
 	return p.layOut(sizes, p.others(), &remark.Log{})
 }
 
 // keepVCPUs asks for the old number of vCPUs, or the most that fit. It reports whether that is near
 // enough: a hand-written guest often has the cores that the host keeps, and may lose a tenth.
-func (p *planner) keepVCPUs(sizes *Intent, old, recorded int) bool {
+func (p *planner) keepVCPUs(sizes *guest.Spec, old, recorded int) bool {
 	asked := *sizes
 	asked.VCPUs = recorded
 	layout, fits := p.try(asked)
@@ -94,9 +95,9 @@ func (p *planner) keepVCPUs(sizes *Intent, old, recorded int) bool {
 }
 
 // keepMemory asks for the old size, in whole pages, or for the most that fits. It reports whether it got all.
-func (p *planner) keepMemory(sizes *Intent, old, recorded hostscan.Size) bool {
+func (p *planner) keepMemory(sizes *guest.Spec, old, recorded hostscan.Size) bool {
 	layout, _ := p.try(*sizes)
-	page := max(sizes.Hugepages.size(p.host), 2*hostscan.MiB)
+	page := max(pageSizeOf(p.host, sizes.Hugepages), 2*hostscan.MiB)
 	least := page * hostscan.Size(len(layout.Cells))
 	if recorded == 0 && old == p.amongNeighbours(*sizes).Memory() && old > least {
 		return true // it is the default
@@ -119,21 +120,21 @@ func (p *planner) keepMemory(sizes *Intent, old, recorded hostscan.Size) bool {
 
 // nodeChoices lists what to try for --nodes, best first: the base's own nodes, under
 // the name that they were asked for, and then ever more room around the devices.
-func (p *planner) nodeChoices(recorded, own cells.Nodes) []cells.Nodes {
+func (p *planner) nodeChoices(recorded, own guest.Nodes) []guest.Nodes {
 	if p.intent.Nodes != "" {
-		return []cells.Nodes{p.intent.Nodes}
+		return []guest.Nodes{p.intent.Nodes}
 	}
 	var all []hostscan.NodeID
 	for _, node := range topo.UsableNodes(p.host) {
 		all = append(all, node.ID)
 	}
-	wider := []cells.Nodes{cells.GPUNodes, cells.SocketNodes, cells.Nodes(idset.Format(all))}
-	layout, _ := p.try(Intent{Nodes: recorded})
-	switch sameNodes := cells.Nodes(idset.Format(layout.HostNodes())) == own; {
+	wider := []guest.Nodes{guest.GPUNodes, guest.SocketNodes, guest.Nodes(idset.Format(all))}
+	layout, _ := p.try(guest.Spec{Nodes: recorded})
+	switch sameNodes := guest.Nodes(idset.Format(layout.HostNodes())) == own; {
 	case p.base.Record != nil && (sameNodes || own == recorded || own == ""):
-		return append([]cells.Nodes{recorded}, wider...)
+		return append([]guest.Nodes{recorded}, wider...)
 	case own != "":
-		return append([]cells.Nodes{own}, wider...)
+		return append([]guest.Nodes{own}, wider...)
 	}
 	return wider
 }
@@ -141,7 +142,7 @@ func (p *planner) nodeChoices(recorded, own cells.Nodes) []cells.Nodes {
 // noteFarCells warns where a guest spreads to nodes that its base did not have, and that hold none of its devices.
 func (p *planner) noteFarCells() {
 	layout, _ := p.try(p.intent)
-	near, _ := p.try(Intent{Nodes: cells.GPUNodes})
+	near, _ := p.try(guest.Spec{Nodes: guest.GPUNodes})
 	far := slices.DeleteFunc(layout.HostNodes(), func(node hostscan.NodeID) bool {
 		return slices.Contains(near.HostNodes(), node) || slices.Contains(p.base.HostNodes(), node)
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -18,7 +19,7 @@ type Move struct {
 
 // Moves finds the passed functions whose address holds something else on h, or
 // nothing. The ids in g's record tell; without one, only an interface can be told.
-func (g *Guest) Moves(h *hostscan.Host) []Move {
+func Moves(h *hostscan.Host, g *guest.Layout) []Move {
 	var moves []Move
 	name := topo.NamesOf(h)
 	for _, d := range g.Devices {
@@ -29,7 +30,7 @@ func (g *Guest) Moves(h *hostscan.Host) []Move {
 		}
 		switch {
 		case promise != nil && !promise.KeptBy(now):
-			move := Move{From: d.Host, To: g.Record.whereabouts(h, *promise)}
+			move := Move{From: d.Host, To: whereabouts(h, g.Record, *promise)}
 			move.Text = fmt.Sprintf("the device %s (%s) was at %s, and %s; ", promise.ID, promise.Kind, d.Host, holds)
 			if move.To != nil {
 				move.Text += "it seems to have gone to " + name.Full(*move.To)
@@ -44,29 +45,21 @@ func (g *Guest) Moves(h *hostscan.Host) []Move {
 	return moves
 }
 
-// KeptBy reports whether d can be the promised device. A source without ids tells by the kind alone.
-func (p Promise) KeptBy(d *hostscan.Device) bool {
-	if d != nil && (d.ID.Device == 0 || p.ID.Device == 0) {
-		return d.Kind() == p.Kind
-	}
-	return d != nil && d.ID == p.ID
-}
-
 // whereabouts guesses where a device went. A card that is added or lost shifts the bus
 // numbers after it alike, so the best guess is the small shift that suits the most devices.
-func (r *Record) whereabouts(h *hostscan.Host, lost Promise) *hostscan.Address {
+func whereabouts(h *hostscan.Host, r *guest.Record, lost guest.Promise) *hostscan.Address {
 	// Hosts leave gaps between their root buses' numbers, so a like card further off is more likely another one.
 	const furthest = 8
 	var best *hostscan.Address
 	bestSuited := 0
 	for distance := 1; distance <= furthest; distance++ {
 		for _, shift := range []int{distance, -distance} {
-			shifted := func(p Promise) hostscan.Address {
+			shifted := func(p guest.Promise) hostscan.Address {
 				p.Host.Bus += uint8(shift)
 				return p.Host
 			}
-			suited := len(slices.DeleteFunc(slices.Clone(r.Devices), func(p Promise) bool { return !p.KeptBy(h.Device(shifted(p))) }))
-			if to := shifted(lost); lost.KeptBy(h.Device(to)) && suited > bestSuited && !r.stillHas(h, to, suited) {
+			suited := len(slices.DeleteFunc(slices.Clone(r.Devices), func(p guest.Promise) bool { return !p.KeptBy(h.Device(shifted(p))) }))
+			if to := shifted(lost); lost.KeptBy(h.Device(to)) && suited > bestSuited && !stillHas(h, r, to, suited) {
 				best, bestSuited = &to, suited
 			}
 		}
@@ -76,7 +69,7 @@ func (r *Record) whereabouts(h *hostscan.Host, lost Promise) *hostscan.Address {
 	}
 	// A card that went to another slot can be told only if there is no other like it.
 	alike := topo.Filter(h.Devices, func(d hostscan.Device) bool {
-		return lost.KeptBy(&d) && d.Address.Function == lost.Host.Function && !r.stillHas(h, d.Address, 0)
+		return lost.KeptBy(&d) && d.Address.Function == lost.Host.Function && !stillHas(h, r, d.Address, 0)
 	})
 	if len(alike) == 1 {
 		return &alike[0].Address
@@ -86,13 +79,13 @@ func (r *Record) whereabouts(h *hostscan.Host, lost Promise) *hostscan.Address {
 
 // stillHas reports whether the device at an address is another of the plan's, which has
 // not moved. That is not believed where a shift suits several devices.
-func (r *Record) stillHas(h *hostscan.Host, a hostscan.Address, suited int) bool {
+func stillHas(h *hostscan.Host, r *guest.Record, a hostscan.Address, suited int) bool {
 	promise := r.Of(a)
 	return suited <= 1 && promise != nil && promise.KeptBy(h.Device(a))
 }
 
 // RefuseMoves logs why the base's devices cannot be taken as they are, and the flags that take them where they now are.
-func (g *Guest) RefuseMoves(moves []Move, log *remark.Log) {
+func RefuseMoves(g *guest.Layout, moves []Move, log *remark.Log) {
 	addresses := g.Addresses()
 	var found []hostscan.Address
 	for _, move := range moves {

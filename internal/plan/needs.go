@@ -2,82 +2,21 @@ package plan
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// HostDevices returns the passed functions that h has.
-func (g *Guest) HostDevices(h *hostscan.Host) []hostscan.Device {
-	var found []hostscan.Device
-	for _, a := range g.Addresses() {
-		if d := h.Device(a); d != nil {
-			found = append(found, *d)
-		}
-	}
-	return found
-}
-
-// GroupMates returns the functions that are not passed but share an IOMMU group with one that is.
-func (g *Guest) GroupMates(h *hostscan.Host) []hostscan.Device {
-	passed := g.HostDevices(h)
-	return topo.Filter(h.Devices, func(other hostscan.Device) bool {
-		sharesGroup := slices.ContainsFunc(passed, func(d hostscan.Device) bool {
-			vanishes := topo.BehindVMD(other) && !topo.BehindVMD(d) // when its controller is unbound
-			return topo.SameGroup(d, other) && !vanishes
-		})
-		return sharesGroup && !g.Passes(other.Address) && other.Kind() != hostscan.KindBridge
-	})
-}
-
-// OnPassedCard reports whether d is another physical function of a card that is passed.
-func (g *Guest) OnPassedCard(d hostscan.Device) bool {
-	return d.PF == nil && slices.ContainsFunc(g.Addresses(), d.Address.SameSlot)
-}
-
-// Switches is the switch mode whose promises apply. A guest without a record is held to the default's.
-func (g *Guest) Switches(h *hostscan.Host) pcie.Mode {
+// SwitchesOf is the switch mode whose promises apply. A guest without a record is held to the default's.
+func SwitchesOf(h *hostscan.Host, g *guest.Layout) guest.SwitchMode {
 	if g.Record != nil {
 		return g.Record.Switches
 	}
 	return autoMode(g.HostDevices(h))
-}
-
-// Claim is how much memory a guest takes from one place in pages of one size.
-type Claim struct {
-	Node     *hostscan.NodeID // nil where the guest is not bound to one node
-	PageSize hostscan.Size    // 0 for ordinary pages
-	Size     hostscan.Size
-}
-
-// Pages counts the hugepages.
-func (c Claim) Pages() int { return int((c.Size + c.PageSize - 1) / c.PageSize) }
-
-// Claims sums the cells' memory by host node and page size.
-func (g *Guest) Claims(h *hostscan.Host) []Claim {
-	var claims []Claim
-	for _, cell := range g.Cells {
-		claim := Claim{PageSize: cell.PageSize, Size: cell.Memory}
-		if len(cell.Nodes) == 1 {
-			claim.Node = &cell.Nodes[0]
-		} else if len(h.Nodes) == 1 {
-			claim.Node = &h.Nodes[0].ID
-		}
-		i := slices.IndexFunc(claims, func(other Claim) bool {
-			return other.PageSize == claim.PageSize && reflect.DeepEqual(other.Node, claim.Node)
-		})
-		if i >= 0 {
-			claims[i].Size += claim.Size
-		} else if claim.Size > 0 {
-			claims = append(claims, claim)
-		}
-	}
-	return claims
 }
 
 // The releases of libvirt that a guest's features need.
@@ -107,8 +46,8 @@ func optional(major, minor int, reason string) platform.Requirement {
 }
 
 // MemoryLimit is what the guest's machine type allows it on h, under any QEMU.
-func (g *Guest) MemoryLimit(h *hostscan.Host) platform.MemoryLimit {
-	return g.Platform().MemoryLimit(h, g.Machine, version.Number{})
+func MemoryLimit(h *hostscan.Host, g *guest.Layout) platform.MemoryLimit {
+	return PlatformOf(g).MemoryLimit(h, g.Machine, version.Number{})
 }
 
 // requirements collects those that apply.
@@ -121,9 +60,9 @@ func (all *requirements) add(applies bool, r platform.Requirement) {
 }
 
 // machineNeeds lists the releases of libvirt without which the guest's devices cannot be passed at all, newest first.
-func (g *Guest) machineNeeds() requirements {
+func machineNeeds(g *guest.Layout) requirements {
 	var all requirements
-	smmus, p := g.SMMUs(), g.Platform()
+	smmus, p := g.SMMUs(), PlatformOf(g)
 	all.add(g.HasAcceleratedSMMU(), libvirtForAcceleration)
 	all.add(len(smmus) > 0 && g.UsesIOMMUFD(), libvirtForIOMMUFD)
 	all.add(len(smmus) > 0, libvirtForSMMUs)
@@ -132,10 +71,10 @@ func (g *Guest) machineNeeds() requirements {
 }
 
 // LibvirtRequirements lists the releases of libvirt that the guest needs, newest first.
-func (g *Guest) LibvirtRequirements() []platform.Requirement {
-	all := g.machineNeeds()
+func LibvirtRequirements(g *guest.Layout) []platform.Requirement {
+	all := machineNeeds(g)
 	all.add(g.UsesIOMMUFD(), libvirtForIOMMUFD)
-	all.add(g.hasInitiators(), libvirtForInitiators)
+	all.add(hasInitiators(g), libvirtForInitiators)
 	all.add(g.NoDMATranslation, libvirtForNoDMATranslation)
 	all.add(g.CPU.AddressLimit > 0, libvirtForLimit)
 	all.add(g.CPU.SetsWidth, libvirtForWidth)
@@ -146,31 +85,20 @@ func (g *Guest) LibvirtRequirements() []platform.Requirement {
 	return append(slices.Compact(all), oldestLibvirt)
 }
 
-func (g *Guest) hasInitiators() bool {
-	return slices.ContainsFunc(g.Devices, func(d Device) bool { return len(d.Initiators) > 0 })
-}
-
-// UsesIOMMUFD reports whether any device is mapped through iommufd.
-func (g *Guest) UsesIOMMUFD() bool {
-	return slices.ContainsFunc(g.Devices, func(d Device) bool { return d.IOMMUFD })
-}
-
-// BARsKnown reports whether h gives the sizes that decide the window: those of the passed GPUs' BARs.
-func (g *Guest) BARsKnown(h *hostscan.Host) bool {
-	passed := g.HostDevices(h)
-	return len(passed) > 0 && !slices.ContainsFunc(topo.GPUs(passed), func(d hostscan.Device) bool { return !topo.BARsKnown(d) })
+func hasInitiators(g *guest.Layout) bool {
+	return slices.ContainsFunc(g.Devices, func(d guest.Device) bool { return len(d.Initiators) > 0 })
 }
 
 // Requirements lists the releases of QEMU and of the firmware that the guest needs on h.
-func (g *Guest) Requirements(h *hostscan.Host) (qemu, firmware []platform.Requirement) {
+func Requirements(h *hostscan.Host, g *guest.Layout) (qemu, firmware []platform.Requirement) {
 	passed := g.HostDevices(h)
 	atomics := slices.ContainsFunc(topo.ComputeGPUs(passed), topo.IsAMDGPU)
 	demand := platform.Demand{
 		VCPUs: g.CPU.Count, Memory: g.Memory(), Atomics: atomics, Window: g.Window,
-		SMMUs: g.SMMUs(), Initiators: g.hasInitiators(), NoDMATranslation: g.NoDMATranslation,
+		SMMUs: g.SMMUs(), Initiators: hasInitiators(g), NoDMATranslation: g.NoDMATranslation,
 	}
 	if g.Window == 0 && g.BARsKnown(h) {
 		demand.UnaskedWindow, _ = BARSpace(passed, 0)
 	}
-	return g.Platform().Requirements(h, demand)
+	return PlatformOf(g).Requirements(h, demand)
 }

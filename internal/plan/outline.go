@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Outline says in two lines what any guest takes of h.
-func (g *Guest) Outline(h *hostscan.Host) []string {
+func Outline(h *hostscan.Host, g *guest.Layout) []string {
 	passed := g.HostDevices(h)
 	named := slices.Concat(h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC))
 	named = topo.Filter(named, func(d hostscan.Device) bool { return g.Passes(d.Address) })

@@ -4,19 +4,19 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // cellsForDevices returns the cells in which devices can be placed. Under --pci-only
 // they are the base's, and one that is not bound counts as lying where it is pinned.
-func (p *planner) cellsForDevices() cells.Layout {
+func (p *planner) cellsForDevices() guest.Compute {
 	g := p.guest
 	if !p.spec.PCIOnly {
-		return g.Layout
+		return g.Compute
 	}
-	var layout cells.Layout
+	var layout guest.Compute
 	for _, cell := range g.Cells {
 		if cell.Nodes == nil {
 			cell.Nodes = p.nodesOfPins(cell)
@@ -36,11 +36,11 @@ func (p *planner) cellsForDevices() cells.Layout {
 	return layout
 }
 
-func (p *planner) nodesOfPins(cell cells.Cell) []hostscan.NodeID {
+func (p *planner) nodesOfPins(cell guest.Cell) []hostscan.NodeID {
 	var nodes []hostscan.NodeID
 	for _, node := range p.host.Nodes {
 		cpus := node.CPUs()
-		runsHere := func(vcpu cells.VCPU) bool {
+		runsHere := func(vcpu guest.VCPU) bool {
 			return slices.ContainsFunc(p.guest.Pins[vcpu], func(cpu hostscan.CPU) bool { return slices.Contains(cpus, cpu) })
 		}
 		if slices.ContainsFunc(cell.VCPUs, runsHere) {

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -45,7 +46,7 @@ func TestAToleratedProblemStillGivesAPlan(t *testing.T) {
 			h := hosttest.Server(t)
 			spoil(h)
 			log := remark.Log{Tolerates: func(p remark.Problem) bool { return p.Kind == tolerated }}
-			g := plan.New(h, plan.Spec{Name: "guest", Machine: "q35"}, emptyBase(), &log)
+			g := plan.New(tenancy.Of(h), guest.Spec{Name: "guest", Machine: "q35"}, emptyBase(), &log)
 			if complete := g != nil && len(g.Devices) == 8; complete != (tolerated == kind) {
 				t.Errorf("kind %d with kind %d tolerated: complete = %v after %v", kind, tolerated, complete, log.Problems)
 			}
@@ -54,8 +55,8 @@ func TestAToleratedProblemStillGivesAPlan(t *testing.T) {
 }
 
 func TestClaimsSumByNodeAndPageSize(t *testing.T) {
-	var g plan.Guest
-	g.Cells = []cells.Cell{
+	var g guest.Layout
+	g.Cells = []guest.Cell{
 		{Nodes: []hostscan.NodeID{1}, PageSize: gib, Memory: 2 * gib},
 		{Nodes: []hostscan.NodeID{1}, Memory: 4 * gib},
 		{Nodes: []hostscan.NodeID{1}, PageSize: gib, Memory: 3 * gib},
@@ -63,7 +64,7 @@ func TestClaimsSumByNodeAndPageSize(t *testing.T) {
 		{Nodes: []hostscan.NodeID{0}},
 	}
 	node := new(hostscan.NodeID(1))
-	want := []plan.Claim{{Node: node, PageSize: gib, Size: 5 * gib}, {Node: node, Size: 4 * gib}, {PageSize: gib, Size: 7 * gib}}
+	want := []guest.Claim{{Node: node, PageSize: gib, Size: 5 * gib}, {Node: node, Size: 4 * gib}, {PageSize: gib, Size: 7 * gib}}
 	if got := g.Claims(hosttest.Server(t)); !reflect.DeepEqual(got, want) {
 		t.Errorf("claims %+v, want %+v", got, want)
 	}
@@ -76,7 +77,7 @@ func TestOnlyAskedForVCPUsBringAGuestIOMMU(t *testing.T) {
 	h := hosttest.New(shape).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t)
 	for asked, want := range map[int]int{0: 252, 252: 252, 256: 256} {
 		var log remark.Log
-		g := plan.New(h, plan.Spec{Name: "guest", Machine: "q35", Intent: plan.Intent{VCPUs: asked}}, emptyBase(), &log)
+		g := plan.New(tenancy.Of(h), guest.Spec{Name: "guest", Machine: "q35", VCPUs: asked}, emptyBase(), &log)
 		if g == nil {
 			t.Fatal(log.Err())
 		}
@@ -87,5 +88,5 @@ func TestOnlyAskedForVCPUsBringAGuestIOMMU(t *testing.T) {
 }
 
 func emptyBase() plan.Base {
-	return plan.Base{Guest: &plan.Guest{}, Bus0: pcie.Bus0{Controllers: []pcie.Controller{{Model: pcie.Root}}}}
+	return plan.Base{Layout: &guest.Layout{}, Bus0: pcie.Bus0{Controllers: []guest.Controller{{Model: guest.Root}}}}
 }

@@ -4,19 +4,21 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Base is the domain whose topology a plan replaces, and what will run it.
 type Base struct {
-	*Guest
+	*guest.Layout
 	Bus0 pcie.Bus0
 	QEMU version.Number // zero if not known
 }
@@ -26,16 +28,17 @@ type planner struct {
 	*remark.Log
 	host     *hostscan.Host
 	name     topo.Names
-	spec     Spec   // with what the base adds to it
-	intent   Intent // to be recorded
+	spec     guest.Spec // with what the base adds to it
+	intent   guest.Spec // to be recorded
 	base     Base
-	former   Neighbour
+	former   tenancy.Holding
+	ledger   tenancy.Ledger
 	platform platform.Platform
 
-	guest   *Guest
+	guest   *guest.Layout
 	devices []hostscan.Device
 	forced  []hostscan.Address
-	smmu    *pcie.SMMU // what each expander gets, if any
+	smmu    *guest.SMMU // what each expander gets, if any
 }
 
 // CheckHost reports whether guests can be planned for h, and logs why not.
@@ -49,14 +52,21 @@ func CheckHost(h *hostscan.Host, log *remark.Log) bool {
 	return supported
 }
 
-// New plans a guest on h from a checked spec. It goes on after a problem, to find
+// Options are what a plan depends on beside the spec and the host.
+type Options struct {
+	QEMU version.Number // zero if not known
+	// Tolerates, if set, picks the problems that do not fail the plan.
+	Tolerates func(remark.Problem) bool
+}
+
+// New plans a guest on the ledger's host from a checked spec. It goes on after a problem, to find
 // the others, and returns nil if log then has an error.
-func New(h *hostscan.Host, spec Spec, base Base, log *remark.Log) *Guest {
-	g := new(*base.Guest)
+func New(ledger tenancy.Ledger, spec guest.Spec, base Base, log *remark.Log) *guest.Layout {
+	h, g := ledger.Host, new(*base.Layout)
 	g.Name, g.Machine = cmp.Or(spec.Name, base.Name), cmp.Or(spec.Machine, base.Machine)
 	g.Emulated, g.Guessed, g.Strays = base.Emulated || spec.NoKVM, false, nil
-	g.GIC = max(g.GIC, g.Platform().Traits().GIC)
-	p := &planner{Log: log, host: h, name: topo.NamesOf(h), spec: spec, intent: spec.Intent, base: base, platform: g.Platform(), guest: g}
+	g.GIC = max(g.GIC, PlatformOf(g).Traits().GIC)
+	p := &planner{Log: log, host: h, ledger: ledger, name: topo.NamesOf(h), spec: spec, intent: spec, base: base, platform: PlatformOf(g), guest: g}
 
 	p.former = p.findFormer()
 	p.inheritSettings()
@@ -96,7 +106,7 @@ func New(h *hostscan.Host, spec Spec, base Base, log *remark.Log) *Guest {
 	if log.Err() != nil {
 		return nil
 	}
-	g.Record.Intent = p.intent
+	g.Record.Intent = settings.Intent(p.intent)
 	if g.Isolated() {
 		p.Notef("%s", topo.IsolationCost)
 	}
@@ -123,12 +133,12 @@ func (p *planner) checkFirmware() {
 
 // checkLibvirt is for what a plan cannot do without. Other features are left out for an older libvirt.
 func (p *planner) checkLibvirt() {
-	needs := p.guest.machineNeeds()
+	needs := machineNeeds(p.guest)
 	switch {
 	case len(needs) == 0:
 	case p.spec.LibvirtVersion == "":
 		p.Notef("planned for libvirt %s, the oldest that will do: it is needed %s", needs[0].Release(), needs[0].Reason)
-	case !needs[0].MetBy(p.spec.libvirt()):
+	case !needs[0].MetBy(libvirtOf(&p.spec)):
 		p.Problemf("this guest needs libvirt %s or later, %s, and the plan is for %s; upgrade libvirt", needs[0].Release(), needs[0].Reason, p.spec.LibvirtVersion)
 	}
 }
@@ -138,14 +148,14 @@ func (p *planner) chooseDevices() {
 	// A virtual function would vanish with its parent, which the default choice takes for the nearest NIC.
 	exclude := slices.Clip(p.spec.Exclude)
 	for _, d := range p.base.HostDevices(p.host) {
-		if d.PF != nil && p.spec.TakesBaseDevices() && p.spec.GPUs == 0 {
+		if d.PF != nil && TakesBaseDevices(p.spec) && p.spec.GPUs == 0 {
 			exclude = append(exclude, d.PF.String())
 		}
 	}
-	held := p.heldDevices()
+	held := p.neighbours().Holders()
 	if p.spec.GPUs > 0 {
 		// What the guest already shares with an alternative to it stays its own.
-		for _, a := range p.namesake().Devices {
+		for _, a := range p.ledger.Tenant(p.guest.Name).Devices {
 			delete(held, a)
 		}
 	}
@@ -190,42 +200,42 @@ func takesClique(d hostscan.Device) bool {
 }
 
 // autoMode is what --switches auto comes to for a guest's devices.
-func autoMode(passed []hostscan.Device) pcie.Mode {
+func autoMode(passed []hostscan.Device) guest.SwitchMode {
 	if topo.UsesROCm(passed) {
-		return pcie.None
+		return guest.SwitchesNone
 	}
-	return pcie.Auto
+	return guest.SwitchesAuto
 }
 
-func (p *planner) chooseSwitches() pcie.Mode {
-	mode := cmp.Or(p.spec.Switches, pcie.Auto)
-	switch needsAtomics := autoMode(p.devices) == pcie.None; {
-	case needsAtomics && mode == pcie.Auto:
-		mode = pcie.None
+func (p *planner) chooseSwitches() guest.SwitchMode {
+	mode := cmp.Or(p.spec.Switches, guest.SwitchesAuto)
+	switch needsAtomics := autoMode(p.devices) == guest.SwitchesNone; {
+	case needsAtomics && mode == guest.SwitchesAuto:
+		mode = guest.SwitchesNone
 		p.Notef("each card gets a root port and no switch: ROCm needs PCIe atomics, which QEMU 8.1 and later offer only there")
-	case needsAtomics && mode == pcie.Mirror:
+	case needsAtomics && mode == guest.SwitchesMirror:
 		p.Notef("an AMD GPU below an emulated switch has no PCIe atomics, and ROCm may refuse it; --switches auto keeps them")
 	}
 	switch mode {
-	case pcie.Mirror:
+	case guest.SwitchesMirror:
 		p.Notef("this layout relies on the NCCL file: without it NCCL rates each hop between emulated switches at 3 GB/s")
-	case pcie.None:
+	case guest.SwitchesNone:
 		p.Notef("without switches, the guest learns which NIC is beside which GPU from the NCCL file alone")
 	}
-	if gpus := CoherentGPUsBelowSwitches(p.host, p.devices); len(gpus) > 0 && mode != pcie.None {
+	if gpus := CoherentGPUsBelowSwitches(p.host, p.devices); len(gpus) > 0 && mode != guest.SwitchesNone {
 		p.Notef("each Grace GPU gets a root port and no switch, below which it would lack PASID: "+
 			"the guest learns which NIC is beside %s from the NCCL file alone", p.name.ShortList(topo.Addresses(gpus)))
 	}
 	return mode
 }
 
-func (p *planner) plugDevices(tree pcie.Tree, initiators map[hostscan.Address][]cells.ID) {
+func (p *planner) plugDevices(tree pcie.Tree, initiators map[hostscan.Address][]guest.CellID) {
 	g := p.guest
 	g.Controllers, g.Devices = tree.Controllers, nil
 	for _, d := range p.devices {
 		// An option ROM can stall the firmware, and only a card that drives a display needs it.
 		const vga hostscan.Class = 0x0300
-		device := *cmp.Or(p.base.Device(d.Address), &Device{Host: d.Address, Managed: true, NoROM: d.Class != vga})
+		device := *cmp.Or(p.base.Device(d.Address), &guest.Device{Host: d.Address, Managed: true, NoROM: d.Class != vga})
 		device.Plug = tree.Plugs[d.Address]
 		if p.smmu != nil {
 			device.IOMMUFD, device.Initiators = true, initiators[d.Address]
@@ -239,5 +249,5 @@ func (p *planner) plugDevices(tree pcie.Tree, initiators map[hostscan.Address][]
 		}
 		g.Devices = append(g.Devices, device)
 	}
-	g.Number()
+	Number(g)
 }

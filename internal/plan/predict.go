@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
@@ -12,19 +13,19 @@ import (
 )
 
 // The emulated bridges' ids, and their links as sysfs shows them.
-var bridges = map[pcie.Model]hostscan.Device{
-	pcie.RootPort:       {Port: hostscan.RootPort, ID: hostscan.ID{Vendor: 0x1b36, Device: 0x000c}, MaxLink: hostscan.Link{Speed: 16, Width: 32}},
-	pcie.UpstreamPort:   {Port: hostscan.UpstreamPort, ID: hostscan.ID{Vendor: 0x104c, Device: 0x8232}, MaxLink: hostscan.Link{Speed: 2.5, Width: 1}},
-	pcie.DownstreamPort: {Port: hostscan.DownstreamPort, ID: hostscan.ID{Vendor: 0x104c, Device: 0x8233}},
+var bridges = map[guest.Model]hostscan.Device{
+	guest.RootPort:       {Port: hostscan.RootPort, ID: hostscan.ID{Vendor: 0x1b36, Device: 0x000c}, MaxLink: hostscan.Link{Speed: 16, Width: 32}},
+	guest.UpstreamPort:   {Port: hostscan.UpstreamPort, ID: hostscan.ID{Vendor: 0x104c, Device: 0x8232}, MaxLink: hostscan.Link{Speed: 2.5, Width: 1}},
+	guest.DownstreamPort: {Port: hostscan.DownstreamPort, ID: hostscan.ID{Vendor: 0x104c, Device: 0x8233}},
 }
 
-var genericPortIDs = map[pcie.Model]hostscan.ID{
-	pcie.UpstreamPort:   {Vendor: 0x1b36, Device: 0x0015},
-	pcie.DownstreamPort: nccl.GenericDownstreamPort,
+var genericPortIDs = map[guest.Model]hostscan.ID{
+	guest.UpstreamPort:   {Vendor: 0x1b36, Device: 0x0015},
+	guest.DownstreamPort: nccl.GenericDownstreamPort,
 }
 
 // bridgeOf returns what a guest sees of a controller.
-func bridgeOf(c pcie.Controller) hostscan.Device {
+func bridgeOf(c guest.Controller) hostscan.Device {
 	d := bridges[c.Model]
 	d.Class, d.Port = 0x0604, cmp.Or(d.Port, hostscan.PCIBridge)
 	if c.Generic {
@@ -33,12 +34,12 @@ func bridgeOf(c pcie.Controller) hostscan.Device {
 	return d
 }
 
-func (g *Guest) enumerate() ([]pcie.Function, error) {
-	plugs := make([]pcie.Plug, len(g.Devices))
+func enumerate(g *guest.Layout) ([]pcie.Function, error) {
+	plugs := make([]guest.Plug, len(g.Devices))
 	for i, d := range g.Devices {
 		plugs[i] = d.Plug
 	}
-	functions, err := pcie.Enumerate(g.Controllers, plugs, g.Platform().Traits().ScanOrder)
+	functions, err := pcie.Enumerate(g.Controllers, plugs, PlatformOf(g).Traits().ScanOrder)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +52,9 @@ func (g *Guest) enumerate() ([]pcie.Function, error) {
 }
 
 // Number gives each device the guest address that follows from its plug. In a
-// tree that is not sound it gives none, and [Guest.Predict] says why.
-func (g *Guest) Number() {
-	functions, _ := g.enumerate()
+// tree that is not sound it gives none, and [Predict] says why.
+func Number(g *guest.Layout) {
+	functions, _ := enumerate(g)
 	functions = slices.DeleteFunc(functions, func(f pcie.Function) bool { return f.Model != "" })
 	for i, f := range functions {
 		g.Devices[f.Device].Guest, g.Devices[f.Device].Found = f.Address, i
@@ -62,8 +63,8 @@ func (g *Guest) Number() {
 
 // Predict returns what a scan inside the guest will show: its cells, its bridges
 // and the passed functions. A function that h lacks appears without ids.
-func (g *Guest) Predict(h *hostscan.Host) (*hostscan.Host, error) {
-	functions, err := g.enumerate()
+func Predict(h *hostscan.Host, g *guest.Layout) (*hostscan.Host, error) {
+	functions, err := enumerate(g)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +72,7 @@ func (g *Guest) Predict(h *hostscan.Host) (*hostscan.Host, error) {
 	for _, f := range functions {
 		var d hostscan.Device
 		if f.Model == "" {
-			d = g.throughVFIO(h, g.Devices[f.Device])
+			d = throughVFIO(h, g, g.Devices[f.Device])
 		} else {
 			d = bridgeOf(g.Controller(f.Index))
 		}
@@ -88,7 +89,7 @@ func (g *Guest) Predict(h *hostscan.Host) (*hostscan.Host, error) {
 }
 
 // throughVFIO returns what a guest sees of a host function.
-func (g *Guest) throughVFIO(h *hostscan.Host, passed Device) hostscan.Device {
+func throughVFIO(h *hostscan.Host, g *guest.Layout, passed guest.Device) hostscan.Device {
 	d := h.Device(passed.Host)
 	if d == nil {
 		return hostscan.Device{}
@@ -99,7 +100,7 @@ func (g *Guest) throughVFIO(h *hostscan.Host, passed Device) hostscan.Device {
 		MaxLink: card.MaxLink, Link: card.Link, BARs: d.BARs, ManagesFabric: d.ManagesFabric,
 	}
 	for _, cell := range g.InitiatorCells {
-		if owner := g.initiatorOf(cell.ID); owner != nil && owner.Host == passed.Host && d.Kind() != hostscan.KindBridge {
+		if owner := initiatorOf(g, cell.ID); owner != nil && owner.Host == passed.Host && d.Kind() != hostscan.KindBridge {
 			seen.MemoryNodes = append(seen.MemoryNodes, hostscan.NodeID(cell.ID))
 		}
 	}
@@ -107,31 +108,4 @@ func (g *Guest) throughVFIO(h *hostscan.Host, passed Device) hostscan.Device {
 		seen.DataDirectOf = new(g.Device(*d.DataDirectOf).Guest)
 	}
 	return seen
-}
-
-// Nodes returns the cells as the guest's kernel will see them. QEMU numbers vCPUs
-// by socket, core and thread; without a topology each vCPU is a socket.
-func (g *Guest) Nodes() []hostscan.Node {
-	threads, perSocket := max(1, g.Threads), max(1, g.Threads*g.Cores)
-	var nodes []hostscan.Node
-	for _, cell := range slices.Concat(g.Cells, g.InitiatorCells) {
-		node := hostscan.Node{ID: hostscan.NodeID(cell.ID), Memory: new(cell.Memory)}
-		for i, vcpu := range cell.VCPUs {
-			if i == 0 || int(vcpu)/threads != int(cell.VCPUs[i-1])/threads {
-				node.Cores = append(node.Cores, hostscan.Core{Socket: int(vcpu) / perSocket})
-			}
-			core := &node.Cores[len(node.Cores)-1]
-			core.Threads = append(core.Threads, hostscan.CPU(vcpu))
-		}
-		nodes = append(nodes, node)
-	}
-	return nodes
-}
-
-// InGuest returns what seen, a scan or a prediction of the guest, has in the place of a host function, or nil.
-func (g *Guest) InGuest(seen *hostscan.Host, host hostscan.Address) *hostscan.Device {
-	if d := g.Device(host); d != nil {
-		return seen.Device(d.Guest)
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/nccl"
@@ -13,8 +14,8 @@ import (
 )
 
 // Summary describes a guest that was planned on h.
-func (g *Guest) Summary(h *hostscan.Host) string {
-	seen, err := g.Predict(h)
+func Summary(h *hostscan.Host, g *guest.Layout) string {
+	seen, err := Predict(h, g)
 	if err != nil {
 		return err.Error()
 	}
@@ -51,11 +52,11 @@ func (g *Guest) Summary(h *hostscan.Host) string {
 			topo.NodeLabel(h, gpu.Address), topo.NodeLabel(seen, guest), rail)
 	}
 	_ = table.Flush() // into memory
-	return b.String() + g.summarizeModel(h, seen, topo.Filter(gpus, nccl.Covers))
+	return b.String() + summarizeModel(g, h, seen, topo.Filter(gpus, nccl.Covers))
 }
 
 // summarizeModel gives a line for each set of GPUs whose paths NCCL would rate alike.
-func (g *Guest) summarizeModel(h, seen *hostscan.Host, gpus []hostscan.Device) string {
+func summarizeModel(g *guest.Layout, h, seen *hostscan.Host, gpus []hostscan.Device) string {
 	views := nccl.ViewsOf(h, seen, g.NCCLFile)
 	name := topo.NamesOf(h)
 	var ratings []string
@@ -116,7 +117,7 @@ func deviceCounts(passed []hostscan.Device) string {
 }
 
 // UnusedNodes names the nodes without GPUs, on the guests' sockets, that none of them has. It is empty if there is none.
-func UnusedNodes(h *hostscan.Host, guests ...*Guest) string {
+func UnusedNodes(h *hostscan.Host, guests ...*guest.Layout) string {
 	spoken := map[hostscan.NodeID]bool{}
 	var withOwnGPU []hostscan.Node
 	for _, gpu := range h.OfKind(hostscan.KindGPU) {
@@ -126,14 +127,14 @@ func UnusedNodes(h *hostscan.Host, guests ...*Guest) string {
 			continue
 		}
 		spoken[node.ID] = true
-		if slices.ContainsFunc(guests, func(g *Guest) bool { return g.Passes(gpu.Address) }) {
+		if slices.ContainsFunc(guests, func(g *guest.Layout) bool { return g.Passes(gpu.Address) }) {
 			withOwnGPU = append(withOwnGPU, *node)
 		}
 	}
 	var unused []hostscan.NodeID
 	var cores int
 	for _, node := range topo.UsableNodes(h) {
-		used := slices.ContainsFunc(guests, func(g *Guest) bool { return g.HostNodes() == nil || slices.Contains(g.HostNodes(), node.ID) })
+		used := slices.ContainsFunc(guests, func(g *guest.Layout) bool { return g.HostNodes() == nil || slices.Contains(g.HostNodes(), node.ID) })
 		near := slices.ContainsFunc(withOwnGPU, func(other hostscan.Node) bool { return topo.SameSocket(node, other) })
 		if near && !used && !spoken[node.ID] {
 			unused, cores = append(unused, node.ID), cores+len(node.Cores)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
@@ -83,14 +84,14 @@ func (p *planner) planWindow() (addressBits int) {
 }
 
 // AddressBits is the physical address width that the guest sees on h, or 0 if that is not known.
-func (g *Guest) AddressBits(h *hostscan.Host) int {
+func AddressBits(h *hostscan.Host, g *guest.Layout) int {
 	width := cmp.Or(g.CPU.AddressBits, h.Processor.AddressBits, g.CPU.AddressLimit)
 	return min(width, cmp.Or(g.CPU.AddressLimit, width))
 }
 
 // WindowMayPassIOMMU reports whether the firmware may move the window to addresses that h's IOMMU cannot map.
-func (g *Guest) WindowMayPassIOMMU(h *hostscan.Host, firmware version.Number) bool {
-	reach := g.Platform().MovedWindowBits(g.AddressBits(h), g.Window, firmware)
+func WindowMayPassIOMMU(h *hostscan.Host, g *guest.Layout, firmware version.Number) bool {
+	reach := PlatformOf(g).MovedWindowBits(AddressBits(h, g), g.Window, firmware)
 	return g.UEFI && h.IOMMUAddressBits > 0 && reach > h.IOMMUAddressBits
 }
 
@@ -98,10 +99,10 @@ func (g *Guest) WindowMayPassIOMMU(h *hostscan.Host, firmware version.Number) bo
 func (p *planner) limitAddressWidth() {
 	g, iommu := p.guest, p.host.IOMMUAddressBits
 	switch {
-	case !g.WindowMayPassIOMMU(p.host, version.Number{}):
+	case !WindowMayPassIOMMU(p.host, g, version.Number{}):
 	case g.Emulated:
 		g.CPU.AddressBits = min(g.CPU.AddressBits, iommu)
-	case libvirtForLimit.MetBy(p.spec.libvirt()):
+	case libvirtForLimit.MetBy(libvirtOf(&p.spec)):
 		g.CPU.AddressLimit = iommu
 		p.Notef("the guest's address width is limited to the %d bits of the host's IOMMU", iommu)
 	default:

@@ -1,9 +1,9 @@
 package report
 
 import (
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
 // Predicted is the GuestOrigin of a guest that was worked out from its domain.
@@ -15,9 +15,9 @@ type Exhibits struct {
 	// GuestOrigin ends the guest's caption, such as Predicted.
 	GuestOrigin string
 	// Passed says which of the guest's functions is which of the host's.
-	Passed []plan.Device
+	Passed []guest.Device
 	// Switches is the guest's mode, so that a class which it gives up by design is not marked as a fault.
-	Switches pcie.Mode
+	Switches guest.SwitchMode
 	// Matrices stand in where there are path classes but no trees: none, one, or a host's and a guest's.
 	Matrices []Matrix
 	Charts   []Chart
@@ -25,12 +25,12 @@ type Exhibits struct {
 }
 
 // Predict returns the exhibits for a guest that has not been looked into. It leaves out one whose tree is not sound.
-func Predict(h *hostscan.Host, g *plan.Guest) Exhibits {
-	seen, err := g.Predict(h)
+func Predict(h *hostscan.Host, g *guest.Layout) Exhibits {
+	seen, err := plan.Predict(h, g)
 	if err != nil {
 		return Exhibits{Host: h}
 	}
-	return Exhibits{Host: h, Guest: seen, GuestOrigin: Predicted, Passed: g.Devices, Switches: g.Switches(h)}
+	return Exhibits{Host: h, Guest: seen, GuestOrigin: Predicted, Passed: g.Devices, Switches: plan.SwitchesOf(h, g)}
 }
 
 // Matrix is a table of path classes.

@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -24,7 +24,7 @@ func TestRedCellsAreThePairsThatFail(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The same flat tree is right under one promise, and wrong under the other.
-	for mode, want := range map[pcie.Mode]int{pcie.None: 0, pcie.Auto: 12} {
+	for mode, want := range map[guest.SwitchMode]int{guest.SwitchesNone: 0, guest.SwitchesAuto: 12} {
 		g.Record.Switches = mode
 		classes := layoutcheck.Predicted(h, g).Of(finding.PathClass)
 		text := page(t, report.Report{Findings: classes, Exhibits: report.Predict(h, g)})
@@ -33,7 +33,7 @@ func TestRedCellsAreThePairsThatFail(t *testing.T) {
 		if failed := len(classes.With(finding.Fail)); red != want || failed != want {
 			t.Errorf("%s: %d pairs are red and %d fail, want %d", mode, red, failed, want)
 		}
-		if passed := classes.With(finding.Pass)[0].Observed; mode == pcie.None && !strings.Contains(passed, "each of 12 is PIX or PXB on the host and PHB") {
+		if passed := classes.With(finding.Pass)[0].Observed; mode == guest.SwitchesNone && !strings.Contains(passed, "each of 12 is PIX or PXB on the host and PHB") {
 			t.Errorf("the pass does not name the pairs that differ: %s", passed)
 		}
 	}

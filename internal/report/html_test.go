@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -50,7 +50,7 @@ func TestPageMarksPairsThatDiffer(t *testing.T) {
 	gpu := func(n int) hostscan.Address { return hosttest.Nth(h, hostscan.KindGPU, n).Address }
 	absent := hostscan.Address{Domain: 9}
 	// The host stands in for a guest in which GPU1 has moved to the other socket, and GPU3 is gone.
-	passed := []plan.Device{{Host: gpu(0), Guest: gpu(0)}, {Host: gpu(1), Guest: gpu(7)}, {Host: gpu(3), Guest: absent}, {Host: gpu(6), Guest: gpu(6)}}
+	passed := []guest.Device{{Host: gpu(0), Guest: gpu(0)}, {Host: gpu(1), Guest: gpu(7)}, {Host: gpu(3), Guest: absent}, {Host: gpu(6), Guest: gpu(6)}}
 	text := page(t, report.Report{Exhibits: report.Exhibits{Host: h, Guest: h, Passed: passed}})
 	wantInOrder(t, text, "Pairs: 1 the same, 1 <span", "farther", "1 <span", "nearer", "3 not known")
 	for mark, want := range map[string]int{

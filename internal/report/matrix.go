@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -26,11 +25,11 @@ func (e Exhibits) matrices() []Matrix {
 	}
 	var onHost, inGuest []hostscan.Address
 	passed := topo.Filter(e.Host.Devices, func(d hostscan.Device) bool {
-		return slices.ContainsFunc(e.Passed, func(p plan.Device) bool { return p.Host == d.Address })
+		return slices.ContainsFunc(e.Passed, func(p guest.Device) bool { return p.Host == d.Address })
 	})
 	// These are the devices whose pairs the check path.class counts.
 	for _, a := range topo.Addresses(slices.Concat(topo.GPUs(passed), topo.NICs(passed))) {
-		if i := slices.IndexFunc(e.Passed, func(p plan.Device) bool { return p.Host == a }); i >= 0 {
+		if i := slices.IndexFunc(e.Passed, func(p guest.Device) bool { return p.Host == a }); i >= 0 {
 			onHost, inGuest = append(onHost, a), append(inGuest, e.Passed[i].Guest)
 		}
 	}
@@ -88,7 +87,7 @@ const (
 	otherwise change = "otherwise"
 )
 
-func changeOf(mode pcie.Mode, onHost, inGuest hostscan.PathClass) change {
+func changeOf(mode guest.SwitchMode, onHost, inGuest hostscan.PathClass) change {
 	switch {
 	case onHost == hostscan.PathUnknown || inGuest == hostscan.PathUnknown:
 		return unknown
@@ -131,7 +130,7 @@ type paths struct {
 }
 
 // pathsOf matches the cells of a host's and a guest's matrix by their labels.
-func pathsOf(mode pcie.Mode, matrices []Matrix) paths {
+func pathsOf(mode guest.SwitchMode, matrices []Matrix) paths {
 	const mostRoomy = 24
 	p := paths{Compared: len(matrices) == 2, Pairs: map[string]int{}}
 	for side, m := range matrices {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/nccltopo"
 	"github.com/vmtopo/vmtopo/internal/app/remedy"
@@ -18,12 +19,11 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
 // Run audits a guest that passes devices through.
-func Run(h *hostscan.Host, g *plan.Guest) report.Report {
+func Run(h *hostscan.Host, g *guest.Layout) report.Report {
 	r := report.Report{
 		Subject: g.Name, Findings: slices.Concat(layoutcheck.Predicted(h, g), hostcheck.OfDomain(h, g)), Exhibits: report.Predict(h, g),
 	}

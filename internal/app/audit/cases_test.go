@@ -9,8 +9,8 @@ import (
 	"github.com/vmtopo/vmtopo/internal/app/audit"
 	"github.com/vmtopo/vmtopo/internal/app/check"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -40,7 +40,7 @@ func TestFaultsThatLookSound(t *testing.T) {
 		if !c.alsoCheck {
 			continue
 		}
-		r, err = check.Run(t.Context(), caseFile(c.domain), planning.Request{Flags: specfile.Flags{"from": {c.host}}})
+		r, err = check.Run(t.Context(), caseFile(c.domain), planning.Request{Flags: settings.Flags{"from": {c.host}}})
 		if err != nil || !slices.ContainsFunc(r.Findings, shows) {
 			t.Errorf("check %s: %+v, %v", c.domain, r.Findings.Of(c.id), err)
 		}

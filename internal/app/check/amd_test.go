@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/audit"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
@@ -13,7 +14,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -28,13 +28,13 @@ func largeAMD(t *testing.T) *hostscan.Host {
 	return h
 }
 
-func planFor(h *hostscan.Host, qemu version.Number, spec plan.Spec) (*libvirt.Domain, error) {
+func planFor(h *hostscan.Host, qemu version.Number, spec guest.Spec) (*libvirt.Domain, error) {
 	in := planning.Inputs{Host: h, QEMU: qemu}
 	in.Spec = spec
 	return in.Plan()
 }
 
-func mustPlan(t *testing.T, h *hostscan.Host, qemu version.Number, spec plan.Spec) *libvirt.Domain {
+func mustPlan(t *testing.T, h *hostscan.Host, qemu version.Number, spec guest.Spec) *libvirt.Domain {
 	t.Helper()
 	domain, err := planFor(h, qemu, spec)
 	if err != nil {
@@ -46,25 +46,25 @@ func mustPlan(t *testing.T, h *hostscan.Host, qemu version.Number, spec plan.Spe
 // versionFailures checks a domain against the software of Ubuntu 22.04, but for its libvirt.
 func versionFailures(h *hostscan.Host, domain *libvirt.Domain) finding.List {
 	daemon := &hostcheck.Daemon{Libvirt: version.Number{Major: 9}, QEMU: qemu62}
-	all := hostcheck.Run(h, domain.Guest, hostcheck.Stack{Daemon: daemon, OVMF: "2022.02-3"})
+	all := hostcheck.Run(h, domain.Layout, hostcheck.Stack{Daemon: daemon, OVMF: "2022.02-3"})
 	return slices.Concat(all.Of(finding.VersionQEMU), all.Of(finding.VersionOVMF)).With(finding.Fail)
 }
 
 func TestAnOldQEMUCapsTheDefaultMemory(t *testing.T) {
 	h := largeAMD(t)
 	for qemu, want := range map[version.Number]hostscan.Size{qemu62: 974, qemu82: 1842, {}: 1842} {
-		domain := mustPlan(t, h, qemu, plan.Spec{})
+		domain := mustPlan(t, h, qemu, guest.Spec{})
 		noted := strings.Contains(strings.Join(domain.Notes.Texts(), "\n"), "gets 974 GiB of memory")
 		if domain.Memory() != want*hostscan.GiB || noted != (qemu == qemu62) {
 			t.Errorf("QEMU %s: %s, with the notes %q", qemu, domain.Memory(), domain.Notes.Texts())
 		}
 	}
-	capped := mustPlan(t, h, qemu62, plan.Spec{})
+	capped := mustPlan(t, h, qemu62, guest.Spec{})
 	if failed := versionFailures(h, capped); len(failed) > 0 {
 		t.Errorf("the capped guest fails: %+v", failed)
 	}
 	for _, qemu := range []version.Number{qemu62, qemu82} {
-		if again := mustPlan(t, h, qemu, plan.Spec{Base: capped.XML}); again.Memory() != capped.Memory() {
+		if again := mustPlan(t, h, qemu, guest.Spec{Base: capped.XML}); again.Memory() != capped.Memory() {
 			t.Errorf("as a base under QEMU %s it gets %s", qemu, again.Memory())
 		}
 	}
@@ -72,13 +72,13 @@ func TestAnOldQEMUCapsTheDefaultMemory(t *testing.T) {
 
 func TestTheRemedyForTooMuchMemoryUnderAnOldQEMUWorks(t *testing.T) {
 	h := largeAMD(t)
-	large := mustPlan(t, h, qemu82, plan.Spec{})
+	large := mustPlan(t, h, qemu82, guest.Spec{})
 	failed := versionFailures(h, large)
 	if len(failed) != 2 {
 		t.Fatalf("want QEMU and OVMF to fail: %+v", failed)
 	}
 	advice := []string{failed[0].Remedy.String(), failed[1].Remedy.String()}
-	for _, spec := range []plan.Spec{{Intent: plan.Intent{Memory: 976 * hostscan.GiB}}, {Base: large.XML}} {
+	for _, spec := range []guest.Spec{{Memory: 976 * hostscan.GiB}, {Base: large.XML}} {
 		_, err := planFor(h, qemu62, spec)
 		if err == nil {
 			t.Fatal("a guest that reaches the reserved range was planned")
@@ -90,7 +90,7 @@ func TestTheRemedyForTooMuchMemoryUnderAnOldQEMUWorks(t *testing.T) {
 			t.Errorf("the advice is %q", text)
 		}
 	}
-	fixed := mustPlan(t, h, qemu62, plan.Spec{Base: large.XML, Intent: plan.Intent{Memory: 975 * hostscan.GiB}})
+	fixed := mustPlan(t, h, qemu62, guest.Spec{Base: large.XML, Memory: 975 * hostscan.GiB})
 	if failed := versionFailures(h, fixed); len(failed) > 0 {
 		t.Errorf("with the advised size: %+v", failed)
 	}
@@ -98,13 +98,13 @@ func TestTheRemedyForTooMuchMemoryUnderAnOldQEMUWorks(t *testing.T) {
 
 func TestADistributionsOldMachineTypeIsRefused(t *testing.T) {
 	h := largeAMD(t)
-	sound := string(mustPlan(t, h, qemu82, plan.Spec{}).XML)
+	sound := string(mustPlan(t, h, qemu82, guest.Spec{}).XML)
 	for machine, refused := range map[string]bool{
 		"pc-q35-6.2": true, "pc-q35-rhel9.0.0": true, "pc-q35-jammy": true,
 		"pc-q35-rhel9.2.0": false, "pc-q35-noble": false,
 	} {
 		base := []byte(strings.Replace(sound, `machine="q35"`, `machine="`+machine+`"`, 1))
-		if _, err := planFor(h, qemu82, plan.Spec{Base: base}); (err != nil) != refused {
+		if _, err := planFor(h, qemu82, guest.Spec{Base: base}); (err != nil) != refused {
 			t.Errorf("generate on %s: %v", machine, err)
 		}
 		g, err := libvirt.Read(base)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/app/remedy"
@@ -15,7 +16,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -27,14 +27,14 @@ func Run(ctx context.Context, fileOrName string, req planning.Request) (report.R
 	}
 	r := report.Report{
 		Subject:  "the host, for " + domain.Name,
-		Findings: Host(ctx, in, domain.Guest, req.URI),
-		Exhibits: report.Predict(in.Host, domain.Guest),
+		Findings: Host(ctx, in, domain.Layout, req.URI),
+		Exhibits: report.Predict(in.Host, domain.Layout),
 	}
 	if in.From != "" && !strings.HasPrefix(in.From, "ssh://") && len(r.Findings.With(finding.Skip)) > 0 {
 		r.Conclusion = "A saved description shows less than the host does; as root on the host itself, without --from, check sees more."
 	}
 	if fileOrName != "" {
-		origin := remedy.Origin{Host: in.Host, Guest: domain.Guest, XML: domain.XML, File: domain.Source.File, URI: domain.Source.URI, From: in.From}
+		origin := remedy.Origin{Host: in.Host, Guest: domain.Layout, XML: domain.XML, File: domain.Source.File, URI: domain.Source.URI, From: in.From}
 		r.Findings = origin.Complete(r.Findings)
 		return r, nil
 	}
@@ -51,12 +51,12 @@ func Run(ctx context.Context, fileOrName string, req planning.Request) (report.R
 }
 
 // Host makes every check of the host in in, with the daemon at uri. The remedies still lack the user's file names.
-func Host(ctx context.Context, in *planning.Inputs, g *plan.Guest, uri string) finding.List {
+func Host(ctx context.Context, in *planning.Inputs, g *guest.Layout, uri string) finding.List {
 	return hostcheck.Run(in.Host, g, withModules(ctx, stackOf(ctx, in.From, uri), in.Host, g, in.From))
 }
 
 // Through is [Host] with a daemon of that host that is connected already, or nil for none.
-func Through(ctx context.Context, daemon libvirtd.Daemon, in *planning.Inputs, g *plan.Guest) finding.List {
+func Through(ctx context.Context, daemon libvirtd.Daemon, in *planning.Inputs, g *guest.Layout) finding.List {
 	if daemon == nil {
 		return Host(ctx, in, g, "")
 	}

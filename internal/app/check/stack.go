@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
@@ -13,7 +14,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
-	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
 // stackOf reads the software of the host that src names, through the daemon at
@@ -47,13 +47,7 @@ func readStack(ctx context.Context, client libvirtd.Daemon, src string) hostchec
 	domains, errs[2] = client.Domains(ctx)
 	security, securityErr := client.Security(ctx)
 	d.AppArmor = security.AppArmor
-	for _, t := range planning.Tenants(domains, nil) {
-		other := hostcheck.Domain{Name: t.Name, Running: t.State == planning.Running, Configured: t.Configured.Addresses(), Forms: t.Guests()}
-		if other.Running {
-			other.Live = t.Live.Addresses()
-		}
-		d.Domains = append(d.Domains, other)
-	}
+	d.Tenants = planning.Ledger(&hostscan.Host{}, domains, nil).Tenants
 	if err := cmp.Or(append(errs[:], securityErr)...); err != nil {
 		s.Reason = err.Error()
 	} else {
@@ -72,7 +66,7 @@ func readStack(ctx context.Context, client libvirtd.Daemon, src string) hostchec
 }
 
 // withModules adds the kernel's modules, which need no daemon, if a check of g will ask for them.
-func withModules(ctx context.Context, s hostcheck.Stack, h *hostscan.Host, g *plan.Guest, src string) hostcheck.Stack {
+func withModules(ctx context.Context, s hostcheck.Stack, h *hostscan.Host, g *guest.Layout, src string) hostcheck.Stack {
 	host, _ := source.Shell(src) // src has been read through it already
 	if host != nil && hostcheck.NeedsModules(h, g) {
 		s.Modules = readModules(ctx, host, "/lib/modules")

@@ -7,12 +7,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -41,7 +42,7 @@ func (j *job) checkHolders(ctx context.Context, domains []libvirtd.Domain) error
 		if claimed != "" {
 			j.notef("warning: the domain %s is also defined with %s; only one of the two can run at a time", other.Name, claimed)
 		}
-		if cpus := guest.SharedPins(running, stored); len(cpus) > 0 {
+		if cpus := sharedPins(guest, other); len(cpus) > 0 {
 			j.notef("warning: the domain %s is pinned to host CPUs %s too, so the two slow each other; 'vmtopo generate --base' on that host pins around it",
 				other.Name, idset.Format(cpus))
 		}
@@ -52,8 +53,15 @@ func (j *job) checkHolders(ctx context.Context, domains []libvirtd.Domain) error
 	return nil
 }
 
+func sharedPins(g *guest.Layout, other libvirtd.Domain) []hostscan.CPU {
+	for _, c := range planning.Ledger(&hostscan.Host{}, []libvirtd.Domain{other}, nil).Conflicts(g) {
+		return c.CPUs
+	}
+	return nil
+}
+
 // checkMemory warns of the nodes that cannot hold the guest beside the other domains.
-func (j *job) checkMemory(ctx context.Context, guest *plan.Guest, domains []libvirtd.Domain) {
+func (j *job) checkMemory(ctx context.Context, guest *guest.Layout, domains []libvirtd.Domain) {
 	if !slices.ContainsFunc(domains, func(d libvirtd.Domain) bool { return d.Name != guest.Name }) {
 		return
 	}
@@ -66,13 +74,7 @@ func (j *job) checkMemory(ctx context.Context, guest *plan.Guest, domains []libv
 	for _, id := range slices.Sorted(maps.Keys(memory)) {
 		host.Nodes = append(host.Nodes, hostscan.Node{ID: hostscan.NodeID(id), Memory: new(hostscan.Size(memory[id]))})
 	}
-	var neighbours []plan.Neighbour
-	for _, other := range domains {
-		running, _ := libvirt.Read(other.Live)
-		stored, _ := libvirt.Read(other.Config)
-		neighbours = append(neighbours, plan.NeighbourOf(host, other.Name, running, stored))
-	}
-	for _, overcommit := range guest.Overcommits(host, neighbours) {
+	for _, overcommit := range planning.Ledger(host, domains, nil).Overcommits(guest) {
 		j.notef("warning: %s; generate one of them with less --memory, or do not run them together", overcommit)
 	}
 }

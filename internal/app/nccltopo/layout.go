@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/nccl"
@@ -14,7 +15,7 @@ import (
 // layout is a guest beside its host.
 type layout struct {
 	host, guest *hostscan.Host // the guest from inside, as scanned or as predicted
-	domain      *plan.Guest    // nil if the guest was scanned
+	domain      *guest.Layout  // nil if the guest was scanned
 	pairs       []pair         // the GPUs and network cards, in the host's order
 }
 
@@ -30,8 +31,8 @@ func inFile(d *hostscan.Device) bool {
 	return kind == hostscan.KindGPU || kind == hostscan.KindNIC || kind == hostscan.KindEthernet
 }
 
-func ofDomain(h *hostscan.Host, g *plan.Guest) (layout, error) {
-	seen, err := g.Predict(h)
+func ofDomain(h *hostscan.Host, g *guest.Layout) (layout, error) {
+	seen, err := plan.Predict(h, g)
 	if err != nil {
 		return layout{}, fmt.Errorf("its guest's addresses cannot be told, since %w", err)
 	}

@@ -11,12 +11,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
-	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
 // Request names a host and its guest. Exactly one of Domain and Guest must be set.
@@ -57,7 +57,7 @@ func Run(ctx context.Context, r Request) (Result, error) {
 }
 
 // Helps reports whether the file would give NCCL one of the host's paths that the domain alone does not.
-func Helps(h *hostscan.Host, g *plan.Guest) bool {
+func Helps(h *hostscan.Host, g *guest.Layout) bool {
 	l, err := ofDomain(h, g)
 	if err != nil {
 		return false

@@ -9,11 +9,10 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/nccl"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -24,7 +23,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func flatGuest() *plan.Guest {
+func flatGuest() *guest.Layout {
 	return must(libvirt.Read(must(os.ReadFile("../../../testdata/cases/flat.xml"))))
 }
 
@@ -69,7 +68,7 @@ func TestNodes(t *testing.T) {
 		return func(l layout) {
 			l.domain.Cells = nil
 			for id, node := range nodes {
-				l.domain.Cells = append(l.domain.Cells, cells.Cell{ID: cells.ID(id), Nodes: []hostscan.NodeID{node}})
+				l.domain.Cells = append(l.domain.Cells, guest.Cell{ID: guest.CellID(id), Nodes: []hostscan.NodeID{node}})
 			}
 		}
 	}

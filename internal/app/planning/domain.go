@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 )
 
 // DefaultName is that of a domain that is given no other.
@@ -46,7 +46,7 @@ func OpenDomain(ctx context.Context, fileOrName string, req Request) (*Inputs, O
 		if err != nil {
 			return nil, Opened{}, err
 		}
-		req.Flags = specfile.Flags{"from": {from}}
+		req.Flags = settings.Flags{"from": {from}}
 	}
 	req.Offline, req.URI = true, ""
 	in, err := Gather(ctx, req)
@@ -76,7 +76,7 @@ func ReadDomain(text []byte) (*libvirt.Domain, error) {
 	case g.Name == "":
 		return nil, exit.Inputf("the domain: it has no <name>")
 	}
-	return &libvirt.Domain{Guest: g, XML: text}, nil
+	return &libvirt.Domain{Layout: g, XML: text}, nil
 }
 
 // Settings lists the flags of the request that shape a plan, without their dashes.
@@ -111,7 +111,7 @@ func (req Request) plansNothing(fileOrName string) error {
 // Identify returns the name of the domain that OpenDomain would give, and its host's
 // source. It does not look at that host, and takes a name on trust: the domain may be gone.
 func Identify(fileOrName string, req Request) (name, from string, err error) {
-	options, err := specfile.Load(req.SpecPath, req.Flags, req.Stdin)
+	options, err := settings.Load(req.SpecPath, req.Flags, req.Stdin)
 	name, text := cmp.Or(options.Name, options.BaseName), options.Base
 	if fileOrName != "" && err == nil {
 		err = req.plansNothing(fileOrName)

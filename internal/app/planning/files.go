@@ -7,16 +7,16 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Files returns what --out-dir holds.
 func (in *Inputs) Files(domain *libvirt.Domain) ([]atomicfile.File, error) {
-	settings, err := hostSettings(in.Host, domain.Guest)
+	settings, err := hostSettings(in.Host, domain.Layout)
 	return []atomicfile.File{
 		{Name: "domain.xml", Data: domain.XML, Mode: in.DomainMode()},
 		{Name: "nccl-topo.xml", Data: domain.NCCLFile, Mode: 0o644},
@@ -51,7 +51,7 @@ func (in *Inputs) DomainMode() fs.FileMode {
 }
 
 // hostSettings returns host-settings.json: what the host must provide that a domain cannot say.
-func hostSettings(h *hostscan.Host, g *plan.Guest) ([]byte, error) {
+func hostSettings(h *hostscan.Host, g *guest.Layout) ([]byte, error) {
 	type acs struct {
 		Port    hostscan.Address `json:"port"`
 		NIC     hostscan.Address `json:"nic"`

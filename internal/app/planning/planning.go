@@ -11,15 +11,17 @@ import (
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
 // daemonPatience is short because a plan can be made without the daemon.
@@ -28,7 +30,7 @@ const daemonPatience = 10 * time.Second
 // Request is a command line.
 type Request struct {
 	SpecPath string
-	Flags    specfile.Flags
+	Flags    settings.Flags
 	// URI names the daemon to ask. Without it, the default one is asked only where the host is this machine.
 	URI     string
 	Offline bool // no plan will be made, so this machine's tenants are not needed
@@ -50,9 +52,10 @@ func (req Request) openHost(ctx context.Context, from string) (*hostscan.Host, e
 
 // Inputs is everything that a plan is a function of.
 type Inputs struct {
-	specfile.Options
-	Host  *hostscan.Host
-	Notes []string
+	settings.Options
+	Host    *hostscan.Host
+	Tenants []tenancy.Tenant
+	Notes   []string
 	// QEMU is the daemon's release, or zero if not known. It is no part of the spec, which says what was asked for.
 	QEMU version.Number
 	// SizesAssumed is set once a draft has had to do without the host's cores or memory.
@@ -65,7 +68,7 @@ type Inputs struct {
 // Gather reads the inputs. It fails only where there is no host to plan on, or
 // where the daemon that was named beside --from does not answer.
 func Gather(ctx context.Context, req Request) (*Inputs, error) {
-	options, specErr := specfile.Load(req.SpecPath, req.Flags, req.Stdin)
+	options, specErr := settings.Load(req.SpecPath, req.Flags, req.Stdin)
 	notes, diskErr := options.ProbeDisks()
 	in := &Inputs{Options: options, Notes: notes}
 	in.problems = errors.Join(specErr, diskErr, in.openBase(ctx, req))
@@ -98,15 +101,8 @@ func (in *Inputs) findNeighbours(ctx context.Context, req Request) error {
 			in.Notes = append(in.Notes, fmt.Sprintf("planning without knowing of every guest that up has begun: %v", err))
 		}
 	}
-	in.setNeighbours(Tenants(domains, pending))
+	in.Tenants = Ledger(in.Host, domains, pending).Tenants
 	return nil
-}
-
-func (in *Inputs) setNeighbours(tenants []Tenant) {
-	in.Neighbours = nil
-	for _, tenant := range tenants {
-		in.Neighbours = append(in.Neighbours, tenant.Neighbour(in.Host))
-	}
 }
 
 // openBase reads a base that is not a file.
@@ -188,7 +184,7 @@ func (in *Inputs) Problems() error { return in.problems }
 func (in *Inputs) Plan() (*libvirt.Domain, error) { return in.plan(nil) }
 
 func (in *Inputs) plan(tolerates func(remark.Problem) bool) (*libvirt.Domain, error) {
-	domain, err := libvirt.GenerateFor(in.QEMU, in.Host, in.Spec, tolerates)
+	domain, err := libvirt.Generate(tenancy.Ledger{Host: in.Host, Tenants: in.Tenants}, in.Spec, plan.Options{QEMU: in.QEMU, Tolerates: tolerates})
 	return domain, exit.Input(errors.Join(in.problems, err))
 }
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
@@ -14,7 +14,7 @@ import (
 func TestQEMUsReleaseComesFromTheDaemon(t *testing.T) {
 	daemon := lab.StartLibvirtd(t)
 	in, err := planning.Gather(t.Context(), planning.Request{
-		Flags:  specfile.Flags{"from": {hosttest.ExamplePath("h200-8gpu-4nic.json")}},
+		Flags:  settings.Flags{"from": {hosttest.ExamplePath("h200-8gpu-4nic.json")}},
 		URI:    daemon.URI,
 		Guests: guestdir.Root(t.TempDir()),
 	})

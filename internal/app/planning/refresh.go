@@ -30,6 +30,6 @@ func (in *Inputs) Refresh(ctx context.Context, client libvirtd.Daemon, req Reque
 			return err
 		}
 	}
-	in.setNeighbours(Tenants(domains, pending))
+	in.Tenants = Ledger(in.Host, domains, pending).Tenants
 	return nil
 }

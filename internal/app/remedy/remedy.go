@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -17,13 +18,14 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Origin is a domain and its host, with the user's names for them.
 type Origin struct {
 	Host  *hostscan.Host
-	Guest *plan.Guest
+	Guest *guest.Layout
 	XML   []byte
 
 	File string // "" for a domain that the daemon at URI holds
@@ -67,15 +69,15 @@ func (o Origin) regenerate(adds string) finding.Remedy {
 	if adds != "" {
 		selectors += ","
 	}
-	spec := plan.Spec{Base: o.XML, Intent: plan.Intent{Devices: []string{selectors + adds}}}
+	spec := guest.Spec{Base: o.XML, Devices: []string{selectors + adds}}
 	var flags []string
 	if o.takesOthersSwitches(kept) {
 		spec.Exclude, flags = []string{"fabric"}, append(flags, "--exclude", "fabric")
 	}
-	if g := o.Guest; g.Platform().ReservesIO(g.Machine) || !g.MemoryLimit(o.Host).Allows(g.Memory()) {
+	if g := o.Guest; plan.PlatformOf(g).ReservesIO(g.Machine) || !plan.MemoryLimit(o.Host, g).Allows(g.Memory()) {
 		spec.Machine, flags = "q35", append(flags, "--machine", "q35")
 	}
-	if _, err := libvirt.Generate(o.Host, spec, nil); err != nil {
+	if _, err := libvirt.Generate(tenancy.Of(o.Host), spec, plan.Options{}); err != nil {
 		return finding.Advise(advice + " with generate's --base, once this is settled: " + strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 	in := o.inputs()

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
-	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -38,7 +38,7 @@ func (s *splitter) disjoint(guests []Guest) error {
 			claim(thing, name, "make fewer guests")
 		}
 		for _, e := range g.exclusives {
-			wayOut := "put " + specfile.GuestNumber + " in it, so that each guest has its own, or leave it out"
+			wayOut := "put " + settings.GuestNumber + " in it, so that each guest has its own, or leave it out"
 			if resolved, err := filepath.EvalSymlinks(e.Value); err == nil && filepath.IsAbs(e.Value) {
 				e.Value = resolved // two names of one file
 			}
@@ -50,7 +50,7 @@ func (s *splitter) disjoint(guests []Guest) error {
 			}
 		}
 	}
-	others := plan.Beside(s.neighbours, passed)
+	others := tenancy.Ledger{Host: s.host, Tenants: s.neighbours}.Beside(passed)
 	for _, id := range slices.Sorted(maps.Keys(memory)) {
 		has, promise := s.host.Node(id).Memory, others.Memory[id]
 		if has == nil || memory[id]+promise.Size <= topo.Room(*has) {

@@ -6,11 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/split"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -18,7 +17,7 @@ func TestNodesWithoutGPUsAreNamedOrDivided(t *testing.T) {
 	h := hosttest.Example(t)
 	for _, c := range []struct {
 		guests       int
-		nodes        cells.Nodes
+		nodes        guest.Nodes
 		want, unused string
 	}{
 		{2, "", "0 2", "nodes 1,3"},
@@ -26,7 +25,7 @@ func TestNodesWithoutGPUsAreNamedOrDivided(t *testing.T) {
 		{4, "socket", "0-1 0-1 2-3 2-3", ""},
 		{2, "0-2", "0-1 2", "node 3"},
 	} {
-		guests, err := split.Plan(h, split.Request{Guests: c.guests, Spec: plan.Spec{Intent: plan.Intent{Nodes: c.nodes}}})
+		guests, err := split.Plan(h, split.Request{Guests: c.guests, Spec: guest.Spec{Nodes: c.nodes}})
 		if err != nil {
 			t.Fatal(err)
 		}

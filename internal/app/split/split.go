@@ -10,19 +10,22 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Request says how to split. Its Spec chooses the devices to divide; the rest of it holds for each guest.
 type Request struct {
-	Spec     plan.Spec
+	Spec     guest.Spec
+	Tenants  []tenancy.Tenant
 	Guests   int   // of equal size
 	Sizes    []int // each guest's number of GPUs, in place of Guests
 	NoNVLink bool
@@ -47,7 +50,7 @@ type splitter struct {
 
 	gpus, others     []hostscan.Device
 	forced, excluded []hostscan.Address
-	neighbours       []plan.Neighbour
+	neighbours       []tenancy.Tenant
 	held             map[hostscan.Address]string
 	heldCPUs         []hostscan.CPU
 	hostKeeps        map[hostscan.Address]bool // for the sake of its virtual functions
@@ -100,21 +103,21 @@ func Plan(h *hostscan.Host, req Request) ([]Guest, error) {
 
 func (s *splitter) guestName(n int) string {
 	name := cmp.Or(s.req.Spec.Name, s.baseName, "gpu-guest")
-	if !strings.Contains(name, specfile.GuestNumber) {
-		name += "-" + specfile.GuestNumber
+	if !strings.Contains(name, settings.GuestNumber) {
+		name += "-" + settings.GuestNumber
 	}
 	return numbered(name, n)
 }
 
 func numbered(text string, n int) string {
-	return strings.ReplaceAll(text, specfile.GuestNumber, strconv.Itoa(n))
+	return strings.ReplaceAll(text, settings.GuestNumber, strconv.Itoa(n))
 }
 
 // choose settles the devices to divide.
 func (s *splitter) choose() error {
 	spec := s.req.Spec
 	var own []hostscan.Address
-	for _, n := range spec.Neighbours {
+	for _, n := range s.req.Tenants {
 		// The guests of an earlier split under this name are being replaced.
 		if s.isOurs(n.Name) {
 			own = append(own, n.Devices...)
@@ -132,9 +135,9 @@ func (s *splitter) choose() error {
 	if spec.GPUs > 0 {
 		count := devices.Request{GPUs: spec.GPUs, Devices: spec.Devices, Exclude: spec.Exclude, Force: spec.ForceDevices, Held: s.held, Own: own}
 		// --vcpus and --memory are each guest's, so all the GPUs together are rated by their share.
-		count.Shortfall = plan.ShortfallAmong(s.host, s.neighbours, plan.Intent{Hugepages: spec.Hugepages})
+		count.Shortfall = plan.ShortfallAmong(tenancy.Ledger{Host: s.host, Tenants: s.neighbours}, guest.Spec{Hugepages: spec.Hugepages})
 		// A partition divides into smaller ones, but several guests need not add up to one.
-		if slices.ContainsFunc(spec.Partitions, func(p devices.Partition) bool { return len(p.GPUs) == spec.GPUs }) {
+		if slices.ContainsFunc(spec.Partitions, func(p guest.Partition) bool { return len(p.GPUs) == spec.GPUs }) {
 			count.Partitions = spec.Partitions
 		}
 		// The NICs are assigned by split's own rules, so only the GPUs are taken from this choice.
@@ -196,11 +199,11 @@ func (s *splitter) planGroups(groups []group) ([]Guest, error) {
 }
 
 func (s *splitter) planGuest(n int, devices []hostscan.Device, taken []hostscan.CPU) (guest Guest, err error) {
-	options := specfile.Options{Spec: s.req.Spec}
+	options := settings.Options{Spec: s.req.Spec}
 	spec := &options.Spec
 	spec.Name, spec.CDROM, spec.Devices, spec.ForceDevices = s.guestName(n), numbered(spec.CDROM, n), nil, nil
 	spec.Nodes, spec.GPUs, spec.Partitions = s.nodesOf(devices), 0, nil
-	spec.Neighbours = append(slices.Clone(s.neighbours), plan.Neighbour{CPUs: taken})
+	ledger := tenancy.Ledger{Host: s.host, Tenants: append(slices.Clone(s.neighbours), tenancy.Tenant{Holding: tenancy.Holding{CPUs: taken}})}
 	for _, d := range devices {
 		if spec.Devices = append(spec.Devices, d.Address.String()); slices.Contains(s.forced, d.Address) {
 			spec.ForceDevices = append(spec.ForceDevices, d.Address.String())
@@ -216,12 +219,12 @@ func (s *splitter) planGuest(n int, devices []hostscan.Device, taken []hostscan.
 	var baseNotes []string
 	if spec.Base != nil {
 		var base string
-		if base, baseNotes, err = libvirt.Personalize(spec.Base, spec.Name, specfile.GuestNumber); err != nil {
+		if base, baseNotes, err = libvirt.Personalize(spec.Base, spec.Name, settings.GuestNumber); err != nil {
 			return guest, fmt.Errorf("--base: %w", err)
 		}
 		spec.Base = []byte(numbered(base, n))
 	}
-	if guest.Domain, err = libvirt.GenerateFor(s.req.QEMU, s.host, *spec, nil); err != nil {
+	if guest.Domain, err = libvirt.Generate(ledger, *spec, plan.Options{QEMU: s.req.QEMU}); err != nil {
 		return guest, err
 	}
 	for i, text := range baseNotes {

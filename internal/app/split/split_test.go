@@ -7,16 +7,16 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
-
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/audit"
 	"github.com/vmtopo/vmtopo/internal/app/split"
-	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
+	"github.com/vmtopo/vmtopo/internal/plan/partitions"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
+	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -49,7 +49,7 @@ func hands(t *testing.T, h *hostscan.Host, req split.Request) string {
 				t.Errorf("the guests take %s of node %d", memory[*m.Node], *m.Node)
 			}
 		}
-		if r := audit.Run(h, g.Guest); r.Findings.Failed() {
+		if r := audit.Run(h, g.Layout); r.Findings.Failed() {
 			t.Errorf("%s: %+v", g.Name, r.Findings.With(finding.Fail))
 		}
 		all = append(all, strings.Join(names, " "))
@@ -83,8 +83,8 @@ func TestTheExample(t *testing.T) {
 		t.Error(summary)
 	}
 	refused(t, h, split.Request{Guests: 3}, "8 GPUs do not divide by 3", "--guests can be 1, 2, 4, 8")
-	refused(t, h, split.Request{Guests: 2, Spec: plan.Spec{Disks: []plan.Disk{{Path: "/images/os.qcow2"}}}}, "writable disk /images/os.qcow2", "{n}")
-	refused(t, h, split.Request{Guests: 4, Spec: plan.Spec{Intent: plan.Intent{Memory: 200 * hostscan.GiB}}}, "together need 400 GiB on node 0")
+	refused(t, h, split.Request{Guests: 2, Spec: guest.Spec{Disks: []guest.Disk{{Path: "/images/os.qcow2"}}}}, "writable disk /images/os.qcow2", "{n}")
+	refused(t, h, split.Request{Guests: 4, Spec: guest.Spec{Memory: 200 * hostscan.GiB}}, "together need 400 GiB on node 0")
 }
 
 func TestGuestsFollowNodesAndSwitches(t *testing.T) {
@@ -98,7 +98,7 @@ func TestGuestsFollowNodesAndSwitches(t *testing.T) {
 
 func TestNICsAndDrivesGoRound(t *testing.T) {
 	h := New(TwoSockets).RootBus(0, Switch(GPU(), GPU(), NIC(2), NIC(2), NVMe(), NVMe())).Host(t)
-	want(t, hands(t, h, split.Request{Guests: 2, Spec: plan.Spec{Intent: plan.Intent{Devices: []string{"gpus,nearest-nics,nvme"}}}}),
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: guest.Spec{Devices: []string{"gpus,nearest-nics,nvme"}}}),
 		"GPU0 NIC0 NIC1 0000:07:00.0 | GPU1 NIC2 NIC3 0000:08:00.0")
 }
 
@@ -112,7 +112,7 @@ func TestGuestsShareANICByItsVirtualFunctions(t *testing.T) {
 		vf.PF, vf.IOMMUGroup, vf.MaxLink, vf.Link = &parent.Address, new(100+i), hostscan.Link{}, hostscan.Link{}
 	}
 	want(t, hands(t, h, split.Request{Guests: 4}), "GPU0 NIC3 | GPU1 | GPU2 NIC1 | GPU3 NIC2")
-	want(t, hands(t, h, split.Request{Guests: 2, Spec: plan.Spec{Intent: plan.Intent{Exclude: []string{"nic1"}}}}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC2")
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: guest.Spec{Exclude: []string{"nic1"}}}), "GPU0 GPU1 NIC3 | GPU2 GPU3 NIC2")
 
 	// The card's second port has no virtual functions, and goes whole.
 	Nth(h, hostscan.KindNIC, 1).PF, Nth(h, hostscan.KindNIC, 1).MaxLink = nil, parent.MaxLink
@@ -139,12 +139,12 @@ func TestNVSwitchesNeedAPartitionList(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want(t, hands(t, h, split.Request{Guests: 2, Spec: plan.Spec{Partitions: parsed}}), "GPU0 GPU2 | GPU1 GPU3")
-	guests, _ := split.Plan(h, split.Request{Guests: 2, Spec: plan.Spec{Partitions: parsed}})
+	want(t, hands(t, h, split.Request{Guests: 2, Spec: guest.Spec{Partitions: parsed}}), "GPU0 GPU2 | GPU1 GPU3")
+	guests, _ := split.Plan(h, split.Request{Guests: 2, Spec: guest.Spec{Partitions: parsed}})
 	if summary := split.Summary(h, guests); !strings.Contains(summary, "fmpm -a 4    # gpu-guest-0") {
 		t.Error(summary)
 	}
-	refused(t, h, split.Request{Guests: 4, Spec: plan.Spec{Partitions: parsed}}, "no partition of 1 chosen GPU", "can be 1, 2")
+	refused(t, h, split.Request{Guests: 4, Spec: guest.Spec{Partitions: parsed}}, "no partition of 1 chosen GPU", "can be 1, 2")
 }
 
 func TestABaseLosesWhatMustDiffer(t *testing.T) {
@@ -152,8 +152,8 @@ func TestABaseLosesWhatMustDiffer(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	refused(t, Example(t), split.Request{Guests: 2, Spec: plan.Spec{Base: base}}, "writable disk /images/trainer.qcow2")
-	guests, err := split.Plan(Example(t), split.Request{Guests: 2, Spec: plan.Spec{Base: []byte(strings.Replace(string(base), "trainer.qcow2", "{n}.qcow2", 1))}})
+	refused(t, Example(t), split.Request{Guests: 2, Spec: guest.Spec{Base: base}}, "writable disk /images/trainer.qcow2")
+	guests, err := split.Plan(Example(t), split.Request{Guests: 2, Spec: guest.Spec{Base: []byte(strings.Replace(string(base), "trainer.qcow2", "{n}.qcow2", 1))}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -176,12 +176,13 @@ func TestUnequalSizes(t *testing.T) {
 		}
 	}
 	refused(t, h, split.Request{Sizes: []int{4, 2}}, "6 of the 8 GPUs", "--gpus 6")
-	want(t, hands(t, h, split.Request{Sizes: []int{4, 2}, Spec: plan.Spec{Intent: plan.Intent{GPUs: 6}}}), "GPU0 NIC0 GPU1 GPU2 NIC1 GPU3 | GPU4 NIC2 GPU5")
+	want(t, hands(t, h, split.Request{Sizes: []int{4, 2}, Spec: guest.Spec{GPUs: 6}}), "GPU0 NIC0 GPU1 GPU2 NIC1 GPU3 | GPU4 NIC2 GPU5")
 	refused(t, h, split.Request{Sizes: []int{8, 1}}, "only 8")
 	refused(t, h, split.Request{Sizes: []int{8, 0}}, "from 1")
 
-	greedy := plan.Neighbour{Name: "database", Memory: map[hostscan.NodeID]hostscan.Size{2: *h.Node(2).Memory / 4}}
-	refused(t, h, split.Request{Sizes: req.Sizes, Spec: plan.Spec{Neighbours: []plan.Neighbour{greedy}}}, "on node 2", "promised to the domain database")
+	greedy := tenancy.Tenant{Name: "database"}
+	greedy.Memory = map[hostscan.NodeID]hostscan.Size{2: *h.Node(2).Memory / 4}
+	refused(t, h, split.Request{Sizes: req.Sizes, Tenants: []tenancy.Tenant{greedy}}, "on node 2", "promised to the domain database")
 }
 
 func TestUnequalSizesFollowThePartitions(t *testing.T) {
@@ -190,7 +191,7 @@ func TestUnequalSizesFollowThePartitions(t *testing.T) {
 	req := split.Request{Sizes: []int{2, 1, 1}}
 	refused(t, h, req, "--partitions")
 	for id, set := range [][]hostscan.Address{{gpus[0], gpus[2]}, {gpus[1], gpus[3]}, gpus[:1], gpus[1:2], gpus[2:3], gpus[3:]} {
-		req.Spec.Partitions = append(req.Spec.Partitions, devices.Partition{ID: id, GPUs: set})
+		req.Spec.Partitions = append(req.Spec.Partitions, guest.Partition{ID: id, GPUs: set})
 	}
 	want(t, hands(t, h, req), "GPU0 GPU2 | GPU1 | GPU3")
 	guests, _ := split.Plan(h, req)
@@ -216,7 +217,7 @@ func TestActivePartitionsAreAvoidedOrNamed(t *testing.T) {
 	}
 	var log remark.Log
 	devices.Choose(h, devices.Request{Devices: []string{"gpu0,gpu1"}, Partitions: list}, &log)
-	guests, _ := split.Plan(h, split.Request{Guests: 2, Spec: plan.Spec{Partitions: list}})
+	guests, _ := split.Plan(h, split.Request{Guests: 2, Spec: guest.Spec{Partitions: list}})
 	for _, text := range []string{strings.Join(log.Notes.Texts(), "\n"), split.Summary(h, guests)} {
 		if !strings.Contains(text, "fmpm -d 3") {
 			t.Errorf("nothing to deactivate in:\n%s", text)

@@ -3,9 +3,9 @@ package split_test
 import (
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/split"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -15,7 +15,7 @@ func TestGPUsOrTheirVirtualFunctionsAreDivided(t *testing.T) {
 		hosttest.AddVirtualFunctions(t, h, gpu.Address, 2)
 	}
 	naming := func(guests int, selectors string) split.Request {
-		return split.Request{Guests: guests, Spec: plan.Spec{Intent: plan.Intent{Devices: []string{selectors}}}}
+		return split.Request{Guests: guests, Spec: guest.Spec{Devices: []string{selectors}}}
 	}
 	want(t, hands(t, h, split.Request{Guests: 2}), "GPU0 | GPU3")
 	want(t, hands(t, h, naming(4, "gpu1,gpu2,gpu4,gpu5")), "GPU1 | GPU2 | GPU4 | GPU5")

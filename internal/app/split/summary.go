@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/plan"
@@ -34,14 +35,14 @@ func Notes(guests []Guest) []string {
 // Summary gives a line for each guest, the GPUs that lost their nearest NIC, and the partitions to activate.
 func Summary(h *hostscan.Host, guests []Guest) string {
 	var b, steps strings.Builder
-	var planned []*plan.Guest
+	var planned []*guest.Layout
 	var deprived []hostscan.Address
 	var blockers []int
 	name, table := topo.NamesOf(h), tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "GUEST\tGPUS\tNICS\tVCPUS\tMEMORY\tNODES")
 	for _, g := range guests {
 		passed := g.HostDevices(h)
-		planned = append(planned, g.Guest)
+		planned = append(planned, g.Layout)
 		nodes := g.HostNodes()
 		where := "unbound"
 		if len(nodes) > 0 {

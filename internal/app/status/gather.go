@@ -17,6 +17,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
 // Request is a command line.
@@ -31,7 +32,7 @@ type Request struct {
 // Facts is all that a status is made from.
 type Facts struct {
 	Host      *hostscan.Host
-	Tenants   []planning.Tenant
+	Tenants   []tenancy.Tenant
 	Processes *holders.Table // nil where they were not read
 
 	Abandoned []string // a note for each guest that was undefined without down
@@ -70,10 +71,10 @@ func Gather(ctx context.Context, req Request) (Facts, error) {
 	} else if pending, err = cmp.Or(req.Guests, guestdir.System).Pending(); err != nil {
 		f.NoPlans = err.Error()
 	}
-	f.Tenants = planning.Tenants(d.domains, pending)
+	f.Tenants = planning.Ledger(f.Host, d.domains, pending).Tenants
 	if d.local && f.NoDomains == "" {
 		f.Abandoned = cmp.Or(req.Guests, guestdir.System).Abandoned(func(name string) bool {
-			return slices.ContainsFunc(f.Tenants, func(t planning.Tenant) bool { return t.Name == name })
+			return slices.ContainsFunc(f.Tenants, func(t tenancy.Tenant) bool { return t.Name == name })
 		})
 	}
 

@@ -4,10 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -115,7 +114,7 @@ func (s survey) pageSizes() []hostscan.Size {
 		}
 	}
 	for _, t := range s.tenants {
-		for _, g := range t.Guests() {
+		for _, g := range t.All() {
 			for _, cell := range g.Cells {
 				sizes[cell.PageSize] = true
 			}
@@ -129,23 +128,23 @@ func (s survey) pageSizes() []hostscan.Size {
 func (s survey) pages(node hostscan.Node, size hostscan.Size) Pool {
 	kernel, _ := topo.Pool(&node, size)
 	pool := Pool{Node: node.ID, Resource: Hugepages, PageSize: size, Total: kernel.Total, Holders: []Holder{}}
-	var claims []plan.Neighbour
+	var claims []tenancy.Tenant
 	mapped := 0
 	for _, t := range s.tenants {
 		holder := t.holder()
-		holder.Count = s.pagesOf(node.ID, size, t.Guests()...)
+		holder.Count = s.pagesOf(node.ID, size, t.All()...)
 		if holder.Count > 0 {
 			pool.Holders = append(pool.Holders, holder)
 		}
-		claim := t.holds
+		claim := t.Tenant
 		claim.Memory = map[hostscan.NodeID]hostscan.Size{node.ID: hostscan.Size(holder.Count) * size}
 		claims = append(claims, claim)
-		if t.State == planning.Running {
+		if t.State() == tenancy.Running {
 			mapped += s.pagesOf(node.ID, size, t.Live)
 		}
 	}
 	// Domains that cannot run together use the same pages.
-	claimed := max(int(plan.Beside(claims, nil).Memory[node.ID].Size/size), mapped)
+	claimed := max(int(tenancy.Ledger{Host: s.Host, Tenants: claims}.Beside(nil).Memory[node.ID].Size/size), mapped)
 	if kernel.Free != nil && s.NoDomains == "" {
 		if others := kernel.Total - *kernel.Free - mapped; others > 0 {
 			pool.Holders = append(pool.Holders, Holder{Kind: ByHost, Count: others})
@@ -157,12 +156,12 @@ func (s survey) pages(node hostscan.Node, size hostscan.Size) Pool {
 }
 
 // pagesOf counts the pages of one size that a domain takes from a node, in the largest of its forms.
-func (s survey) pagesOf(node hostscan.NodeID, size hostscan.Size, forms ...*plan.Guest) int {
+func (s survey) pagesOf(node hostscan.NodeID, size hostscan.Size, forms ...*guest.Layout) int {
 	var most hostscan.Size
 	for _, g := range forms {
 		part := *g
-		part.Cells = slices.DeleteFunc(slices.Clone(g.Cells), func(c cells.Cell) bool { return c.PageSize != size })
-		most = max(most, plan.NeighbourOf(s.Host, g.Name, &part).Memory[node])
+		part.Cells = slices.DeleteFunc(slices.Clone(g.Cells), func(c guest.Cell) bool { return c.PageSize != size })
+		most = max(most, tenancy.HoldingOf(s.Host, &part).Memory[node])
 	}
-	return plan.Claim{PageSize: size, Size: most}.Pages()
+	return guest.Claim{PageSize: size, Size: most}.Pages()
 }

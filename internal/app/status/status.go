@@ -2,9 +2,8 @@ package status
 
 import (
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -24,8 +23,8 @@ type Status struct {
 
 // Domain is one of the host's tenants.
 type Domain struct {
-	Name  string               `json:"name"`
-	State planning.TenantState `json:"state"`
+	Name  string        `json:"name"`
+	State tenancy.State `json:"state"`
 	// Floats is set where it holds no core, since no vCPU has a CPU of its own.
 	Floats bool `json:"floats"`
 	// Missing lists what it passes through that the scan lacks.
@@ -53,11 +52,11 @@ const (
 
 // Holder has a device, or a part of a pool.
 type Holder struct {
-	Kind   HolderKind           `json:"kind"`
-	Domain string               `json:"domain,omitempty"`
-	State  planning.TenantState `json:"state,omitempty"`
-	PID    int                  `json:"pid,omitempty"`
-	Detail string               `json:"detail,omitempty"`
+	Kind   HolderKind    `json:"kind"`
+	Domain string        `json:"domain,omitempty"`
+	State  tenancy.State `json:"state,omitempty"`
+	PID    int           `json:"pid,omitempty"`
+	Detail string        `json:"detail,omitempty"`
 
 	Count int            `json:"count,omitempty"` // of cores, pages or virtual functions
 	CPUs  []hostscan.CPU `json:"cpus,omitempty"`
@@ -65,11 +64,11 @@ type Holder struct {
 
 // tenant has what the planner keeps free for a domain.
 type tenant struct {
-	planning.Tenant
-	holds plan.Neighbour
+	tenancy.Tenant
+	holds tenancy.Holding
 }
 
-func (t tenant) holder() Holder { return Holder{Kind: ByDomain, Domain: t.Name, State: t.State} }
+func (t tenant) holder() Holder { return Holder{Kind: ByDomain, Domain: t.Name, State: t.State()} }
 
 // survey is the facts, ready to be asked.
 type survey struct {
@@ -83,9 +82,9 @@ func Of(f Facts) Status {
 	s := survey{Facts: f, names: topo.NamesOf(f.Host)}
 	domains := []Domain{}
 	for _, t := range f.Tenants {
-		holds := t.Neighbour(f.Host)
+		holds := t.Holding
 		s.tenants = append(s.tenants, tenant{t, holds})
-		d := Domain{Name: t.Name, State: t.State, Floats: len(holds.CPUs) == 0}
+		d := Domain{Name: t.Name, State: t.State(), Floats: len(holds.CPUs) == 0}
 		for _, a := range holds.Devices {
 			if f.Host.Device(a) == nil {
 				d.Missing = append(d.Missing, a)

@@ -51,7 +51,7 @@ func running(d libvirtd.Domain) libvirtd.Domain {
 }
 
 func facts(h *hostscan.Host, domains ...libvirtd.Domain) status.Facts {
-	return status.Facts{Host: h, Tenants: planning.Tenants(domains, nil)}
+	return status.Facts{Host: h, Tenants: planning.Ledger(h, domains, nil).Tenants}
 }
 
 func gpu(h *hostscan.Host, n int) *hostscan.Device { return hosttest.Nth(h, hostscan.KindGPU, n) }
@@ -90,13 +90,13 @@ func TestEveryKindOfHolderIsNamed(t *testing.T) {
 	tree.Put("proc/80/cmdline", "qemu\x00-name\x00guest=a,debug-threads=on")
 	tree.MapFS["proc/80/fd/3"] = link(fmt.Sprint("/dev/vfio/", *gpu(h, 0).IOMMUGroup))
 
-	s := status.Of(status.Facts{Host: h, Processes: new(holders.Read(kernelfs.FS{Root: tree})), Tenants: planning.Tenants(
+	s := status.Of(status.Facts{Host: h, Processes: new(holders.Read(kernelfs.FS{Root: tree})), Tenants: planning.Ledger(h,
 		[]libvirtd.Domain{
 			running(shutOff("a", pagesOnNode0, []int{1, 2}, gpu(h, 0).Address, nic(h, 0).Address)),
 			shutOff("b", pagesOnNode0, []int{3}, gpu(h, 1).Address),
 		},
 		map[string][]byte{"c": []byte(domain("c", "", []int{4}, gpu(h, 2).Address))},
-	)})
+	).Tenants})
 	shows(t, s,
 		"Free: at most 5 of 8 GPUs; 6 of 8 NICs; 98 of 104 cores.",
 		"The largest group of GPUs in no domain has 4, on node 1: GPU4, GPU5, GPU6, GPU7.",

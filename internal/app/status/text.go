@@ -10,9 +10,9 @@ import (
 	"text/tabwriter"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
 // mostNamed keeps a line short where a device has dozens of holders. The JSON has them all.
@@ -157,7 +157,7 @@ func (p Pool) row() []string {
 	return []string{name, fmt.Sprint(p.Node), strconv.Itoa(p.Total), free, cmp.Or(strings.Join(holders, ", "), "-")}
 }
 
-var stateWords = map[planning.TenantState]string{planning.Running: "running", planning.Defined: "shut off", planning.Planned: "planned"}
+var stateWords = map[tenancy.State]string{tenancy.Running: "running", tenancy.Defined: "shut off", tenancy.Planned: "planned"}
 
 func (h Holder) describe(detail string) string {
 	switch {
@@ -194,7 +194,7 @@ func (s Status) Notes() []string {
 		if len(d.Missing) > 0 {
 			notes = append(notes, fmt.Sprintf("the domain %s passes through %s, which the scan lacks", d.Name, s.names.List(d.Missing)))
 		}
-		if d.Floats && d.State == planning.Running {
+		if d.Floats && d.State == tenancy.Running {
 			floating = append(floating, d.Name)
 		}
 	}

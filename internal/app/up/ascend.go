@@ -17,6 +17,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
 // startPatience is define's default. A guest with much memory takes many minutes to start.
@@ -36,7 +37,7 @@ func (a *ascent) savePlan(_ context.Context, apply bool) (result, error) {
 	if !a.toDefine {
 		state.Definition = guestdir.Digest(a.Plan.DefaultBase)
 	}
-	r := idle(a.domain.Outline(a.in.Host)...)
+	r := idle(plan.Outline(a.in.Host, a.domain.Layout)...)
 	a.outcome.Files = string(a.dir)
 	if state != a.state || !a.dir.Holds(files) {
 		r = changing(append(r.details, "keep the guest's files in "+string(a.dir))...)
@@ -107,11 +108,11 @@ func (a *ascent) prepare(ctx context.Context, apply bool) (r result, err error) 
 	}
 	switch {
 	case apply:
-		err = a.machine.Prepare.Apply(ctx, a.domain.Guest, options)
+		err = a.machine.Prepare.Apply(ctx, a.domain.Layout, options)
 	case a.here():
-		err = hostprep.Preview(a.in.Host, a.domain.Guest, &a.machine.Prepare, options)
+		err = hostprep.Preview(a.in.Host, a.domain.Layout, &a.machine.Prepare, options)
 	default:
-		err = hostprep.Preview(a.in.Host, a.domain.Guest, nil, options)
+		err = hostprep.Preview(a.in.Host, a.domain.Layout, nil, options)
 	}
 	a.outcome.note(options.Outcome.Notes...)
 	if refusals := options.Outcome.Refusals; len(refusals) > 0 && !apply {

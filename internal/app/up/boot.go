@@ -37,7 +37,7 @@ func (a *ascent) installUnits(ctx context.Context, apply bool) (changes []string
 }
 
 // setAutostart returns a line for the change, if one is needed. Without apply it makes none.
-func (g guest) setAutostart(ctx context.Context, on, apply bool) (changes []string, err error) {
+func (g vm) setAutostart(ctx context.Context, on, apply bool) (changes []string, err error) {
 	isOn := false
 	if g.client != nil {
 		isOn, err = g.client.Autostart(ctx, g.name)

@@ -1,11 +1,8 @@
 package up
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/internal/app/audit"
@@ -15,7 +12,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
@@ -57,14 +53,14 @@ func (a *ascent) chooseDomain(ctx context.Context) error {
 // willDo reports whether a domain that the guest has already needs no new plan.
 func (a *ascent) willDo(domain *libvirt.Domain) bool {
 	running := a.defined != nil && a.defined.Running
-	if a.security.AppArmor && !running && hostcheck.MemfdDenied(a.in.Host, domain.Guest) {
+	if a.security.AppArmor && !running && hostcheck.MemfdDenied(a.in.Host, domain.Layout) {
 		return false
 	}
 	surroundings, _ := libvirt.SurroundingsOf(domain.XML, "") // it has been parsed once
 	if a.seed != nil && !surroundings.Uses(a.seedPath()) {
 		return false
 	}
-	return !audit.Run(a.in.Host, domain.Guest).Findings.Failed()
+	return !audit.Run(a.in.Host, domain.Layout).Findings.Failed()
 }
 
 // readCurrent returns the domain that the guest has, or that an earlier run was about to give it; nil for neither.
@@ -152,28 +148,4 @@ func (a *ascent) settings() (string, error) {
 		return "", nil
 	}
 	return digestOf(a.in.Spec)
-}
-
-// digestOf leaves out the settings that were not given, so that the digest outlasts a release that adds some.
-func digestOf(spec plan.Spec) (string, error) {
-	spec.Name = ""
-	given, err := fieldsOf(spec)
-	if err != nil {
-		return "", err
-	}
-	defaults, err := fieldsOf(plan.Spec{})
-	maps.DeleteFunc(given, func(name string, value json.RawMessage) bool { return bytes.Equal(value, defaults[name]) })
-	if err != nil || len(given) == 0 {
-		return "", err
-	}
-	text, err := json.Marshal(given)
-	return guestdir.Digest(text), err
-}
-
-func fieldsOf(spec plan.Spec) (fields map[string]json.RawMessage, err error) {
-	text, err := json.Marshal(spec)
-	if err == nil {
-		err = json.Unmarshal(text, &fields)
-	}
-	return fields, err
 }

@@ -15,7 +15,7 @@ import (
 
 // withUserData is a run that knows no account of QEMU's, and so leaves the system's folders alone.
 func withUserData(t *testing.T, dir guestdir.Dir, text string) *ascent {
-	a := &ascent{in: &planning.Inputs{}, dir: dir, guest: guest{name: "trainer"}}
+	a := &ascent{in: &planning.Inputs{}, dir: dir, guest: vm{name: "trainer"}}
 	a.Seed.UserData = filepath.Join(t.TempDir(), "user-data")
 	ok(t, os.WriteFile(a.Seed.UserData, []byte("#cloud-config\n"+text), 0o600))
 	return a

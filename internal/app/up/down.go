@@ -25,7 +25,7 @@ const notRunning = "the guest is not running"
 // descent is one run of down.
 type descent struct {
 	DownRequest
-	guest    guest
+	guest    vm
 	outcome  *Outcome
 	prepared bool // prepare has a record of the guest
 }
@@ -49,7 +49,7 @@ func (m Machine) Down(ctx context.Context, req DownRequest) (*Outcome, error) {
 	}
 	// libvirt does not answer about a guest that is exiting.
 	answers := func(libvirtd.State) bool { return true }
-	if err := (guest{m, client, req.Name}).await(ctx, req.Timeout, answers, func() {}); err != nil {
+	if err := (vm{m, client, req.Name}).await(ctx, req.Timeout, answers, func() {}); err != nil {
 		return nil, err
 	}
 	// A domain that is no longer defined may still have left things behind.
@@ -72,7 +72,7 @@ func (m Machine) Down(ctx context.Context, req DownRequest) (*Outcome, error) {
 	}
 	o := newOutcome("down", req.Apply)
 	o.Domain = req.Name
-	d := &descent{DownRequest: req, guest: guest{m, client, req.Name}, outcome: o}
+	d := &descent{DownRequest: req, guest: vm{m, client, req.Name}, outcome: o}
 	steps := []step{{"stop", d.stop}, {"boot-unit", d.removeBootUnit}, {"prepare", d.revert}, {"plan", d.forget}}
 	if req.OnlyStop {
 		steps = steps[:1]

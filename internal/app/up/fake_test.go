@@ -14,13 +14,13 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/specfile"
 	"github.com/vmtopo/vmtopo/internal/app/validate"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -73,7 +73,7 @@ func (m *fakeMachine) validate(_ context.Context, _ libvirtd.Daemon, req validat
 
 // request is up --apply for a new guest, with more flags as names and values in turn.
 func (m *fakeMachine) request(name string, more ...string) Request {
-	flags := specfile.Flags{"name": {name}, "disk": {m.disk}}
+	flags := settings.Flags{"name": {name}, "disk": {m.disk}}
 	for pair := range slices.Chunk(more, 2) {
 		flags[pair[0]] = pair[1:]
 	}

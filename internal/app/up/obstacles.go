@@ -19,6 +19,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report/cause"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -27,7 +28,7 @@ func (a *ascent) check(ctx context.Context, apply bool) (result, error) {
 	if apply {
 		return a.checked, nil
 	}
-	o, h, g := a.outcome, a.in.Host, a.domain.Guest
+	o, h, g := a.outcome, a.in.Host, a.domain.Layout
 	all := check.Through(ctx, a.guest.client, a.in, g)
 	if a.file.XML != nil {
 		// validate would fail for these, after all the changes.
@@ -71,10 +72,10 @@ func (a *ascent) checkTenants() {
 	guests := a.machine.guests()
 	if a.here() {
 		a.outcome.note(guests.Abandoned(func(name string) bool {
-			return name == a.guest.name || slices.ContainsFunc(a.in.Neighbours, func(n plan.Neighbour) bool { return n.Name == name })
+			return name == a.guest.name || slices.ContainsFunc(a.in.Tenants, func(n tenancy.Tenant) bool { return n.Name == name })
 		})...)
 	}
-	for _, n := range a.in.Neighbours {
+	for _, n := range a.in.Tenants {
 		shared := slices.DeleteFunc(slices.Clone(n.Devices), func(d hostscan.Address) bool { return !a.domain.Passes(d) })
 		state, _ := guests.Of(n.Name).State() // a damaged one has failed the listing of the tenants
 		if n.Name != a.guest.name && len(shared) > 0 && state.Domain != "" && a.here() {
@@ -146,7 +147,7 @@ func (a *ascent) checkPaths(ctx context.Context, s libvirt.Surroundings) {
 
 func (a *ascent) checkDaemon(ctx context.Context, s libvirt.Surroundings) error {
 	o := a.outcome
-	traits := a.domain.Platform().Traits()
+	traits := plan.PlatformOf(a.domain.Layout).Traits()
 	machine, err := a.guest.client.Machine(ctx, traits.Arch, traits.Machine)
 	if err != nil {
 		return err

@@ -22,19 +22,19 @@ const (
 )
 
 // guest is a domain that a daemon may have.
-type guest struct {
+type vm struct {
 	machine Machine
 	client  libvirtd.Daemon
 	name    string
 }
 
 // virsh gives a command about the guest that can be pasted.
-func (g guest) virsh(command string) string {
+func (g vm) virsh(command string) string {
 	return fmt.Sprintf("virsh --connect %s %s --domain %s", shellword.Quote(g.client.URI()), command, shellword.Quote(g.name))
 }
 
 // state tells o of a guest that only a person can get going again.
-func (g guest) state(ctx context.Context, o *Outcome) (libvirtd.State, error) {
+func (g vm) state(ctx context.Context, o *Outcome) (libvirtd.State, error) {
 	state, err := g.client.State(ctx, g.name)
 	if state == libvirtd.Halted {
 		o.refuse("%s is %s; resume it, or stop it with virsh's destroy. See why: %s", g.name, state, g.virsh("domstate --reason"))
@@ -46,7 +46,7 @@ func (g guest) state(ctx context.Context, o *Outcome) (libvirtd.State, error) {
 var errBusy = errors.New("libvirt is still busy with it")
 
 // await calls meanwhile, and polls, until the guest's state is one that reached accepts.
-func (g guest) await(ctx context.Context, limit time.Duration, reached func(libvirtd.State) bool, meanwhile func()) error {
+func (g vm) await(ctx context.Context, limit time.Duration, reached func(libvirtd.State) bool, meanwhile func()) error {
 	expired := time.After(limit)
 	for {
 		state, err := g.client.State(ctx, g.name)
@@ -71,7 +71,7 @@ func (g guest) await(ctx context.Context, limit time.Duration, reached func(libv
 }
 
 // shutDown asks the guest to shut down, and waits until its QEMU has exited. It never pulls the plug.
-func (g guest) shutDown(ctx context.Context, limit time.Duration, progress io.Writer) error {
+func (g vm) shutDown(ctx context.Context, limit time.Duration, progress io.Writer) error {
 	deadline, qemu := time.Now().Add(limit), g.machine.qemuOf(g.name)
 	var asked time.Time
 	var refusal error

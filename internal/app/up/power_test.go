@@ -24,7 +24,7 @@ func TestShutDownOutlastsOnlyACallThatTimesOut(t *testing.T) {
 	} {
 		m := newFakeMachine(t)
 		m.daemon.stateErrs = []error{c.answer}
-		err := guest{m.Machine, m.daemon, "trainer"}.shutDown(t.Context(), c.limit, io.Discard)
+		err := vm{m.Machine, m.daemon, "trainer"}.shutDown(t.Context(), c.limit, io.Discard)
 		if !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}

@@ -48,7 +48,7 @@ type ascent struct {
 	in      *planning.Inputs
 	file    source.Domain // if Domain names one
 	// guest has no client where a preview for another host was given no daemon.
-	guest    guest
+	guest    vm
 	security libvirtd.Security
 	seed     *seed.Seed // nil unless one is asked for
 	dir      guestdir.Dir
@@ -74,7 +74,7 @@ type ascent struct {
 // Up brings a guest up, or without Apply says how it would. It returns no outcome if it could not look at every step.
 func (m Machine) Up(ctx context.Context, req Request) (*Outcome, error) {
 	req.Plan.Guests, req.Plan.Scan = m.guests(), m.Prepare.Kernel.Scan
-	a := &ascent{Request: req, machine: m, guest: guest{machine: m}, outcome: newOutcome("up", req.Apply), unlockPlanning: func() {}}
+	a := &ascent{Request: req, machine: m, guest: vm{machine: m}, outcome: newOutcome("up", req.Apply), unlockPlanning: func() {}}
 	if err := a.gather(ctx); err != nil {
 		return nil, err
 	}

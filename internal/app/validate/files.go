@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -12,7 +13,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -34,7 +34,7 @@ func (t Target) guestPairs(seen *hostscan.Host) map[hostscan.Address]hostscan.Ad
 // guestRails is what guest.env should say under the names that the machine gives its NICs.
 func (t Target) guestRails(machine *guestcheck.Machine, seen *hostscan.Host) guestenv.Rails {
 	rails := machine.Rails(t.guestPairs(seen))
-	rails.Mapping = t.Domain.Record != nil && t.Domain.Record.Intent.NVSHMEMMapping == plan.On
+	rails.Mapping = t.Domain.Record != nil && t.Domain.Record.Intent.NVSHMEMMapping == guest.On
 	return rails
 }
 

@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 )
 
 // processScript finds QEMU by the domain's UUID on its command line, and by its vCPU threads.
@@ -47,9 +47,9 @@ func readProcess(ctx context.Context, host shell.Runner, uuid string) (layoutche
 
 func parseProcess(text string) layoutcheck.Process {
 	number := func(digits string) int { n, _ := strconv.Atoi(digits); return n }
-	p := layoutcheck.Process{Pins: cells.Pins{}}
+	p := layoutcheck.Process{Pins: guest.Pins{}}
 	for _, m := range vcpuThread.FindAllStringSubmatch(text, -1) {
-		p.Pins[cells.VCPU(number(m[1]))], _ = idset.ParseList[hostscan.CPU](m[2])
+		p.Pins[guest.VCPU(number(m[1]))], _ = idset.ParseList[hostscan.CPU](m[2])
 	}
 	for line := range strings.Lines(text) {
 		size := pageSize.FindStringSubmatch(line)

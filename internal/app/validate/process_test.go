@@ -3,17 +3,16 @@ package validate
 import (
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 func TestFindingsOnInventedProcOutput(t *testing.T) {
-	g := &plan.Guest{}
+	g := &guest.Layout{}
 	for id := range 2 {
-		g.Cells = append(g.Cells, cells.Cell{ID: cells.ID(id), Memory: 4 * hostscan.GiB, VCPUs: []cells.VCPU{cells.VCPU(id)}, Nodes: []hostscan.NodeID{hostscan.NodeID(id)}})
+		g.Cells = append(g.Cells, guest.Cell{ID: guest.CellID(id), Memory: 4 * hostscan.GiB, VCPUs: []guest.VCPU{guest.VCPU(id)}, Nodes: []hostscan.NodeID{hostscan.NodeID(id)}})
 	}
 	threads := func(second string) string {
 		return "Name:\tqemu\nCpus_allowed_list:\t0\nName:\tCPU 0/KVM\nCpus_allowed_list:\t1\nName:\tCPU 1/KVM\nCpus_allowed_list:\t" + second + "\n"

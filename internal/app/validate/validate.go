@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
@@ -27,7 +28,7 @@ import (
 
 // Target is a running guest with the ways to look at it.
 type Target struct {
-	Domain *plan.Guest // as it runs
+	Domain *guest.Layout // as it runs
 	UUID   string
 	Guest  shell.Runner
 	Host   *hostscan.Host
@@ -99,7 +100,7 @@ func (r *Result) conclude(outcome measure.Outcome) {
 
 func inspect(ctx context.Context, t Target, opts Options) (Result, error) {
 	h, g := t.Host, t.Domain
-	if _, err := g.Predict(h); err != nil {
+	if _, err := plan.Predict(h, g); err != nil {
 		return Result{}, exit.Failedf("the PCI tree of %s is not sound: %w; %s", g.Name, err, finding.Regenerate)
 	}
 	if len(g.Devices) == 0 {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/bench/measure"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -15,7 +16,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/machine/probe"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -63,12 +64,12 @@ func TestOnlyAWrongEnvOfOursIsRewrittenInAFakeGuest(t *testing.T) {
 
 func TestAPlansOwnPairsStand(t *testing.T) {
 	h := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.GPU(), hosttest.NIC(1), hosttest.NIC(1))).Host(t)
-	plan, err := generator.New(h, generator.Spec{})
+	planned, err := generator.New(h, generator.Spec{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	g, _ := libvirt.Read(plan.DomainXML())
-	seen, err := g.Predict(h)
+	g, _ := libvirt.Read(planned.DomainXML())
+	seen, err := plan.Predict(h, g)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,20 +81,20 @@ func TestAPlansOwnPairsStand(t *testing.T) {
 }
 
 func TestNCCLFileInAFakeGuest(t *testing.T) {
-	plan, err := generator.New(hosttest.Server(t), generator.Spec{})
+	planned, err := generator.New(hosttest.Server(t), generator.Spec{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	g, _ := libvirt.Read(plan.DomainXML())
+	g, _ := libvirt.Read(planned.DomainXML())
 	for _, c := range []struct {
 		files string
-		mode  pcie.Mode
+		mode  guest.SwitchMode
 		want  finding.Status
 	}{
-		{"\n@@ nccl-file\n" + string(plan.NCCLTopology()), pcie.Mirror, finding.Pass},
-		{"\n@@ nccl-file\n<system/>\n", pcie.Auto, finding.Fail},
-		{"", pcie.Auto, finding.Warn},
-		{"", pcie.Mirror, finding.Fail},
+		{"\n@@ nccl-file\n" + string(planned.NCCLTopology()), guest.SwitchesMirror, finding.Pass},
+		{"\n@@ nccl-file\n<system/>\n", guest.SwitchesAuto, finding.Fail},
+		{"", guest.SwitchesAuto, finding.Warn},
+		{"", guest.SwitchesMirror, finding.Fail},
 	} {
 		g.Record.Switches = c.mode
 		file, exists := (&fakeGuest{files: c.files}).probe(t).NCCLFile()

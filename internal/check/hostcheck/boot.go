@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 )
 
 // slowBoot foresees minutes spent mapping large BARs a page at a time. QEMU aligns
@@ -63,7 +63,7 @@ func (c checker) clearing() finding.List {
 
 // clearingCores counts the cores of <emulatorpin> on a cell's nodes, where libvirt
 // runs the threads that clear it. With none there, they run on the rest of that set.
-func (c checker) clearingCores(cell cells.Cell) int {
+func (c checker) clearingCores(cell guest.Cell) int {
 	allowed := func(cpu hostscan.CPU) bool {
 		return c.guest.Housekeeping == nil || slices.Contains(c.guest.Housekeeping, cpu)
 	}

@@ -3,21 +3,21 @@ package hostcheck
 import (
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // LacksCPUMapsRule reports whether AppArmor would keep QEMU from allocating the guest's hugepages on their nodes.
-func LacksCPUMapsRule(h *hostscan.Host, g *plan.Guest) bool {
+func LacksCPUMapsRule(h *hostscan.Host, g *guest.Layout) bool {
 	state, _ := topo.AppArmor(h)
-	onNode := func(m plan.Claim) bool { return m.PageSize > 0 && m.Node != nil }
+	onNode := func(m guest.Claim) bool { return m.PageSize > 0 && m.Node != nil }
 	return state.DeniesCPUMaps && !g.Unconfined && slices.ContainsFunc(g.Claims(h), onNode)
 }
 
 // MemfdDenied reports whether AppArmor would deny the guest its memory, if libvirt uses AppArmor.
-func MemfdDenied(h *hostscan.Host, g *plan.Guest) bool {
+func MemfdDenied(h *hostscan.Host, g *guest.Layout) bool {
 	state, _ := topo.AppArmor(h)
 	return state.DeniesMemfd && !g.Unconfined && g.Backing.Memfd && len(g.PageSizes(h)) > 0
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -33,7 +34,7 @@ func TestWhatAppArmorKeepsFromAGuest(t *testing.T) {
 		"only DAC is left out":  {false, label(`<seclabel type="none" model="dac"/>`), "fail", finding.ByPrepare.Advice},
 		"no hugepages":          {true, func(s *scene) { s.replan(t, generator.Spec{Hugepages: "none"}) }, "", ""},
 		"a running guest": {true, func(s *scene) {
-			s.stack.Daemon.Domains = []hostcheck.Domain{{Name: s.guest.Name, Running: true, Live: s.guest.Addresses()}}
+			s.stack.Daemon.Tenants = []tenancy.Tenant{{Name: s.guest.Name, Forms: tenancy.Forms{Live: s.guest}}}
 		}, "", ""},
 	} {
 		s := newScene(t)

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // DataDirect checks the ports between each passed Data Direct function and its GPU.
-func DataDirect(h *hostscan.Host, g *plan.Guest) finding.List {
+func DataDirect(h *hostscan.Host, g *guest.Layout) finding.List {
 	c, paths := newChecker(h, g, Stack{}), topo.DirectPaths(h)
 	check := finding.Check{ID: finding.HostDataDirect, Noun: "Data Direct function", Expected: "a path to its GPU that ACS has left open since boot"}
 	for _, path := range paths {

@@ -70,24 +70,19 @@ func (c checker) inUse() finding.List {
 
 func (c checker) holders() finding.List {
 	check := finding.Check{ID: finding.DeviceHolder, Noun: "device", Expected: "no other domain has it or its IOMMU group"}
+	conflicts := c.ledger().Conflicts(c.guest)
 	for _, d := range c.devices {
 		subject := c.name.Full(d.Address)
 		if c.stack.Daemon == nil {
 			check.Skip(subject, c.stack.unknown("which devices other domains have"))
 			continue
 		}
-		clashes := func(a hostscan.Address) bool {
-			other := c.host.Device(a)
-			return a == d.Address || other != nil && topo.SameGroup(d, *other)
-		}
 		free := true
-		for _, other := range c.stack.Daemon.Domains {
-			switch {
-			case other.Name == c.guest.Name:
-				continue
-			case slices.ContainsFunc(other.Live, clashes):
+		for _, conflict := range conflicts {
+			switch other := conflict.With; {
+			case slices.Contains(conflict.Running, d.Address):
 				check.Fail(subject, "", "the running domain "+other.Name+" holds it", finding.Advise("shut that down, or choose other devices"))
-			case slices.ContainsFunc(other.Configured, clashes):
+			case slices.Contains(conflict.Later, d.Address):
 				check.Warn(subject, "", "the domain "+other.Name+" is defined with it too", finding.Advise("only one of the two can run at a time"))
 			default:
 				continue

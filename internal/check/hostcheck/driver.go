@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -80,7 +80,7 @@ func (c checker) modesetHolds() bool {
 
 // GPUMemory finds a Grace GPU's memory in use as the host's own. NVIDIA's driver adds it to the host
 // while the GPU is open or persistent. If it stayed, host and guest would both write to it.
-func GPUMemory(h *hostscan.Host, g *plan.Guest) finding.List {
+func GPUMemory(h *hostscan.Host, g *guest.Layout) finding.List {
 	c := newChecker(h, g, Stack{})
 	check := finding.Check{ID: finding.GPUHostMemory, Noun: "GPU", Expected: "none of its memory online in the host"}
 	for _, d := range topo.Filter(c.devices, topo.IsCoherentGPU) {

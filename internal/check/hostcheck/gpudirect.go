@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // ACS looks at each port above a passed device.
 // No remedy is a setpci line: only prepare knows of other guests that share a port.
-func ACS(h *hostscan.Host, g *plan.Guest) finding.List {
+func ACS(h *hostscan.Host, g *guest.Layout) finding.List {
 	check := finding.Check{ID: finding.HostACS, Noun: "port", Expected: "isolation, and Direct Translated from each NIC to its GPUs"}
 	if g.Isolated() {
 		check.Expected = "isolation, without Direct Translated"
@@ -75,7 +75,7 @@ func describeACS(control hostscan.ACSFlags) string {
 
 // ATS looks at each NIC. Linux may leave ATS off until vfio attaches the
 // device, so only under a running guest must it be on.
-func ATS(h *hostscan.Host, g *plan.Guest, running bool) finding.List {
+func ATS(h *hostscan.Host, g *guest.Layout, running bool) finding.List {
 	check := finding.Check{ID: finding.HostATS, Noun: "NIC", Expected: "the ATS capability"}
 	if running {
 		check.Expected = "ATS enabled"

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -23,14 +23,14 @@ func statuses(list finding.List) string {
 }
 
 // passing returns a guest with these devices, or without any given, all of h's GPUs and NICs.
-func passing(h *hostscan.Host, isolate plan.Toggle, devices ...hostscan.Device) *plan.Guest {
+func passing(h *hostscan.Host, isolate guest.Toggle, devices ...hostscan.Device) *guest.Layout {
 	if devices == nil {
 		devices = slices.Concat(topo.GPUs(h.Devices), topo.NICs(h.Devices))
 	}
-	g := &plan.Guest{Record: &plan.Record{}}
+	g := &guest.Layout{Record: &guest.Record{}}
 	g.Record.Intent.Isolate = isolate
 	for _, d := range devices {
-		g.Devices = append(g.Devices, plan.Device{Host: d.Address})
+		g.Devices = append(g.Devices, guest.Device{Host: d.Address})
 	}
 	return g
 }
@@ -61,8 +61,8 @@ func TestACS(t *testing.T) {
 	} {
 		h := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.NIC(1), hosttest.NVSwitch())).Host(t)
 		ports := topo.Ports(h, passing(h, "").HostDevices(h), false)
-		for isolate, want := range map[plan.Toggle]finding.Status{"": c.direct, plan.On: c.isolated} {
-			ports[nicPort].Config = map[plan.Toggle]*hostscan.Config{"": acs(0x5f, 0x5d), plan.On: acs(0x5f, 0x1d)}[isolate]
+		for isolate, want := range map[guest.Toggle]finding.Status{"": c.direct, guest.On: c.isolated} {
+			ports[nicPort].Config = map[guest.Toggle]*hostscan.Config{"": acs(0x5f, 0x5d), guest.On: acs(0x5f, 0x1d)}[isolate]
 			ports[c.port].Config = c.config
 			got := hostcheck.ACS(h, passing(h, isolate))
 			others := len(got) - len(got.With(finding.Pass)) - len(got.With(want))
@@ -92,7 +92,7 @@ func TestAChipsetPortWithAMisplacedRegisterIsSkipped(t *testing.T) {
 func TestAnIsolatedGuestNeedsNoATS(t *testing.T) {
 	h := hosttest.Server(t)
 	hosttest.Nth(h, hostscan.KindNIC, 0).Config.ATS = nil
-	if got := hostcheck.ATS(h, passing(h, plan.On), true); statuses(got) != "[pass]" {
+	if got := hostcheck.ATS(h, passing(h, guest.On), true); statuses(got) != "[pass]" {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -134,7 +134,7 @@ func TestThePrintedKernelArgumentOpensDataDirect(t *testing.T) {
 
 func TestADataDirectFunctionLeftOnTheHostIsNamed(t *testing.T) {
 	s := graceScene(t, hosttest.GB300(t))
-	s.guest.Record, s.guest.Devices = nil, slices.DeleteFunc(s.guest.Devices, func(d plan.Device) bool { return topo.IsDataDirect(*s.host.Device(d.Host)) })
+	s.guest.Record, s.guest.Devices = nil, slices.DeleteFunc(s.guest.Devices, func(d guest.Device) bool { return topo.IsDataDirect(*s.host.Device(d.Host)) })
 	if got := s.outcome(t); got != "warn nic.data-direct 0008:03:00.0" {
 		t.Error(got)
 	}
@@ -166,7 +166,7 @@ func TestEachFaultOfDataDirectIsFound(t *testing.T) {
 		want  string
 	}{
 		"ACS cleared after boot": {func(s *scene) { direct(s).IOMMUGroup = new(999) }, "fail host.data-direct" + function},
-		"an isolated guest":      {func(s *scene) { s.guest.Record.Intent.Isolate = plan.On }, "warn host.data-direct" + function},
+		"an isolated guest":      {func(s *scene) { s.guest.Record.Intent.Isolate = guest.On }, "warn host.data-direct" + function},
 		"without its NIC":        {func(s *scene) { s.drop(hostscan.KindNIC, 0) }, "warn nic.data-direct" + function},
 		"its NIC not known":      {func(s *scene) { direct(s).DataDirectOf = nil }, "skip nic.data-direct" + function},
 	} {

@@ -4,10 +4,10 @@ package hostcheck
 import (
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -15,18 +15,18 @@ const theHost = "the host"
 
 type checker struct {
 	host    *hostscan.Host
-	guest   *plan.Guest
+	guest   *guest.Layout
 	devices []hostscan.Device // the passed functions that the host has
 	name    topo.Names
 	stack   Stack
 }
 
-func newChecker(h *hostscan.Host, g *plan.Guest, stack Stack) checker {
+func newChecker(h *hostscan.Host, g *guest.Layout, stack Stack) checker {
 	return checker{h, g, g.HostDevices(h), topo.NamesOf(h), stack}
 }
 
 // Run makes every check. A zero Stack skips those that need a daemon.
-func Run(h *hostscan.Host, g *plan.Guest, stack Stack) finding.List {
+func Run(h *hostscan.Host, g *guest.Layout, stack Stack) finding.List {
 	c := newChecker(h, g, stack)
 	var changed finding.List
 	if g.Record != nil {
@@ -46,14 +46,14 @@ func Run(h *hostscan.Host, g *plan.Guest, stack Stack) finding.List {
 }
 
 // OfDomain makes the checks whose remedy is a change to the domain, not to the host.
-func OfDomain(h *hostscan.Host, g *plan.Guest) finding.List {
+func OfDomain(h *hostscan.Host, g *guest.Layout) finding.List {
 	c := newChecker(h, g, Stack{})
 	return slices.Concat(c.window(), c.groups(), c.fabric(), c.driverChoices(), c.directFunctions(), c.listed())
 }
 
 // BeyondPrepare makes the checks that only the operator can fix: kernel
 // arguments, firmware, and a domain whose memory AppArmor denies.
-func BeyondPrepare(h *hostscan.Host, g *plan.Guest) finding.List {
+func BeyondPrepare(h *hostscan.Host, g *guest.Layout) finding.List {
 	c := newChecker(h, g, Stack{})
 	deniedMemory := c.apparmor().With(finding.Warn)
 	return slices.Concat(c.iommu(), c.remapping(), c.kernelArgs(), c.reservedRegions(),

@@ -7,19 +7,21 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 // scene is a ready host, its domain and a fake libvirt, for a case to spoil.
 type scene struct {
 	host  *hostscan.Host
-	guest *plan.Guest
+	guest *guest.Layout
 	stack hostcheck.Stack
 }
 
@@ -35,7 +37,7 @@ func (s *scene) each(change func(*hostscan.Device)) {
 func (s *scene) drop(kind hostscan.Kind, n int) {
 	gone := hosttest.Nth(s.host, kind, n).Address
 	s.guest.Record = nil
-	s.guest.Devices = slices.DeleteFunc(s.guest.Devices, func(d plan.Device) bool { return d.Host == gone })
+	s.guest.Devices = slices.DeleteFunc(s.guest.Devices, func(d guest.Device) bool { return d.Host == gone })
 }
 
 func (s *scene) group(d *hostscan.Device, change func(*hostscan.IOMMUGroup)) {
@@ -118,8 +120,8 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			s.host.IOMMUGroups, s.host.Processor.Vendor = nil, "AuthenticAMD"
 		}, "skip iommu.reserved"},
 		"another guest runs": {func(s *scene) {
-			other := s.guest.Addresses()[3:4]
-			s.stack.Daemon.Domains = []hostcheck.Domain{{Name: "other", Running: true, Live: other, Configured: other}}
+			other := &guest.Layout{Devices: s.guest.Devices[3:4]}
+			s.stack.Daemon.Tenants = []tenancy.Tenant{{Name: "other", Forms: tenancy.Forms{Live: other, Configured: other}}}
 		}, "fail device.holder " + nic1},
 		"host driver": {func(s *scene) { s.nic(1).Driver = "mlx5_core" }, "warn device.driver " + nic1},
 		"unmanaged":   {func(s *scene) { s.nic(1).Driver, s.guest.Devices[3].Managed = "", false }, "fail device.driver " + nic1},
@@ -147,7 +149,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"behind VMD": {func(s *scene) {
 			nvme := hosttest.Nth(s.host, hostscan.KindNVMe, 0)
 			nvme.Address.Domain, nvme.Driver = 0x10000, "vfio-pci"
-			s.guest.Record, s.guest.Devices = nil, append(s.guest.Devices, plan.Device{Host: nvme.Address})
+			s.guest.Record, s.guest.Devices = nil, append(s.guest.Devices, guest.Device{Host: nvme.Address})
 			slices.SortFunc(s.host.Devices, func(a, b hostscan.Device) int { return a.Address.Compare(b.Address) })
 		}, "fail iommu.group"},
 		"less memory":                {func(s *scene) { s.host.Nodes[0].Memory = new(256 * hostscan.GiB) }, "fail memory.size"},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -24,7 +25,7 @@ func (c checker) iommu() finding.List {
 	case c.host.Processor.Vendor == "AuthenticAMD":
 		check.Fail(theHost, "", "the IOMMU is off: no device is in an IOMMU group",
 			finding.Advise("turn on the IOMMU in the firmware; put iommu=pt on the kernel command line, without amd_iommu=off; reboot"))
-	case c.guest.Platform().Traits().GIC > 0:
+	case plan.PlatformOf(c.guest).Traits().GIC > 0:
 		check.Fail(theHost, "", "the IOMMU is off: no device is in an IOMMU group",
 			finding.Advise("turn on the SMMU in the firmware; boot a kernel built with CONFIG_ARM_SMMU_V3"))
 	default:
@@ -36,7 +37,7 @@ func (c checker) iommu() finding.List {
 
 // remapping says nothing of a GIC, which keeps devices' interrupts apart by itself.
 func (c checker) remapping() finding.List {
-	if c.guest.Platform().Traits().GIC > 0 {
+	if plan.PlatformOf(c.guest).Traits().GIC > 0 {
 		return nil
 	}
 	check := finding.Check{ID: finding.IOMMURemapping, Expected: "interrupt remapping, without which VFIO refuses devices"}

@@ -7,6 +7,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -86,5 +87,5 @@ func (c checker) defaultPageArg() hostscan.Size {
 			return size
 		}
 	}
-	return c.guest.Platform().Limits().DefaultHugepage
+	return plan.PlatformOf(c.guest).Limits().DefaultHugepage
 }

@@ -1,16 +1,16 @@
 package hostcheck
 
 import (
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Lockdown fails where ACS must change, and the kernel refuses all writes to configuration space.
 // It says nothing of a kernel that is not locked down.
-func Lockdown(h *hostscan.Host, g *plan.Guest) finding.List {
+func Lockdown(h *hostscan.Host, g *guest.Layout) finding.List {
 	if h.Kernel == nil || h.Kernel.Lockdown == "" {
 		return nil
 	}

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // sources returns the nodes that m may come from, and their name.
-func (c checker) sources(m plan.Claim) (nodes []hostscan.Node, name string) {
+func (c checker) sources(m guest.Claim) (nodes []hostscan.Node, name string) {
 	if m.Node == nil {
 		gpuOf := topo.MemoryOwners(c.host)
 		return slices.DeleteFunc(slices.Clone(c.host.Nodes), func(n hostscan.Node) bool { return gpuOf[n.ID] != nil }), theHost
@@ -50,13 +50,9 @@ func (c checker) sharedMemory() finding.List {
 	if c.stack.Daemon == nil || len(c.host.Nodes) == 0 || slices.ContainsFunc(c.host.Nodes, func(n hostscan.Node) bool { return n.Memory == nil }) {
 		return nil
 	}
-	var domains []plan.Neighbour
-	for _, other := range c.stack.Daemon.Domains {
-		domains = append(domains, plan.NeighbourOf(c.host, other.Name, other.Forms...))
-	}
 	const subject = "the guest's memory"
 	check := finding.Check{ID: finding.MemoryHolder, Expected: "nodes that hold it beside that of the other domains"}
-	overcommits := c.guest.Overcommits(c.host, domains)
+	overcommits := c.ledger().Overcommits(c.guest)
 	for _, o := range overcommits {
 		check.Warn(subject, "", o.String(), finding.Advise("generate this domain or those with less --memory, or do not run them together"))
 	}

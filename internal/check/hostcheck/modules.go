@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -54,12 +54,12 @@ var graceSince = map[uint16]version.Number{
 }
 
 // NeedsModules reports whether [KernelSupport] has anything to look for in the kernel's modules.
-func NeedsModules(h *hostscan.Host, g *plan.Guest) bool {
+func NeedsModules(h *hostscan.Host, g *guest.Layout) bool {
 	return g.UsesIOMMUFD() || slices.ContainsFunc(g.HostDevices(h), topo.IsCoherentGPU)
 }
 
 // KernelSupport checks that the kernel has the drivers that the guest needs beyond vfio-pci. modules is nil if unknown.
-func KernelSupport(h *hostscan.Host, g *plan.Guest, modules *Modules) finding.List {
+func KernelSupport(h *hostscan.Host, g *guest.Layout, modules *Modules) finding.List {
 	c := newChecker(h, g, Stack{Modules: modules})
 	return slices.Concat(c.graceDriver(), c.iommufd())
 }

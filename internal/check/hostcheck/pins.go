@@ -13,9 +13,9 @@ func (c checker) pins() finding.List {
 	const subject = "the vCPUs"
 	check := finding.Check{ID: finding.CPUHolder, Expected: "host CPUs that no domain running beside this one is pinned to"}
 	free := true
-	for _, other := range c.stack.Daemon.Domains {
-		if shared := c.guest.SharedPins(other.Forms...); len(shared) > 0 {
-			check.Warn(subject, "", "the domain "+other.Name+" is pinned to host CPUs "+idset.Format(shared)+" too", finding.Regenerate)
+	for _, conflict := range c.ledger().Conflicts(c.guest) {
+		if len(conflict.CPUs) > 0 {
+			check.Warn(subject, "", "the domain "+conflict.With.Name+" is pinned to host CPUs "+idset.Format(conflict.CPUs)+" too", finding.Regenerate)
 			free = false
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
 // Stack is the host's virtualization software, which a scan does not hold.
@@ -25,16 +25,8 @@ type Stack struct {
 // Daemon is what libvirt says.
 type Daemon struct {
 	Libvirt, QEMU version.Number
-	Domains       []Domain
+	Tenants       []tenancy.Tenant
 	AppArmor      bool // it confines guests with AppArmor
-}
-
-// Domain is a domain that the daemon knows, with the host functions that it passes through.
-type Domain struct {
-	Name             string
-	Running          bool
-	Live, Configured []hostscan.Address // now, and from its next start
-	Forms            []*plan.Guest      // as it runs and as it is stored
 }
 
 // unknown is the reason for a skip where there is no daemon to ask.
@@ -42,9 +34,15 @@ func (s Stack) unknown(what string) string {
 	return "only the host's libvirt knows " + what + ", and it could not be asked (" + cmp.Or(s.Reason, "this is a saved scan") + ")"
 }
 
-func (c checker) running() bool {
-	return c.stack.Daemon != nil && slices.ContainsFunc(c.stack.Daemon.Domains, func(d Domain) bool { return d.Name == c.guest.Name && d.Running })
+// ledger has no tenants without a daemon.
+func (c checker) ledger() tenancy.Ledger {
+	if c.stack.Daemon == nil {
+		return tenancy.Of(c.host)
+	}
+	return tenancy.Ledger{Host: c.host, Tenants: c.stack.Daemon.Tenants}
 }
+
+func (c checker) running() bool { return c.ledger().Tenant(c.guest.Name).State() == tenancy.Running }
 
 // judge reports the first of requirements, which come newest first, that has does not meet.
 func judge(id finding.ID, subject string, has version.Number, shown string, requirements []platform.Requirement) finding.List {
@@ -70,9 +68,9 @@ func (c checker) daemonVersions() finding.List {
 		reason := c.stack.unknown("the release")
 		return slices.Concat(finding.Skipped(finding.VersionLibvirt, "libvirt", reason), finding.Skipped(finding.VersionQEMU, "QEMU", reason))
 	}
-	qemu, _ := c.guest.Requirements(c.host)
+	qemu, _ := plan.Requirements(c.host, c.guest)
 	return slices.Concat(
-		judge(finding.VersionLibvirt, "libvirt", d.Libvirt, d.Libvirt.String(), c.guest.LibvirtRequirements()),
+		judge(finding.VersionLibvirt, "libvirt", d.Libvirt, d.Libvirt.String(), plan.LibvirtRequirements(c.guest)),
 		judge(finding.VersionQEMU, "QEMU", d.QEMU, d.QEMU.String(), qemu))
 }
 
@@ -91,13 +89,13 @@ func ovmfRelease(version string) (n version.Number, found bool) {
 }
 
 func (c checker) firmwareVersion() finding.List {
-	if !c.guest.UEFI || c.guest.Platform().Traits().MachineSizesWindow { // such a machine does not boot by OVMF
+	if !c.guest.UEFI || plan.PlatformOf(c.guest).Traits().MachineSizesWindow { // such a machine does not boot by OVMF
 		return nil
 	}
 	date, known := ovmfRelease(c.stack.OVMF)
 	if !known {
 		return finding.Skipped(finding.VersionOVMF, "OVMF", "its release is known only from an installed package called ovmf or edk2-ovmf")
 	}
-	_, firmware := c.guest.Requirements(c.host)
+	_, firmware := plan.Requirements(c.host, c.guest)
 	return judge(finding.VersionOVMF, "OVMF", date, c.stack.OVMF, firmware)
 }

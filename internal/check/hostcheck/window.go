@@ -18,17 +18,17 @@ func (c checker) window() finding.List {
 	check := finding.Check{ID: finding.MMIOWindow, Expected: "twice each device's largest BAR"}
 	need, _ := plan.BARSpace(c.devices, 0)
 	expected := "at least " + need.String()
-	window, set, limits := c.guest.Window, c.guest.Window > 0, c.guest.Platform().Limits()
+	window, set, limits := c.guest.Window, c.guest.Window > 0, plan.PlatformOf(c.guest).Limits()
 	memory := c.guest.Memory()
-	reach := c.guest.Platform().AddressBits(c.host, memory, max(window, limits.DefaultWindow))
+	reach := plan.PlatformOf(c.guest).AddressBits(c.host, memory, max(window, limits.DefaultWindow))
 	width := cmp.Or(c.guest.CPU.AddressBits, c.guest.CPU.AddressLimit)
-	crosses := set && c.guest.Platform().CrossesReserved(c.host, memory, window)
+	crosses := set && plan.PlatformOf(c.guest).CrossesReserved(c.host, memory, window)
 	firmware, _ := ovmfRelease(c.stack.OVMF)
 	switch {
 	case c.guest.BadWindow != "":
 		check.Fail(subject, "a plain number of MiB",
 			fmt.Sprintf("X-PciMmio64Mb is %q, which OVMF ignores", c.guest.BadWindow), finding.Regenerate)
-	case c.guest.Platform().Traits().MachineSizesWindow && (window != platform.CeilPow2(window) || window < limits.DefaultWindow || window > limits.MaxWindow):
+	case plan.PlatformOf(c.guest).Traits().MachineSizesWindow && (window != platform.CeilPow2(window) || window < limits.DefaultWindow || window > limits.MaxWindow):
 		check.Fail(subject, fmt.Sprintf("a power of two from %s to %s", limits.DefaultWindow, limits.MaxWindow),
 			"<pcihole64> asks for "+window.String()+", with which QEMU does not start", finding.Regenerate)
 	case window > limits.MaxWindow:
@@ -43,9 +43,9 @@ func (c checker) window() finding.List {
 		check.Warn(subject, "clear of the range that AMD's IOMMU reserves below 1 TiB",
 			fmt.Sprintf("%s above %s of memory crosses that range, where no DMA reaches a BAR; only OVMF 2023.02 on machine types from 7.1 is sure to avoid it", window, memory),
 			finding.Regenerate)
-	case c.guest.WindowMayPassIOMMU(c.host, firmware):
+	case plan.WindowMayPassIOMMU(c.host, c.guest, firmware):
 		check.Warn(subject, fmt.Sprintf("within the %d bits of the host's IOMMU", c.host.IOMMUAddressBits),
-			fmt.Sprintf("OVMF from 2022.11 may move it to the top of the guest's %d bits, where peer-to-peer DMA fails", c.guest.AddressBits(c.host)),
+			fmt.Sprintf("OVMF from 2022.11 may move it to the top of the guest's %d bits, where peer-to-peer DMA fails", plan.AddressBits(c.host, c.guest)),
 			finding.Advise(fmt.Sprintf("set <maxphysaddr mode='passthrough' limit='%d'/>, which takes libvirt 9.3; or set the window's size, and use OVMF 2025.05 or later", c.host.IOMMUAddressBits)))
 	case !c.guest.BARsKnown(c.host):
 		check.Skip(subject, "the scan does not show the sizes of the BARs that it must hold")
@@ -64,7 +64,7 @@ func (c checker) window() finding.List {
 }
 
 func (c checker) addressWidth() finding.List {
-	p, window, set := c.guest.Platform(), c.guest.Window, c.guest.Window > 0
+	p, window, set := plan.PlatformOf(c.guest), c.guest.Window, c.guest.Window > 0
 	if !set {
 		window, _ = plan.BARSpace(c.devices, 0)
 	}

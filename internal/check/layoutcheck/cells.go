@@ -6,10 +6,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -18,7 +20,7 @@ func cellName(id hostscan.NodeID) string { return fmt.Sprintf("cell %d", id) }
 
 // ownNodes returns the guest's nodes without the initiator cells, which have nothing to bind or to pin.
 func (c comparison) ownNodes() []hostscan.Node {
-	return slices.DeleteFunc(c.guest.Nodes(), func(n hostscan.Node) bool { return c.isInitiator(cells.ID(n.ID)) })
+	return slices.DeleteFunc(c.guest.Nodes(), func(n hostscan.Node) bool { return c.isInitiator(guest.CellID(n.ID)) })
 }
 
 // layout checks that a running guest has the cells and siblings that its domain gives it.
@@ -36,7 +38,7 @@ func (c comparison) layout() finding.List {
 		case idset.Format(got.CPUs()) != idset.Format(want.CPUs()):
 			observed := fmt.Sprintf("the domain gives it %s, but the guest has %s online", cpus, cmp.Or(idset.Format(got.CPUs()), "none"))
 			remedy := "bring all vCPUs online"
-			if c.guest.Platform().NeedsIOMMU(c.guest.Topology) {
+			if plan.PlatformOf(c.guest).NeedsIOMMU(c.guest.Topology) {
 				remedy += "; above 255 the guest's kernel needs x2APIC and interrupt remapping"
 			}
 			check.Fail(subject, cpus, observed, finding.Advise(remedy))
@@ -107,7 +109,7 @@ func (c comparison) gpuNodesFor(cell hostscan.NodeID) []hostscan.NodeID {
 
 func (c comparison) looseMode(node hostscan.NodeID) string {
 	for _, cell := range c.guest.Cells {
-		if cell.ID == cells.ID(node) {
+		if cell.ID == guest.CellID(node) {
 			return cell.LooseMode
 		}
 	}
@@ -116,7 +118,7 @@ func (c comparison) looseMode(node hostscan.NodeID) string {
 
 // pinning checks, under the given id, that each guest core runs on one host core
 // of its cell's node, which no other guest core shares.
-func (c comparison) pinning(id finding.ID, pins cells.Pins) finding.List {
+func (c comparison) pinning(id finding.ID, pins guest.Pins) finding.List {
 	check := finding.Check{ID: id, Noun: "cell", Expected: "each guest core on a host core of its own, on the cell's node"}
 	places := map[hostscan.CPU]place{}
 	isolated := topo.IsolatedCPUs(c.host)
@@ -152,12 +154,12 @@ func (c comparison) pinning(id finding.ID, pins cells.Pins) finding.List {
 // caches warns where the host's caches, passed through, make the guest group its vCPUs wrongly.
 func (c comparison) caches() finding.List {
 	const subject = "the L3 caches"
-	layout := c.guest.Layout
+	layout := c.guest.Compute
 	loose := slices.ContainsFunc(slices.Collect(maps.Values(layout.Pins)), func(cpus []hostscan.CPU) bool { return len(cpus) != 1 })
 	if loose || layout.Cores < 1 {
 		layout.Pins = nil
 	}
-	if !c.guest.CPU.HostCaches || layout.FitsHostCaches(c.host) {
+	if !c.guest.CPU.HostCaches || cells.FitsHostCaches(c.host, layout) {
 		return nil
 	}
 	hasL3 := func(node hostscan.Node) bool { return len(node.Cores) > 0 && node.Cores[0].L3 != nil }
@@ -183,7 +185,7 @@ type pinProblem struct {
 }
 
 // pinProblem looks at one guest core. owners maps each host core seen so far to the guest core on it.
-func (c comparison) pinProblem(cell hostscan.NodeID, core hostscan.Core, pins cells.Pins, places map[hostscan.CPU]place, owners map[hostscan.CPU]hostscan.CPU) pinProblem {
+func (c comparison) pinProblem(cell hostscan.NodeID, core hostscan.Core, pins guest.Pins, places map[hostscan.CPU]place, owners map[hostscan.CPU]hostscan.CPU) pinProblem {
 	problem := func(status finding.Status, format string, args ...any) pinProblem {
 		return pinProblem{status, fmt.Sprintf(format, args...)}
 	}
@@ -191,7 +193,7 @@ func (c comparison) pinProblem(cell hostscan.NodeID, core hostscan.Core, pins ce
 	var hostCores []hostscan.CPU
 	onThread := map[hostscan.CPU]hostscan.CPU{}
 	for _, vcpu := range core.Threads {
-		cpus := pins[cells.VCPU(vcpu)]
+		cpus := pins[guest.VCPU(vcpu)]
 		for _, cpu := range cpus {
 			at, exists := places[cpu]
 			if !exists {

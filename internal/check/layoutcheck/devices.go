@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -71,11 +72,11 @@ func (c comparison) nodes() finding.List {
 // classes checks the path class of each pair of GPUs and NICs, as classOf gives
 // it for two guest addresses, against what the mode promises.
 func (c comparison) classes(id finding.ID, classOf ClassOf) finding.List {
-	mode, name, rails := c.guest.Switches(c.host), topo.NamesOf(c.host), c.rails()
-	check := finding.Check{ID: id, Noun: "pair", Expected: map[pcie.Mode]string{
-		pcie.Auto:   "the host's path class, or PIX for PXB",
-		pcie.Mirror: "the host's path class",
-		pcie.None:   "the host's path class, or PHB for PIX and PXB",
+	mode, name, rails := plan.SwitchesOf(c.host, c.guest), topo.NamesOf(c.host), c.rails()
+	check := finding.Check{ID: id, Noun: "pair", Expected: map[guest.SwitchMode]string{
+		guest.SwitchesAuto:   "the host's path class, or PIX for PXB",
+		guest.SwitchesMirror: "the host's path class",
+		guest.SwitchesNone:   "the host's path class, or PHB for PIX and PXB",
 	}[mode]}
 	for i, a := range rails {
 		for _, b := range rails[i+1:] {
@@ -105,13 +106,13 @@ func (c comparison) classes(id finding.ID, classOf ClassOf) finding.List {
 }
 
 // describeKept owns up to a class that differs from the host's by design, since a matrix beside it shows that.
-func describeKept(mode pcie.Mode, onHost, inGuest hostscan.PathClass) string {
+func describeKept(mode guest.SwitchMode, onHost, inGuest hostscan.PathClass) string {
 	switch {
 	case onHost == inGuest:
 		return "the pair has the host's path class in the guest"
 	case onHost == hostscan.SYS:
 		return "the pair is SYS on the host and NODE in the guest, where its two nodes make one cell"
-	case mode == pcie.None:
+	case mode == guest.SwitchesNone:
 		return "the pair is PIX or PXB on the host and PHB in the guest, as --switches none intends"
 	}
 	return "the pair is PXB on the host and PIX in the guest, as --switches auto intends"

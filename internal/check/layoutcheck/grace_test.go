@@ -6,10 +6,11 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -73,7 +74,7 @@ func TestEachFaultOfARunningGraceGuestIsFound(t *testing.T) {
 		"no SMMU":            {func(seen *hostscan.Host) { gpu(seen, 0).SMMU = "" }, "fail guest.smmu"},
 		"another's SMMU":     {func(seen *hostscan.Host) { gpu(seen, 3).SMMU = gpu(seen, 0).SMMU }, "fail guest.smmu"},
 	} {
-		seen := must(g.Predict(h))
+		seen := must(plan.Predict(h, g))
 		c.spoil(seen)
 		found := slices.DeleteFunc(Running(h, g, seen), func(f finding.Finding) bool { return f.ID == finding.NICNames }) // a prediction has none
 		if got := notPassed(found); got != c.want {
@@ -85,7 +86,7 @@ func TestEachFaultOfARunningGraceGuestIsFound(t *testing.T) {
 func TestNvidiaSMIsSYSFailsOnGraceOnlyForPairsOnASwitch(t *testing.T) {
 	h := hosttest.GB200(t)
 	g := must(libvirt.Read(must(generator.New(h, generator.Spec{})).DomainXML()))
-	found := SMI(h, g, must(g.Predict(h)), func(_, _ hostscan.Address) hostscan.PathClass { return hostscan.SYS }, nil)
+	found := SMI(h, g, must(plan.Predict(h, g)), func(_, _ hostscan.Address) hostscan.PathClass { return hostscan.SYS }, nil)
 	if failed := found.With(finding.Fail); len(failed) != 2 || len(found.With(finding.Skip)) == 0 { // the ports of the two BlueFields
 		t.Errorf("%+v", found)
 	}
@@ -97,7 +98,7 @@ func TestAGraceGPUIsOnARootPortInEveryMode(t *testing.T) {
 	for name, h := range hosts {
 		for _, mode := range modes {
 			g := must(libvirt.Read(must(generator.New(h, generator.Spec{Switches: mode})).DomainXML()))
-			seen := must(g.Predict(h))
+			seen := must(plan.Predict(h, g))
 			for _, gpu := range h.OfKind(hostscan.KindGPU) {
 				if above := seen.Bridges(g.Device(gpu.Address).Guest); len(above) != 1 {
 					t.Errorf("%s, %s: %s lies below %d bridges", name, mode, gpu.Address, len(above))
@@ -118,7 +119,7 @@ func TestNICsKeepTheSwitchThatAGraceGPULeaves(t *testing.T) {
 	g := must(libvirt.Read(must(generator.New(h, generator.Spec{})).DomainXML()))
 	nics := h.OfKind(hostscan.KindNIC)
 	first, second := g.Device(nics[0].Address).Guest, g.Device(nics[1].Address).Guest
-	if class := must(g.Predict(h)).Path(first, second); class != hostscan.PIX {
+	if class := must(plan.Predict(h, g)).Path(first, second); class != hostscan.PIX {
 		t.Errorf("the NICs are %s in the guest, want PIX", class)
 	}
 }
@@ -128,11 +129,11 @@ func TestAGraceGPUBelowAnEmulatedSwitchFails(t *testing.T) {
 	for _, noKVM := range []bool{false, true} {
 		g := must(libvirt.Read(must(generator.New(h, generator.Spec{NoKVM: noKVM})).DomainXML()))
 		gpu := g.Device(hosttest.Nth(h, hostscan.KindGPU, 2).Address)
-		up := pcie.Index(len(g.Controllers))
+		up := guest.ControllerIndex(len(g.Controllers))
 		g.Controllers = append(g.Controllers,
-			pcie.Controller{Index: up, Model: pcie.UpstreamPort, Plug: gpu.Plug},
-			pcie.Controller{Index: up + 1, Model: pcie.DownstreamPort, Plug: pcie.Plug{Controller: up}})
-		gpu.Plug = pcie.Plug{Controller: up + 1}
+			guest.Controller{Index: up, Model: guest.UpstreamPort, Plug: gpu.Plug},
+			guest.Controller{Index: up + 1, Model: guest.DownstreamPort, Plug: guest.Plug{Controller: up}})
+		gpu.Plug = guest.Plug{Controller: up + 1}
 		failed := Defined(h, g).Of(finding.SMMUSettings).With(finding.Fail)
 		if len(failed) != 1 || !strings.HasPrefix(failed[0].Subject, "GPU2 ") || failed[0].Remedy != finding.Regenerate {
 			t.Errorf("with NoKVM %v: %+v", noKVM, failed)

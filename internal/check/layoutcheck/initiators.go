@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -12,14 +13,14 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-func (c comparison) isInitiator(id cells.ID) bool {
-	return slices.ContainsFunc(c.guest.InitiatorCells, func(cell cells.Cell) bool { return cell.ID == id })
+func (c comparison) isInitiator(id guest.CellID) bool {
+	return slices.ContainsFunc(c.guest.InitiatorCells, func(cell guest.Cell) bool { return cell.ID == id })
 }
 
 // initiators checks that each Grace GPU has enough empty cells to itself.
 func (c comparison) initiators() finding.List {
 	check := finding.Check{ID: finding.CellInitiators, Noun: "GPU", Expected: fmt.Sprint(cells.InitiatorsPerGPU, " cells of its own, with neither vCPUs nor memory")}
-	name, owners := topo.NamesOf(c.host), map[cells.ID]hostscan.Address{}
+	name, owners := topo.NamesOf(c.host), map[guest.CellID]hostscan.Address{}
 	for _, gpu := range topo.Filter(c.passed(), topo.IsCoherentGPU) {
 		own := c.guest.Device(gpu.Address).Initiators
 		var fault string
@@ -31,7 +32,7 @@ func (c comparison) initiators() finding.List {
 		}
 		for _, id := range slices.Backward(own) {
 			switch other, taken := owners[id]; {
-			case slices.ContainsFunc(c.guest.Cells, func(cell cells.Cell) bool { return cell.ID == id }):
+			case slices.ContainsFunc(c.guest.Cells, func(cell guest.Cell) bool { return cell.ID == id }):
 				fault = fmt.Sprintf("its initiator cell %d has vCPUs or memory", id)
 			case !c.isInitiator(id):
 				fault = fmt.Sprintf("its initiator cell %d is not among the domain's cells", id)
@@ -52,7 +53,7 @@ func (c comparison) initiators() finding.List {
 // initiatorNodes counts a running guest's nodes. It does not go by their numbers, which Linux gives out in the
 // order of the firmware's table, nor by their memory, which the GPU's driver brings online there.
 func (c comparison) initiatorNodes() finding.List {
-	var named []cells.ID // only a cell that a device names is in the table
+	var named []guest.CellID // only a cell that a device names is in the table
 	for _, d := range c.guest.Devices {
 		for _, id := range d.Initiators {
 			if c.isInitiator(id) && !slices.Contains(named, id) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/plan"
@@ -22,7 +23,7 @@ func guestIOMMUCheck() finding.Check {
 }
 
 // GuestIOMMU says, before a guest has booted, whether its IOMMU relies on a kernel argument.
-func GuestIOMMU(g *plan.Guest) finding.List {
+func GuestIOMMU(g *guest.Layout) finding.List {
 	check := guestIOMMUCheck()
 	switch {
 	case g.TranslatesDMA():
@@ -75,16 +76,16 @@ func asksForPassthrough(args []string) bool {
 	return passthrough
 }
 
-func isArm(g *plan.Guest) bool { return g.Platform().Traits().GIC > 0 }
+func isArm(g *guest.Layout) bool { return plan.PlatformOf(g).Traits().GIC > 0 }
 
-func passthroughArg(g *plan.Guest) string {
+func passthroughArg(g *guest.Layout) string {
 	if isArm(g) {
 		return "iommu.passthrough=1"
 	}
 	return "iommu=pt"
 }
 
-func passthroughRemedy(g *plan.Guest) string {
+func passthroughRemedy(g *guest.Layout) string {
 	remedy := "add " + passthroughArg(g) + " to the kernel command line in the guest's boot loader, and reboot it"
 	if isArm(g) {
 		return remedy

@@ -8,6 +8,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -19,7 +20,7 @@ func TestAGuestIOMMUMustNotTranslate(t *testing.T) {
 	}
 	g.IOMMU = true
 	booted := func(cmdline string) *hostscan.Host {
-		seen := must(g.Predict(h))
+		seen := must(plan.Predict(h, g))
 		seen.Kernel, seen.Devices[0].IOMMUGroup = &hostscan.Kernel{Args: strings.Fields(cmdline)}, new(1)
 		return seen
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/plan"
@@ -15,7 +16,7 @@ import (
 // comparison holds the arguments of every check.
 type comparison struct {
 	host  *hostscan.Host
-	guest *plan.Guest
+	guest *guest.Layout
 	seen  *hostscan.Host // the guest from inside, as scanned or as predicted
 }
 
@@ -31,8 +32,8 @@ func (c comparison) rails() []hostscan.Device {
 }
 
 // Predicted makes every check that needs no running guest.
-func Predicted(h *hostscan.Host, g *plan.Guest) finding.List {
-	seen, err := g.Predict(h)
+func Predicted(h *hostscan.Host, g *guest.Layout) finding.List {
+	seen, err := plan.Predict(h, g)
 	tree := append(soundness(g, err), ioSpace(g)...)
 	if err != nil {
 		return append(tree, finding.Skipped(finding.PathClass, "the guest's layout", "it cannot be predicted, since the PCI tree is not sound")...)
@@ -44,13 +45,13 @@ func Predicted(h *hostscan.Host, g *plan.Guest) finding.List {
 }
 
 // Defined makes the checks of a running guest that its domain alone decides.
-func Defined(h *hostscan.Host, g *plan.Guest) finding.List {
+func Defined(h *hostscan.Host, g *guest.Layout) finding.List {
 	c := comparison{host: h, guest: g}
 	return slices.Concat(c.bound(), c.addresses(), c.order(), c.initiators(), c.smmuSettings(), c.smmuDevices())
 }
 
 // Running checks a scan from inside the guest.
-func Running(h *hostscan.Host, g *plan.Guest, seen *hostscan.Host) finding.List {
+func Running(h *hostscan.Host, g *guest.Layout, seen *hostscan.Host) finding.List {
 	c := comparison{h, g, seen}
 	return slices.Concat(c.presence(), c.nodes(), c.bars(), c.classes(finding.PathClass, seen.Path), c.nicNames(), c.layout(),
 		c.initiatorNodes(), c.guestSMMUs(), c.translation())
@@ -60,7 +61,7 @@ func Running(h *hostscan.Host, g *plan.Guest, seen *hostscan.Host) finding.List 
 type ClassOf = func(a, b hostscan.Address) hostscan.PathClass
 
 // SMI checks the path classes that nvidia-smi shows in the guest. unread says why there are none.
-func SMI(h *hostscan.Host, g *plan.Guest, seen *hostscan.Host, classOf ClassOf, unread error) finding.List {
+func SMI(h *hostscan.Host, g *guest.Layout, seen *hostscan.Host, classOf ClassOf, unread error) finding.List {
 	switch c := (comparison{h, g, seen}); {
 	case len(c.rails()) < 2:
 		return nil
@@ -72,7 +73,7 @@ func SMI(h *hostscan.Host, g *plan.Guest, seen *hostscan.Host, classOf ClassOf, 
 }
 
 // Unchanged checks the host against the fingerprint in the plan.
-func Unchanged(h *hostscan.Host, g *plan.Guest) finding.List {
+func Unchanged(h *hostscan.Host, g *guest.Layout) finding.List {
 	check := finding.Check{ID: finding.HostChanged, Expected: "the hardware that the plan was made for"}
 	if g.Record == nil {
 		check.Skip("the host", "the domain holds no plan by vmtopo, so a change of hardware cannot be detected")

@@ -11,6 +11,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -36,7 +37,7 @@ func (s spoiler) findings(t *testing.T) finding.List {
 		s.domain(dom)
 	}
 	g := must(libvirt.Read(must(dom.Marshal())))
-	seen := must(g.Predict(h))
+	seen := must(plan.Predict(h, g))
 	if s.host != nil {
 		s.host(h)
 	}

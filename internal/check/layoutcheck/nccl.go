@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -82,7 +82,7 @@ func (c comparison) nearestNICs() finding.List {
 }
 
 // InstallUnit is the remedy for a running guest that lacks one of its domain's files.
-func InstallUnit(g *plan.Guest) finding.Remedy {
+func InstallUnit(g *guest.Layout) finding.Remedy {
 	if g.NCCLFile == nil {
 		return finding.Regenerate
 	}
@@ -90,10 +90,10 @@ func InstallUnit(g *plan.Guest) finding.Remedy {
 }
 
 // NCCLFile checks the file that NCCL will find in a running guest, if one exists, against the domain's.
-func NCCLFile(h *hostscan.Host, g *plan.Guest, got string, exists bool) finding.List {
+func NCCLFile(h *hostscan.Host, g *guest.Layout, got string, exists bool) finding.List {
 	const subject = "NCCL's topology file"
 	check := finding.Check{ID: finding.GuestNCCLFile, Expected: "the domain's file, where NCCL looks for it"}
-	want, carried, mode := g.NCCLFile, g.NCCLFile != nil, g.Switches(h)
+	want, carried, mode := g.NCCLFile, g.NCCLFile != nil, plan.SwitchesOf(h, g)
 	switch {
 	case !carried && exists:
 		check.Skip(subject, "the guest has one, but the domain carries none to compare it with")
@@ -103,7 +103,7 @@ func NCCLFile(h *hostscan.Host, g *plan.Guest, got string, exists bool) finding.
 	case !exists && len(plan.CoherentGPUsBelowSwitches(h, g.HostDevices(h))) > 0:
 		const observed = "it is missing from the guest, whose tree does not show which NIC is beside a Grace GPU"
 		check.Fail(subject, "", observed, InstallUnit(g))
-	case !exists && mode == pcie.Auto: // the tree alone still pairs each GPU with its NIC
+	case !exists && mode == guest.SwitchesAuto: // the tree alone still pairs each GPU with its NIC
 		check.Warn(subject, "", "it is missing from the guest", InstallUnit(g))
 	case !exists:
 		check.Fail(subject, "", "it is missing from the guest, and --switches "+string(mode)+" relies on it", InstallUnit(g))

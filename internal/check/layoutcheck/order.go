@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -18,13 +18,13 @@ import (
 func (c comparison) order() finding.List {
 	check := finding.Check{ID: finding.DeviceOrder, Expected: "the host's order"}
 	devices, name := c.passed(), topo.NamesOf(c.host)
-	byAddress := slices.SortedFunc(slices.Values(c.guest.Devices), func(a, b plan.Device) int { return a.Guest.Compare(b.Guest) })
+	byAddress := slices.SortedFunc(slices.Values(c.guest.Devices), func(a, b guest.Device) int { return a.Guest.Compare(b.Guest) })
 	var ordered []string
 	for _, kind := range []struct {
 		subject string
 		members []hostscan.Address
 	}{{"the GPUs", topo.Addresses(topo.GPUs(devices))}, {"the NICs", topo.Addresses(topo.NICs(devices))}} {
-		in := func(order []plan.Device) (hosts []hostscan.Address) {
+		in := func(order []guest.Device) (hosts []hostscan.Address) {
 			for _, p := range order {
 				if slices.Contains(kind.members, p.Host) {
 					hosts = append(hosts, p.Host)

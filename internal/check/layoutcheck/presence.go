@@ -3,9 +3,9 @@ package layoutcheck
 import (
 	"fmt"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -13,7 +13,7 @@ import (
 var FindDevice = finding.Regenerate.When("check that this is the domain's host; if so")
 
 // Displaced says why a passed address does not hold the domain's device, or gives "" if it does.
-func Displaced(h *hostscan.Host, g *plan.Guest, passed hostscan.Address) string {
+func Displaced(h *hostscan.Host, g *guest.Layout, passed hostscan.Address) string {
 	d, planned := h.Device(passed), g.Record.Of(passed)
 	switch {
 	case d == nil:

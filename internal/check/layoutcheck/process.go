@@ -5,20 +5,19 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 )
 
 // Process is where a guest's QEMU really runs, which may not be where its domain says.
 type Process struct {
-	Pins     cells.Pins
+	Pins     guest.Pins
 	Resident map[hostscan.NodeID]hostscan.Size // nil if it could not be read
 }
 
 // Findings compares the process with the domain that it runs.
-func (p Process) Findings(h *hostscan.Host, g *plan.Guest) finding.List {
+func (p Process) Findings(h *hostscan.Host, g *guest.Layout) finding.List {
 	c := comparison{host: h, guest: g}
 	return append(c.pinning(finding.LivePins, p.Pins), p.memory(c)...)
 }

@@ -5,27 +5,28 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-func (c comparison) rootOf(d hostscan.Device) pcie.Controller {
+func (c comparison) rootOf(d hostscan.Device) guest.Controller {
 	return c.guest.RootAbove(c.guest.Device(d.Address).Plug.Controller)
 }
 
 func (c comparison) onRootPort(d hostscan.Device) bool {
-	return c.guest.Controller(c.guest.Device(d.Address).Plug.Controller).Model == pcie.RootPort
+	return c.guest.Controller(c.guest.Device(d.Address).Plug.Controller).Model == guest.RootPort
 }
 
-func isAccelerated(root pcie.Controller) bool { return root.SMMU != nil && root.SMMU.Accelerated }
+func isAccelerated(root guest.Controller) bool { return root.SMMU != nil && root.SMMU.Accelerated }
 
 // smmuSettings checks what lies above each Grace GPU, which works in the guest's address spaces by ATS and PASID.
 func (c comparison) smmuSettings() finding.List {
 	const expected = "directly on a root port, below an accelerated SMMU with ATS and PASID"
 	check := finding.Check{ID: finding.SMMUSettings, Noun: "GPU", Expected: expected}
-	name, want := topo.NamesOf(c.host), c.guest.Platform().SMMU(c.passed(), false)
+	name, want := topo.NamesOf(c.host), plan.PlatformOf(c.guest).SMMU(c.passed(), false)
 	for _, gpu := range topo.Filter(c.passed(), topo.IsCoherentGPU) {
 		switch subject, smmu := name.Full(gpu.Address), c.rootOf(gpu).SMMU; {
 		case smmu == nil || want == nil:
@@ -61,7 +62,7 @@ func (c comparison) smmuSettings() finding.List {
 // smmuDevices checks the passed devices below each accelerated SMMU, which stands for one of the host's.
 func (c comparison) smmuDevices() finding.List {
 	check := finding.Check{ID: finding.SMMUDevices, Noun: "device", Expected: "on iommufd, and on the same host SMMU as the others below its guest SMMU"}
-	name, first := topo.NamesOf(c.host), map[pcie.Index]hostscan.Device{}
+	name, first := topo.NamesOf(c.host), map[guest.ControllerIndex]hostscan.Device{}
 	for _, d := range c.passed() {
 		root := c.rootOf(d)
 		if !isAccelerated(root) {
@@ -94,7 +95,7 @@ func (c comparison) smmuDevices() finding.List {
 // a root port for each Grace GPU, and a root bus for each host SMMU.
 func (c comparison) followsSMMUs(a, b hostscan.Device, inGuest hostscan.PathClass) bool {
 	onHost := c.hostClass(a.Address, b.Address)
-	if (topo.IsCoherentGPU(a) || topo.IsCoherentGPU(b)) && pcie.None.Keeps(onHost, inGuest) {
+	if (topo.IsCoherentGPU(a) || topo.IsCoherentGPU(b)) && guest.SwitchesNone.Keeps(onHost, inGuest) {
 		return true
 	}
 	if a.SMMU == "" || b.SMMU == "" || c.rootOf(a).SMMU == nil || c.rootOf(b).SMMU == nil {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -14,7 +15,7 @@ import (
 )
 
 // Startable finds the machine, pins and sizes with which a domain cannot start on h. It gives only failures.
-func Startable(h *hostscan.Host, g *plan.Guest) finding.List {
+func Startable(h *hostscan.Host, g *guest.Layout) finding.List {
 	c := comparison{host: h, guest: g}
 	pinned := slices.Concat(slices.Collect(maps.Values(g.Pins))...)
 	return slices.Concat(c.machine(), c.absentCPUs("the vCPUs", pinned), c.ownThreads(), c.wholePages())
@@ -25,8 +26,8 @@ func (c comparison) machine() finding.List {
 	const subject, anew = "the machine", "generate a new domain with its disks, by --disk and without --base"
 	check := finding.Check{ID: finding.DomainMachine, Expected: "one that the host can run with these devices"}
 	onHost, _ := platform.For(c.host.Arch)
-	memory, limit := c.guest.Memory(), c.guest.MemoryLimit(c.host)
-	switch traits := c.guest.Platform().Traits(); {
+	memory, limit := c.guest.Memory(), plan.MemoryLimit(c.host, c.guest)
+	switch traits := plan.PlatformOf(c.guest).Traits(); {
 	case c.host.Arch != "" && !c.guest.Emulated && traits.Arch != onHost.Traits().Arch:
 		check.Fail(subject, "", fmt.Sprintf("the domain is for %s, and the host is %s", traits.Arch, c.host.Arch), finding.Advise(anew))
 	case traits.MachineSizesWindow && !c.guest.UEFI:

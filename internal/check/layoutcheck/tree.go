@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 )
 
 // soundness covers what libvirt accepts and QEMU or the firmware then trips over.
-func soundness(g *plan.Guest, predicting error) finding.List {
+func soundness(g *guest.Layout, predicting error) finding.List {
 	const subject = "the PCI tree"
 	ranges := finding.Check{ID: finding.TreeBuses, Expected: "a range of bus numbers for each expander that its tree fits in"}
 	tree := finding.Check{ID: finding.TreeSound, Expected: "controllers that QEMU can create"}
@@ -22,7 +23,7 @@ func soundness(g *plan.Guest, predicting error) finding.List {
 	} else {
 		ranges.Pass(subject, "no two expanders' ranges of bus numbers overlap")
 	}
-	chassis := map[int]pcie.Index{}
+	chassis := map[int]guest.ControllerIndex{}
 	for _, c := range g.Controllers {
 		name := fmt.Sprint("PCI controller ", c.Index)
 		if c.Plug.IsSet() && c.Plug.Controller >= c.Index {
@@ -45,16 +46,16 @@ func soundness(g *plan.Guest, predicting error) finding.List {
 	return append(ranges.Findings(), tree.Findings()...)
 }
 
-func ioSpace(g *plan.Guest) finding.List {
+func ioSpace(g *guest.Layout) finding.List {
 	const subject = "hot-pluggable ports"
-	windows := g.Platform().Limits().IOWindows
+	windows := plan.PlatformOf(g).Limits().IOWindows
 	check := finding.Check{ID: finding.TreeIOSpace, Expected: fmt.Sprint("at most ", windows)}
-	ports := len(slices.DeleteFunc(slices.Clone(g.Controllers), func(c pcie.Controller) bool { return !c.Model.IsPort() || c.NoHotplug }))
+	ports := len(slices.DeleteFunc(slices.Clone(g.Controllers), func(c guest.Controller) bool { return !c.Model.IsPort() || c.NoHotplug }))
 	tooMany := fmt.Sprintf(", more than the %d that I/O space has room for", windows)
 	switch observed := fmt.Sprint("the domain has ", ports); {
 	case ports <= windows:
 		check.Pass(subject, fmt.Sprintf("%s, and I/O space has room for %d", observed, windows))
-	case g.Platform().ReservesIO(g.Machine):
+	case plan.PlatformOf(g).ReservesIO(g.Machine):
 		check.Fail(subject, "", observed+tooMany+", and this machine type reserves I/O space for each", finding.Regenerate)
 	default:
 		check.Warn(subject, "",

@@ -12,12 +12,12 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/templates"
 )
 
@@ -37,15 +37,15 @@ type Boot struct {
 func (s System) BootFor(running string, h *hostscan.Host, domain *libvirt.Domain, allowSharedSwitch bool) Boot {
 	b := Boot{
 		Name: domain.Name, DomainXML: domain.XML, AllowSharedSwitch: allowSharedSwitch,
-		Fingerprint:      plan.Fingerprint(h, domain.Addresses()),
-		EarlyFingerprint: plan.Fingerprint(h, PhysicalFunctions(h, domain.Guest)),
+		Fingerprint:      guest.Fingerprint(h, domain.Addresses()),
+		EarlyFingerprint: guest.Fingerprint(h, PhysicalFunctions(h, domain.Layout)),
 	}
 	b.Program, b.Uninstalled = s.programFor(running)
 	return b
 }
 
 // PhysicalFunctions lists the guest's devices that exist from the start of a boot.
-func PhysicalFunctions(h *hostscan.Host, g *plan.Guest) (functions []hostscan.Address) {
+func PhysicalFunctions(h *hostscan.Host, g *guest.Layout) (functions []hostscan.Address) {
 	for _, d := range g.HostDevices(h) {
 		if d.PF == nil {
 			functions = append(functions, d.Address)

@@ -159,3 +159,28 @@ func (r Root) Abandoned(isTenant func(name string) bool) (notes []string) {
 	}
 	return notes
 }
+
+// Guest is one that is in up's care.
+type Guest struct {
+	Name string
+	// Pending is the domain that up has planned and not yet defined; nil for none.
+	Pending []byte
+}
+
+// List returns the guests in up's care. With an error it still returns those that it could read.
+func (r Root) List() ([]Guest, error) {
+	states, err := r.states()
+	var guests []Guest
+	for _, state := range states {
+		g := Guest{Name: state.Domain}
+		var lost error
+		if state.Pending {
+			g.Pending, lost = r.Of(g.Name).DomainXML()
+		}
+		if lost == nil {
+			guests = append(guests, g)
+		}
+		err = errors.Join(err, lost)
+	}
+	return guests, err
+}

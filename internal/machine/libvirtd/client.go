@@ -3,12 +3,10 @@
 package libvirtd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -39,7 +37,7 @@ func Connect(ctx context.Context, uri string) (*Client, error) {
 }
 
 func connect(ctx context.Context, uri string, limit time.Duration) (*Client, error) {
-	t, err := parseTarget(cmp.Or(uri, os.Getenv("LIBVIRT_DEFAULT_URI"), "qemu:///system"))
+	t, err := parseTarget(orDefault(uri))
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,24 @@ type target struct {
 	name      libvirt.ConnectURI // the URI as the daemon sees it
 }
 
+func orDefault(uri string) string {
+	return cmp.Or(uri, os.Getenv("LIBVIRT_DEFAULT_URI"), "qemu:///system")
+}
+
+// MachineOf returns the machine that the daemon at uri runs on: "" for this one, or ssh://HOST.
+// It leaves a malformed URI for Connect to refuse.
+func MachineOf(uri string) (string, error) {
+	t, malformed := parseTarget(orDefault(uri))
+	if isLocal := malformed != nil || t.transport == "unix"; isLocal {
+		return "", nil
+	}
+	if t.transport != "ssh" {
+		return "", exit.Inputf("the daemon at %s is on another machine, which can be read only by SSH; "+
+			"use a qemu+ssh URI, or describe the host with --from", t.url.Redacted())
+	}
+	return (&url.URL{Scheme: "ssh", User: t.url.User, Host: t.url.Host}).String(), nil
+}
+
 func parseTarget(uri string) (target, error) {
 	u, err := url.Parse(uri)
 	if err != nil || u.Scheme == "" || u.Path == "" {

@@ -4,13 +4,14 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 )
 
 // FitsHostCaches reports whether a guest that is shown the host's caches groups its vCPUs rightly.
 // On AMD processors it learns only how many threads share an L3 cache, and takes each aligned run of
 // that many APIC ids for one. So each run must be pinned to one of the host's caches, and to its own.
-func (l Layout) FitsHostCaches(h *hostscan.Host) bool {
+func FitsHostCaches(h *hostscan.Host, l guest.Compute) bool {
 	if !slices.Contains([]string{"AuthenticAMD", "HygonGenuine"}, h.Processor.Vendor) {
 		return true
 	}
@@ -25,7 +26,7 @@ func (l Layout) FitsHostCaches(h *hostscan.Host) bool {
 		if !known {
 			return false
 		}
-		run := l.apicID(vcpu) >> width(sharers)
+		run := apicID(l.Topology, vcpu) >> width(sharers)
 		if other, seen := cacheOfRun[run]; seen && other != cache {
 			return false
 		}
@@ -57,7 +58,7 @@ func l3Groups(h *hostscan.Host) (cacheOf map[hostscan.CPU]hostscan.CPU, sharers 
 }
 
 // apicID is QEMU's for a vCPU: socket, core and thread, each in a bit field of its own.
-func (t Topology) apicID(v VCPU) int {
+func apicID(t guest.Topology, v guest.VCPU) int {
 	thread, core, socket := int(v)%t.Threads, int(v)/t.Threads%t.Cores, int(v)/t.Threads/t.Cores
 	return (socket<<width(t.Cores)|core)<<width(t.Threads) | thread
 }

@@ -2,31 +2,25 @@
 package cells
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
-
-// ID numbers a guest's NUMA cells from 0.
-type ID int
-
-// VCPU numbers a guest's CPUs: by socket, core and thread, so that siblings are adjacent.
-type VCPU int
 
 // Request is what the guest needs. Zero counts and sizes take their default.
 type Request struct {
 	Devices   []hostscan.Device
-	Nodes     Nodes
+	Nodes     guest.Nodes
 	VCPUs     int
 	MaxVCPUs  int    // the machine type's
 	MoreVCPUs string // the way out beyond MaxVCPUs
 	Memory    hostscan.Size
 	PageSize  hostscan.Size // 0 for ordinary pages
-	Others    Others
+	Others    tenancy.Promises
 	// MaxDefaultMemory caps a default, unless it is 0. WhyNoMoreMemory is then added to the note.
 	MaxDefaultMemory hostscan.Size
 	WhyNoMoreMemory  string
@@ -36,65 +30,7 @@ type Request struct {
 	// ForgoneGrowth is the largest part of its share, from 0 to 1, that a cell does without so as to stay at FormerMemory.
 	ForgoneGrowth float64
 	// NeedsIOMMU is the platform's rule. A default keeps below it.
-	NeedsIOMMU func(Topology) bool
-}
-
-// Layout is a guest's CPUs and memory, and where on the host they lie.
-type Layout struct {
-	Topology
-	Cells []Cell
-	Pins  Pins // nil where the host's cores are not known
-	// Housekeeping holds the host CPUs on which QEMU's own threads run.
-	Housekeeping []hostscan.CPU
-}
-
-// Pins gives the host CPUs that each vCPU may run on.
-type Pins map[VCPU][]hostscan.CPU
-
-// Cell is one guest NUMA node.
-type Cell struct {
-	ID        ID
-	Nodes     []hostscan.NodeID // the host nodes that its memory is bound to; nil for any
-	LooseMode string            // libvirt's memory mode, where that lets pages lie outside Nodes
-	VCPUs     []VCPU
-	Memory    hostscan.Size
-	PageSize  hostscan.Size // 0 for ordinary pages
-	Distances []int         // by cell; nil where not known
-}
-
-// Memory is the guest's total.
-func (l Layout) Memory() hostscan.Size {
-	var total hostscan.Size
-	for _, c := range l.Cells {
-		total += c.Memory
-	}
-	return total
-}
-
-// HostNodes lists the nodes that the cells are bound to, in order.
-func (l Layout) HostNodes() []hostscan.NodeID {
-	var nodes []hostscan.NodeID
-	for _, c := range l.Cells {
-		nodes = append(nodes, c.Nodes...)
-	}
-	slices.Sort(nodes)
-	return slices.Compact(nodes)
-}
-
-// CellOf returns the cell that stands for a host device's node.
-func (l Layout) CellOf(h *hostscan.Host, a hostscan.Address) (ID, bool) {
-	node, known := h.NodeOf(a)
-	if !known {
-		return 0, false
-	}
-	home := topo.HomeNode(h, node)
-	// Of the cells that may lie on that node, the one that is bound most narrowly is the best.
-	candidates := slices.DeleteFunc(slices.Clone(l.Cells), func(c Cell) bool { return c.Nodes != nil && !slices.Contains(c.Nodes, home) })
-	if len(candidates) == 0 {
-		return 0, false
-	}
-	spread := func(c Cell) int { return cmp.Or(len(c.Nodes), math.MaxInt32) }
-	return slices.MinFunc(candidates, func(a, b Cell) int { return spread(a) - spread(b) }).ID, true
+	NeedsIOMMU func(guest.Topology) bool
 }
 
 // share is the part of one host node that the guest may have.
@@ -121,7 +57,7 @@ func (s share) fraction() float64 {
 }
 
 type planner struct {
-	Layout
+	guest.Compute
 	*remark.Log
 	host   *hostscan.Host
 	req    Request
@@ -130,12 +66,12 @@ type planner struct {
 
 // Plan lays out the guest. After a problem, the cells are still there, without
 // the CPUs or the memory that could not be had.
-func Plan(h *hostscan.Host, req Request, log *remark.Log) Layout {
+func Plan(h *hostscan.Host, req Request, log *remark.Log) guest.Compute {
 	p := &planner{Log: log, host: h, req: req}
 	p.chooseNodes()
 	_, nodesUnknown := h.Lacks(hostscan.FactNodes)
 	for i, s := range p.shares {
-		cell := Cell{ID: ID(i), PageSize: req.PageSize, Distances: distances(h, s.node.ID, p.nodeIDs())}
+		cell := guest.Cell{ID: guest.CellID(i), PageSize: req.PageSize, Distances: distances(h, s.node.ID, p.nodeIDs())}
 		if !nodesUnknown && len(h.Nodes) > 0 {
 			cell.Nodes = []hostscan.NodeID{s.node.ID}
 		}
@@ -144,7 +80,7 @@ func Plan(h *hostscan.Host, req Request, log *remark.Log) Layout {
 	if p.Cells[0].Nodes == nil {
 		p.Notef("the host's NUMA nodes are not known: the guest gets one cell, whose memory is not bound")
 	}
-	if len(p.Cells) > 1 && slices.ContainsFunc(p.Cells, func(c Cell) bool { return c.Distances == nil }) {
+	if len(p.Cells) > 1 && slices.ContainsFunc(p.Cells, func(c guest.Cell) bool { return c.Distances == nil }) {
 		p.Notef("the distances between the host's nodes are not known: the guest will see QEMU's default of 20")
 		for i := range p.Cells {
 			p.Cells[i].Distances = nil
@@ -152,7 +88,7 @@ func Plan(h *hostscan.Host, req Request, log *remark.Log) Layout {
 	}
 	p.planCPUs()
 	p.planMemory()
-	return p.Layout
+	return p.Compute
 }
 
 // distances gives a cell's row of the table, or nil. It keeps to what libvirt accepts: 10 to itself, 11 to 255 to the others.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
@@ -34,7 +35,7 @@ func TestCoresAndMemoryAreDivided(t *testing.T) {
 		"part of a page":   {req: cells.Request{Devices: gpus, Memory: 5 * gib / 2}},
 	} {
 		c.req.PageSize, c.req.MaxVCPUs = gib, cmp.Or(c.req.MaxVCPUs, 288)
-		c.req.NeedsIOMMU = func(cells.Topology) bool { return false }
+		c.req.NeedsIOMMU = func(guest.Topology) bool { return false }
 		var log remark.Log
 		got := cells.Plan(h, c.req, &log)
 		if (log.Err() != nil) != (c.vcpus == 0) {
@@ -70,7 +71,7 @@ func TestASmallNodeKeepsThePagesThatAreNeverFree(t *testing.T) {
 		h.Nodes[0].Memory = &c.node
 		req := cells.Request{
 			Devices: h.OfKind(hostscan.KindGPU)[:2], PageSize: c.page, MaxVCPUs: 288,
-			NeedsIOMMU: func(cells.Topology) bool { return false },
+			NeedsIOMMU: func(guest.Topology) bool { return false },
 		}
 		var log remark.Log
 		got := cells.Plan(h, req, &log).Memory()

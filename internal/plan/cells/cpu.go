@@ -5,21 +5,13 @@ import (
 	"math"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
-
-// Topology is the guest's CPU topology. QEMU wants all sockets alike, so all
-// cells get the same number of cores.
-type Topology struct {
-	Sockets, Cores, Threads int // cores a socket, threads a core
-}
-
-// VCPUs is the guest's total.
-func (t Topology) VCPUs() int { return t.Sockets * t.Cores * t.Threads }
 
 func (p *planner) planCPUs() {
 	if !topo.CoresKnown(p.host) {
@@ -43,11 +35,11 @@ func (p *planner) planCPUs() {
 	}
 	p.number(p.topology(perCell, threads))
 	slices.Sort(p.Housekeeping)
-	p.Pins = Pins{}
+	p.Pins = guest.Pins{}
 	for _, pool := range pools {
 		for _, core := range pool.take(perCell) {
 			for _, cpu := range core.Threads[:threads] {
-				p.Pins[VCPU(len(p.Pins))] = []hostscan.CPU{cpu}
+				p.Pins[guest.VCPU(len(p.Pins))] = []hostscan.CPU{cpu}
 			}
 		}
 	}
@@ -235,7 +227,7 @@ func (p *planner) askedCores(threads, most int) int {
 }
 
 // topology follows the host's sockets where each holds the same run of cells.
-func (p *planner) topology(perCell, threads int) Topology {
+func (p *planner) topology(perCell, threads int) guest.Topology {
 	var runs []int
 	var sockets []int
 	for i, s := range p.shares {
@@ -249,16 +241,16 @@ func (p *planner) topology(perCell, threads int) Topology {
 		runs[len(runs)-1]++
 	}
 	if slices.Min(runs) != slices.Max(runs) {
-		return Topology{len(p.shares), perCell, threads}
+		return guest.Topology{len(p.shares), perCell, threads}
 	}
-	return Topology{len(runs), perCell * runs[0], threads}
+	return guest.Topology{len(runs), perCell * runs[0], threads}
 }
 
-func (p *planner) number(t Topology) {
+func (p *planner) number(t guest.Topology) {
 	p.Topology = t
 	perCell := t.VCPUs() / len(p.Cells)
 	for v := range t.VCPUs() {
 		cell := &p.Cells[v/perCell]
-		cell.VCPUs = append(cell.VCPUs, VCPU(v))
+		cell.VCPUs = append(cell.VCPUs, guest.VCPU(v))
 	}
 }

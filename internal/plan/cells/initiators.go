@@ -3,6 +3,7 @@ package cells
 import (
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
@@ -12,12 +13,12 @@ const InitiatorsPerGPU = 8
 
 // AddInitiators returns the empty cells of each of gpus in turn, numbered after l's own.
 // It extends the distances of l's cells to them.
-func (l Layout) AddInitiators(h *hostscan.Host, gpus []hostscan.Device, log *remark.Log) []Cell {
+func AddInitiators(h *hostscan.Host, l guest.Compute, gpus []hostscan.Device, log *remark.Log) []guest.Cell {
 	all, onHost := slices.Clone(l.Cells), l.HostNodes()
 	known := len(onHost) == len(all)
 	for _, gpu := range gpus {
 		for range InitiatorsPerGPU {
-			all = append(all, Cell{ID: ID(len(all))})
+			all = append(all, guest.Cell{ID: guest.CellID(len(all))})
 		}
 		onHost, known = append(onHost, gpu.MemoryNodes...), known && len(gpu.MemoryNodes) == InitiatorsPerGPU
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -84,7 +85,7 @@ func (p *planner) capMemory() {
 }
 
 // keepSize stops a cell from growing into hugepages that nobody has reserved for it.
-func (p *planner) keepSize(cell *Cell, node hostscan.NodeID) {
+func (p *planner) keepSize(cell *guest.Cell, node hostscan.NodeID) {
 	former := p.req.FormerMemory[node]
 	if former == 0 || former >= cell.Memory || former%p.unit() != 0 || float64(cell.Memory-former) > p.req.ForgoneGrowth*float64(cell.Memory) {
 		return
@@ -97,7 +98,7 @@ func (p *planner) keepSize(cell *Cell, node hostscan.NodeID) {
 
 // yieldToOthers shrinks a default cell until all guests together leave the host its usual part
 // of the node. What the guest has had already, it keeps for as long as that fits at all.
-func (p *planner) yieldToOthers(cell *Cell, node hostscan.Node) {
+func (p *planner) yieldToOthers(cell *guest.Cell, node hostscan.Node) {
 	kept := min(p.req.FormerMemory[node.ID], p.left(node.ID, topo.Room(*node.Memory)))
 	most := max(kept, p.left(node.ID, p.forGuests(*node.Memory))) / p.unit() * p.unit()
 	switch promise := p.req.Others.Memory[node.ID]; {

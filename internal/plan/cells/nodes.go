@@ -3,28 +3,11 @@ package cells
 import (
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
-
-// Nodes says which host nodes become cells: a list such as "0,2", or one of the words below.
-type Nodes string
-
-// The choices that are no list.
-const (
-	DefaultNodes Nodes = ""       // GPUNodes, or all nodes for a guest that has every GPU
-	GPUNodes     Nodes = "gpus"   // those that hold the chosen devices
-	SocketNodes  Nodes = "socket" // those, and the GPU-less nodes of the chosen GPUs' sockets
-)
-
-// List returns the nodes of a list, and nil for a word.
-func (n Nodes) List() ([]hostscan.NodeID, error) {
-	if n == GPUNodes || n == SocketNodes {
-		return nil, nil
-	}
-	return idset.ParseList[hostscan.NodeID](string(n))
-}
 
 func (p *planner) chooseNodes() {
 	usable, holdsDevice := topo.UsableNodes(p.host), p.deviceNodes()
@@ -41,7 +24,7 @@ func (p *planner) chooseNodes() {
 	for _, node := range usable {
 		s := share{node: node, gpus: gpus[node.ID], whole: whole}
 		wanted := slices.Contains(s.gpus, true) || holdsDevice[node.ID] || slices.Contains(listed, node.ID)
-		if p.req.Nodes == DefaultNodes {
+		if p.req.Nodes == guest.DefaultNodes {
 			wanted = wanted || whole
 		} else if len(s.gpus) == 0 {
 			// A node without GPUs is divided among those of its socket, so that guests with different GPUs get different cores.
@@ -50,7 +33,7 @@ func (p *planner) chooseNodes() {
 					s.gpus = append(s.gpus, gpus[other.ID]...)
 				}
 			}
-			wanted = wanted || p.req.Nodes == SocketNodes && slices.Contains(s.gpus, true)
+			wanted = wanted || p.req.Nodes == guest.SocketNodes && slices.Contains(s.gpus, true)
 		}
 		if wanted {
 			p.shares = append(p.shares, s)

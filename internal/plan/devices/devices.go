@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -22,7 +23,7 @@ type Request struct {
 
 	GPUs       int                // take so many free GPUs and their NICs, and Devices beside them
 	Own        []hostscan.Address // what the guest has had so far, which GPUs keeps to
-	Partitions []Partition        // if there are any, the GPUs must be one of them, or all
+	Partitions []guest.Partition  // if there are any, the GPUs must be one of them, or all
 	Shortfall  Shortfall
 }
 
@@ -40,7 +41,7 @@ type chooser struct {
 	name                     topo.Names
 	base                     []hostscan.Address
 	held                     map[hostscan.Address]string
-	partitions               []Partition
+	partitions               []guest.Partition
 	counted                  bool // the GPUs were asked for by their number
 	passedOver               set  // held devices that would have been chosen
 	withheld                 set  // the host's displays, and what lies behind VMD, that would have been chosen

@@ -4,19 +4,13 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// Partition is a set of GPUs that Fabric Manager can join by NVLink while the NVSwitches stay on the host.
-type Partition struct {
-	ID     int                `json:"ID"`   // what 'fmpm -a' takes
-	GPUs   []hostscan.Address `json:"GPUs"` // in address order
-	Active bool               `json:"Active"`
-}
-
 // Blockers returns the ids of the active partitions that keep the one of these GPUs from being activated.
-func Blockers(partitions []Partition, gpus []hostscan.Address) []int {
+func Blockers(partitions []guest.Partition, gpus []hostscan.Address) []int {
 	var ids []int
 	for _, p := range partitions {
 		if p.Active && !slices.Equal(p.GPUs, gpus) && len(among(p.GPUs, gpus)) > 0 {
@@ -41,8 +35,8 @@ func (s Shortfall) of(gpus []hostscan.Address) int {
 const shortfallStep = 25
 
 // PartitionOf returns the partition that has exactly these GPUs, which are in address order, or nil.
-func PartitionOf(partitions []Partition, gpus []hostscan.Address) *Partition {
-	if i := slices.IndexFunc(partitions, func(p Partition) bool { return slices.Equal(p.GPUs, gpus) }); i >= 0 {
+func PartitionOf(partitions []guest.Partition, gpus []hostscan.Address) *guest.Partition {
+	if i := slices.IndexFunc(partitions, func(p guest.Partition) bool { return slices.Equal(p.GPUs, gpus) }); i >= 0 {
 		return &partitions[i]
 	}
 	return nil
@@ -52,7 +46,7 @@ func PartitionOf(partitions []Partition, gpus []hostscan.Address) *Partition {
 type Pool struct {
 	Host       *hostscan.Host
 	Free       []hostscan.Address // in address order
-	Partitions []Partition        // if there are any, a guest gets one of them
+	Partitions []guest.Partition  // if there are any, a guest gets one of them
 	Own        []hostscan.Address // what the guest has had so far
 	Shortfall  Shortfall          // may be nil
 }
@@ -92,8 +86,8 @@ func (p Pool) groupOf(gpu hostscan.Address) []hostscan.Address {
 	})
 }
 
-func (p Pool) freePartitions() []Partition {
-	return slices.DeleteFunc(slices.Clone(p.Partitions), func(part Partition) bool { return len(outside(part.GPUs, p.Free)) > 0 })
+func (p Pool) freePartitions() []guest.Partition {
+	return slices.DeleteFunc(slices.Clone(p.Partitions), func(part guest.Partition) bool { return len(outside(part.GPUs, p.Free)) > 0 })
 }
 
 // sets lists the sets of n that are worth rating: the free partitions, or else the one that grows from each GPU.

@@ -3,8 +3,8 @@ package pcie
 import (
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
@@ -22,7 +22,7 @@ const (
 // Bus0 is what the domain already has on its main bus.
 type Bus0 struct {
 	// Controllers are the PCI controllers that stay, indexed from 0 without gaps.
-	Controllers []Controller
+	Controllers []guest.Controller
 	TakenSlots  []uint8
 	EmptyPorts  int // among Controllers
 	Unplugged   int // devices that libvirt has yet to find a port for
@@ -31,19 +31,19 @@ type Bus0 struct {
 // Request describes the tree to build.
 type Request struct {
 	Devices []hostscan.Device // in address order
-	Mode    Mode
-	Cells   cells.Layout
+	Mode    guest.SwitchMode
+	Cells   guest.Compute
 	Bus0    Bus0
 	// SMMU, if set, is given to each expander, and the expanders then follow the host's SMMUs.
-	SMMU *SMMU
+	SMMU *guest.SMMU
 	// MaxHotplugPorts is the platform's limit.
 	MaxHotplugPorts int
 }
 
 // Tree is the result.
 type Tree struct {
-	Controllers []Controller // all of the domain's PCI controllers, by index
-	Plugs       map[hostscan.Address]Plug
+	Controllers []guest.Controller // all of the domain's PCI controllers, by index
+	Plugs       map[hostscan.Address]guest.Plug
 }
 
 type builder struct {
@@ -55,7 +55,7 @@ type builder struct {
 // than its children: QEMU creates them in that order.
 func Build(h *hostscan.Host, req Request, log *remark.Log) Tree {
 	roots := shape(h, req)
-	b := &builder{Tree: Tree{slices.Clone(req.Bus0.Controllers), map[hostscan.Address]Plug{}}}
+	b := &builder{Tree: Tree{slices.Clone(req.Bus0.Controllers), map[hostscan.Address]guest.Plug{}}}
 	b.findFreeSlots(req.Bus0)
 	newPorts := max(0, req.Bus0.Unplugged+sparePorts-req.Bus0.EmptyPorts)
 	if !b.hasRoom(roots, newPorts, req.Mode, log) {
@@ -66,11 +66,11 @@ func Build(h *hostscan.Host, req Request, log *remark.Log) Tree {
 
 	// Bus numbers ascend in host order. Linux scans expanders last first, whatever
 	// their numbers, so they are declared in reverse: mlx5_0 stays the first NIC.
-	expanders := make([]Index, len(roots))
+	expanders := make([]guest.ControllerIndex, len(roots))
 	next := maxBus + 1
 	for i, root := range slices.Backward(roots) {
 		next -= root.buses()
-		expander := Controller{Model: Expander, Plug: Plug{Slot: b.takeSlot()}, BusNr: next, SMMU: req.SMMU}
+		expander := guest.Controller{Model: guest.Expander, Plug: guest.Plug{Slot: b.takeSlot()}, BusNr: next, SMMU: req.SMMU}
 		if root.node != nil {
 			if cell, ok := req.Cells.CellOf(h, *root.node); ok {
 				expander.Cell = &cell
@@ -79,7 +79,7 @@ func Build(h *hostscan.Host, req Request, log *remark.Log) Tree {
 		expanders[i] = b.add(expander)
 	}
 	for i, root := range roots {
-		b.addPorts(RootPort, expanders[i], root.ports)
+		b.addPorts(guest.RootPort, expanders[i], root.ports)
 	}
 	return b.Tree
 }
@@ -112,9 +112,9 @@ func (b *builder) takeSlot() uint8 {
 	return slot
 }
 
-func (b *builder) hasRoom(roots []*rootBus, newPorts int, mode Mode, log *remark.Log) bool {
+func (b *builder) hasRoom(roots []*rootBus, newPorts int, mode guest.SwitchMode, log *remark.Log) bool {
 	wayOut := "pass fewer devices, or use --switches none, which takes one for each card"
-	if mode == None {
+	if mode == guest.SwitchesNone {
 		wayOut = "pass fewer devices"
 	}
 	controllers := len(b.Controllers) - 1 + newPorts
@@ -134,8 +134,8 @@ func (b *builder) hasRoom(roots []*rootBus, newPorts int, mode Mode, log *remark
 	return len(log.Problems) == earlier
 }
 
-func (b *builder) add(c Controller) Index {
-	c.Index = Index(len(b.Controllers))
+func (b *builder) add(c guest.Controller) guest.ControllerIndex {
+	c.Index = guest.ControllerIndex(len(b.Controllers))
 	if c.Model.IsPort() {
 		c.Chassis = int(c.Index)
 	}
@@ -150,14 +150,14 @@ func (b *builder) addBus0Ports(n int) {
 		if i%8 == 0 {
 			slot = b.takeSlot()
 		}
-		b.add(Controller{Model: RootPort, Plug: Plug{Slot: slot, Function: uint8(i % 8)}})
+		b.add(guest.Controller{Model: guest.RootPort, Plug: guest.Plug{Slot: slot, Function: uint8(i % 8)}})
 	}
 }
 
 // limitHotplug leaves hot-plugging to the last ports: libvirt fills the lowest first.
 func (b *builder) limitHotplug(limit int) {
 	for i, c := range slices.Backward(b.Controllers) {
-		if c.Model == RootPort && !c.NoHotplug {
+		if c.Model == guest.RootPort && !c.NoHotplug {
 			b.Controllers[i].NoHotplug = limit <= 0
 			limit--
 		}
@@ -166,21 +166,21 @@ func (b *builder) limitHotplug(limit int) {
 
 // addPorts gives each of branches a port on parent's bus: a slot each, or a
 // function each where they outnumber the slots.
-func (b *builder) addPorts(model Model, parent Index, branches []*branch) {
+func (b *builder) addPorts(model guest.Model, parent guest.ControllerIndex, branches []*branch) {
 	perSlot := 1
 	if len(branches) > 32 {
 		perSlot = 8
 	}
 	for i, child := range branches {
-		plug := Plug{Controller: parent, Slot: uint8(i / perSlot), Function: uint8(i % perSlot)}
-		port := b.add(Controller{Model: model, Plug: plug, NoHotplug: true})
+		plug := guest.Plug{Controller: parent, Slot: uint8(i / perSlot), Function: uint8(i % perSlot)}
+		port := b.add(guest.Controller{Model: model, Plug: plug, NoHotplug: true})
 		if child.card == nil {
-			upstream := b.add(Controller{Model: UpstreamPort, Plug: Plug{Controller: port}})
-			b.addPorts(DownstreamPort, upstream, child.children)
+			upstream := b.add(guest.Controller{Model: guest.UpstreamPort, Plug: guest.Plug{Controller: port}})
+			b.addPorts(guest.DownstreamPort, upstream, child.children)
 		}
 		// Functions count from 0 even where the host's do not: a slot without function 0 is not scanned.
 		for function, address := range child.card {
-			b.Plugs[address] = Plug{Controller: port, Function: uint8(function)}
+			b.Plugs[address] = guest.Plug{Controller: port, Function: uint8(function)}
 		}
 	}
 }

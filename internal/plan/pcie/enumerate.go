@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 )
 
@@ -12,16 +13,16 @@ import (
 type Function struct {
 	Address hostscan.Address
 	Parent  *hostscan.Address
-	Root    Controller // its root bus
-	Model   Model      // a bridge's; empty for a device
-	Index   Index      // a bridge's
-	Device  int        // a device's position among those given to Enumerate
+	Root    guest.Controller      // its root bus
+	Model   guest.Model           // a bridge's; empty for a device
+	Index   guest.ControllerIndex // a bridge's
+	Device  int                   // a device's position among those given to Enumerate
 }
 
 // OverlapError reports a tree that runs into the next root bus's numbers, or past 255.
 // Neither libvirt nor QEMU notices, and the guest loses devices.
 type OverlapError struct {
-	Root              Index
+	Root              guest.ControllerIndex
 	First, Last, Next int
 }
 
@@ -41,8 +42,8 @@ const (
 )
 
 type enumerator struct {
-	bridges []Controller
-	devices []Plug
+	bridges []guest.Controller
+	devices []guest.Plug
 	found   []Function
 	lastBus int
 }
@@ -50,11 +51,11 @@ type enumerator struct {
 // Enumerate numbers the buses depth first, as OVMF and SeaBIOS do. It returns the
 // functions in the order in which Linux finds them, which decides names such as
 // mlx5_0. A device whose controller does not lead to a root bus is left out.
-func Enumerate(controllers []Controller, devices []Plug, order ScanOrder) ([]Function, error) {
+func Enumerate(controllers []guest.Controller, devices []guest.Plug, order ScanOrder) ([]Function, error) {
 	e := enumerator{devices: devices}
-	var roots []Controller
-	var bus0 Controller
-	seen := map[Index]bool{0: true}
+	var roots []guest.Controller
+	var bus0 guest.Controller
+	seen := map[guest.ControllerIndex]bool{0: true}
 	for _, c := range controllers {
 		switch {
 		case c.Model.IsRoot():
@@ -70,8 +71,8 @@ func Enumerate(controllers []Controller, devices []Plug, order ScanOrder) ([]Fun
 		}
 		seen[c.Index] = true
 	}
-	slices.SortStableFunc(e.bridges, func(a, b Controller) int { return a.Plug.Compare(b.Plug) })
-	slices.SortFunc(roots, func(a, b Controller) int { return cmp.Compare(b.Index, a.Index) })
+	slices.SortStableFunc(e.bridges, func(a, b guest.Controller) int { return a.Plug.Compare(b.Plug) })
+	slices.SortFunc(roots, func(a, b guest.Controller) int { return cmp.Compare(b.Index, a.Index) })
 	if order == Bus0Last {
 		roots = append(roots, bus0)
 	} else {
@@ -95,9 +96,11 @@ func Enumerate(controllers []Controller, devices []Plug, order ScanOrder) ([]Fun
 }
 
 // walk lists what is on a controller, whose bus number is the last one given out.
-func (e *enumerator) walk(index Index, parent *hostscan.Address, root Controller) {
+func (e *enumerator) walk(index guest.ControllerIndex, parent *hostscan.Address, root guest.Controller) {
 	bus := uint8(e.lastBus)
-	at := func(p Plug) hostscan.Address { return hostscan.Address{Bus: bus, Slot: p.Slot, Function: p.Function} }
+	at := func(p guest.Plug) hostscan.Address {
+		return hostscan.Address{Bus: bus, Slot: p.Slot, Function: p.Function}
+	}
 	// Linux registers a bus's own functions before it descends.
 	var own []Function
 	for i, plug := range e.devices {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
@@ -13,10 +14,10 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-func build(h *hostscan.Host, mode pcie.Mode) (pcie.Tree, error) {
+func build(h *hostscan.Host, mode guest.SwitchMode) (pcie.Tree, error) {
 	var log remark.Log
 	passed := topo.Filter(h.Devices, func(d hostscan.Device) bool { return d.Kind() != hostscan.KindBridge })
-	bus0 := pcie.Bus0{Controllers: []pcie.Controller{{Model: pcie.Root}}}
+	bus0 := pcie.Bus0{Controllers: []guest.Controller{{Model: guest.Root}}}
 	tree := pcie.Build(h, pcie.Request{Devices: passed, Mode: mode, Bus0: bus0}, &log)
 	return tree, log.Err()
 }
@@ -25,8 +26,8 @@ func build(h *hostscan.Host, mode pcie.Mode) (pcie.Tree, error) {
 func TestSwitchModesAndTheBusesTheyTake(t *testing.T) {
 	nested := hosttest.Switch(hosttest.GPU(), hosttest.Switch(hosttest.NIC(2)))
 	h := hosttest.New(hosttest.TwoSockets).RootBus(0, nested).RootBus(1, nested).Host(t)
-	for mode, want := range map[pcie.Mode]struct{ switches, buses int }{
-		pcie.None: {0, 3}, pcie.Auto: {1, 5}, pcie.Mirror: {2, 7},
+	for mode, want := range map[guest.SwitchMode]struct{ switches, buses int }{
+		guest.SwitchesNone: {0, 3}, guest.SwitchesAuto: {1, 5}, guest.SwitchesMirror: {2, 7},
 	} {
 		tree, err := build(h, mode)
 		if err != nil {
@@ -38,10 +39,10 @@ func TestSwitchModesAndTheBusesTheyTake(t *testing.T) {
 			if c.Plug.Controller >= c.Index {
 				t.Errorf("%s: controller %d comes before its parent", mode, c.Index)
 			}
-			if c.Model == pcie.Expander {
+			if c.Model == guest.Expander {
 				busNrs = append(busNrs, c.BusNr)
 			}
-			if c.Model == pcie.UpstreamPort {
+			if c.Model == guest.UpstreamPort {
 				switches++
 			}
 		}
@@ -54,7 +55,7 @@ func TestSwitchModesAndTheBusesTheyTake(t *testing.T) {
 func TestATreeBeyondTheBusNumbersIsRefused(t *testing.T) {
 	cards := slices.Repeat([]hosttest.Part{hosttest.GPU()}, 127)
 	h := hosttest.New(hosttest.TwoSockets).RootBus(0, cards...).RootBus(1, cards...).Host(t)
-	_, err := build(h, pcie.None)
+	_, err := build(h, guest.SwitchesNone)
 	if err == nil || !strings.Contains(err.Error(), "bus numbers") {
 		t.Errorf("254 cards on two expanders: %v", err)
 	}
@@ -68,11 +69,11 @@ func TestEnumerateScansTheLastExpanderFirstAndFindsOverlaps(t *testing.T) {
 		{254, 252, "0000:fd:00.0 0000:ff:00.0"}, {252, 254, "0000:ff:00.0 0000:fd:00.0"},
 		{254, 253, ""}, {200, 200, ""}, {255, 200, ""},
 	} {
-		functions, err := pcie.Enumerate([]pcie.Controller{
-			{Index: 1, Model: pcie.Expander, BusNr: c.first}, {Index: 2, Model: pcie.Expander, BusNr: c.second},
-			{Index: 3, Model: pcie.RootPort, Plug: pcie.Plug{Controller: 1}},
-			{Index: 4, Model: pcie.RootPort, Plug: pcie.Plug{Controller: 2}},
-		}, []pcie.Plug{{Controller: 3}, {Controller: 4}}, pcie.Bus0First)
+		functions, err := pcie.Enumerate([]guest.Controller{
+			{Index: 1, Model: guest.Expander, BusNr: c.first}, {Index: 2, Model: guest.Expander, BusNr: c.second},
+			{Index: 3, Model: guest.RootPort, Plug: guest.Plug{Controller: 1}},
+			{Index: 4, Model: guest.RootPort, Plug: guest.Plug{Controller: 2}},
+		}, []guest.Plug{{Controller: 3}, {Controller: 4}}, pcie.Bus0First)
 		var got []string
 		for _, f := range functions {
 			if f.Model == "" {

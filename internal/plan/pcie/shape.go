@@ -4,34 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
-
-// Mode says what becomes of the host's switches.
-type Mode string
-
-// The switch modes.
-const (
-	// Auto flattens the switches between a GPU and its NIC. NCCL rates a hop
-	// between emulated switches at 3 GB/s.
-	Auto Mode = "auto"
-	// Mirror nests switches as the host does.
-	Mirror Mode = "mirror"
-	// None gives each card a root port.
-	None Mode = "none"
-)
-
-// Keeps reports whether the mode promises that a pair of class onHost may have class inGuest.
-func (m Mode) Keeps(onHost, inGuest hostscan.PathClass) bool {
-	switch m {
-	case Auto:
-		return onHost == inGuest || onHost == hostscan.PXB && inGuest == hostscan.PIX
-	case None:
-		return onHost == inGuest || (onHost == hostscan.PIX || onHost == hostscan.PXB) && inGuest == hostscan.PHB
-	}
-	return onHost == inGuest
-}
 
 // branch is a card, or a switch with what hangs below it.
 type branch struct {
@@ -156,11 +132,11 @@ func cards(devices []hostscan.Device) [][]hostscan.Address {
 //
 // A coherent GPU has one to itself in every mode. It needs PASID, which Linux enables
 // only if every port above it has ACS, and the xio3130 downstream port has none.
-func rootPorts(h *hostscan.Host, group []hostscan.Device, mode Mode) []*branch {
+func rootPorts(h *hostscan.Host, group []hostscan.Device, mode guest.SwitchMode) []*branch {
 	var ports []*branch
 	var switched []hostscan.Address
 	for _, card := range cards(group) {
-		if mode == None || topo.IsCoherentGPU(*h.Device(card[0])) {
+		if mode == guest.SwitchesNone || topo.IsCoherentGPU(*h.Device(card[0])) {
 			ports = append(ports, &branch{card: card})
 		} else {
 			switched = append(switched, card...)
@@ -174,10 +150,10 @@ func rootPorts(h *hostscan.Host, group []hostscan.Device, mode Mode) []*branch {
 }
 
 // rootPortTree returns what one guest root port holds.
-func rootPortTree(h *hostscan.Host, group []hostscan.Device, mode Mode) *branch {
+func rootPortTree(h *hostscan.Host, group []hostscan.Device, mode guest.SwitchMode) *branch {
 	var flat map[hostscan.Address]bool
 	allFlat := false
-	if mode == Auto {
+	if mode == guest.SwitchesAuto {
 		flat, allFlat = flatSwitches(h, group)
 	}
 	top, hasSwitch := &branch{}, false

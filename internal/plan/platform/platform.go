@@ -7,9 +7,9 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
@@ -20,11 +20,11 @@ type Platform interface {
 	Traits() Traits
 	// SMMU returns the guest IOMMU that each root bus of the passed devices needs, or nil. With one,
 	// the devices are mapped through iommufd, and each coherent GPU gets its initiator cells.
-	SMMU(passed []hostscan.Device, emulated bool) *pcie.SMMU
+	SMMU(passed []hostscan.Device, emulated bool) *guest.SMMU
 	// MaxVCPUs is the limit of a machine type, as far as its name tells.
 	MaxVCPUs(machine string) int
 	// NeedsIOMMU reports whether some vCPU gets interrupts only through a guest IOMMU.
-	NeedsIOMMU(t cells.Topology) bool
+	NeedsIOMMU(t guest.Topology) bool
 	// ReservesIO reports whether a machine type reserves I/O space for each hot-pluggable port, whatever the firmware.
 	ReservesIO(machine string) bool
 	// SizeWindow returns a 64-bit window for BARs that take need, the largest of which is given.
@@ -53,7 +53,7 @@ type Demand struct {
 	// UnaskedWindow is the space that the BARs take, where the domain leaves the window to the firmware.
 	UnaskedWindow hostscan.Size
 	Window        hostscan.Size
-	SMMUs         []pcie.SMMU
+	SMMUs         []guest.SMMU
 	Initiators    bool // some device has initiator cells
 	// NoDMATranslation is set where the guest's IOMMU only remaps interrupts.
 	NoDMATranslation bool

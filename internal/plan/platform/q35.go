@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
@@ -62,7 +62,7 @@ func (q35) Traits() Traits {
 	}
 }
 
-func (q35) SMMU([]hostscan.Device, bool) *pcie.SMMU { return nil }
+func (q35) SMMU([]hostscan.Device, bool) *guest.SMMU { return nil }
 
 // qemuRelease is the QEMU version in a machine type's name. It is not known for
 // plain "q35", or for the types that distributions name after themselves.
@@ -82,7 +82,7 @@ func (q35) MaxVCPUs(machine string) int {
 
 // NeedsIOMMU looks for an APIC id beyond 8-bit interrupt routing. QEMU pads the
 // thread and core fields to powers of two, so that can happen well below 255 vCPUs.
-func (q35) NeedsIOMMU(t cells.Topology) bool {
+func (q35) NeedsIOMMU(t guest.Topology) bool {
 	threadBits, coreBits := bits.Len(uint(t.Threads-1)), bits.Len(uint(t.Cores-1))
 	highest := (t.Sockets-1)<<(coreBits+threadBits) | (t.Cores-1)<<threadBits | (t.Threads - 1)
 	return highest >= 255

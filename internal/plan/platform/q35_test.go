@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
@@ -24,7 +24,7 @@ func TestIOMMUIsNeededFromAPICID255(t *testing.T) {
 		{1, 255, 1, 254}, {1, 256, 1, 255}, {2, 63, 2, 253}, {2, 64, 2, 255},
 		{3, 33, 2, 321}, // only 198 vCPUs, but each socket takes 128 ids
 	} {
-		got := q35.NeedsIOMMU(cells.Topology{Sockets: c.sockets, Cores: c.cores, Threads: c.threads})
+		got := q35.NeedsIOMMU(guest.Topology{Sockets: c.sockets, Cores: c.cores, Threads: c.threads})
 		if got != (c.highestID >= 255) {
 			t.Errorf("%+v: NeedsIOMMU = %v", c, got)
 		}

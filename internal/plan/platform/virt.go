@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
-	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -46,19 +46,19 @@ func (virt) Traits() Traits {
 
 // SMMU gives one only to a guest with a coherent GPU, which reaches the guest's memory by ATS and PASID.
 // The settings are stated, since machine types up to 11.0 default to neither, and to 44 bits.
-func (virt) SMMU(passed []hostscan.Device, emulated bool) *pcie.SMMU {
+func (virt) SMMU(passed []hostscan.Device, emulated bool) *guest.SMMU {
 	switch {
 	case !slices.ContainsFunc(passed, topo.IsCoherentGPU):
 		return nil
 	case emulated: // QEMU accelerates only under KVM
-		return &pcie.SMMU{}
+		return &guest.SMMU{}
 	}
-	return &pcie.SMMU{Accelerated: true, ATS: true, SubstreamBits: graceSubstreamBits, OutputBits: graceOutputBits}
+	return &guest.SMMU{Accelerated: true, ATS: true, SubstreamBits: graceSubstreamBits, OutputBits: graceOutputBits}
 }
 
 func (virt) MaxVCPUs(string) int { return 512 }
 
-func (virt) NeedsIOMMU(cells.Topology) bool { return false }
+func (virt) NeedsIOMMU(guest.Topology) bool { return false }
 
 func (virt) ReservesIO(string) bool { return false }
 
@@ -89,7 +89,7 @@ func (v virt) CheckMachine(_ *hostscan.Host, machine string, _ hostscan.Size, lo
 }
 
 func (virt) Requirements(_ *hostscan.Host, d Demand) (qemu, firmware []Requirement) {
-	if slices.ContainsFunc(d.SMMUs, func(s pcie.SMMU) bool { return s.Accelerated }) {
+	if slices.ContainsFunc(d.SMMUs, func(s guest.SMMU) bool { return s.Accelerated }) {
 		qemu = append(qemu, qemuForAcceleration)
 	}
 	if len(d.SMMUs) > 0 {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report/svg"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -21,7 +21,7 @@ func Picture(h *hostscan.Host) string {
 
 // Pictures draws a host and its guest narrowly enough to stand side by side. The
 // guest's devices bear the host's names. If passed is empty, each side has its own.
-func Pictures(host, guest *hostscan.Host, passed []plan.Device) (hostSVG, guestSVG string) {
+func Pictures(host, seen *hostscan.Host, passed []guest.Device) (hostSVG, guestSVG string) {
 	const room = 250
 	name := topo.NamesOf(host)
 	var onHost, inGuest []hostscan.Address
@@ -29,7 +29,7 @@ func Pictures(host, guest *hostscan.Host, passed []plan.Device) (hostSVG, guestS
 		onHost, inGuest = append(onHost, p.Host), append(inGuest, p.Guest)
 	}
 	unpassed := func(a hostscan.Address) bool {
-		return len(passed) > 0 && !slices.ContainsFunc(passed, func(p plan.Device) bool { return p.Host == a })
+		return len(passed) > 0 && !slices.ContainsFunc(passed, func(p guest.Device) bool { return p.Host == a })
 	}
 	// The host's own drives and Ethernet ports would push its rows out of line with the guest's.
 	pruned := *host
@@ -42,8 +42,8 @@ func Pictures(host, guest *hostscan.Host, passed []plan.Device) (hostSVG, guestS
 		}
 		return product(it.device), false
 	}}
-	right := drawing{host: guest, name: topo.NamesOf(guest), folding: topo.Fold(guest, inGuest), room: room, caption: func(it *item) (string, bool) {
-		if i := slices.IndexFunc(passed, func(p plan.Device) bool { return p.Guest == it.device.Address }); i >= 0 {
+	right := drawing{host: seen, name: topo.NamesOf(seen), folding: topo.Fold(seen, inGuest), room: room, caption: func(it *item) (string, bool) {
+		if i := slices.IndexFunc(passed, func(p guest.Device) bool { return p.Guest == it.device.Address }); i >= 0 {
 			return "the host's " + passed[i].Host.String(), false
 		}
 		return product(it.device), len(passed) > 0

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report/render"
 	"github.com/vmtopo/vmtopo/internal/report/svg"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
@@ -106,7 +106,7 @@ func TestLongAndHostileNamesStayTextAndFit(t *testing.T) {
 func TestTheGuestBearsTheHostsNames(t *testing.T) {
 	h := hosttest.Example(t)
 	first, last := hosttest.Nth(h, hostscan.KindGPU, 0).Address, hosttest.Nth(h, hostscan.KindGPU, 7).Address
-	host, guest := render.Pictures(h, h, []plan.Device{{Host: last, Guest: first}})
+	host, guest := render.Pictures(h, h, []guest.Device{{Host: last, Guest: first}})
 	solid := func(source string) (lines []string) {
 		for _, box := range parse(t, source).Boxes {
 			if box.Rect.Dashes == "" && strings.HasPrefix(box.Texts[0].Text, "GPU") {

@@ -1,4 +1,4 @@
-package plan
+package guest
 
 import (
 	"crypto/sha256"
@@ -7,27 +7,37 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Record is what a plan promised, and for which hardware. A domain carries it in its metadata.
 type Record struct {
-	Intent      Intent    // as it was asked for; empty in the records of early releases
-	Switches    pcie.Mode // as it came out
-	Fingerprint string
-	Devices     []Promise
+	// Intent has the settings that a later plan starts from. It is empty in the records of early releases.
+	Intent      Spec       `json:"intent"`
+	Switches    SwitchMode `json:"switches"` // as it came out
+	Fingerprint string     `json:"fingerprint"`
+	Devices     []Promise  `json:"devices"`
 }
 
 // Promise is one passed function as it was planned.
 type Promise struct {
-	Host, Guest hostscan.Address
-	Kind        hostscan.Kind
-	ID          hostscan.ID
-	NIC         *hostscan.Address // a GPU's, by host address
+	Host  hostscan.Address  `json:"host"`
+	Guest hostscan.Address  `json:"guest"`
+	Kind  hostscan.Kind     `json:"kind"`
+	ID    hostscan.ID       `json:"id"`
+	NIC   *hostscan.Address `json:"nic,omitempty"` // a GPU's, by host address
 	// Forced is set where the user took a device although the host depends on it.
-	Forced bool
+	Forced bool `json:"forced,omitempty"`
 }
+
+// Forced reports whether the plan takes a device although the host depends on it.
+func (g *Layout) Forced(host hostscan.Address) bool {
+	promise := g.Record.Of(host)
+	return promise != nil && promise.Forced
+}
+
+// Isolated reports whether the guest is not trusted, so that none of its traffic may bypass the IOMMU.
+func (g *Layout) Isolated() bool { return g.Record != nil && g.Record.Intent.Isolate == On }
 
 // Of returns the promise for a host function, or nil. A nil Record has none.
 func (r *Record) Of(host hostscan.Address) *Promise {
@@ -72,4 +82,12 @@ func Fingerprint(h *hostscan.Host, functions []hostscan.Address) string {
 		facts.WriteByte('\n')
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(facts.String())))
+}
+
+// KeptBy reports whether d can be the promised device. A source without ids tells by the kind alone.
+func (p Promise) KeptBy(d *hostscan.Device) bool {
+	if d != nil && (d.ID.Device == 0 || p.ID.Device == 0) {
+		return d.Kind() == p.Kind
+	}
+	return d != nil && d.ID == p.ID
 }

@@ -1,4 +1,4 @@
-package specfile
+package settings
 
 import (
 	"cmp"
@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/app/split/partitions"
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/plan/partitions"
 )
 
 // Flags holds the values given on the command line, by flag name.
@@ -20,7 +20,7 @@ type Flags map[string][]string
 // still returns every setting that was good, so that planning can report its
 // problems at the same time.
 func Load(path string, flags Flags, stdin io.Reader) (Options, error) {
-	var o Options
+	o := Options{SpecPath: path, Flags: flags}
 	var problems []error
 	if path != "" {
 		problems = o.loadSpec(path, stdin)
@@ -30,17 +30,18 @@ func Load(path string, flags Flags, stdin io.Reader) (Options, error) {
 	if flags["network"] != nil || flags["bridge"] != nil {
 		o.Network, o.Bridge = "", ""
 	}
-	for _, s := range Settings {
+	for _, s := range o.table() {
 		if values := flags[s.Flag]; values != nil {
-			if err := s.apply(&o, values); err != nil {
+			if err := s.apply(values); err != nil {
 				problems = append(problems, fmt.Errorf("--%s: %w", s.Flag, err))
 			}
 		}
 	}
 	o.Name = cmp.Or(o.Name, o.BaseName)
 	files := []string{path, o.From, o.BasePath, o.PartitionsPath, o.ModuleIDsPath}
-	if readers := slices.DeleteFunc(files, func(file string) bool { return file != "-" }); len(readers) > 1 {
-		const text = "only one of -f, --from, --base, --partitions and --module-ids can read standard input; give the others as files"
+	if len(list.Common(files, []string{"-"})) > 1 {
+		const text = "only one of -f, --from, --base, --partitions and --module-ids can read standard input; " +
+			"give the others as files"
 		return o, errors.Join(append(problems, errors.New(text))...)
 	}
 	if o.PartitionsPath != "" {
@@ -60,13 +61,14 @@ func Load(path string, flags Flags, stdin io.Reader) (Options, error) {
 	return o, errors.Join(problems...)
 }
 
-func (s Setting) apply(o *Options, values []string) error {
-	if s.Shape != List {
-		if values = []string{strings.TrimSpace(values[0])}; values[0] == "" {
+func (s Setting) apply(values []string) error {
+	if s.Shape != Repeated {
+		values = []string{strings.TrimSpace(values[0])}
+		if values[0] == "" {
 			return errors.New("the value is empty; leave the setting out for its default")
 		}
 	}
-	return s.set(o, values)
+	return s.set(values)
 }
 
 func (o *Options) loadSpec(path string, stdin io.Reader) []error {

@@ -12,13 +12,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/input"
-	"github.com/vmtopo/vmtopo/internal/plan/devices"
 )
 
 // Load is Parse for files, of which the second may be "".
-func Load(listPath, smiPath string, stdin io.Reader) ([]devices.Partition, error) {
+func Load(listPath, smiPath string, stdin io.Reader) ([]guest.Partition, error) {
 	var smi []byte
 	list, err := input.Load(listPath, stdin)
 	if err == nil && smiPath != "" {
@@ -32,7 +32,7 @@ func Load(listPath, smiPath string, stdin io.Reader) ([]devices.Partition, error
 
 // Parse reads the JSON of 'fmpm -l'. Where that names GPUs by module id alone,
 // which does not follow PCI order, smi is the output of 'nvidia-smi -q'.
-func Parse(list, smi []byte) ([]devices.Partition, error) {
+func Parse(list, smi []byte) ([]guest.Partition, error) {
 	if err := input.CheckJSON(list); err != nil {
 		return nil, err
 	}
@@ -53,12 +53,12 @@ func Parse(list, smi []byte) ([]devices.Partition, error) {
 		return nil, errors.New("it lists no partition; 'fmpm -l' prints them once Fabric Manager runs with FABRIC_MODE=1")
 	}
 	modules := moduleAddresses(string(smi))
-	var all []devices.Partition
+	var all []guest.Partition
 	for _, entry := range file.Partitions {
 		if entry.ID == nil || len(entry.GPUs) == 0 {
 			return nil, errors.New("a partition lacks its partitionId or its gpuInfo; save the whole output of 'fmpm -l'")
 		}
-		p := devices.Partition{ID: *entry.ID, Active: entry.Active != 0}
+		p := guest.Partition{ID: *entry.ID, Active: entry.Active != 0}
 		for _, gpu := range entry.GPUs {
 			address, known := modules[gpu.Module]
 			if gpu.BusID != "" {

@@ -1,4 +1,4 @@
-package specfile
+package settings
 
 import (
 	"encoding/binary"
@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/generator/guest"
 )
 
 // GuestNumber stands for each guest's number in the names and paths given to split.
@@ -31,7 +31,7 @@ func (o *Options) ProbeDisks() (notes []string, err error) {
 			// A guest can write such a header into its raw disk, to be handed a host file.
 			problems = append(problems, fmt.Errorf("--disk %s looks like a qcow2 image that refers to other files; if you made it so, give qcow2:%[1]s, and otherwise raw:%[1]s", disk.Path))
 		default:
-			o.Disks[i].Format = plan.DiskQCOW2
+			o.Disks[i].Format = guest.DiskQCOW2
 		}
 	}
 	return notes, errors.Join(problems...)

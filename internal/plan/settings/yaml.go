@@ -1,4 +1,4 @@
-package specfile
+package settings
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/xrash/smetrics"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 const (
@@ -66,17 +68,17 @@ func document(text []byte) (*yaml.Node, error) {
 }
 
 func (o *Options) setKey(key string, value *yaml.Node) error {
-	i := slices.IndexFunc(Settings, func(s Setting) bool { return s.Key == key })
+	setting, known := list.Find(o.table(), func(s Setting) bool { return s.Key() == key })
 	switch {
 	case key == "version":
 		return nil
-	case i < 0:
+	case !known:
 		return fmt.Errorf("there is no key %q; %s", key, suggest(key))
 	case value.Tag == "!!null":
 		return fmt.Errorf("%s has no value; give one, or leave the key out for its default", key)
 	}
 	items := []*yaml.Node{value}
-	if resolved(value).Kind == yaml.SequenceNode && Settings[i].Shape == List {
+	if resolved(value).Kind == yaml.SequenceNode && setting.Shape == Repeated {
 		items = resolved(value).Content
 	}
 	var values []string
@@ -90,7 +92,7 @@ func (o *Options) setKey(key string, value *yaml.Node) error {
 		}
 		values = append(values, item.Value)
 	}
-	if err := Settings[i].apply(o, values); err != nil {
+	if err := setting.apply(values); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	return nil
@@ -105,8 +107,8 @@ func resolved(n *yaml.Node) *yaml.Node {
 
 func suggest(key string) string {
 	keys := []string{"version"}
-	for _, s := range Settings {
-		keys = append(keys, s.Key)
+	for _, s := range List() {
+		keys = append(keys, s.Key())
 	}
 	distance := func(k string) int {
 		return smetrics.WagnerFischer(strings.ToLower(key[:min(len(key), 64)]), k, 1, 1, 1)

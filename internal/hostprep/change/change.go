@@ -1,0 +1,34 @@
+// Package change is one step that alters the host. A command makes a list of them
+// by a pure function, and then prints that list or runs it.
+package change
+
+import (
+	"context"
+
+	"github.com/vmtopo/vmtopo/internal/base/list"
+)
+
+// Change is one step's text with the function that takes it.
+type Change struct {
+	Text string
+	Make func(context.Context) error
+}
+
+// List is changes in the order in which they must be made.
+type List []Change
+
+// Texts returns what a preview prints.
+func (l List) Texts() []string { return list.Map(l, func(c Change) string { return c.Text }) }
+
+// Run makes each change in turn until one fails or ctx ends. It returns those that it made.
+func (l List) Run(ctx context.Context) (made List, err error) {
+	for i, c := range l {
+		if err := context.Cause(ctx); err != nil {
+			return l[:i], err
+		}
+		if err := c.Make(ctx); err != nil {
+			return l[:i], err
+		}
+	}
+	return l, nil
+}

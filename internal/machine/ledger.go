@@ -1,0 +1,79 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
+)
+
+// ErrElsewhere is why what only the host's own files show is not known.
+var ErrElsewhere = errors.New("run this on the host itself, without --from")
+
+// Ledger lists the guests on h, which is the host as the caller knows it: the daemon's domains, and up's
+// pending plans. What cannot be listed is left out, and the ledger says why.
+func (t *Target) Ledger(ctx context.Context, h *hostscan.Host) tenancy.Ledger {
+	var domains []libvirtd.Domain
+	daemon, noDomains := t.HostDaemon(ctx)
+	if noDomains == nil {
+		domains, noDomains = daemon.Domains(ctx)
+	}
+	var managed []guestdir.Guest
+	noPlans := ErrElsewhere
+	if t.IsHere() || daemon != nil && daemon.Local() {
+		managed, noPlans = t.Guests().List()
+	}
+	ledger := NewLedger(h, domains, managed)
+	ledger.NoDomains, ledger.NoPlans = noDomains, noPlans
+	if noDomains != nil {
+		ledger.Abandoned = nil
+	}
+	return ledger
+}
+
+// NewLedger joins a daemon's domains and the guests in up's care, in the order of their names.
+func NewLedger(h *hostscan.Host, domains []libvirtd.Domain, managed []guestdir.Guest) tenancy.Ledger {
+	ledger := tenancy.Of(h)
+	byName := map[string]*tenancy.Tenant{}
+	read := func(t *tenancy.Tenant, text []byte) *guest.Layout {
+		layout, damage := libvirt.Read(text)
+		if t.Damage == nil {
+			t.Damage = damage
+		}
+		return layout
+	}
+	for _, d := range domains {
+		t := &tenancy.Tenant{Name: d.Name}
+		t.Configured = read(t, []byte(d.Config))
+		if d.Running {
+			t.Live = read(t, []byte(d.Live))
+		}
+		byName[d.Name] = t
+	}
+	for _, m := range managed {
+		t := byName[m.Name]
+		if t == nil && m.Pending == nil {
+			ledger.Abandoned = append(ledger.Abandoned, m.Name)
+			continue
+		}
+		if t == nil {
+			t = &tenancy.Tenant{Name: m.Name}
+		}
+		if m.Pending != nil {
+			t.Pending = read(t, m.Pending)
+		}
+		t.Managed = true
+		byName[m.Name] = t
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		ledger = ledger.With(*byName[name])
+	}
+	return ledger
+}
