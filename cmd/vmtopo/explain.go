@@ -8,17 +8,19 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/explain"
+	"github.com/vmtopo/vmtopo/internal/app"
 )
 
 func explainCommand() *cli.Command {
+	baseline := &cli.StringSliceFlag{Name: "baseline", Usage: "compare with `FILE` from bare metal", KeepSpace: true}
 	return &cli.Command{
-		Name:        "explain",
-		Usage:       "find what is wrong in NCCL logs, nccl-tests results, matrices and topology dumps",
-		ArgsUsage:   "FILE...",
-		Description: "Files are recognised by their content, and - is stdin. In 'explain guest-* --baseline host-*', every file after the flag is a baseline.",
-		Flags:       append(reportFlags(), &cli.StringSliceFlag{Name: "baseline", Usage: "compare with `FILE` from bare metal", KeepSpace: true}),
-		Action:      runExplain,
+		Name:      "explain",
+		Usage:     "find what is wrong in NCCL logs, nccl-tests results, matrices and topology dumps",
+		ArgsUsage: "FILE...",
+		Description: "Files are recognised by their content, and - is stdin. " +
+			"In 'explain guest-* --baseline host-*', every file after the flag is a baseline.",
+		Flags:  append(reportFlags(), baseline),
+		Action: runExplain,
 	}
 }
 
@@ -33,7 +35,7 @@ func runExplain(c *cli.Context) error {
 	if err := checkOutput(c, slices.Concat(paths, basePaths)...); err != nil {
 		return err
 	}
-	result, err := explain.Run(paths, basePaths, c.App.Reader)
+	result, err := app.Explain(paths, basePaths, c.App.Reader)
 	if err != nil {
 		return err
 	}
@@ -42,12 +44,12 @@ func runExplain(c *cli.Context) error {
 
 // operandsBeforeBaseline needs the arguments as they were typed, since the
 // parser sees the rest of a shell's "--baseline host-*" as ordinary files.
-func operandsBeforeBaseline(app *cli.App, typed []string) int {
+func operandsBeforeBaseline(cliApp *cli.App, typed []string) int {
 	flag := slices.IndexFunc(typed, func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return name == "--baseline" || name == "-baseline"
 	})
-	before := flagsFirst(app, typed[:max(flag, 0)])
+	before := flagsFirst(cliApp, typed[:max(flag, 0)])
 	if end := slices.Index(before, "--"); end >= 0 {
 		return len(before) - end - 1
 	}

@@ -4,66 +4,49 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// counterpart finds a baseline whose GPUs can be taken for l's, one by one. It prefers the same kind of output.
-func counterpart(l layout, baseline []layout) (layout, bool) {
-	fitting := slices.DeleteFunc(slices.Clone(baseline), func(b layout) bool {
-		known, _ := b.nearest()
-		hasPaths := len(known) > 0 || len(b.gpus) > 1 && b.gpus[0].toGPUs != nil
-		// The tables for reads, writes and atomics look alike, so only their order tells them apart.
-		sameTable := l.origin != fromPeerAccess || b.place == l.place
-		return !b.origin.comparesWith(l.origin) || len(b.gpus) != len(l.gpus) || !hasPaths || !sameTable
-	})
-	if len(fitting) == 0 {
-		return layout{}, false
-	}
-	same := slices.IndexFunc(fitting, func(b layout) bool { return b.origin == l.origin })
-	return fitting[max(same, 0)], true
-}
-
-func classes(layouts, baseline []layout) finding.List {
+func checkClasses(layouts, baseline []layout) finding.List {
 	check := finding.Check{ID: finding.ExplainClasses, Noun: "layout", Expected: "paths as close as the baseline's"}
 	for _, l := range layouts {
-		if len(baseline) > 0 && l.origin != fromPeerAccess {
-			compareClasses(&check, l, baseline)
+		if len(baseline) == 0 || l.kind == peerMatrix {
+			continue
+		}
+		if base, ok := l.counterpart(baseline); ok {
+			compareClasses(&check, l, base)
+		} else {
+			check.Skip(l.name, "no baseline gives the paths of exactly "+count(l.gpus, "GPU")+
+				" in the same terms; a log goes only with a log")
 		}
 	}
-	return orSkip(check.Findings(), finding.ExplainClasses, "there is no pair of layouts to compare",
+	return orSkip(check.Findings(), check.ID, "there is no pair of layouts to compare",
 		wantMatrix+" from the guest, and from bare metal with --baseline")
 }
 
-func compareClasses(check *finding.Check, l layout, baseline []layout) {
-	base, ok := counterpart(l, baseline)
-	if !ok {
-		check.Skip(l.name, fmt.Sprintf("no baseline gives the paths of exactly %s in the same terms; a log goes only with a log",
-			termtext.Count(len(l.gpus), "GPU")))
-		return
-	}
+func compareClasses(check *finding.Check, l, base layout) {
 	toNICs, nicsSevere := lostToNICs(l, base)
 	toGPUs, gpusSevere, linksOnly := lostToGPUs(l, base)
 	remedy := finding.Advise(regenerate)
 	if len(toNICs) == 0 && linksOnly {
 		remedy = l.linkRemedy()
 	}
-	known, _ := l.nearest()
-	baseKnown, _ := base.nearest()
 	lost := slices.Concat(toNICs, toGPUs)
-	observed := fmt.Sprintf("paths are farther than in %s: %s", base.name, some(lost))
+	farther := fmt.Sprintf("paths are farther than in %s: %s", base.name, some(lost))
+	lacking := "nothing is lost in what it shares with " + base.name + ", but one of them lacks paths "
+	noNICs := len(l.nics) == 0 && len(base.nics) == 0
 	switch {
 	case nicsSevere || gpusSevere:
-		check.Fail(l.name, "", observed, remedy)
+		check.Fail(l.name, "", farther, remedy)
 	case len(lost) > 0:
-		check.Warn(l.name, "", observed, remedy)
-	case len(l.nics) == 0 && len(base.nics) == 0 && (l.lacksPair() || base.lacksPair()):
-		check.Skip(l.name, "nothing is lost in what it shares with "+base.name+", but one of them lacks paths between GPUs")
-	case len(l.nics) == 0 && len(base.nics) == 0:
+		check.Warn(l.name, "", farther, remedy)
+	case noNICs && l.everyPair(isKnown) && base.everyPair(isKnown):
 		check.Pass(l.name, "no GPU is farther from another than in "+base.name)
-	case len(known) < len(l.gpus) || len(baseKnown) < len(l.gpus):
-		check.Skip(l.name, "nothing is lost in what it shares with "+base.name+", but one of them lacks paths from GPUs to NICs")
+	case noNICs:
+		check.Skip(l.name, lacking+"between GPUs")
+	case len(l.nearest()) < len(l.gpus) || len(base.nearest()) < len(l.gpus):
+		check.Skip(l.name, lacking+"from GPUs to NICs")
 	default:
 		check.Pass(l.name, "no GPU is farther from its NICs than in "+base.name)
 	}
@@ -98,24 +81,24 @@ func lostToNICs(l, base layout) (lost []string, severe bool) {
 // linksOnly says that every loss is one of NVLink or XGMI.
 func lostToGPUs(l, base layout) (lost []string, severe, linksOnly bool) {
 	linksOnly = true
-	for i, j := range l.pairs() {
-		if j >= len(base.gpus[i].toGPUs) {
-			continue
-		}
-		now, was := l.gpus[i].toGPUs[j], base.gpus[i].toGPUs[j]
+	if !base.hasPairs() {
+		return nil, false, linksOnly
+	}
+	for p, now := range l.pairs() {
+		was := base.path(p)
 		switch {
-		case isDirect(was) && l.origin == fromDump:
+		case isDirect(was) && l.kind == topologyDump:
 			continue
 		case isDirect(was) && isIndirect(now):
 			severe = true
 		case isDirect(was) && isDirect(now) && nvLinks(now) < nvLinks(was):
 		case topo.Farther(now, was):
 			linksOnly = false
-			severe = severe || l.origin != fromDump && crossesCPU(now) && !crossesCPU(was)
+			severe = severe || l.kind != topologyDump && crossesCPU(now) && !crossesCPU(was)
 		default:
 			continue
 		}
-		lost = append(lost, fmt.Sprintf("%s to %s (%s, was %s)", l.gpus[i].name, l.gpus[j].name, now, was))
+		lost = append(lost, fmt.Sprintf("%s (%s, was %s)", l.pairName(p), now, was))
 	}
 	return lost, severe, linksOnly
 }

@@ -3,12 +3,12 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math/bits"
 	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -16,60 +16,70 @@ import (
 
 // inventory is the devices that one output shows of one machine.
 type inventory struct {
-	name   string
-	origin origin
-	gpus   int      // 0 if unknown
-	nics   []string // "" for one without a name
+	name string
+	kind kind
+	gpus int      // 0 if unknown
+	nics []string // "" for one without a name
 	// nicsKnown says that the output would show any NIC.
 	nicsKnown bool
-	// nearNICs counts the NICs that share a switch with a GPU. The others are often for storage, and stay with the host.
+	// nearNICs counts the NICs that share a switch with a GPU. The others, often for storage, stay with the host.
 	nearNICs int
-	dump     *hostscan.Host
+	host     *hostscan.Host // of a dump
 }
 
-func inventories(e evidence) []inventory {
-	var all []inventory
+func (e evidence) inventories() (all []inventory) {
 	for _, l := range e.layouts {
-		if l.origin == fromLog || l.place > 0 && l.origin == fromPeerAccess {
+		if l.kind == ncclLog || l.kind == peerMatrix && l.place > 0 {
 			continue
 		}
-		if l.dump != nil {
-			if _, lacks := l.dump.Lacks(hostscan.FactClasses); lacks {
+		if l.host != nil {
+			if _, lacks := l.host.Lacks(hostscan.FactClasses); lacks {
 				continue
 			}
 		}
-		all = append(all, inventory{l.name, l.origin, len(l.gpus), l.nics, l.origin.hasNICs(), len(l.nearNICs()), l.dump})
+		all = append(all, inventory{l.name, l.kind, len(l.gpus), l.nics, l.kind.hasNICs(), len(l.nearNICs()), l.host})
 	}
 	for _, m := range e.machines {
-		nics := slices.SortedFunc(maps.Keys(m.nics), byName)
-		inv := inventory{name: m.name, origin: fromLog, nics: nics, nicsKnown: len(nics) > 0}
-		if m.started {
-			inv.gpus = len(m.gpus())
-		}
+		inv := inventory{name: m.name, kind: ncclLog, gpus: m.gpus, nics: m.nics, nicsKnown: len(m.nics) > 0}
 		if inv.gpus > 0 || inv.nicsKnown {
 			all = append(all, inv)
 		}
 	}
-	return append(all, rankInventories(e.ranks)...)
+	most := map[string]int{}
+	for _, r := range e.ranks {
+		most[r.host] = max(most[r.host], r.count)
+	}
+	for _, r := range e.ranks {
+		// A run on a share of the GPUs that the same host has in another file is left out.
+		if r.count == most[r.host] || !isShare(r.count, most[r.host]) {
+			all = append(all, inventory{name: r.name, kind: testResults, gpus: r.count})
+		}
+	}
+	return all
 }
 
-// devices looks for a machine with fewer GPUs or NICs than the baseline or, without one, than the other machines.
-func devices(got, base evidence) finding.List {
-	check := finding.Check{ID: finding.ExplainDevices, Noun: "machine", Expected: "as many GPUs and NICs as the baseline"}
-	all, baseline := inventories(got), inventories(base)
+// checkDevices looks for a machine with fewer GPUs or NICs than the baseline or, without one, than the other machines.
+func checkDevices(all, baseline []inventory) finding.List {
+	check := finding.Check{ID: finding.ExplainDevices, Noun: "machine"}
+	check.Expected = "as many GPUs and NICs as the baseline"
 	if len(baseline) == 0 {
 		check.Expected = "as many GPUs and NICs as the other machines"
 	}
 	for _, inv := range all {
-		references, others := inv.references(baseline), inv.ownKind(all)
-		equal := slices.IndexFunc(references, func(r inventory) bool { return bySize(r, inv) == 0 })
+		sameKind := func(other inventory) bool { return other.kind == inv.kind }
+		references := list.Filter(baseline, sameKind)
+		if len(references) == 0 && inv.isOfWholeMachine() {
+			references = list.Filter(baseline, inventory.isOfWholeMachine)
+		}
+		equal, hasEqual := list.Find(references, func(r inventory) bool { return bySize(r, inv) == 0 })
 		switch {
-		case equal >= 0:
-			inv.compare(&check, references[equal], finding.Fail)
+		case hasEqual:
+			inv.compare(&check, equal, finding.Fail)
 		case len(references) > 0:
 			inv.compare(&check, slices.MaxFunc(references, bySize), finding.Fail)
-		case len(others) > 1:
-			if largest := slices.MaxFunc(others, bySize); largest.name != inv.name {
+		default:
+			largest := slices.MaxFunc(list.Filter(all, sameKind), bySize)
+			if largest.name != inv.name {
 				inv.compare(&check, largest, finding.Warn) // the machines may be of two models
 			}
 		}
@@ -77,18 +87,8 @@ func devices(got, base evidence) finding.List {
 	return check.Findings()
 }
 
-// references returns the inventories of inv's own kind or, if there is none, those whose GPUs can be counted against it.
-func (inv inventory) references(all []inventory) []inventory {
-	same := inv.ownKind(all)
-	if len(same) > 0 || inv.origin.showsJob() {
-		return same
-	}
-	return slices.DeleteFunc(slices.Clone(all), func(other inventory) bool { return other.origin.showsJob() })
-}
-
-func (inv inventory) ownKind(all []inventory) []inventory {
-	return slices.DeleteFunc(slices.Clone(all), func(other inventory) bool { return other.origin != inv.origin })
-}
+// isOfWholeMachine is false for output that has only the devices which a job used.
+func (inv inventory) isOfWholeMachine() bool { return inv.kind != ncclLog && inv.kind != testResults }
 
 func bySize(a, b inventory) int { return cmp.Or(a.gpus-b.gpus, len(a.nics)-len(b.nics)) }
 
@@ -103,32 +103,33 @@ type shortage struct {
 func (inv inventory) compare(check *finding.Check, reference inventory, worst finding.Status) {
 	var compared []string
 	var short []shortage
+	rest := " has no more"
 	wantNICs := cmp.Or(reference.nearNICs, len(reference.nics))
-	if reference.gpus > 0 && (inv.gpus > 0 || inv.origin == fromDump) {
+	if reference.gpus > 0 && (inv.gpus > 0 || inv.kind == topologyDump) {
 		compared = append(compared, termtext.Count(inv.gpus, "GPU"))
-		if inv.gpus < reference.gpus {
-			short = append(short, shortage{hostscan.KindGPU, inv.gpus, reference.gpus, isShare(inv.gpus, reference.gpus)})
-			wantNICs = wantNICs * inv.gpus / reference.gpus
+		have, of := inv.gpus, reference.gpus
+		if have < of {
+			short = append(short, shortage{hostscan.KindGPU, have, of, isShare(have, of)})
+			wantNICs = wantNICs * have / of
 		}
 	}
 	// A matrix counts RDMA devices, a dump PCI functions, and a log what NCCL_IB_HCA lets through.
-	if inv.nicsKnown && reference.nicsKnown && inv.origin == reference.origin {
-		have := len(inv.nics)
-		compared = append(compared, termtext.Count(have, "NIC"))
-		tooFew := have < wantNICs || inv.nearNICs < min(reference.nearNICs, wantNICs) || inv.isSameMachine(reference)
-		if have < len(reference.nics) && tooFew {
-			short = append(short, shortage{hostscan.KindNIC, have, len(reference.nics), have == 0 || isShare(have, wantNICs)})
+	if inv.nicsKnown && reference.nicsKnown && inv.kind == reference.kind {
+		have, of := len(inv.nics), len(reference.nics)
+		compared = append(compared, count(inv.nics, "NIC"))
+		switch {
+		case have >= of:
+		case have < wantNICs, inv.nearNICs < min(reference.nearNICs, wantNICs), inv.isSameMachine(reference):
+			short = append(short, shortage{hostscan.KindNIC, have, of, have == 0 || isShare(have, wantNICs)})
+		default:
+			rest = " has more only of the NICs that are next to no GPU"
 		}
 	}
 	for _, s := range short {
 		inv.report(check, reference, s, worst)
 	}
 	if len(short) == 0 && len(compared) > 0 {
-		rest := reference.name + " has no more"
-		if inv.nicsKnown && inv.origin == reference.origin && len(inv.nics) < len(reference.nics) {
-			rest = reference.name + " has more only of the NICs that are next to no GPU"
-		}
-		check.Pass(inv.name, fmt.Sprintf("the output shows %s, and %s", strings.Join(compared, " and "), rest))
+		check.Pass(inv.name, "the output shows "+strings.Join(compared, " and ")+", and "+reference.name+rest)
 	}
 }
 
@@ -137,7 +138,7 @@ func (inv inventory) report(check *finding.Check, reference inventory, s shortag
 	counts := fmt.Sprintf("it has %s where %s has %d", termtext.Count(s.have, noun), reference.name, s.of)
 	if s.mayBeMeant && !inv.isSameMachine(reference) {
 		check.Warn(inv.name, "", counts+", which is right only for a guest or job that was given that share",
-			whereToLook(inv.origin).When("if it was meant to have more"))
+			inv.whereToLook().When("if it was meant to have more"))
 		return
 	}
 	missing := fmt.Sprintf("%d %ss are missing", s.of-s.have, noun)
@@ -147,7 +148,7 @@ func (inv inventory) report(check *finding.Check, reference inventory, s shortag
 	if gone := inv.gone(reference, s.kind); len(gone) == s.of-s.have {
 		missing += " (" + some(gone) + ")"
 	}
-	check.Add(worst, inv.name, "", missing+": "+counts, whereToLook(inv.origin))
+	check.Add(worst, inv.name, "", missing+": "+counts, inv.whereToLook())
 }
 
 // isShare holds for the counts in which devices are handed out: an even part of all, or a power of two.
@@ -155,47 +156,46 @@ func isShare(count, of int) bool {
 	return count > 0 && (of%count == 0 || bits.OnesCount(uint(count)) == 1)
 }
 
-// isSameMachine holds for two scans with the same cores, in which the devices that remain have kept their addresses.
+// isSameMachine holds for two scans with the same cores, in which the remaining devices have kept their addresses.
 func (inv inventory) isSameMachine(reference inventory) bool {
-	if inv.dump == nil || reference.dump == nil {
+	if inv.host == nil || reference.host == nil {
 		return false
 	}
-	sameCores := slices.EqualFunc(inv.dump.Nodes, reference.dump.Nodes, func(a, b hostscan.Node) bool {
+	sameCores := slices.EqualFunc(inv.host.Nodes, reference.host.Nodes, func(a, b hostscan.Node) bool {
 		return len(a.Cores) > 0 && len(a.Cores) == len(b.Cores)
 	})
-	moved := slices.ContainsFunc(inv.dump.Devices, func(d hostscan.Device) bool { return reference.dump.Device(d.Address) == nil })
-	return len(inv.dump.Nodes) > 0 && sameCores && !moved
+	stayed := func(d hostscan.Device) bool { return reference.host.Device(d.Address) != nil }
+	return len(inv.host.Nodes) > 0 && sameCores && list.All(inv.host.Devices, stayed)
 }
 
 // gone names the reference's devices that inv lacks, where addresses or NICs' names can tell.
-func (inv inventory) gone(reference inventory, kind hostscan.Kind) []string {
-	var gone []string
+func (inv inventory) gone(reference inventory, kind hostscan.Kind) (gone []string) {
 	switch {
-	case inv.dump != nil && reference.dump != nil:
-		names := topo.NamesOf(reference.dump)
-		for _, d := range reference.dump.OfKind(kind) {
-			if inv.dump.Device(d.Address) == nil {
+	case inv.host != nil && reference.host != nil:
+		names := topo.NamesOf(reference.host)
+		for _, d := range reference.host.OfKind(kind) {
+			if inv.host.Device(d.Address) == nil {
 				gone = append(gone, names.Short(d.Address)+" at "+d.Address.String())
 			}
 		}
-	case kind == hostscan.KindNIC && inv.origin == fromLog:
-		// NCCL leaves out a NIC whose port is down, and the rest keep their names. In a matrix they may have moved up.
-		gone = slices.DeleteFunc(slices.Clone(reference.nics), func(nic string) bool { return slices.Contains(inv.nics, nic) })
+	case kind == hostscan.KindNIC && inv.kind == ncclLog:
+		// NCCL leaves out a NIC whose port is down, and the rest keep their names.
+		// In a matrix they may have moved up.
+		gone = list.Without(reference.nics, inv.nics)
 	}
 	return gone
 }
 
-func whereToLook(o origin) finding.Remedy {
-	if o == fromRanks {
-		return finding.Run("the host has lost a GPU, or the launcher or CUDA_VISIBLE_DEVICES gave it fewer ranks; see what it has",
-			"nvidia-smi -L")
-	}
-	if o == fromLog {
-		return finding.Run("NCCL leaves out a NIC whose port is down, and what NCCL_IB_HCA or CUDA_VISIBLE_DEVICES hides; "+
-			"see what the machine has",
+func (inv inventory) whereToLook() finding.Remedy {
+	switch inv.kind {
+	case testResults:
+		return finding.Run("the host has lost a GPU, or the launcher or CUDA_VISIBLE_DEVICES gave it fewer ranks; "+
+			"see what it has", "nvidia-smi -L")
+	case ncclLog:
+		return finding.Run("NCCL leaves out a NIC whose port is down, "+
+			"and what NCCL_IB_HCA or CUDA_VISIBLE_DEVICES hides; see what the machine has",
 			"nvidia-smi -L; ibv_devinfo")
 	}
 	return finding.Run("a device may have fallen off the bus, failed in its driver, or been left out of the domain; "+
-		"see what the kernel says",
-		"sudo dmesg --level=err,warn")
+		"see what the kernel says", "sudo dmesg --level=err,warn")
 }

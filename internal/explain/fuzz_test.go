@@ -1,9 +1,9 @@
 package explain
 
 import (
+	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
@@ -28,7 +28,7 @@ func FuzzMatrix(f *testing.F) {
 func fuzz(f *testing.F, seeds ...string) {
 	var known []File
 	for _, seed := range seeds {
-		file, err := Read("seed", []byte(seed))
+		file, err := Read("seed", strings.NewReader(seed))
 		if err != nil {
 			f.Fatal(err)
 		}
@@ -36,15 +36,15 @@ func fuzz(f *testing.F, seeds ...string) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := Read("input", []byte(text))
+		file, err := Read("input", strings.NewReader(text))
 		if err != nil {
-			if exit.StatusOf(err) != exit.BadInput {
-				t.Fatalf("not an input error: %v", err)
+			if !strings.HasPrefix(err.Error(), "input") {
+				t.Fatalf("the error does not name the file: %v", err)
 			}
 			return
 		}
 		files := []File{file}
-		for _, list := range []finding.List{Report(files, files).Findings, Report(files, known).Findings, Report(known, files).Findings} {
+		for _, list := range []finding.List{Judge(files, files).Findings, Judge(files, known).Findings, Judge(known, files).Findings} {
 			for _, found := range list {
 				if found.Observed == "" || isSuggestion(found) && found.Status == finding.Fail {
 					t.Errorf("%+v", found)

@@ -33,13 +33,13 @@ func explainTexts(t *testing.T, texts ...string) finding.List {
 	t.Helper()
 	var files []File
 	for i, text := range texts {
-		file, err := Read(string(rune('a'+i)), []byte(text))
+		file, err := Read(string(rune('a'+i)), strings.NewReader(text))
 		if err != nil {
 			t.Fatal(err)
 		}
 		files = append(files, file)
 	}
-	return Report(files, nil).Findings
+	return Judge(files, nil).Findings
 }
 
 func subjects(list finding.List) []string {
@@ -95,7 +95,7 @@ func TestAHostThatGaveNothingIsNamed(t *testing.T) {
 func TestResultsCutOnTheRightAreRefused(t *testing.T) {
 	const row = "1073741824 268435456 float sum -1 11175 96.09 180.17\n"
 	for _, prefix := range []string{"", "[   12.345678] "} {
-		_, err := Read("got", []byte(prefix+row+prefix+row+prefix+"# Avg bus bandwidth : 180\n"))
+		_, err := Read("got", strings.NewReader(prefix+row+prefix+row+prefix+"# Avg bus bandwidth : 180\n"))
 		if err == nil || !strings.Contains(err.Error(), "cut off on the right") {
 			t.Errorf("after %q: %v", prefix, err)
 		}

@@ -1,20 +1,32 @@
 package explain
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/nccl/smi"
 	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// AMD's link types.
+const (
+	xgmi    hostscan.PathClass = "XGMI"
+	amdPCIe hostscan.PathClass = "PCIE"
 )
 
 // isPCIe is false for NVLink, for an unknown path, and for a word that is no class.
 func isPCIe(c hostscan.PathClass) bool {
 	return c != hostscan.PathUnknown && topo.Rank(c) >= topo.Rank(hostscan.PIX)
 }
+
+// isDirect holds for a path over NVLink or XGMI, and isIndirect for one that is known to be over PCIe.
+func isDirect(c hostscan.PathClass) bool   { return topo.IsNVLink(c) || c == xgmi }
+func isIndirect(c hostscan.PathClass) bool { return isPCIe(c) || c == amdPCIe }
+func isKnown(c hostscan.PathClass) bool    { return isDirect(c) || isIndirect(c) }
 
 // nvLinks is 18 for "NV18", and 0 for a path over PCIe.
 func nvLinks(c hostscan.PathClass) int {
@@ -25,40 +37,23 @@ func nvLinks(c hostscan.PathClass) int {
 // crossesCPU leaves out P2C, Grace's link, over which NCCL does use GPUDirect RDMA.
 func crossesCPU(c hostscan.PathClass) bool { return topo.Rank(c) >= topo.Rank(hostscan.PHB) }
 
-// origin is the kind of output that a layout was read from.
-type origin int
-
-const (
-	fromMatrix     origin = iota // nvidia-smi topo -m
-	fromDump                     // PCIe alone, so without NVLink
-	fromLog                      // NCCL's classes, which differ from nvidia-smi's
-	fromLinkTypes                // AMD's XGMI or PCIE, between GPUs only
-	fromPeerAccess               // whether peer-to-peer works, between GPUs only
-	fromRanks                    // nccl-tests' list of ranks, which counts GPUs and has no paths
-)
-
-// showsJob says that such output has only the devices that a job used.
-func (o origin) showsJob() bool { return o == fromLog || o == fromRanks }
+func byDistance(a, b hostscan.PathClass) int { return topo.Rank(a) - topo.Rank(b) }
 
 // hasNICs says that such output would show the machine's NICs.
-func (o origin) hasNICs() bool { return o != fromLinkTypes && o != fromPeerAccess }
-
-// comparesWith says that the cells of both are in the same terms.
-func (o origin) comparesWith(other origin) bool {
-	inPathClasses := func(o origin) bool { return o == fromMatrix || o == fromDump }
-	return o == other || inPathClasses(o) && inPathClasses(other)
-}
+func (k kind) hasNICs() bool { return k != linkTypes && k != peerMatrix }
 
 // layout is how far each GPU of one machine is from the other GPUs and from each NIC.
+// A Host cannot hold that: matrices and logs give these paths, NVLink among them, but no tree.
 type layout struct {
-	name   string
-	gpus   []gpu    // in bus order
-	nics   []string // RDMA names, or labels numbered in their order; "" where unknown
-	origin origin
-	// place counts the layouts of this origin before it in its file.
+	name string
+	kind kind
+	gpus []gpu    // in bus order
+	nics []string // RDMA names, or labels numbered in their order; "" where unknown
+	// host or matrix is what it was read from. A log has neither.
+	host   *hostscan.Host
+	matrix *smi.Matrix
+	// place counts the matrices of this kind before it in its file.
 	place int
-	// dump is set for a layout that was read from one.
-	dump *hostscan.Host
 	// diverted says that GPUDirect RDMA was off, so that NCCL led the paths through the CPU.
 	diverted bool
 	// coherent says that the GPUs reach their CPU over NVLink, which the classes of PCIe paths do not show.
@@ -73,49 +68,46 @@ type gpu struct {
 
 // nearest is "" unless the class of every NIC is known.
 func (g gpu) nearest() hostscan.PathClass {
-	if len(g.toNICs) == 0 || slices.ContainsFunc(g.toNICs, func(c hostscan.PathClass) bool { return !isPCIe(c) }) {
+	if len(g.toNICs) == 0 || !list.All(g.toNICs, isPCIe) {
 		return ""
 	}
 	return slices.MinFunc(g.toNICs, byDistance)
 }
 
-func byDistance(a, b hostscan.PathClass) int { return topo.Rank(a) - topo.Rank(b) }
+// nearest has the class of each GPU's nearest NIC, where that is known.
+func (l layout) nearest() []hostscan.PathClass {
+	return list.Filter(list.Map(l.gpus, gpu.nearest), isPCIe)
+}
 
 // nearNICs lists the indexes of the NICs that share a switch with a GPU, in the order of the GPUs.
 func (l layout) nearNICs() []int {
 	var near []int
-	listed := make([]bool, len(l.nics))
 	for _, g := range l.gpus {
 		nearest := g.nearest()
 		for i, c := range g.toNICs {
-			if c == nearest && (c == hostscan.PIX || c == hostscan.PXB) && !listed[i] {
-				listed[i] = true
+			if c == nearest && (c == hostscan.PIX || c == hostscan.PXB) {
 				near = append(near, i)
 			}
 		}
 	}
-	return near
+	return list.Distinct(near)
 }
 
-// nicsByGPU names those NICs.
-func (l layout) nicsByGPU() []string {
-	var nics []string
-	listed := map[string]bool{}
-	for _, i := range l.nearNICs() {
-		if !listed[l.nics[i]] {
-			listed[l.nics[i]] = true
-			nics = append(nics, l.nics[i])
-		}
-	}
-	return nics
-}
+// pair is the indexes of two GPUs.
+type pair struct{ a, b int }
 
-// pairs yields the indexes of every two GPUs whose path the layout gives.
-func (l layout) pairs() iter.Seq2[int, int] {
-	return func(yield func(i, j int) bool) {
-		for i, g := range l.gpus {
-			for j := i + 1; j < len(g.toGPUs); j++ {
-				if !yield(i, j) {
+func (l layout) path(p pair) hostscan.PathClass { return l.gpus[p.a].toGPUs[p.b] }
+
+func (l layout) pairName(p pair) string { return l.gpus[p.a].name + " to " + l.gpus[p.b].name }
+
+func (l layout) hasPairs() bool { return len(l.gpus) > 1 && l.gpus[0].toGPUs != nil }
+
+// pairs yields every two GPUs with their path, if the layout has the paths between GPUs.
+func (l layout) pairs() iter.Seq2[pair, hostscan.PathClass] {
+	return func(yield func(pair, hostscan.PathClass) bool) {
+		for a, g := range l.gpus {
+			for b := a + 1; b < len(g.toGPUs); b++ {
+				if !yield(pair{a, b}, g.toGPUs[b]) {
 					return
 				}
 			}
@@ -123,51 +115,27 @@ func (l layout) pairs() iter.Seq2[int, int] {
 	}
 }
 
-// lacksPair says that the path between some two GPUs is not known.
-func (l layout) lacksPair() bool {
-	for i, j := range l.pairs() {
-		if c := l.gpus[i].toGPUs[j]; !isDirect(c) && !isIndirect(c) {
-			return true
+func (l layout) everyPair(holds func(hostscan.PathClass) bool) bool {
+	for _, c := range l.pairs() {
+		if !holds(c) {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
-func dumpLayout(name string, h *hostscan.Host) layout {
-	l := layout{name: name, origin: fromDump, dump: h, coherent: slices.ContainsFunc(h.Devices, topo.IsCoherentGPU)}
-	names, gpus, nics := topo.NamesOf(h), h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC)
-	for _, d := range gpus {
-		g := gpu{name: names.Short(d.Address)}
-		for _, nic := range nics {
-			g.toNICs = append(g.toNICs, dumpPath(h, d.Address, nic.Address))
-		}
-		for _, peer := range gpus {
-			g.toGPUs = append(g.toGPUs, dumpPath(h, d.Address, peer.Address))
-		}
-		l.gpus = append(l.gpus, g)
+// counterpart finds a baseline whose GPUs can be taken for l's, one by one. It prefers the same kind of output.
+func (l layout) counterpart(baseline []layout) (layout, bool) {
+	inPathClasses := func(k kind) bool { return k == pathMatrix || k == topologyDump }
+	fitting := list.Filter(baseline, func(b layout) bool {
+		sameTerms := b.kind == l.kind || inPathClasses(b.kind) && inPathClasses(l.kind)
+		// The tables for reads, writes and atomics look alike, so only their order tells them apart.
+		sameTable := l.kind != peerMatrix || b.place == l.place
+		return sameTerms && sameTable && len(b.gpus) == len(l.gpus) && (b.hasPairs() || len(b.nearest()) > 0)
+	})
+	if len(fitting) == 0 {
+		return layout{}, false
 	}
-	for _, nic := range nics {
-		l.nics = append(l.nics, cmp.Or(nic.RDMA, &hostscan.RDMA{}).Name)
-	}
-	return l
-}
-
-// dumpPath names every class that a path may have, where the dump lacks what would decide.
-func dumpPath(h *hostscan.Host, a, b hostscan.Address) hostscan.PathClass {
-	path := h.Path(a, b)
-	_, noNodes := h.Lacks(hostscan.FactNodes)
-	if path != hostscan.PathUnknown && (path != hostscan.NODE || !noNodes) {
-		return path
-	}
-	_, noRootBuses := h.Lacks(hostscan.FactRootBuses)
-	_, knownA := h.NodeOf(a)
-	_, knownB := h.NodeOf(b)
-	switch {
-	case !noRootBuses:
-		return topo.NodeOrSys
-	case knownA && knownB && !noNodes:
-		return topo.PHBOrNode
-	default:
-		return topo.PHBNodeOrSys
-	}
+	same := slices.IndexFunc(fitting, func(b layout) bool { return b.kind == l.kind })
+	return fitting[max(same, 0)], true
 }

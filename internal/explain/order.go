@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
@@ -34,44 +35,54 @@ func (o nicOrder) ranks() []int {
 	return ranks
 }
 
+const digits = "0123456789"
+
 // byName puts mlx5_2 before mlx5_10.
 func byName(a, b string) int {
-	const digits = "0123456789"
-	return cmp.Or(cmp.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), len(a)-len(b), cmp.Compare(a, b))
+	stemA, stemB := strings.TrimRight(a, digits), strings.TrimRight(b, digits)
+	return cmp.Or(cmp.Compare(stemA, stemB), len(a)-len(b), cmp.Compare(a, b))
 }
 
-func order(orders, baseline []nicOrder) finding.List {
-	const remedy = "check whatever chooses a NIC by its number, such as NVSHMEM's PE mapping; the order alone does not show a loss of bandwidth"
+// sortedNames has each name once.
+func sortedNames(names []string) []string {
+	return slices.SortedFunc(slices.Values(list.Distinct(names)), byName)
+}
+
+func checkNICOrder(orders, baseline []nicOrder) finding.List {
+	remedy := finding.Advise("check whatever chooses a NIC by its number, such as NVSHMEM's PE mapping; " +
+		"the order alone does not show a loss of bandwidth")
 	check := finding.Check{ID: finding.ExplainNICOrder, Noun: "listing", Expected: "NIC names in the baseline's order"}
 	if len(baseline) == 0 {
 		check.Expected = "NIC names that ascend"
 	}
 	var reversed []string
 	for _, o := range orders {
-		ranks, observed := o.ranks(), fmt.Sprintf("%s, the NICs are %s", o.sequence, some(o.nics))
-		backwards := slices.Clone(ranks)
+		ranks, backwards := o.ranks(), o.ranks()
 		slices.Reverse(backwards)
-		var want []int
-		if i := slices.IndexFunc(baseline, func(b nicOrder) bool { return b.sequence == o.sequence && len(b.nics) == len(o.nics) }); i >= 0 {
-			want = baseline[i].ranks()
-			observed += fmt.Sprintf("; %s has %s", baseline[i].name, some(baseline[i].nics))
+		observed := fmt.Sprintf("%s, the NICs are %s", o.sequence, some(o.nics))
+		base, compared := list.Find(baseline, func(b nicOrder) bool {
+			return b.sequence == o.sequence && len(b.nics) == len(o.nics)
+		})
+		if compared {
+			observed += "; " + base.name + " has " + some(base.nics)
 		}
 		switch {
-		case slices.Equal(ranks, want), len(baseline) == 0 && slices.IsSorted(ranks):
+		case slices.Equal(ranks, base.ranks()), len(baseline) == 0 && slices.IsSorted(ranks):
 			check.Pass(o.name, observed)
-		case slices.Equal(backwards, want), want == nil && slices.IsSorted(backwards):
-			check.Warn(o.name, "", "the NIC order is reversed: "+observed, finding.Advise(remedy))
+		case slices.Equal(backwards, base.ranks()), !compared && slices.IsSorted(backwards):
+			check.Warn(o.name, "", "the NIC order is reversed: "+observed, remedy)
 			reversed = append(reversed, o.name)
-		case want != nil:
-			check.Warn(o.name, "", "the NIC order differs: "+observed, finding.Advise(remedy))
+		case compared:
+			check.Warn(o.name, "", "the NIC order differs: "+observed, remedy)
 		default:
 			check.Skip(o.name, observed+"; no baseline lists as many in that way")
 		}
 	}
-	list := orSkip(check.Findings(), finding.ExplainNICOrder, "none names several NICs by their place", wantMatrix)
-	if len(reversed) > 0 {
-		list = append(list, suggest(finding.SuggestExpanderOrder, some(reversed), "a QEMU guest names its NICs in reverse when its expander buses are declared in ascending order, since Linux scans the last first",
-			"'vmtopo audit' on the domain tells; 'vmtopo generate' keeps the host's order"))
-	}
-	return list
+	return slices.Concat(
+		orSkip(check.Findings(), check.ID, "none names several NICs by their place", wantMatrix),
+		suggest(finding.SuggestExpanderOrder, reversed,
+			"a QEMU guest names its NICs in reverse when its expander buses are declared in ascending order, "+
+				"since Linux scans the last first",
+			"'vmtopo audit' on the domain tells; 'vmtopo generate' keeps the host's order"),
+	)
 }

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
 )
 
 // topoMatrix prints what nvidia-smi would for a machine in which NIC n shares a switch with GPU n.
@@ -86,7 +86,7 @@ func judged(t *testing.T, text, baseline string) string {
 		if text == "" {
 			return nil
 		}
-		file, err := Read(name, []byte(text))
+		file, err := Read(name, strings.NewReader(text))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -97,7 +97,7 @@ func judged(t *testing.T, text, baseline string) string {
 		finding.ExplainDistance, finding.SuggestFlatGuest,
 	}
 	var lines []string
-	for _, f := range Report(read("got", text), read("base", baseline)).Findings {
+	for _, f := range Judge(read("got", text), read("base", baseline)).Findings {
 		if slices.Contains(ids, f.ID) && (f.Status == finding.Warn || f.Status == finding.Fail) {
 			lines = append(lines, fmt.Sprintf("%s %s %s: %s", f.Status, f.ID, f.Subject, f.Observed))
 		}
@@ -177,14 +177,16 @@ func TestADeviceGoneFromAScanIsNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, kind := range []hostscan.Kind{hostscan.KindGPU, hostscan.KindNIC} {
-		base, err := Read("base", whole)
+		base, err := Read("base", bytes.NewReader(whole))
 		if err != nil {
 			t.Fatal(err)
 		}
-		h := *base.dumps[0].value
+		h := *base.layouts[0].host
 		gone := h.OfKind(kind)[1].Address
 		h.Devices = slices.DeleteFunc(slices.Clone(h.Devices), func(d hostscan.Device) bool { return d.Address == gone })
-		list := devices(evidence{layouts: []layout{dumpLayout("got", &h)}}, base.evidence).With(finding.Fail)
+		var got File
+		section{File: &got, name: "got"}.addDump(&h)
+		list := checkDevices(got.inventories(), base.inventories()).With(finding.Fail)
 		if len(list) != 1 || !strings.Contains(list[0].Observed, gone.String()) {
 			t.Errorf("%s: %+v", kind, list)
 		}
@@ -203,7 +205,7 @@ func TestNCCLsXMLKnowsTheNode(t *testing.T) {
 
 func TestAMatrixInDoubtIsNotJudged(t *testing.T) {
 	cut := strings.ReplaceAll(topoMatrix(2, 2, every("NV18")), "\tNIC1\tCPU Affinity", "")
-	if _, err := Read("got", []byte(cut)); err == nil || !strings.Contains(err.Error(), "cut off on the right") {
+	if _, err := Read("got", strings.NewReader(cut)); err == nil || !strings.Contains(err.Error(), "cut off on the right") {
 		t.Errorf("alone: %v", err)
 	}
 	if got := judged(t, nicLog("a", 0)+cut, topoMatrix(2, 2, every("NV18"))); got != "" {
@@ -214,7 +216,7 @@ func TestAMatrixInDoubtIsNotJudged(t *testing.T) {
 func TestTheTokenPCIeLinkOfAGraceGPUIsNotCalledSlow(t *testing.T) {
 	const gpu, c2c = "vm:1:1 [0] NCCL INFO + PCI[1.5] - GPU/0-901000 (0)\n", "vm:1:1 [0] NCCL INFO + C2C[447.1] - CPU/0-0\n"
 	for log, want := range map[string]finding.Status{gpu: finding.Warn, gpu + c2c: finding.Pass, gpu + c2c + gpu: finding.Pass} {
-		if got := links(machines("nccl.log", nccllog.Parse(log))).Of(finding.ExplainLinks); len(got) != 1 || got[0].Status != want {
+		if got := explainTexts(t, log).Of(finding.ExplainLinks); len(got) != 1 || got[0].Status != want {
 			t.Errorf("%+v, want %s for:\n%s", got, want, log)
 		}
 	}

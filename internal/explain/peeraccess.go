@@ -6,37 +6,50 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-// refusals are the cells that deny peer access, each with its meaning.
-var refusals = map[hostscan.PathClass]string{
-	"CNS":      "CNS: the chipset is not supported",
-	"GNS":      "GNS: the GPU is not supported",
-	"TNS":      "TNS: the topology is not supported",
-	"NS":       "NS: not supported",
-	"DR":       "DR: disabled by a driver setting",
-	"False":    "False",
-	"DISABLED": "DISABLED",
+// refusalIn gives the meaning of a cell that denies peer access, and "" for any other.
+func refusalIn(cell hostscan.PathClass) string {
+	switch cell {
+	case "CNS":
+		return "CNS: the chipset is not supported"
+	case "GNS":
+		return "GNS: the GPU is not supported"
+	case "TNS":
+		return "TNS: the topology is not supported"
+	case "NS":
+		return "NS: not supported"
+	case "DR":
+		return "DR: disabled by a driver setting"
+	case "False", "DISABLED":
+		return string(cell)
+	}
+	return ""
 }
 
-func isGranted(c hostscan.PathClass) bool { return c == "OK" || c == "True" || c == "ENABLED" }
-
-// access returns why two GPUs have no peer access in one direction or both, and whether they have it in both.
-// Where the driver does not know, it returns neither.
-func (l layout) access(i, j int) (refusal string, granted bool) {
-	there, back := l.gpus[i].toGPUs[j], l.gpus[j].toGPUs[i]
-	return cmp.Or(refusals[there], refusals[back]), isGranted(there) && isGranted(back)
+// refusal returns why a pair lacks peer access in one direction or both. It is "" where the driver does not know.
+func (l layout) refusal(p pair) string {
+	return cmp.Or(refusalIn(l.path(p)), refusalIn(l.path(pair{p.b, p.a})))
 }
 
-func peerAccess(layouts, baseline []layout) finding.List {
+// hasAccess holds for a pair that has peer access in both directions.
+func (l layout) hasAccess(p pair) bool {
+	grants := func(cell hostscan.PathClass) bool { return cell == "OK" || cell == "True" || cell == "ENABLED" }
+	return grants(l.path(p)) && grants(l.path(pair{p.b, p.a}))
+}
+
+const unknownAccess = "the driver does not know the peer-to-peer status of "
+
+func checkPeerAccess(layouts, baseline []layout) finding.List {
 	check := finding.Check{ID: finding.ExplainPeerAccess, Noun: "table", Expected: "peer-to-peer access between GPUs"}
 	for _, l := range layouts {
-		if l.origin != fromPeerAccess || len(l.gpus) < 2 {
+		if l.kind != peerMatrix || !l.hasPairs() {
 			continue
 		}
-		if base, ok := counterpart(l, baseline); ok {
+		if base, ok := l.counterpart(baseline); ok {
 			compareAccess(&check, l, base)
 		} else {
 			judgeAccess(&check, l)
@@ -49,93 +62,81 @@ func compareAccess(check *finding.Check, l, base layout) {
 	const remedy = "the driver grants it by the chipset and the PCIe tree that it sees; " + regenerate
 	var lost, reasons []string
 	unknown := 0
-	for i, j := range l.pairs() {
-		refusal, granted := l.access(i, j)
-		_, wasGranted := base.access(i, j)
+	for p := range l.pairs() {
 		switch {
-		case !wasGranted || granted:
-		case refusal == "":
+		case !base.hasAccess(p) || l.hasAccess(p):
+		case l.refusal(p) == "":
 			unknown++
 		default:
-			lost = append(lost, l.gpus[i].name+" to "+l.gpus[j].name)
-			reasons = append(reasons, refusal)
+			lost = append(lost, l.pairName(p))
+			reasons = append(reasons, l.refusal(p))
 		}
 	}
 	switch {
 	case len(lost) > 0:
 		observed := fmt.Sprintf("peer-to-peer is lost (%s) for %s that had it in %s: %s",
-			distinct(reasons), termtext.Count(len(lost), "pair"), base.name, some(lost))
+			some(sortedNames(reasons)), count(lost, "pair"), base.name, some(lost))
 		check.Fail(l.name, "", observed, finding.Advise(remedy))
 	case unknown > 0:
-		check.Skip(l.name, "the driver does not know the peer-to-peer status of "+termtext.Count(unknown, "pair"))
+		check.Skip(l.name, unknownAccess+termtext.Count(unknown, "pair"))
 	default:
 		check.Pass(l.name, "every pair of GPUs that has peer-to-peer in "+base.name+" has it here")
 	}
 }
 
-// judgeAccess warns only of a GPU without any peer and of odd pairs, since many servers have no access across their sockets or bridges.
+// judgeAccess warns only of a GPU without any peer and of odd pairs,
+// since many servers have no access across their sockets or bridges.
 func judgeAccess(check *finding.Check, l layout) {
-	const remedy = "some GPUs and chipsets never have it, and PCIe cards lack NVLink and atomics; " +
-		"--baseline with the same output from bare metal tells whether it was lost"
-	hasPeer := make([]bool, len(l.gpus))
+	peers := make([][]int, len(l.gpus))
 	var reasons, alone []string
 	pairs, granted := 0, 0
-	for i, j := range l.pairs() {
+	for p := range l.pairs() {
 		pairs++
-		refusal, ok := l.access(i, j)
-		if ok {
+		if l.hasAccess(p) {
 			granted++
-			hasPeer[i], hasPeer[j] = true, true
-		} else if refusal != "" {
-			reasons = append(reasons, refusal)
+			peers[p.a], peers[p.b] = append(peers[p.a], p.b), append(peers[p.b], p.a)
+		} else if l.refusal(p) != "" {
+			reasons = append(reasons, l.refusal(p))
 		}
 	}
 	for i, g := range l.gpus {
-		if !hasPeer[i] {
+		if len(peers[i]) == 0 {
 			alone = append(alone, g.name)
 		}
 	}
-	odd := l.oddPairs()
+	odd := l.oddPairs(peers)
 	if len(odd) > 0 {
+		const advice = "a link or a port between them may be down, or set apart by ACS; see how the pair's path differs"
 		check.Warn(l.name, "", "peer-to-peer fails for "+some(odd)+", although both GPUs have it with a third",
-			finding.Run("a link or a port between them may be down, or set apart by ACS; see how the pair's path differs", "nvidia-smi topo -m"))
+			finding.Run(advice, "nvidia-smi topo -m"))
 	}
 	switch {
-	case len(alone) == 0 && len(odd) > 0:
-	case len(alone) == 0:
+	case len(alone) > 0 && len(reasons) > 0:
+		const advice = "some GPUs and chipsets never have it, and PCIe cards lack NVLink and atomics; " +
+			"--baseline with the same output from bare metal tells whether it was lost"
+		observed := fmt.Sprintf("there is no peer-to-peer to any other GPU from %s (%s)",
+			some(alone), some(sortedNames(reasons)))
+		check.Warn(l.name, "", observed, finding.Advise(advice))
+	case len(alone) > 0:
+		check.Skip(l.name, unknownAccess+some(alone))
+	case len(odd) == 0:
 		check.Pass(l.name, fmt.Sprintf("every GPU has a peer, and peer-to-peer works for %d of %s",
 			granted, termtext.Count(pairs, "pair")))
-	case len(reasons) == 0:
-		check.Skip(l.name, "the driver does not know the peer-to-peer status of "+some(alone))
-	default:
-		observed := fmt.Sprintf("there is no peer-to-peer to any other GPU from %s (%s)", some(alone), distinct(reasons))
-		check.Warn(l.name, "", observed, finding.Advise(remedy))
 	}
 }
 
 // oddPairs lists the pairs that have no access but share a peer. A mesh, such as
 // a DGX-1's, is built so, and is known by every GPU's having as many peers.
-func (l layout) oddPairs() []string {
-	peers := make([][]int, len(l.gpus))
-	for i, j := range l.pairs() {
-		if _, granted := l.access(i, j); granted {
-			peers[i], peers[j] = append(peers[i], j), append(peers[j], i)
-		}
-	}
+func (l layout) oddPairs(peers [][]int) (odd []string) {
 	most := len(slices.MaxFunc(peers, func(a, b []int) int { return len(a) - len(b) }))
-	if !slices.ContainsFunc(peers, func(own []int) bool { return 0 < len(own) && len(own) < most }) {
+	if list.All(peers, func(own []int) bool { return len(own) == 0 || len(own) == most }) {
 		return nil
 	}
-	var odd []string
-	for i, j := range l.pairs() {
-		refusal, _ := l.access(i, j)
-		if refusal != "" && slices.ContainsFunc(peers[i], func(third int) bool { return slices.Contains(peers[j], third) }) {
-			odd = append(odd, fmt.Sprintf("%s to %s (%s)", l.gpus[i].name, l.gpus[j].name, refusal))
+	for p := range l.pairs() {
+		isShared := func(third int) bool { return slices.Contains(peers[p.b], third) }
+		if l.refusal(p) != "" && slices.ContainsFunc(peers[p.a], isShared) {
+			odd = append(odd, l.pairName(p)+" ("+l.refusal(p)+")")
 		}
 	}
 	return odd
-}
-
-func distinct(items []string) string {
-	return some(slices.Compact(slices.Sorted(slices.Values(items))))
 }

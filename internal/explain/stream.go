@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/paste"
 	"github.com/vmtopo/vmtopo/internal/explain/failures"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
@@ -24,7 +24,7 @@ const (
 // stream takes an input in blocks. NCCL's records are read as they pass, and the other text is kept by its source.
 type stream struct {
 	parser   nccllog.Parser
-	failures failures.Scanner
+	failures *failures.Log
 	outputs  []*output // in the order of their first lines
 	bySource map[string]*output
 	kept     int // bytes in outputs
@@ -68,9 +68,11 @@ func (s *stream) awaitParser() error {
 	s.parsing.Wait()
 	switch {
 	case s.kept > input.MaxSize:
-		return fmt.Errorf("its text, apart from NCCL's log, is larger than the limit of %d MiB; check that it is the right file", input.MaxSize>>20)
+		return fmt.Errorf("its text, apart from NCCL's log, is larger than the limit of %d MiB; "+
+			"check that it is the right file", input.MaxSize>>20)
 	case len(s.outputs) > maxSources:
-		return fmt.Errorf("its lines begin with more than the limit of %d hosts or ranks; check that it is the right file", maxSources)
+		return fmt.Errorf("its lines begin with more than the limit of %d hosts or ranks; "+
+			"check that it is the right file", maxSources)
 	}
 	return nil
 }
@@ -84,9 +86,6 @@ func (s *stream) keep(source, text string) {
 	}
 	o := s.bySource[source]
 	if o == nil {
-		if s.bySource == nil {
-			s.bySource = map[string]*output{}
-		}
 		o = &output{source: strings.Clone(source)}
 		s.bySource[o.source] = o
 		s.outputs = append(s.outputs, o)
@@ -96,5 +95,17 @@ func (s *stream) keep(source, text string) {
 }
 
 func (s *stream) empty() bool {
-	return !s.isLog() && !slices.ContainsFunc(s.outputs, func(o *output) bool { return strings.TrimSpace(o.text.String()) != "" })
+	isBlank := func(o *output) bool { return strings.TrimSpace(o.text.String()) == "" }
+	return !s.isLog() && list.All(s.outputs, isBlank)
+}
+
+// failingHost returns the host that a line's prefix names, or "" to go by the line itself.
+// NCCL names its own host, while the prefix may be the launcher's. And a name
+// without a digit is more often a program's, as in "NVRM: Xid", than a machine's.
+func failingHost(line paste.Line) string {
+	isProgram := !strings.ContainsAny(line.Host, digits) || strings.HasPrefix(line.Host, "qemu-")
+	if isProgram || strings.Contains(line.Text, " NCCL ") {
+		return ""
+	}
+	return strings.Clone(line.Host)
 }

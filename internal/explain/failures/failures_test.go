@@ -10,59 +10,72 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-func scan(lines ...string) *Scanner {
-	var s Scanner
+func scan(lines ...string) *Log {
+	s := NewLog("log")
 	for _, line := range lines {
 		s.Line("", []byte(line))
 	}
-	return &s
+	return s
 }
 
-func judge(lines ...string) finding.List { return Findings([]Log{{"log", scan(lines...)}}) }
+func judge(lines ...string) finding.List { return Findings(scan(lines...)) }
+
+// line is the example without its marks.
+func (s signature) line() string { return strings.NewReplacer("«", "", "»", "").Replace(s.example) }
 
 func examples(signatures []signature) []string {
 	var lines []string
 	for _, s := range signatures {
-		lines = append(lines, s.example)
+		lines = append(lines, s.line())
 	}
 	return lines
 }
 
 func TestEntriesAreComplete(t *testing.T) {
-	for _, f := range table {
-		if f.weight != harmless && slices.Contains([]string{string(f.id), f.meaning, f.causes, f.next.Advice}, "") {
-			t.Errorf("%q lacks an id, a meaning, causes or a next step", f.meaning)
+	all := append(signatures{rankLine, guestStart}, kernelLogLines...)
+	for _, f := range table() {
+		if slices.Contains([]string{string(f.id), f.meaning, f.causes, f.advice}, "") {
+			t.Errorf("%q lacks an id, a meaning, causes or advice", f.meaning)
 		}
-		for _, s := range slices.Concat(f.signatures, f.given, f.undoneBy) {
-			pattern := regexp.MustCompile(s.pattern)
-			literal, _ := pattern.LiteralPrefix()
-			if len(literal) < keyLength || s.source == "" || !pattern.MatchString(s.example) {
-				t.Errorf("%#q needs %d bytes of plain text first, a source, and an example that it matches", s.pattern, keyLength)
+		all = slices.Concat(all, f.lines, f.given, f.undoneBy)
+	}
+	for _, s := range all {
+		pattern := regexp.MustCompile(s.expression())
+		literal, _ := pattern.LiteralPrefix()
+		if len(literal) < keyLength || s.file == "" && s.program != nvidiaSMI || !pattern.MatchString(s.line()) {
+			t.Errorf("%#q needs %d bytes of plain text first, a source, and an example that it matches", pattern, keyLength)
+		}
+	}
+}
+
+func TestSoundLinesTellTheKindOfLog(t *testing.T) {
+	for kind, lines := range map[string]signatures{kernelLog: kernelLogLines, "QEMU's log": {guestStart}} {
+		for _, line := range examples(lines) {
+			if got := scan(line).Kind(); !strings.HasPrefix(got, kind) || len(judge(line)) > 0 {
+				t.Errorf("%q is %q, with findings %v", line, got, judge(line))
 			}
 		}
 	}
 }
 
+func TestTheExampleOfARankOnTwoHostsWarns(t *testing.T) {
+	got := judge(rankLine.example, strings.ReplaceAll(rankLine.example, "node1", "node2"))
+	if len(got) != 1 || got[0].Observed != withoutMPI.meaning || got.Failed() {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestEachExampleGivesItsOwnEntryAlone(t *testing.T) {
-	for _, f := range table {
-		for _, s := range f.signatures {
-			lines := append(examples(f.given), s.example)
-			switch {
-			case f.weight == harmless:
-				if got := scan(lines...).Kind(); !strings.HasPrefix(got, f.meaning) || len(judge(lines...)) > 0 {
-					t.Errorf("%q is %q, with findings %v", s.example, got, judge(lines...))
-				}
-				continue
-			case f.id == withoutMPI.id:
-				lines = append(lines, strings.ReplaceAll(s.example, "node1", "node2"))
-			}
+	for _, f := range table() {
+		for _, s := range f.lines {
+			lines := append(examples(f.given), s.line())
 			got := judge(lines...)
 			if len(got) != 1 || !strings.HasPrefix(got[0].Observed, f.meaning) || got.Failed() == (f.weight == warning) {
-				t.Errorf("%q gives %v, want only %q", s.example, got, f.meaning)
+				t.Errorf("%q gives %v, want only %q", s.line(), got, f.meaning)
 			}
 			for _, undo := range f.undoneBy {
-				if got := judge(s.example, undo.example); len(got) > 0 {
-					t.Errorf("%q does not undo %v", undo.example, got)
+				if got := judge(s.line(), undo.line()); len(got) > 0 {
+					t.Errorf("%q does not undo %v", undo.line(), got)
 				}
 			}
 		}
@@ -194,11 +207,11 @@ func TestTimesTellAKernelLog(t *testing.T) {
 }
 
 func TestOneFailureOnManyRanksIsOneFinding(t *testing.T) {
-	var logs []Log
+	var logs []*Log
 	for r := range 1024 {
-		logs = append(logs, Log{fmt.Sprint("rank", r), scan(warn(fmt.Sprint("node", r/8+5), protection))})
+		logs = append(logs, scan(warn(fmt.Sprint("node", r/8+5), protection)))
 	}
-	got := Findings(logs)
+	got := Findings(logs...)
 	const want = "node5, node6, node7, node8, node9, node10, node11, node12 and 120 more"
 	if len(got) != 1 || got[0].Subject != want {
 		t.Errorf("got %v, want one finding for %s", got, want)
@@ -206,7 +219,7 @@ func TestOneFailureOnManyRanksIsOneFinding(t *testing.T) {
 }
 
 func TestWhatIsKeptIsBounded(t *testing.T) {
-	var s Scanner
+	s := NewLog("log")
 	for i := range mostPlaces + 10 {
 		s.Line(fmt.Sprint("node", i), []byte("via SHM/direct"))
 	}
@@ -225,7 +238,7 @@ func BenchmarkLine(b *testing.B) {
 		"fallback": "Channel 00/0 : 1[0] -> 0[0] [receive] via NET/Socket/0",
 	} {
 		b.Run(name, func(b *testing.B) {
-			var s Scanner
+			s := NewLog("log")
 			line := []byte(info("node1", message))
 			b.SetBytes(int64(len(line)))
 			for b.Loop() {

@@ -5,58 +5,58 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-// Log is a file that has been scanned.
-type Log struct {
-	Name    string
-	Scanner *Scanner
-}
-
 // Findings returns one finding for each failure, however many ranks, hosts and
 // logs show it. Those that can cause others come first.
-func Findings(logs []Log) finding.List {
+func Findings(logs ...*Log) finding.List {
 	return slices.Concat(findingsOf(logs, false), findingsOf(logs, true))
 }
 
 // findingsOf takes either the failures of a guest's earlier starts, or all the others.
-func findingsOf(logs []Log, past bool) finding.List {
+func findingsOf(logs []*Log, past bool) finding.List {
 	var all []summary
-	for i := range table {
-		s := summarize(&table[i], logs, past)
+	failures := compiled().failures
+	for i := range failures {
+		s := summarize(&failures[i], logs, past)
 		if len(s.subjects) > 0 {
 			all = append(all, s)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b summary) int { return cmp.Compare(a.weight, b.weight) })
-	var list finding.List
+	var found finding.List
 	for _, s := range all {
-		if s.weight != symptom || len(list) == 0 {
-			list = append(list, s.finding(list.Failed()))
+		if s.weight != symptom || len(found) == 0 {
+			found = append(found, s.finding(found.Failed()))
 		}
 	}
-	return list
+	return found
 }
 
-// WhySockets returns the reason that logs give for NCCL's falling back to TCP sockets, and its remedy.
-func WhySockets(logs []Log) (reason string, remedy finding.Remedy, known bool) {
-	for _, f := range Findings(logs) {
-		if f.ID == finding.FailureNICFilter || f.ID == finding.FailureSockets {
-			reason, _, _ = strings.Cut(f.Observed, ", so ")
-			return reason, f.Remedy, true
+// WhySockets returns the reason that the log gives for NCCL's falling back to TCP sockets, and its remedy.
+func (l *Log) WhySockets() (reason string, remedy finding.Remedy, known bool) {
+	failures := compiled().failures
+	for i := range failures {
+		f := &failures[i]
+		if (f.id == finding.FailureNICFilter || f.id == finding.FailureSockets) && len(l.seen[f]) > 0 {
+			return f.meaning, f.remedy(), true
 		}
 	}
 	return "", finding.Remedy{}, false
 }
 
+func (f *failure) remedy() finding.Remedy {
+	return finding.Run(f.advice, f.command).Because("likely causes are " + f.causes)
+}
+
 // Explains reports whether a warning of NCCL's is one of the failures that logs show.
-func Explains(logs []Log, message string) bool {
+func Explains(logs []*Log, message string) bool {
 	for m := range compiled().matches([]byte(message)) {
-		shown := func(log Log) bool { return len(log.Scanner.seen[m.failure]) > 0 }
+		shown := func(log *Log) bool { return len(log.seen[m.failure]) > 0 }
 		if m.role == shows && slices.ContainsFunc(logs, shown) {
 			return true
 		}
@@ -72,21 +72,21 @@ type summary struct {
 	past              bool
 }
 
-func summarize(f *failure, logs []Log, past bool) summary {
+func summarize(f *failure, logs []*Log, past bool) summary {
 	s := summary{failure: f, past: past}
 	for _, log := range logs {
-		if f.id == withoutMPI.id && !past {
-			s.subjects = append(s.subjects, log.Scanner.ranks.separate()...)
+		if f.id == finding.FailureNoMPI && !past {
+			s.subjects = append(s.subjects, log.ranks.separate()...)
 		}
-		seen := log.Scanner.seen[f]
-		places := slices.SortedFunc(maps.Keys(seen), func(a, b place) int { return cmp.Compare(seen[a].order, seen[b].order) })
-		places = slices.DeleteFunc(places, func(p place) bool { return seen[p].past != past })
+		seen := log.seen[f]
+		places := list.Filter(slices.Collect(maps.Keys(seen)), func(p place) bool { return seen[p].past == past })
+		slices.SortFunc(places, func(a, b place) int { return seen[a].order - seen[b].order })
 		// A launcher repeats a rank's error without its host.
 		named := slices.ContainsFunc(places, func(p place) bool { return p.host != "" })
 		for _, p := range places {
 			s.quote = cmp.Or(s.quote, seen[p].quote)
 			if p.host != "" || !named {
-				s.subjects = append(s.subjects, cmp.Or(p.host, log.Name))
+				s.subjects = append(s.subjects, cmp.Or(p.host, log.name))
 			}
 			if p.device != "" {
 				s.devices = append(s.devices, p.device)
@@ -99,7 +99,10 @@ func summarize(f *failure, logs []Log, past bool) summary {
 func (s summary) finding(afterAnother bool) finding.Finding {
 	f := finding.Finding{
 		ID: s.id, Status: finding.Fail, Subject: names(s.subjects), Expected: "a log without known failures",
-		Observed: s.meaning, Remedy: s.next.Because("likely causes are " + s.causes),
+		Observed: s.meaning, Remedy: s.remedy(),
+	}
+	if s.effect != "" {
+		f.Observed += ", so " + s.effect
 	}
 	if len(s.devices) > 0 {
 		f.Observed += ", at " + names(s.devices)

@@ -15,20 +15,23 @@ const (
 	longestText = 400 // of a message, and of what stands before it in its line
 )
 
-// role is what a signature is to its failure.
+// role is what a line that matches a signature does.
 type role int
 
 const (
-	shows role = iota
-	precedes
-	undoes
+	shows    role = iota // its failure
+	precedes             // its failure
+	undoes               // its failure
+	listsRank
+	marksKernelLog
+	startsGuest
 )
 
 // matcher is a compiled signature.
 type matcher struct {
-	failure *failure
 	role    role
-	source  string
+	failure *failure // nil for the roles that have none
+	program program
 	given   int // the index in failure.given, if the role is precedes
 	literal []byte
 	pattern *regexp.Regexp // nil if the literal is all of it
@@ -36,8 +39,11 @@ type matcher struct {
 
 // index holds the matchers by the key of their literal, so that a line is read once however long the table grows.
 type index struct {
+	failures []failure
 	used     [1 << keyBits]bool
 	matchers map[uint32][]*matcher
+
+	dmesgTime, pciAddress *regexp.Regexp
 }
 
 func key(text []byte) uint32 {
@@ -46,22 +52,28 @@ func key(text []byte) uint32 {
 }
 
 var compiled = sync.OnceValue(func() *index {
-	x := &index{matchers: map[uint32][]*matcher{}}
-	for i := range table {
-		f := &table[i]
-		x.add(f, shows, f.signatures)
-		x.add(f, precedes, f.given)
-		x.add(f, undoes, f.undoneBy)
+	x := &index{
+		failures: table(), matchers: map[uint32][]*matcher{},
+		dmesgTime: regexp.MustCompile(dmesgTime), pciAddress: regexp.MustCompile(pciAddress),
 	}
+	for i := range x.failures {
+		f := &x.failures[i]
+		x.add(shows, f, f.lines...)
+		x.add(precedes, f, f.given...)
+		x.add(undoes, f, f.undoneBy...)
+	}
+	x.add(listsRank, nil, rankLine)
+	x.add(marksKernelLog, nil, kernelLogLines...)
+	x.add(startsGuest, nil, guestStart)
 	return x
 })
 
-func (x *index) add(f *failure, r role, signatures []signature) {
-	for i, s := range signatures {
-		literal, whole := regexp.MustCompile(s.pattern).LiteralPrefix()
-		m := &matcher{failure: f, role: r, source: s.source, given: i, literal: []byte(literal)}
+func (x *index) add(r role, f *failure, lines ...signature) {
+	for i, s := range lines {
+		literal, whole := regexp.MustCompile(s.expression()).LiteralPrefix()
+		m := &matcher{role: r, failure: f, program: s.program, given: i, literal: []byte(literal)}
 		if !whole {
-			m.pattern = regexp.MustCompile(`^(?:` + s.pattern + `)`)
+			m.pattern = regexp.MustCompile(`^(?:` + s.expression() + `)`)
 		}
 		k := key(m.literal)
 		x.used[k] = true
@@ -125,8 +137,17 @@ func (m *matcher) matchAt(line []byte, at int) (match, bool) {
 
 // tolerated reports an error that NCCL logged as INFO, as it does where it can do without the call that failed.
 func (m match) tolerated() bool {
-	if m.role != shows || m.failure.weight == warning || !strings.HasPrefix(m.source, "NCCL ") {
+	if m.role != shows || m.failure.weight == warning || m.program != nccl {
 		return false
 	}
 	return bytes.LastIndex(m.before, []byte("NCCL INFO")) > bytes.LastIndex(m.before, []byte("NCCL WARN"))
+}
+
+// quote returns the message, up to the next record if the log has lost its line ends.
+func (m match) quote() string {
+	text := m.text
+	if bytes.Contains(text[m.length:], []byte(" NCCL INFO")) {
+		text = text[:m.length]
+	}
+	return strings.Trim(strings.ToValidUTF8(string(text), ""), ": \t\r\n")
 }

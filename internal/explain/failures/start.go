@@ -1,279 +1,291 @@
 package failures
 
-import "github.com/vmtopo/vmtopo/internal/check/finding"
-
 const (
-	qemuVFIO = "qemu-system-x86_64: -device vfio-pci,host=0000:17:00.0: vfio 0000:17:00.0: "
+	qemuVFIO      = "qemu-system-x86_64: -device vfio-pci,host=0000:17:00.0: vfio 0000:17:00.0: "
+	wantStartLogs = "give explain the guest's log from /var/log/libvirt/qemu, and the host's dmesg"
+	readHostLog   = "read the host's kernel log"
 )
 
-var wantStartLogs = finding.Advise("give explain the guest's log from /var/log/libvirt/qemu, and the host's dmesg")
+// guestStart begins each start of a guest in QEMU's log.
+var guestStart = signature{libvirt, "src/qemu/qemu_process.c", marked,
+	"2026-01-05 10:00:00.000+0000: «starting up libvirt version»: 9.0.0"}
 
-var readHostLog = finding.Run("read the host's kernel log", "sudo dmesg | vmtopo explain -")
-
-var checkHost = finding.Run("check the host", "vmtopo check")
-
-var virshFailed = signature{"libvirt tools/virsh-domain.c", `Failed to (?:start|create) domain(?: '[^']*')?`,
+var virshFailed = signature{libvirt, "tools/virsh-domain.c", `Failed to (?:start|create) domain(?: '[^']*')?`,
 	"error: Failed to start domain 'gpu0'"}
 
 // startFailures keep a guest from starting, whichever of libvirt, QEMU and the host's kernel says so.
 var startFailures = []failure{
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{{"QEMU hw/vfio", `group \d+ is not viable`, qemuVFIO + "group 14 is not viable"}},
-		meaning:    "QEMU could not use a device's IOMMU group",
-		causes:     "another member of the group, such as a GPU's audio function, that still has its host driver",
-		next:       checkHost.Because("pass the whole group to the guest"),
+		lines:   signatures{{qemu, "hw/vfio", `group \d+ is not viable`, qemuVFIO + "group 14 is not viable"}},
+		meaning: "QEMU could not use a device's IOMMU group",
+		causes:  "another member of the group, such as a GPU's audio function, that still has its host driver",
+		advice:  "pass the whole group to the guest; check the host",
+		command: checkHost,
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"QEMU hw/vfio", `group \d+ used in multiple address spaces`, qemuVFIO + "group 14 used in multiple address spaces"},
+		lines: signatures{
+			{qemu, "hw/vfio", `group \d+ used in multiple address spaces`,
+				qemuVFIO + "group 14 used in multiple address spaces"},
 		},
 		meaning: "devices of one IOMMU group were put in different address spaces",
 		causes:  "a guest IOMMU, which separates devices that the host cannot",
-		next:    finding.Advise("take <iommu> out of the domain, or pass only one device of the group"),
+		advice:  "take <iommu> out of the domain, or pass only one device of the group",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"QEMU hw/vfio", `no iommu_group found`, qemuVFIO + "no iommu_group found: No such file or directory"},
-			{"libvirt src/qemu/qemu_hostdev.c", `host doesn't support passthrough of host PCI devices`,
-				"error: unsupported configuration: host doesn't support passthrough of host PCI devices"},
-			{"libvirt src/qemu/qemu_hostdev.c", `VFIO device assignment is currently not supported`,
-				"error: VFIO device assignment is currently not supported on this system"},
-			{"QEMU hw/vfio", `failed to open /dev/vfio/vfio`, qemuVFIO + "failed to open /dev/vfio/vfio: No such file or directory"},
+		lines: signatures{
+			{qemu, "hw/vfio", marked, qemuVFIO + "«no iommu_group found»: No such file or directory"},
+			{libvirt, "src/qemu/qemu_hostdev.c", marked,
+				"error: unsupported configuration: «host doesn't support passthrough of host PCI devices»"},
+			{libvirt, "src/qemu/qemu_hostdev.c", marked,
+				"error: «VFIO device assignment is currently not supported» on this system"},
+			{qemu, "hw/vfio", marked, qemuVFIO + "«failed to open /dev/vfio/vfio»: No such file or directory"},
 		},
 		meaning: "the host cannot pass PCI devices through",
-		causes:  "an IOMMU that is off in the firmware or on the kernel's command line, or VFIO modules that are not loaded",
-		next:    checkHost,
+		causes: "an IOMMU that is off in the firmware or on the kernel's command line, " +
+			"or VFIO modules that are not loaded",
+		advice:  "check the host",
+		command: checkHost,
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"libvirt src/util/virpci.c", `PCI device \S+ is in use by driver`,
-				"error: Requested operation is not valid: PCI device 0000:17:00.0 is in use by driver QEMU, domain gpu0"},
-			{"QEMU hw/vfio", `/dev/vfio/\d+'?: Device or resource busy`, qemuVFIO + "failed to open /dev/vfio/14: Device or resource busy"},
+		lines: signatures{
+			{libvirt, "src/util/virpci.c", `PCI device \S+ is in use by driver`,
+				"error: Requested operation is not valid: " +
+					"PCI device 0000:17:00.0 is in use by driver QEMU, domain gpu0"},
+			{qemu, "hw/vfio", `/dev/vfio/\d+'?: Device or resource busy`,
+				qemuVFIO + "failed to open /dev/vfio/14: Device or resource busy"},
 		},
 		meaning: "a device is already in use",
 		causes:  "another guest that has the device, or another of its IOMMU group",
-		next:    finding.Run("stop that guest, or leave the device out; see which ones run", "virsh list"),
+		advice:  "stop that guest, or leave the device out; see which ones run",
+		command: "virsh list",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"QEMU hw/vfio", `/dev/vfio/\d+'?: (?:No such file|Permission denied|Operation not permitted)`,
+		lines: signatures{
+			{qemu, "hw/vfio", `/dev/vfio/\d+'?: (?:No such file|Permission denied|Operation not permitted)`,
 				qemuVFIO + "failed to open /dev/vfio/14: Permission denied"},
 		},
 		meaning: "QEMU could not open a device's VFIO group",
 		causes:  "a device that is not bound to vfio-pci, or permissions, AppArmor or SELinux that keep QEMU from it",
-		next:    checkHost.Because("pass it as a <hostdev> with managed='yes', so that libvirt sees to both"),
+		advice:  "pass it as a <hostdev> with managed='yes', so that libvirt sees to both; check the host",
+		command: checkHost,
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"libvirt src/util/virpci.c", `not found: could not access /sys/bus/pci/`,
-				"error: Device 0000:17:00.0 not found: could not access /sys/bus/pci/devices/0000:17:00.0/config"},
-			{"QEMU hw/vfio/pci.c", `no such host device`, qemuVFIO + "no such host device: No such file or directory"},
+		lines: signatures{
+			{libvirt, "src/util/virpci.c", marked,
+				"error: Device 0000:17:00.0 «not found: could not access /sys/bus/pci/»devices/0000:17:00.0/config"},
+			{qemu, "hw/vfio/pci.c", marked, qemuVFIO + "«no such host device»: No such file or directory"},
 		},
 		meaning: "the domain names a device that the host lacks",
-		causes:  "addresses that moved with a change of firmware or cards, or virtual functions not made again since a reboot",
-		next:    finding.Run("compare the domain's addresses with the host's", "lspci -D"),
+		causes: "addresses that moved with a change of firmware or cards, " +
+			"or virtual functions not made again since a reboot",
+		advice:  "compare the domain's addresses with the host's",
+		command: "lspci -D",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"libvirt src/util/virpci.c", `Unknown PCI header type '127'`,
-				"error: internal error: Unknown PCI header type '127' for device '0000:17:00.0'"},
-			{"libvirt src/util/virpci.c", `Unable to reset PCI device`, "error: Unable to reset PCI device 0000:17:00.0: no FLR"},
-			{"Linux drivers/pci/pci.c", `not ready \d+ms after [\w >-]+; giving up`,
+		lines: signatures{
+			{libvirt, "src/util/virpci.c", marked,
+				"error: internal error: «Unknown PCI header type '127'» for device '0000:17:00.0'"},
+			{libvirt, "src/util/virpci.c", marked, "error: «Unable to reset PCI device» 0000:17:00.0: no FLR"},
+			{linux, "drivers/pci/pci.c", `not ready \d+ms after [\w >-]+; giving up`,
 				"[ 643.667069] vfio-pci 0000:17:00.0: not ready 65535ms after FLR; giving up"},
 		},
 		meaning: "a device could not be reset, or no longer answers",
 		causes:  "a device whose reset does not work, or that has lost its link or power",
-		next:    finding.Advise("power the host off and on; if it happens again, try another method in the device's reset_method in sysfs"),
+		advice: "power the host off and on; if it happens again, " +
+			"try another method in the device's reset_method in sysfs",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"QEMU hw/vfio", `dma_map\([^)]*\) = -12\b`,
+		lines: signatures{
+			{qemu, "hw/vfio", `dma_map\([^)]*\) = -12\b`,
 				"vfio_container_dma_map(0x55d0, 0x100000000, 0x80000000, 0x7f10) = -12 (Cannot allocate memory)"},
-			{"QEMU hw/vfio", `VFIO_MAP_DMA(?: failed)?: (?:-12\b|Cannot allocate memory)`,
+			{qemu, "hw/vfio", `VFIO_MAP_DMA(?: failed)?: (?:-12\b|Cannot allocate memory)`,
 				"qemu-system-x86_64: VFIO_MAP_DMA failed: Cannot allocate memory"},
-			{"Linux drivers/vfio/vfio_iommu_type1.c", `RLIMIT_MEMLOCK \(\d+\) exceeded`,
+			{linux, "drivers/vfio/vfio_iommu_type1.c", `RLIMIT_MEMLOCK \(\d+\) exceeded`,
 				"[ 88.100000] vfio_pin_pages_remote: RLIMIT_MEMLOCK (65536) exceeded"},
-			{"libvirt src/util/virprocess.c", `cannot limit locked memory`,
-				"error: cannot limit locked memory of process 4100 to 69793218560: Operation not permitted"},
+			{libvirt, "src/util/virprocess.c", marked,
+				"error: «cannot limit locked memory» of process 4100 to 69793218560: Operation not permitted"},
 		},
 		meaning: "the guest's memory could not be locked for its devices",
-		causes: "a memlock limit or <hard_limit> below the guest's memory, a guest IOMMU, with which each device counts it again, " +
-			"or too little free memory",
-		next: finding.Advise("raise or remove the limit; 'vmtopo audit' on the domain checks its memory against the host's"),
+		causes: "a memlock limit or <hard_limit> below the guest's memory, a guest IOMMU, " +
+			"with which each device counts it again, or too little free memory",
+		advice: "raise or remove the limit; 'vmtopo audit' on the domain checks its memory against the host's",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"QEMU softmmu/physmem.c", `unable to map backing store for guest RAM`,
-				"qemu-system-x86_64: unable to map backing store for guest RAM: Cannot allocate memory"},
-			{"QEMU util/oslib-posix.c", `preallocating memory failed`,
-				"qemu-system-x86_64: qemu_prealloc_mem: preallocating memory failed: Bad address"},
-			{"QEMU softmmu/physmem.c", `cannot set up guest memory`,
-				"qemu-system-x86_64: cannot set up guest memory 'pc.ram': Cannot allocate memory"},
-			{"QEMU backends/hostmem.c", `cannot bind memory to host NUMA nodes`,
-				"qemu-system-x86_64: cannot bind memory to host NUMA nodes: Invalid argument"},
-			{"libvirt src/qemu/qemu_conf.c", `hugetlbfs filesystem is not mounted`,
-				"error: internal error: hugetlbfs filesystem is not mounted or disabled by administrator config"},
-			{"libvirt src/qemu/qemu_conf.c", `Unable to find any usable hugetlbfs mount`,
-				"error: internal error: Unable to find any usable hugetlbfs mount for 1048576 KiB"},
+		lines: signatures{
+			{qemu, "softmmu/physmem.c", marked,
+				"qemu-system-x86_64: «unable to map backing store for guest RAM»: Cannot allocate memory"},
+			{qemu, "util/oslib-posix.c", marked,
+				"qemu-system-x86_64: qemu_prealloc_mem: «preallocating memory failed»: Bad address"},
+			{qemu, "softmmu/physmem.c", marked,
+				"qemu-system-x86_64: «cannot set up guest memory» 'pc.ram': Cannot allocate memory"},
+			{qemu, "backends/hostmem.c", marked,
+				"qemu-system-x86_64: «cannot bind memory to host NUMA nodes»: Invalid argument"},
+			{libvirt, "src/qemu/qemu_conf.c", marked,
+				"error: internal error: «hugetlbfs filesystem is not mounted» or disabled by administrator config"},
+			{libvirt, "src/qemu/qemu_conf.c", marked,
+				"error: internal error: «Unable to find any usable hugetlbfs mount» for 1048576 KiB"},
 		},
 		meaning: "the host could not provide the guest's memory",
-		causes:  "too little memory or too few huge pages on the nodes that the guest is bound to, or no hugetlbfs mount for their size",
-		next:    finding.Advise("'vmtopo audit' on the domain compares each cell with its node, and 'vmtopo prepare' reserves the pages"),
+		causes: "too little memory or too few huge pages on the nodes that the guest is bound to, " +
+			"or no hugetlbfs mount for their size",
+		advice: "'vmtopo audit' on the domain compares each cell with its node, " +
+			"and 'vmtopo prepare' reserves the pages",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"QEMU util/thread-context.c", `The nodes select no CPUs`, "qemu-system-x86_64: The nodes select no CPUs"},
+		lines: signatures{
+			{qemu, "util/thread-context.c", marked, "qemu-system-x86_64: «The nodes select no CPUs»"},
 		},
 		meaning: "QEMU found no CPUs on the nodes that the guest's memory is bound to",
-		causes:  "libvirt's AppArmor profile, where it denies /sys/devices/system/node/*/cpumap, or nodes that have no CPUs",
-		next:    finding.Run("add the rule that the profile lacks", "vmtopo prepare DOMAIN --apply"),
+		causes: "libvirt's AppArmor profile, where it denies /sys/devices/system/node/*/cpumap, " +
+			"or nodes that have no CPUs",
+		advice:  "add the rule that the profile lacks",
+		command: "vmtopo prepare DOMAIN --apply",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"QEMU util/memfd.c", `failed to resize memfd to \d+: Permission denied`,
+		lines: signatures{
+			{qemu, "util/memfd.c", `failed to resize memfd to \d+: Permission denied`,
 				"qemu-system-x86_64: failed to resize memfd to 1073741824: Permission denied"},
 		},
 		meaning: "QEMU was not allowed to size the memfd that holds the guest's memory",
 		causes:  "libvirt's AppArmor profile, which denies a memfd of hugepages",
-		next:    finding.Run("generate the domain again with --hugetlbfs, and then make its mount", "vmtopo prepare DOMAIN --apply"),
+		advice:  "generate the domain again with --hugetlbfs, and then make its mount",
+		command: "vmtopo prepare DOMAIN --apply",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"QEMU hw/i386/pc.c", `phys-bits too low`,
-				"qemu-system-x86_64: Address space limit 0xffffffffff < 0x1107fffffff phys-bits too low (40)"},
+		lines: signatures{
+			{qemu, "hw/i386/pc.c", marked,
+				"qemu-system-x86_64: Address space limit 0xffffffffff < 0x1107fffffff «phys-bits too low» (40)"},
 		},
 		meaning: "the guest's memory and 64-bit window do not fit its CPU's addresses",
 		causes:  "QEMU's default of 40 address bits",
-		next:    finding.Advise("add <maxphysaddr mode='passthrough'/> to the domain's <cpu>"),
+		advice:  "add <maxphysaddr mode='passthrough'/> to the domain's <cpu>",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"Linux drivers/vfio/vfio_iommu_type1.c", `No interrupt remapping support`,
-				"[ 88.100000] vfio_iommu_type1_attach_group: No interrupt remapping support.  Use the module param"},
+		lines: signatures{
+			{linux, "drivers/vfio/vfio_iommu_type1.c", marked,
+				"[ 88.100000] vfio_iommu_type1_attach_group: «No interrupt remapping support».  " +
+					"Use the module param"},
 		},
 		meaning: "VFIO refused a device, because the host does not remap interrupts",
 		causes:  "interrupt remapping turned off in the firmware or by intremap=off",
-		next:    checkHost.Because("turn it on"),
+		advice:  "turn it on; check the host",
+		command: checkHost,
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"Linux drivers/iommu/iommu.c", `Firmware has requested this device have a 1:1 IOMMU mapping`,
-				"[ 88.100000] vfio-pci 0000:17:00.0: Firmware has requested this device have a 1:1 IOMMU mapping, rejecting"},
+		lines: signatures{
+			{linux, "drivers/iommu/iommu.c", marked,
+				"[ 88.100000] vfio-pci 0000:17:00.0: " +
+					"«Firmware has requested this device have a 1:1 IOMMU mapping», rejecting"},
 		},
 		meaning: "Linux refused to pass a device through, because the firmware reserves memory for it",
 		causes:  "a management feature of the firmware that uses the device (an RMRR on Intel, an IVMD on AMD)",
-		next:    finding.Advise("update the firmware, or turn that feature off for the device's slot"),
+		advice:  "update the firmware, or turn that feature off for the device's slot",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"Linux drivers/pci/pci.c", `vfio[-_]pci \S+ BAR \d: can't reserve`,
+		lines: signatures{
+			{linux, "drivers/pci/pci.c", `vfio[-_]pci \S+ BAR \d: can't reserve`,
 				"[ 88.100000] vfio-pci 0000:17:00.0: BAR 1: can't reserve [mem 0x6000000000-0x600fffffff 64bit pref]"},
 		},
 		meaning: "something on the host holds a BAR of a passed device",
 		causes:  "the host's console, whose frame buffer is on that GPU",
-		next:    finding.Run("give the host another display; see who holds the range", "sudo cat /proc/iomem"),
+		advice:  "give the host another display; see who holds the range",
+		command: "sudo cat /proc/iomem",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"libvirt src/storage_file/storage_source.c", `Cannot access (?:storage|backing) file`,
+		lines: signatures{
+			{libvirt, "src/storage_file/storage_source.c", `Cannot access (?:storage|backing) file`,
 				"error: Cannot access storage file '/images/gpu0.qcow2': No such file or directory"},
 		},
 		meaning: "libvirt could not open a disk of the guest",
 		causes:  "an image that is not at that path on this host, or a folder above it that QEMU's user may not enter",
-		next:    finding.Advise("put the image there and let QEMU's user reach it, or correct the domain's <disk>"),
+		advice:  "put the image there and let QEMU's user reach it, or correct the domain's <disk>",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"libvirt src/network/bridge_driver.c", `network '[^']+' is not active`,
+		lines: signatures{
+			{libvirt, "src/network/bridge_driver.c", `network '[^']+' is not active`,
 				"error: Requested operation is not valid: network 'default' is not active"},
-			{"libvirt src/network/bridge_driver.c", `no network with matching name`,
-				"error: Network not found: no network with matching name 'default'"},
+			{libvirt, "src/network/bridge_driver.c", marked,
+				"error: Network not found: «no network with matching name» 'default'"},
 		},
 		meaning: "a libvirt network that the guest uses is not running",
 		causes:  "a network that does not start with the host, or that is not defined on this one",
-		next:    finding.Run("start it with 'virsh net-start'; see the networks' state", "virsh net-list --all"),
+		advice:  "start it with 'virsh net-start'; see the networks' state",
+		command: "virsh net-list --all",
 	},
 	{
-		id: finding.FailureStart, weight: fatal,
-		signatures: []signature{
-			{"QEMU accel/kvm/kvm-all.c", `KVM internal error\. Suberror`, "KVM internal error. Suberror: 1"},
-			{"QEMU target/i386/kvm/kvm.c", `KVM: entry failed, hardware error`, "KVM: entry failed, hardware error 0x80000021"},
+		lines: signatures{
+			{qemu, "accel/kvm/kvm-all.c", marked, "«KVM internal error. Suberror»: 1"},
+			{qemu, "target/i386/kvm/kvm.c", marked, "«KVM: entry failed, hardware error» 0x80000021"},
 		},
 		meaning: "KVM could not go on running a vCPU, so the guest stopped",
-		causes:  "a guest that ran code from device memory or a ROM, a CPU feature that the host lacks, or a fault of nested virtualization",
-		next:    readHostLog,
+		causes: "a guest that ran code from device memory or a ROM, a CPU feature that the host lacks, " +
+			"or a fault of nested virtualization",
+		advice:  readHostLog,
+		command: readDmesg,
 	},
 	{
-		id: finding.FailureStart, weight: warning,
-		signatures: []signature{
-			{"QEMU hw/vfio", `dma_map\([^)]*\) = -(?:14|22)\b`,
-				"qemu-system-x86_64: vfio_dma_map(0x55d0, 0x380000000000, 0x10000000, 0x7f10) = -22 (Invalid argument)"},
+		weight: warning,
+		lines: signatures{
+			{qemu, "hw/vfio", `dma_map\([^)]*\) = -(?:14|22)\b`,
+				"qemu-system-x86_64: vfio_dma_map(0x55d0, 0x380000000000, " +
+					"0x10000000, 0x7f10) = -22 (Invalid argument)"},
 		},
-		meaning: "QEMU could not map a range for DMA; if it is a BAR, the guest runs, but other devices cannot reach that BAR",
-		causes:  "a guest address beyond the width of the host's IOMMU or in a range that it reserves, or a BAR that the host cannot map",
-		next:    finding.Advise("'vmtopo audit' on the domain checks its 64-bit window and address bits"),
+		meaning: "QEMU could not map a range for DMA; if it is a BAR, the guest runs, " +
+			"but other devices cannot reach that BAR",
+		causes: "a guest address beyond the width of the host's IOMMU or in a range that it reserves, " +
+			"or a BAR that the host cannot map",
+		advice: "'vmtopo audit' on the domain checks its 64-bit window and address bits",
 	},
 }
 
 // startSymptoms say that a guest failed, and leave the reason to another line.
 var startSymptoms = []failure{
 	{
-		id: finding.FailureStart, weight: symptom,
-		signatures: []signature{
-			{"QEMU hw/vfio", `failed to setup container for group`,
-				qemuVFIO + "failed to setup container for group 14: Failed to set iommu for container: Operation not permitted"},
-			{"QEMU hw/vfio", `DMA mapping failed, unable to continue`, "qemu: hardware error: vfio: DMA mapping failed, unable to continue"},
+		weight: symptom,
+		lines: signatures{
+			{qemu, "hw/vfio", marked,
+				qemuVFIO + "«failed to setup container for group» 14: Failed to set iommu for container: " +
+					"Operation not permitted"},
+			{qemu, "hw/vfio", marked, "qemu: hardware error: vfio: «DMA mapping failed, unable to continue»"},
 		},
 		meaning: "QEMU could not set up the IOMMU for a device",
 		causes:  "a refusal by the host's kernel, or guest memory at addresses that the IOMMU cannot map",
-		next:    readHostLog,
+		advice:  readHostLog,
+		command: readDmesg,
 	},
 	{
-		id: finding.FailureStart, weight: symptom,
-		signatures: []signature{
-			{"libvirt src/qemu/qemu_process.c", `shutting down, reason=(?:failed|crashed)`,
+		weight: symptom,
+		lines: signatures{
+			{libvirt, "src/qemu/qemu_process.c", `shutting down, reason=(?:failed|crashed)`,
 				"2026-01-05 10:00:00.000+0000: shutting down, reason=failed"},
 		},
 		meaning: "QEMU failed or crashed, for a reason that vmtopo does not recognise",
 		causes:  "those that the lines before this one name or, if there are none, a signal that killed QEMU",
-		next:    readHostLog,
+		advice:  readHostLog,
+		command: readDmesg,
 	},
 	{
 		// virsh gives the reason on the next line.
-		id: finding.FailureStart, weight: symptom,
-		given:      []signature{virshFailed},
-		signatures: []signature{{"libvirt tools/vsh.c", `error: `, "error: Cannot get interface MTU on 'br0': No such device"}},
-		meaning:    "a guest failed to start, for a reason that vmtopo does not recognise",
-		causes:     "those that the quoted error names",
-		next:       wantStartLogs.When("if it does not say enough"),
+		weight: symptom,
+		given:  signatures{virshFailed},
+		lines: signatures{
+			{libvirt, "tools/vsh.c", marked, "«error: »Cannot get interface MTU on 'br0': No such device"},
+		},
+		meaning: "a guest failed to start, for a reason that vmtopo does not recognise",
+		causes:  "those that the quoted error names",
+		advice:  "if it does not say enough, " + wantStartLogs,
 	},
 	{
-		id: finding.FailureStart, weight: symptom,
-		signatures: []signature{
-			{"libvirt src/qemu/qemu_process.c", `process exited while connecting to monitor`,
-				"error: internal error: process exited while connecting to monitor"},
-			{"libvirt src/qemu/qemu_monitor.c", `unexpectedly closed the monitor`, "error: internal error: qemu unexpectedly closed the monitor"},
+		weight: symptom,
+		lines: signatures{
+			{libvirt, "src/qemu/qemu_process.c", marked,
+				"error: internal error: «process exited while connecting to monitor»"},
+			{libvirt, "src/qemu/qemu_monitor.c", marked,
+				"error: internal error: qemu «unexpectedly closed the monitor»"},
 			virshFailed,
 		},
 		meaning: "a guest failed to start or crashed, for a reason that vmtopo does not recognise",
 		causes:  "those that the lines around this one name",
-		next:    wantStartLogs,
+		advice:  wantStartLogs,
 	},
 }

@@ -1,36 +1,78 @@
 // Package failures recognises known failures in the logs of GPU jobs, QEMU,
 // libvirt and Linux. What it knows is one table, with a file for each subject.
-// Start at Scanner.
+// Start at Log.
 package failures
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 // table is in order of precedence: of two entries that match at one place in a line, the earlier one has it.
-var table = slices.Concat(
-	startFailures, kernelFailures, rdmaFailures, cudaFailures, jobFailures, slowPaths,
-	startSymptoms, kernelSymptoms, jobSymptoms, soundLogs,
-)
+// The entries hold only constants, so that the linker lays them out and no command spends time on them as it starts.
+func table() []failure {
+	return slices.Concat(
+		withID(finding.FailureStart, startFailures...),
+		withID(finding.FailureBAR, barFailures...),
+		withID(finding.FailureKernel, kernelFailures...),
+		withID(finding.FailureCompletion, completionFailures...),
+		withID(finding.FailureRegistration, registrationFailures...),
+		withID(finding.FailureConnection, rdmaConnectionFailures...),
+		withID(finding.FailureCUDA, cudaFailures...),
+		withID(finding.FailureConnection, tcpFailures...),
+		withID(finding.FailureJob, jobFailures...),
+		withID(finding.FailureNICFilter, nicFilter),
+		withID(finding.FailureSockets, socketFallbacks...),
+		withID(finding.FailureSharedMemory, sharedMemory),
+		withID(finding.FailureTopologyFile, topologyFileFailures...),
+		withID(finding.FailureNoMPI, withoutMPI),
+		withID(finding.FailureStart, startSymptoms...),
+		withID(finding.FailureKernel, kernelSymptoms...),
+		withID(finding.FailureJob, jobSymptoms...),
+	)
+}
+
+// withID returns copies of the entries that have an id, and their families' signatures among their lines.
+func withID(id finding.ID, entries ...failure) []failure {
+	entries = slices.Clone(entries)
+	for i := range entries {
+		f := &entries[i]
+		f.id = id
+		for _, family := range f.families {
+			f.lines = slices.Concat(f.lines, family.signatures())
+		}
+	}
+	return entries
+}
 
 // failure is one entry of the table.
 type failure struct {
 	id     finding.ID
 	weight weight
 
-	// signatures are the ways in which programs word the failure. Any one is enough.
-	signatures []signature
+	// lines and families are the ways in which programs word the failure. Any one is enough.
+	lines    signatures
+	families []family
 	// given are lines that the same host must all have printed before.
-	given []signature
+	given signatures
 	// undoneBy are later lines that withdraw the failure, for the same host, PCI address and first group.
-	undoneBy []signature
+	undoneBy signatures
 
 	meaning string // what the line proves, as a clause
+	effect  string // what follows from that; optional
 	causes  string // what is likely behind it
-	next    finding.Remedy
+	advice  string
+	command string // optional
 }
+
+// Commands that many entries advise.
+const (
+	readDmesg = "sudo dmesg | vmtopo explain -"
+	checkHost = "vmtopo check"
+)
 
 // weight says whether a failure fails, and where it stands among others.
 type weight int
@@ -40,15 +82,50 @@ const (
 	secondary               // fails, and may be the effect of a fatal one
 	symptom                 // fails, but is shown only when nothing else does
 	warning                 // the job or the guest goes on
-	harmless                // only shows what kind of log this is
 )
 
 // signature is one wording of a message.
 type signature struct {
-	// source is the program and the file that prints the message.
-	source string
-	// pattern is a regular expression that begins with at least keyLength bytes of plain text.
+	program program
+	// file is where the program's source has the message.
+	file string
+	// pattern is marked, or a regular expression. What it matches begins with at least keyLength bytes of plain text.
 	pattern string
 	// example is a whole line that must match.
 	example string
 }
+
+// marked is the pattern for the plain text that the example has between « and ».
+const marked = ""
+
+func (s signature) expression() string {
+	if s.pattern != marked {
+		return s.pattern
+	}
+	_, rest, _ := strings.Cut(s.example, "«")
+	text, _, _ := strings.Cut(rest, "»")
+	return regexp.QuoteMeta(text)
+}
+
+type signatures []signature
+
+// family is a message that has several wordings, which the table would otherwise repeat for each error code or driver.
+type family interface{ signatures() signatures }
+
+type program int
+
+const (
+	cudaSamples program = iota
+	libvirt
+	linux
+	mpich
+	nccl
+	ncclTests
+	nvidiaDriver
+	nvidiaSMI
+	openMPI
+	perftest
+	pyTorch
+	qemu
+	slurm
+)

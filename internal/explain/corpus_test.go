@@ -1,7 +1,8 @@
-package test
+package explain
 
 import (
-	"encoding/json"
+	"bytes"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,14 +12,36 @@ import (
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
-func explained(t *testing.T, status int, args ...string) finding.List {
+// explained judges the files at paths, of which those after "--baseline" are the baseline.
+func explained(t *testing.T, fails bool, paths ...string) finding.List {
 	t.Helper()
-	out, _ := newCLI(t).run(t, status, append([]string{"explain", "--format", "json"}, args...)...)
-	var report struct{ Findings finding.List }
-	if err := json.Unmarshal([]byte(out), &report); err != nil {
+	var files, baseline []File
+	side := &files
+	for _, path := range paths {
+		if path == "--baseline" {
+			side = &baseline
+			continue
+		}
+		file, err := Read(path, bytes.NewReader(content(t, path)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		*side = append(*side, file)
+	}
+	found := Judge(files, baseline).Findings
+	if found.Failed() != fails {
+		t.Errorf("%q: want a failure: %v, got %+v", paths, fails, found)
+	}
+	return found
+}
+
+func content(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return report.Findings
+	return data
 }
 
 func wantExplained(t *testing.T, list finding.List, id finding.ID, status finding.Status, times int, observed string) {
@@ -38,8 +61,8 @@ func corpusGlob(t *testing.T, folder, pattern string) []string {
 	return paths
 }
 
-func TestExplainIssue380(t *testing.T) {
-	list := explained(t, 1, slices.Concat(corpusGlob(t, "issue380", "[gs]*"), []string{"--baseline"}, corpusGlob(t, "issue380", "host-*"))...)
+func TestIssue380(t *testing.T) {
+	list := explained(t, true, slices.Concat(corpusGlob(t, "issue380", "[gs]*"), []string{"--baseline"}, corpusGlob(t, "issue380", "host-*"))...)
 	wantExplained(t, list, "explain.nic-order", finding.Warn, 2, "reversed")
 	wantExplained(t, list, "explain.bandwidth", finding.Fail, 1, "58% of the baseline")
 	wantExplained(t, list, "explain.scaling", finding.Fail, 1, "breaks at 3 NICs")
@@ -50,21 +73,21 @@ func TestExplainIssue380(t *testing.T) {
 	}
 }
 
-func TestExplainLogWithoutLineEnds(t *testing.T) {
-	list := explained(t, 1, lab.Corpus(t, "nccl-tests/nccl2.13-gdr-off-one-line.log"))
+func TestLogWithoutLineEnds(t *testing.T) {
+	list := explained(t, true, lab.Corpus(t, "nccl-tests/nccl2.13-gdr-off-one-line.log"))
 	const machines = 2
 	wantExplained(t, list, "explain.gdr-nics", finding.Fail, machines, "off on every HCA: mlx5_0, mlx5_1, mlx5_2, mlx5_3")
 	wantExplained(t, list, "explain.distance", finding.Warn, machines, "no GPU is closer than PHB to a NIC")
 	wantExplained(t, list, "explain.input", finding.Warn, 1, "cut off")
 }
 
-func TestExplainFindsNoLossInAFileAgainstItself(t *testing.T) {
+func TestFindsNoLossInAFileAgainstItself(t *testing.T) {
 	for _, folder := range []string{"nccl-tests", "smi", "nccl"} {
 		for _, path := range corpusGlob(t, folder, "*") {
 			if strings.Contains(path, "gdr-off") {
 				continue
 			}
-			for _, f := range explained(t, 0, path, "--baseline", path).With(finding.Warn) {
+			for _, f := range explained(t, false, path, "--baseline", path).With(finding.Warn) {
 				// These describe the file itself, and no loss against its baseline.
 				if !slices.Contains([]finding.ID{finding.ExplainDistance, finding.ExplainInput, finding.FailureSharedMemory}, f.ID) {
 					t.Errorf("%s: %+v", path, f)

@@ -2,35 +2,34 @@ package failures
 
 import (
 	"bytes"
-	"regexp"
-	"slices"
 
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 // pciAddress also takes the form without a function that an Xid has.
-var pciAddress = regexp.MustCompile(`\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}(?:\.[0-7]|\))`)
-
-// aboutDevices are the failures whose messages name a PCI device.
-var aboutDevices = []finding.ID{finding.FailureStart, finding.FailureBAR, finding.FailureKernel, finding.FailureTopologyFile}
+const pciAddress = `\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}(?:\.[0-7]|\))`
 
 // device returns the PCI address that a message is about, or "". Linux and QEMU mostly put it before the message.
 func (m match) device() string {
-	if !slices.Contains(aboutDevices, m.failure.id) {
+	switch m.failure.id {
+	case finding.FailureStart, finding.FailureBAR, finding.FailureKernel, finding.FailureTopologyFile:
+	default:
 		return ""
 	}
-	address := pciAddress.Find(m.text)
-	earlier := pciAddress.FindAll(m.before, -1)
+	address := compiled().pciAddress.Find(m.text)
+	earlier := compiled().pciAddress.FindAll(m.before, -1)
 	if len(earlier) > 0 {
 		address = earlier[len(earlier)-1]
 	}
 	return string(bytes.TrimSuffix(address, []byte(")")))
 }
 
-// host returns the name that the line gives its machine, or "". It knows the
-// starts of lines from NCCL ("HOST:PID:TID [GPU]"), nccl-tests ("HOST: Test")
-// and syslog ("HOST kernel:").
-func (m match) host() string {
+// host returns known or else the name that the line gives its machine, or "". It knows the starts
+// of lines from NCCL ("HOST:PID:TID [GPU]"), nccl-tests ("HOST: Test") and syslog ("HOST kernel:").
+func (m match) host(known string) string {
+	if known != "" {
+		return known
+	}
 	following := m.text
 	for rest := m.before; len(rest) > 0; {
 		rest = bytes.TrimRight(rest, " ")
@@ -53,7 +52,8 @@ func (m match) host() string {
 }
 
 func isSyslogTag(word []byte) bool {
-	return string(word) == "kernel:" || bytes.HasPrefix(word, []byte("libvirtd[")) || bytes.HasPrefix(word, []byte("virtqemud["))
+	return string(word) == "kernel:" ||
+		bytes.HasPrefix(word, []byte("libvirtd[")) || bytes.HasPrefix(word, []byte("virtqemud["))
 }
 
 func isGPUNumber(word []byte) bool { return string(bytes.Trim(word, "[-0123456789")) == "]" }

@@ -1,0 +1,192 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
+)
+
+func checkValues(runs []run) finding.List {
+	const advice = "its bandwidth means nothing; try NCCL_P2P_DISABLE=1 and NCCL_NET_GDR_LEVEL=LOC in turn, " +
+		"to find the path that corrupts data"
+	check := finding.Check{ID: finding.ExplainValues, Noun: "run", Expected: "no wrong value"}
+	for _, r := range runs {
+		switch {
+		case r.Wrong():
+			check.Fail(r.name, "", judge.WrongValues(r.Run), finding.Advise(advice))
+		case !r.Checked():
+			check.Skip(r.name, "no values were verified; nccl-tests does so with -c 1")
+		case !r.Finished:
+			check.Skip(r.name, "the footer, which has the verdict, is missing")
+		default:
+			check.Pass(r.name, "no wrong value")
+		}
+	}
+	return check.Findings()
+}
+
+func checkBandwidth(measured, baseline []Measurement) finding.List {
+	id := finding.ExplainBandwidth
+	var found finding.List
+	var uncompared []Measurement
+	for i, m := range measured {
+		base, compared := m.baseline(measured[:i], baseline)
+		switch {
+		case m.OneRank():
+			found = append(found, skip(id, m.Name, "one GPU has no bus bandwidth", "add a run on two GPUs or more"))
+		case !compared:
+			uncompared = append(uncompared, m)
+		case len(baseline) > 1:
+			found = append(found, m.Against(id, m.Name+" against "+base.Name, base.Recording))
+		default:
+			found = append(found, m.Against(id, m.Name, base.Recording))
+		}
+	}
+	why := "no baseline has usable results"
+	if len(baseline) > 0 {
+		why = fmt.Sprintf("not comparable: %s measured %v", baseline[0].Name, baseline[0].Recording)
+	}
+	// A short report shows only the first.
+	slices.SortStableFunc(uncompared, func(a, b Measurement) int { return cmp.Compare(a.last().BusBW, b.last().BusBW) })
+	for _, m := range uncompared {
+		reason := fmt.Sprintf("%v reached %.1f GB/s at %v; %s", m.Recording, m.last().BusBW, m.last().Size(), why)
+		found = append(found, skip(id, m.Name, reason, "add a run from bare metal with --baseline, "+
+			"of the same collective and data type on as many machines and GPUs"))
+	}
+	return orSkip(found, id, "none has usable benchmark results",
+		"add the output of all_reduce_perf, and that from bare metal with --baseline")
+}
+
+// last is the result at the largest size.
+func (m Measurement) last() judge.Point { return m.Points()[len(m.Points())-1] }
+
+func (m Measurement) isLike(other Measurement) bool { return m.Comparable(other.Recording) }
+
+// baseline pairs repeated runs of one kind in their order; the last baseline serves for the rest.
+func (m Measurement) baseline(earlier, baseline []Measurement) (Measurement, bool) {
+	alike := list.Filter(baseline, m.isLike)
+	if len(alike) == 0 {
+		return Measurement{}, false
+	}
+	return alike[min(len(list.Filter(earlier, m.isLike)), len(alike)-1)], true
+}
+
+func plots(measured, baseline []Measurement) (all [][]Measurement) {
+	for i, m := range measured {
+		base, compared := m.baseline(measured[:i], baseline)
+		switch {
+		case m.OneRank():
+		case compared:
+			all = append(all, []Measurement{base, m})
+		default:
+			all = append(all, []Measurement{m})
+		}
+	}
+	return all
+}
+
+// outlierShare of the best row for the same size is more than repeated measurements vary.
+const outlierShare = 0.8
+
+// outlier is a result that falls short of another which it should equal.
+type outlier struct {
+	slow, fast Measurement
+	// slowBW and fastBW are their bus bandwidths at size, the largest that both measured.
+	size           hostscan.Size
+	slowBW, fastBW float64
+}
+
+func outlierOf(slow, fast Measurement) (o outlier, isOne bool) {
+	o = outlier{slow: slow, fast: fast}
+	o.size, o.slowBW, o.fastBW = slow.LargestShared(fast.Recording)
+	return o, o.slowBW < outlierShare*o.fastBW && slow.isLike(fast)
+}
+
+func byShare(a, b outlier) int { return cmp.Compare(a.slowBW/a.fastBW, b.slowBW/b.fastBW) }
+
+func (o outlier) warning() finding.Finding {
+	return finding.Finding{
+		ID: finding.ExplainBandwidth, Status: finding.Warn, Subject: o.slow.Name,
+		Observed: fmt.Sprintf("it reached %.1f GB/s at %v, %.0f%% of the %.1f GB/s of %s",
+			o.slowBW, o.size, 100*o.slowBW/o.fastBW, o.fastBW, o.fast.Name),
+		Expected: "the same bandwidth on every host",
+		Remedy: finding.Advise("unless the runs had different settings, " +
+			"compare the slow host's NCCL log and 'nvidia-smi topo -m' with a fast host's"),
+	}
+}
+
+// checkOutliers reports the hosts and rows that neither a mean nor the lack of a baseline may hide.
+func checkOutliers(got evidence, baseline []Measurement) (found finding.List) {
+	for _, o := range slowHosts(got.measured) {
+		if !slices.ContainsFunc(baseline, o.slow.isLike) {
+			found = append(found, o.warning())
+		}
+	}
+	for _, r := range got.runs {
+		o, isOne := r.slowRows()
+		switch {
+		case !isOne:
+		case slices.ContainsFunc(baseline, o.slow.isLike):
+			found = append(found, checkBandwidth([]Measurement{o.slow}, baseline)...)
+		default:
+			found = append(found, o.warning())
+		}
+	}
+	return found
+}
+
+// slowHosts holds each host's first run against that of the best host, then the second runs, and so on.
+// The median would not do, since most hosts may be slow.
+func slowHosts(byHost [][]Measurement) (all []outlier) {
+	for _, measured := range byHost {
+		for n, m := range measured {
+			var behind []outlier
+			for _, others := range byHost {
+				if n >= len(others) {
+					continue
+				}
+				if o, isOne := outlierOf(m, others[n]); isOne {
+					behind = append(behind, o)
+				}
+			}
+			if len(behind) > 0 {
+				all = append(all, slices.MinFunc(behind, byShare))
+			}
+		}
+	}
+	slices.SortStableFunc(all, byShare)
+	return all
+}
+
+// slowRows finds the slow rows in a table that has several for one size, as
+// when the output of several hosts was merged without their names.
+func (r run) slowRows() (o outlier, isOne bool) {
+	if _, usable := r.measurement(); !usable {
+		return o, false
+	}
+	type test struct {
+		bytes    uint64
+		kind, op string
+		root     int
+	}
+	byBusBW := func(a, b nccltests.Row) int { return cmp.Compare(a.BusBW(), b.BusBW()) }
+	testOf := func(row nccltests.Row) test { return test{row.Bytes, row.Type, row.Op, row.Root} }
+	slow, fast := run{"the slowest of the repeated rows in " + r.name, r.Run}, run{"the fastest", r.Run}
+	slow.Rows, fast.Rows = nil, nil
+	for _, repeats := range list.GroupBy(r.Rows, testOf) {
+		slow.Rows = append(slow.Rows, slices.MinFunc(repeats, byBusBW))
+		fast.Rows = append(fast.Rows, slices.MaxFunc(repeats, byBusBW))
+	}
+	slowest, slowUsable := slow.measurement()
+	fastest, fastUsable := fast.measurement()
+	if !slowUsable || !fastUsable {
+		return o, false
+	}
+	return outlierOf(slowest, fastest)
+}
