@@ -29,7 +29,7 @@ const (
 type document struct{ *node }
 
 func parse(text []byte) (document, error) {
-	root, err := Parse(text)
+	root, err := ParseTree(text)
 	if err != nil {
 		return document{}, err
 	}
@@ -50,8 +50,8 @@ func parse(text []byte) (document, error) {
 	return document{root}, nil
 }
 
-// Parse returns the <domain> element of UTF-8 text, clean or as pasted.
-func Parse(text []byte) (*xmltree.Node, error) {
+// ParseTree returns the <domain> element of UTF-8 text, clean or as pasted.
+func ParseTree(text []byte) (*xmltree.Node, error) {
 	text = bytes.TrimSpace(input.Unwrap(text))
 	if len(text) == 0 {
 		return nil, errors.New("it holds no XML; 'virsh dumpxml --inactive NAME' prints a domain")

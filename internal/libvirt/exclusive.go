@@ -22,6 +22,9 @@ type Exclusive struct {
 func (e Exclusive) String() string { return "the " + e.Kind + " " + e.Value }
 
 // Exclusives lists what only one domain can have, apart from its name and its PCI <hostdev> devices.
+func (domain *Domain) Exclusives() []Exclusive { return domain.doc.exclusives() }
+
+// Exclusives is [Domain.Exclusives] for text.
 func Exclusives(text []byte) []Exclusive {
 	d, _ := parse(text) // what is no domain has none
 	return d.exclusives()

@@ -18,6 +18,7 @@ type Domain struct {
 	*guest.Layout
 	XML   []byte
 	Notes remark.Notes // the planner's
+	doc   document
 }
 
 // Generate plans a guest on the ledger's host, and writes it into the spec's base or into the
@@ -60,7 +61,7 @@ func Generate(ledger tenancy.Ledger, spec guest.Spec, opts plan.Options) (*Domai
 			log.Notef("--base: %s", change)
 		}
 	}
-	return &Domain{Layout: g, XML: []byte(d.String()), Notes: log.Notes}, nil
+	return &Domain{Layout: g, XML: []byte(d.String()), Notes: log.Notes, doc: d}, nil
 }
 
 func (d document) writeCPUAndMemory(g *guest.Layout) {

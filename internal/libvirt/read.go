@@ -22,11 +22,19 @@ import (
 // Read returns the guest that a domain's UTF-8 text describes. With an error it
 // still returns what it could read, which for text that is no domain is nothing.
 func Read[Text string | ~[]byte](text Text) (*guest.Layout, error) {
-	d, err := parse([]byte(text))
-	if err != nil {
-		return &guest.Layout{}, err
+	d, err := Parse(text)
+	return d.Layout, err
+}
+
+// Parse reads a domain's UTF-8 text. With an error it still returns what it could read,
+// which for text that is no domain is an empty Layout.
+func Parse[Text string | ~[]byte](text Text) (*Domain, error) {
+	d := &Domain{Layout: &guest.Layout{}, XML: []byte(text)}
+	var err error
+	if d.doc, err = parse(d.XML); err == nil {
+		d.Layout, err = d.doc.guest()
 	}
-	return d.guest()
+	return d, err
 }
 
 // Passed lists the host functions that a domain passes through, even if the rest of it is damaged.

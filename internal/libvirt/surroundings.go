@@ -33,12 +33,18 @@ func (s Surroundings) Uses(path string) bool {
 	return slices.ContainsFunc(s.Files, func(f File) bool { return f.Path == path })
 }
 
-// SurroundingsOf reads them from a domain. seed is the path of a CD that cannot be booted from.
+// SurroundingsOf is [Domain.Surroundings] for text.
 func SurroundingsOf(text []byte, seed string) (Surroundings, error) {
 	d, err := parse(text)
 	if err != nil {
 		return Surroundings{}, err
 	}
+	return (&Domain{doc: d}).Surroundings(seed), nil
+}
+
+// Surroundings reads them from the domain. seed is the path of a CD that cannot be booted from.
+func (domain *Domain) Surroundings(seed string) Surroundings {
+	d := domain.doc
 	s := Surroundings{HasAgent: d.hasAgent()}
 	collect := func(list *[]string, value string) {
 		if value != "" {
@@ -78,7 +84,7 @@ func SurroundingsOf(text []byte, seed string) (Surroundings, error) {
 	}
 	bootsFromDevice := len(d.All("devices", "interface", "boot"))+len(d.All("devices", "hostdev", "boot")) > 0
 	s.HasMedium = hasDisk || kernel != "" || bootsFromDevice || withAttr(d.All("os", "boot"), "dev", "network") != nil
-	return s, nil
+	return s
 }
 
 // DomainWithOnly returns the smallest domain that has up to 26 files as its disks, for asking libvirt's tools about them.

@@ -38,11 +38,11 @@ func TestEachDeviceTakesTwiceItsLargestBAR(t *testing.T) {
 }
 
 func TestAToleratedProblemStillGivesAPlan(t *testing.T) {
-	for kind, spoil := range map[remark.Kind]func(*hostscan.Host){
+	for kind, spoil := range map[guest.ProblemKind]func(*hostscan.Host){
 		remark.NarrowAddresses: func(h *hostscan.Host) { h.Processor.AddressBits = 39 },
 		remark.UnknownSize:     func(h *hostscan.Host) { h.Nodes[0].Memory = nil },
 	} {
-		for _, tolerated := range []remark.Kind{remark.Other, kind} {
+		for _, tolerated := range []guest.ProblemKind{remark.Other, kind} {
 			h := hosttest.Server(t)
 			spoil(h)
 			log := remark.Log{Tolerates: func(p remark.Problem) bool { return p.Kind == tolerated }}

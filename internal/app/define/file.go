@@ -23,7 +23,7 @@ type File struct {
 
 // Parse reads the UTF-8 text of a domain. Messages call it source.
 func Parse(source string, text []byte) (*File, error) {
-	root, err := libvirt.Parse(text)
+	root, err := libvirt.ParseTree(text)
 	if err != nil {
 		return nil, exit.Inputf("%s: %w", source, err)
 	}

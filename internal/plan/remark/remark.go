@@ -7,28 +7,19 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/generator/guest"
 )
 
-// Kind tells apart the problems that a caller may want to plan past.
-type Kind int
+// Problem is the former name of [guest.Problem], until its callers have moved.
+type Problem = guest.Problem
 
-// The kinds. After any but Other, the plan is still complete.
+// The former names of the kinds, until their callers have moved.
 const (
-	Other           Kind = iota
-	DeviceInUse          // the host depends on a chosen device
-	NarrowAddresses      // the host's CPUs cannot reach the end of the 64-bit window
-	UnknownSize          // the source lacks the host's cores or memory; the guest got the least possible
+	Other           guest.ProblemKind = ""
+	DeviceInUse                       = guest.DeviceInUse
+	NarrowAddresses                   = guest.NarrowAddresses
+	UnknownSize                       = guest.UnknownSize
 )
-
-// Problem is a reason not to use a plan.
-type Problem struct {
-	Kind   Kind
-	Device hostscan.Address // for DeviceInUse
-	Text   string           // names the cause and the way out
-}
-
-func (p Problem) Error() string { return p.Text }
 
 // Topic tells apart the notes that a command may leave out, since it sees to them or says them otherwise.
 type Topic int
@@ -62,9 +53,10 @@ func (notes Notes) Texts(except ...Topic) (texts []string) {
 // Log holds the notes and problems of one plan.
 type Log struct {
 	Notes    Notes
-	Problems []Problem
-	// Tolerates, if set, picks the problems that Err leaves out.
-	Tolerates func(Problem) bool
+	Problems []guest.Problem
+	// Tolerates, if set, picks the problems that Err leaves out. It is asked only about those after which
+	// the plan is still complete: DeviceInUse, NarrowAddresses and UnknownSize.
+	Tolerates func(guest.Problem) bool
 }
 
 // Notef records a note on the topic General.
@@ -78,19 +70,37 @@ func (l *Log) NoteOnf(topic Topic, format string, args ...any) {
 	}
 }
 
-// Problemf records a problem of the kind Other.
-func (l *Log) Problemf(format string, args ...any) {
-	l.Add(Problem{Text: fmt.Sprintf(format, args...)})
+// Problemf records a problem without a kind, until its callers have moved to the three methods below.
+func (l *Log) Problemf(format string, args ...any) { l.addf(Other, "", format, args...) }
+
+// BadSettingf records a [guest.BadSetting]. setting is the spec's key, such as "vcpus" or "devices".
+func (l *Log) BadSettingf(setting, format string, args ...any) {
+	l.addf(guest.BadSetting, setting, format, args...)
+}
+
+// NoCapacityf records a [guest.NoCapacity]. setting is the spec's key that asks for too much, or "".
+func (l *Log) NoCapacityf(setting, format string, args ...any) {
+	l.addf(guest.NoCapacity, setting, format, args...)
+}
+
+// Unsupportedf records a [guest.Unsupported]. setting is the spec's key that offers a way out, or "".
+func (l *Log) Unsupportedf(setting, format string, args ...any) {
+	l.addf(guest.Unsupported, setting, format, args...)
+}
+
+func (l *Log) addf(kind guest.ProblemKind, setting, format string, args ...any) {
+	l.Add(guest.Problem{Kind: kind, Setting: setting, Text: fmt.Sprintf(format, args...)})
 }
 
 // Add records a problem.
-func (l *Log) Add(p Problem) { l.Problems = append(l.Problems, p) }
+func (l *Log) Add(p guest.Problem) { l.Problems = append(l.Problems, p) }
 
 // Err joins the problems that are not tolerated, one a line.
 func (l *Log) Err() error {
 	var errs []error
 	for _, p := range l.Problems {
-		if l.Tolerates == nil || !l.Tolerates(p) {
+		complete := p.Kind == guest.DeviceInUse || p.Kind == guest.NarrowAddresses || p.Kind == guest.UnknownSize
+		if !complete || l.Tolerates == nil || !l.Tolerates(p) {
 			errs = append(errs, p)
 		}
 	}

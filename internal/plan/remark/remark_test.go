@@ -5,20 +5,22 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
-func TestErrLeavesOutToleratedProblems(t *testing.T) {
-	for want, tolerates := range map[string]func(remark.Problem) bool{
-		"in use\nother": nil,
-		"other":         func(p remark.Problem) bool { return p.Kind == remark.DeviceInUse },
-		"<nil>":         func(remark.Problem) bool { return true },
+func TestErrLeavesOutToleratedProblemsAfterWhichThePlanIsComplete(t *testing.T) {
+	for want, tolerates := range map[string]func(guest.Problem) bool{
+		"in use\nno size\nbad": nil,
+		"no size\nbad":         func(p guest.Problem) bool { return p.Kind == guest.DeviceInUse },
+		"bad":                  func(guest.Problem) bool { return true },
 	} {
 		log := remark.Log{Tolerates: tolerates}
-		log.Add(remark.Problem{Kind: remark.DeviceInUse, Text: "in use"})
-		log.Problemf("other")
-		if got := fmt.Sprint(log.Err()); got != want || len(log.Problems) != 2 {
-			t.Errorf("Err = %q with %d problems kept, want %q with both", got, len(log.Problems), want)
+		log.Add(guest.Problem{Kind: guest.DeviceInUse, Text: "in use"})
+		log.Add(guest.Problem{Kind: guest.UnknownSize, Text: "no size"})
+		log.BadSettingf("vcpus", "bad")
+		if got := fmt.Sprint(log.Err()); got != want || len(log.Problems) != 3 {
+			t.Errorf("Err = %q with %d problems kept, want %q with all", got, len(log.Problems), want)
 		}
 	}
 }

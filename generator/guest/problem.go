@@ -1,0 +1,34 @@
+package guest
+
+import "github.com/vmtopo/vmtopo/hostscan"
+
+// Problem is one reason why a guest cannot be planned. The planner's error joins all that it finds.
+type Problem struct {
+	Kind ProblemKind
+	// Setting is the JSON name of the field of [Spec] to change, such as "vcpus". It is empty if none would help.
+	Setting string
+	Device  hostscan.Address // for DeviceInUse
+	// Text names the cause and the way out, in terms of vmtopo's flags. Its wording may change.
+	Text string
+}
+
+func (p Problem) Error() string { return p.Text }
+
+// ProblemKind says what sort of remedy a [Problem] needs.
+type ProblemKind string
+
+// The kinds of Problem.
+const (
+	// BadSetting is a value that is malformed, names what the host lacks, or contradicts another.
+	BadSetting ProblemKind = "bad-setting"
+	// NoCapacity means that too few GPUs, cores or too little memory are free. Another host may have them.
+	NoCapacity ProblemKind = "no-capacity"
+	// DeviceInUse means that the host itself depends on a chosen device.
+	DeviceInUse ProblemKind = "device-in-use"
+	// Unsupported means that the host, the machine type or libvirt cannot run such a guest.
+	Unsupported ProblemKind = "unsupported"
+	// NarrowAddresses means that the host's CPUs or IOMMU cannot reach the end of the guest's 64-bit window.
+	NarrowAddresses ProblemKind = "narrow-addresses"
+	// UnknownSize means that the Host lacks its cores or its memory, so that the Spec must give the guest's.
+	UnknownSize ProblemKind = "unknown-size"
+)
