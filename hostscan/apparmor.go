@@ -2,9 +2,10 @@ package hostscan
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // AppArmor says what libvirt's profile for guests keeps from QEMU. It denies
@@ -22,8 +23,8 @@ type AppArmor struct {
 const apparmorDir = "etc/apparmor.d"
 
 var (
-	cpuMapsRule = regexp.MustCompile(`(?m)^\s*"?/sys/devices/system/node/\S*(cpumap|\*\*)"?\s+\w*r\w*,`)
-	memfdRule   = regexp.MustCompile(`(?m)^\s*(owner\s+)?"?/"?\s+\w*w\w*,`)
+	cpuMapsRule = lazy.Regexp(`(?m)^\s*"?/sys/devices/system/node/\S*(cpumap|\*\*)"?\s+\w*r\w*,`)
+	memfdRule   = lazy.Regexp(`(?m)^\s*(owner\s+)?"?/"?\s+\w*w\w*,`)
 )
 
 // apparmor returns nil where the kernel does not list its security modules.
@@ -49,5 +50,9 @@ func (r sysfsReader) apparmor() *AppArmor {
 		text, _ := r.Text(path.Join(apparmorDir, file))
 		rules += "\n" + text
 	}
-	return &AppArmor{Enabled: true, DeniesCPUMaps: !cpuMapsRule.MatchString(rules), DeniesMemfd: !memfdRule.MatchString(rules)}
+	return &AppArmor{
+		Enabled:       true,
+		DeniesCPUMaps: !cpuMapsRule().MatchString(rules),
+		DeniesMemfd:   !memfdRule().MatchString(rules),
+	}
 }

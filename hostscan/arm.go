@@ -3,6 +3,8 @@ package hostscan
 import (
 	"cmp"
 	"slices"
+
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // armProcessor names an Arm processor, which has no name of its own, by the two numbers in its identification register.
@@ -19,12 +21,14 @@ func armProcessor(implementer, part string) Processor {
 	return p
 }
 
-// inferArm serves a source that does not name the architecture. Only Grace CPUs have coherent GPUs, and Ampere makes only Arm CPUs.
+// inferArm serves a source that does not name the architecture. Only Grace CPUs have coherent GPUs, and Ampere
+// makes only Arm CPUs.
 func (h *Host) inferArm() {
 	const ampere = 0x1def
-	if h.Arch == "" && slices.ContainsFunc(h.Devices, func(d Device) bool { return d.isCoherentGPU() || d.ID.Vendor == ampere }) {
+	onlyOnArm := func(d Device) bool { return d.isCoherentGPU() || d.ID.Vendor == ampere }
+	if h.Arch == "" && slices.ContainsFunc(h.Devices, onlyOnArm) {
 		h.Arch = "aarch64"
-		h.Unknown = slices.DeleteFunc(slices.Clone(h.Unknown), func(g Gap) bool { return g.Fact == FactArch })
+		h.Unknown = list.Filter(h.Unknown, func(g Gap) bool { return g.Fact != FactArch })
 	}
 }
 
@@ -33,7 +37,8 @@ func (h *Host) lacksSMMUs() bool {
 	if h.Arch != "aarch64" || slices.ContainsFunc(h.Devices, func(d Device) bool { return d.SMMU != "" }) {
 		return false
 	}
-	return h.lacks(FactIOMMUGroups) || slices.ContainsFunc(h.Devices, func(d Device) bool { return d.IOMMUGroup != nil })
+	inGroup := func(d Device) bool { return d.IOMMUGroup != nil }
+	return h.lacks(FactIOMMUGroups) || slices.ContainsFunc(h.Devices, inGroup)
 }
 
 // noteArmGaps records what any source, or an earlier release's saved scan, leaves out
@@ -47,7 +52,8 @@ func (h *Host) noteArmGaps() {
 	if h.lacksMemoryNodes() {
 		h.AddGap(reason, FactMemoryNodes)
 	}
-	if d := h.unpairedDataDirect(); d != nil {
-		h.AddGap("the source shows no NIC whose vital product data matches that of "+d.Address.String(), FactDataDirect)
+	if unpaired := h.unpairedDataDirect(); len(unpaired) > 0 {
+		first := unpaired[0].Address.String()
+		h.AddGap("the source shows no NIC whose vital product data matches that of "+first, FactDataDirect)
 	}
 }

@@ -1,6 +1,7 @@
 package hostscan
 
 import (
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
 	"github.com/vmtopo/vmtopo/internal/base/pciid"
 )
@@ -11,27 +12,25 @@ func (d *Device) isConnectXPort() bool {
 	return d.ID.Vendor == VendorMellanox && d.PF == nil && d.Kind() == KindNIC
 }
 
-// pairDataDirect sets [Device.DataDirectOf] to the first NIC of each Data Direct function's card.
-// cards holds each function's V3 keyword of vital product data, which the functions of a card share.
-func (h *Host) pairDataDirect(cards map[Address]string) {
+// PairDataDirect is for the readers of other sources. On a Grace host, it sets [Device.DataDirectOf] to the first NIC
+// of each Data Direct function's card. cards holds each function's V3 keyword of vital product data, which the
+// functions of a card share.
+func (h *Host) PairDataDirect(cards map[Address]string) {
 	firstPort := map[string]*Address{}
-	for i := range h.Devices {
-		d := &h.Devices[i]
+	for _, d := range list.Filter(h.all(), (*Device).isConnectXPort) {
 		card := cards[d.Address]
-		if card != "" && d.isConnectXPort() && (firstPort[card] == nil || d.Address.Compare(*firstPort[card]) < 0) {
+		if card != "" && (firstPort[card] == nil || d.Address.Compare(*firstPort[card]) < 0) {
 			firstPort[card] = new(d.Address)
 		}
 	}
-	for i := range h.Devices {
-		if d := &h.Devices[i]; d.isDataDirect() {
-			d.DataDirectOf = firstPort[cards[d.Address]]
-		}
+	for _, d := range h.unpairedDataDirect() {
+		d.DataDirectOf = firstPort[cards[d.Address]]
 	}
 }
 
 // dataDirect reads vital product data, which is slow, only on a Grace host that has a Data Direct function.
 func (r sysfsReader) dataDirect() {
-	if r.host.unpairedDataDirect() == nil {
+	if len(r.host.unpairedDataDirect()) == 0 {
 		return
 	}
 	cards, unread := map[Address]string{}, ""
@@ -47,21 +46,16 @@ func (r sysfsReader) dataDirect() {
 		}
 		cards[d.Address] = pciconfig.VPDKeyword([]byte(data), "V3")
 	}
-	r.host.pairDataDirect(cards)
-	if unread != "" && r.host.unpairedDataDirect() != nil {
+	r.host.PairDataDirect(cards)
+	if unread != "" && len(r.host.unpairedDataDirect()) > 0 {
 		r.host.AddGap("cannot read "+unread+", which only root may", FactDataDirect)
 	}
 }
 
-// unpairedDataDirect returns the first Data Direct function whose NIC is not known, or nil. Only those of a Grace host are paired.
-func (h *Host) unpairedDataDirect() *Device {
+// unpairedDataDirect lists the Data Direct functions whose NIC is not known. Only those of a Grace host count.
+func (h *Host) unpairedDataDirect() []*Device {
 	if len(h.coherentGPUs()) == 0 {
 		return nil
 	}
-	for i := range h.Devices {
-		if d := &h.Devices[i]; d.isDataDirect() && d.DataDirectOf == nil {
-			return d
-		}
-	}
-	return nil
+	return list.Filter(h.all(), func(d *Device) bool { return d.isDataDirect() && d.DataDirectOf == nil })
 }

@@ -28,7 +28,8 @@ type Device struct {
 	IOMMUGroup   *int     `json:"iommu_group,omitempty"`
 	ResetMethods []string `json:"reset_methods,omitzero"` // reset_method; nil if unknown, empty if none
 
-	// SMMU names the Arm IOMMU that translates for the function: the target of its iommu link. It is empty on other machines.
+	// SMMU names the Arm IOMMU that translates for the function: the target of its iommu link. It is empty on
+	// other machines.
 	SMMU string `json:"smmu,omitempty"`
 	// MemoryNodes are the NUMA nodes that stand for a GPU's own memory, which a Grace CPU can address. They ascend.
 	// They come from the ACPI SRAT, unless the host lacks [FactMemoryNodes].
@@ -134,7 +135,8 @@ const (
 // String names the bits that are set, as lspci does.
 func (f ACSFlags) String() string {
 	var set []string
-	for i, name := range []string{"SrcValid", "TransBlk", "ReqRedir", "CmpltRedir", "UpstreamFwd", "EgressCtrl", "DirectTrans"} {
+	names := []string{"SrcValid", "TransBlk", "ReqRedir", "CmpltRedir", "UpstreamFwd", "EgressCtrl", "DirectTrans"}
+	for i, name := range names {
 		if f&(1<<i) != 0 {
 			set = append(set, name)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/pciid"
 )
 
@@ -13,15 +14,7 @@ const nodesPerGPU = 8
 
 func (d *Device) isCoherentGPU() bool { return pciid.IsCoherentGPU(d.ID.Vendor, d.ID.Device) }
 
-func (h *Host) coherentGPUs() []*Device {
-	var gpus []*Device
-	for i := range h.Devices {
-		if h.Devices[i].isCoherentGPU() {
-			gpus = append(gpus, &h.Devices[i])
-		}
-	}
-	return gpus
-}
+func (h *Host) coherentGPUs() []*Device { return list.Filter(h.all(), (*Device).isCoherentGPU) }
 
 // nodesWithoutCores lists the nodes that may be a GPU's memory.
 func (h *Host) nodesWithoutCores() []NodeID {
@@ -34,7 +27,8 @@ func (h *Host) nodesWithoutCores() []NodeID {
 	return ids
 }
 
-// claimNodes adds to a device's memory those of the nodes that exist, have no cores, and are no other's. The host must be sorted.
+// claimNodes adds to a device's memory those of the nodes that exist, have no cores, and are no other's. The
+// host must be sorted.
 func (h *Host) claimNodes(a Address, ids ...NodeID) {
 	d := h.Device(a)
 	if d == nil || d.Kind() == KindBridge {
@@ -42,19 +36,16 @@ func (h *Host) claimNodes(a Address, ids ...NodeID) {
 	}
 	free := h.nodesWithoutCores()
 	for i := range h.Devices {
-		for _, taken := range h.Devices[i].MemoryNodes {
-			free = slices.DeleteFunc(free, func(id NodeID) bool { return id == taken })
+		if taken := h.Devices[i].MemoryNodes; len(taken) > 0 {
+			free = list.Without(free, taken)
 		}
 	}
-	for _, id := range free {
-		if slices.Contains(ids, id) {
-			d.MemoryNodes = append(d.MemoryNodes, id)
-		}
-	}
+	d.MemoryNodes = append(d.MemoryNodes, list.Common(free, ids)...)
 }
 
 // assumeMemoryNodes serves a source that names at most each GPU's first node, for the reason why. It is the
-// only place that guesses, and it records a gap. The candidates are the nodes without cores, unless the source narrows them.
+// only place that guesses, and it records a gap. The candidates are the nodes without cores, unless the source
+// narrows them.
 func (h *Host) assumeMemoryNodes(why string, candidates []NodeID) {
 	gpus, coreless := h.coherentGPUs(), h.nodesWithoutCores()
 	if len(gpus) == 0 || len(coreless) == 0 || h.lacks(FactCores) {
@@ -63,8 +54,7 @@ func (h *Host) assumeMemoryNodes(why string, candidates []NodeID) {
 	if len(candidates) == 0 {
 		candidates = coreless
 	}
-	candidates = slices.DeleteFunc(slices.Clone(candidates), func(id NodeID) bool { return !slices.Contains(coreless, id) })
-	runs := h.runsOfNodes(gpus, candidates)
+	runs := h.runsOfNodes(gpus, list.Common(candidates, coreless))
 	if runs == nil {
 		h.AddGap(why+", and the nodes' order does not tell which GPU has which", FactMemoryNodes)
 		return

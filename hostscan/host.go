@@ -3,7 +3,8 @@
 // Start with [Scan] for this machine, [ReadFS] for a copy of its sys/ and
 // proc/, [ReadHwloc] for an lstopo export or [ReadJSON] for a saved scan. All
 // give a [Host], and [Host.Path] tells how close two of its devices are. A
-// guest is described by the same model as a host.
+// guest is described by the same model as a host. Package
+// [github.com/vmtopo/vmtopo/hostscan/dump] reads every other saved form.
 //
 // No source tells everything. What a source left out is nil or empty in the
 // model and is listed, with the reason, in [Host.Unknown].
@@ -114,7 +115,8 @@ type HugepagePool struct {
 type Core struct {
 	Socket  int   `json:"socket"`
 	Threads []CPU `json:"threads"`
-	// L3 is equal for the cores of a node that share an L3 cache: it is the lowest of their threads. It is nil if unknown.
+	// L3 is equal for the cores of a node that share an L3 cache: it is the lowest of their threads. It is nil
+	// if unknown.
 	L3 *CPU `json:"l3,omitempty"`
 }
 
@@ -190,7 +192,7 @@ func (h *Host) lacks(f Fact) bool {
 // AddGap records why the source left out facts. A fact keeps its first reason.
 func (h *Host) AddGap(reason string, facts ...Fact) {
 	for _, f := range facts {
-		if _, noted := h.Lacks(f); !noted {
+		if !h.lacks(f) {
 			h.Unknown = append(h.Unknown, Gap{f, reason})
 		}
 	}

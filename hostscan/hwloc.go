@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/vmtopo/vmtopo/hostscan/internal/hwloc"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // ReadHwloc reads the XML of "lstopo --of xml", in versions 1 to 3. That
@@ -68,7 +68,8 @@ func (im *hwlocImport) memoryNodes() {
 	h := im.host
 	h.sort()
 	for _, o := range im.topology.Root.All("NUMANode") {
-		if gpu, err := ParseAddress(o.Info("PCIBusID")); err == nil && o.Subtype == hwlocGPUMemory && o.OSIndex != nil {
+		gpu, err := ParseAddress(o.Info("PCIBusID"))
+		if err == nil && o.Subtype == hwlocGPUMemory && o.OSIndex != nil {
 			h.claimNodes(gpu, NodeID(*o.OSIndex))
 		}
 	}
@@ -99,8 +100,8 @@ type hwlocPlace struct {
 func (im *hwlocImport) nodes() error {
 	im.nodeOfCPU, im.withCPUs = map[CPU]NodeID{}, map[NodeID]bool{}
 	objects := im.topology.Root.All("NUMANode")
-	if len(objects) > maxNodes {
-		return fmt.Errorf("%d NUMA nodes are beyond the limit of %d", len(objects), maxNodes)
+	if err := checkNodeCount(len(objects)); err != nil {
+		return err
 	}
 	if len(objects) == 0 {
 		objects = []*hwloc.Object{im.topology.Root}
@@ -201,7 +202,7 @@ func (im *hwlocImport) core(o *hwloc.Object, place hwlocPlace) {
 	node.Cores = append(node.Cores, core)
 }
 
-var hwlocPCIType = regexp.MustCompile(`^(\w{4}) \[(\w{4}:\w{4})\] \[(\w{4}:\w{4})\]`)
+var hwlocPCIType = lazy.Regexp(`^(\w{4}) \[(\w{4}:\w{4})\] \[(\w{4}:\w{4})\]`)
 
 func (im *hwlocImport) device(o *hwloc.Object, place hwlocPlace) (Device, error) {
 	address, err := ParseAddress(o.BusID)
@@ -209,16 +210,17 @@ func (im *hwlocImport) device(o *hwloc.Object, place hwlocPlace) (Device, error)
 		return Device{}, err
 	}
 	d := Device{Address: address, Parent: place.bridge, Name: o.Info("PCIDevice"), Link: linkOfBandwidth(o.LinkSpeed)}
-	m := hwlocPCIType.FindStringSubmatch(o.PCIType)
-	if m == nil || cmp.Or(d.Class.UnmarshalText([]byte(m[1])), d.ID.UnmarshalText([]byte(m[2])), d.Subsystem.UnmarshalText([]byte(m[3]))) != nil {
-		return Device{}, fmt.Errorf("device %s has the pci_type %.60q, not one like \"0302 [10de:2335] [10de:18bf] a1\"", address, o.PCIType)
+	m := hwlocPCIType().FindSubmatch([]byte(o.PCIType))
+	if m != nil {
+		err = cmp.Or(d.Class.UnmarshalText(m[1]), d.ID.UnmarshalText(m[2]), d.Subsystem.UnmarshalText(m[3]))
+	}
+	if m == nil || err != nil {
+		const example = "0302 [10de:2335] [10de:18bf] a1"
+		return Device{}, fmt.Errorf("device %s has the pci_type %.60q, not one like %q", address, o.PCIType, example)
 	}
 	nodes, err := idset.ParseMask[NodeID](place.nodeSet)
-	if err != nil {
+	if err := cmp.Or(err, checkNodeCount(len(nodes))); err != nil {
 		return Device{}, fmt.Errorf("device %s: %w", address, err)
-	}
-	if len(nodes) > maxNodes {
-		return Device{}, fmt.Errorf("device %s: %d NUMA nodes are beyond the limit of %d", address, len(nodes), maxNodes)
 	}
 	nodes = slices.DeleteFunc(nodes, func(id NodeID) bool { return !im.withCPUs[id] })
 	if len(nodes) == 1 {

@@ -1,6 +1,10 @@
 package hostscan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/vmtopo/vmtopo/internal/base/list"
+)
 
 // Kind is what a function is for. It follows from class and ids alone, so it
 // stays the same when a device is bound to vfio-pci.
@@ -45,6 +49,8 @@ const (
 	classAccelerator     Class = 0x1200
 )
 
+func (c Class) isNetwork() bool { return c>>8 == classEthernet>>8 }
+
 // Kind classifies the function.
 func (d Device) Kind() Kind {
 	switch {
@@ -58,7 +64,7 @@ func (d Device) Kind() Kind {
 		return KindOther
 	case d.isRDMA():
 		return KindNIC
-	case d.Class>>8 == classEthernet>>8:
+	case d.Class.isNetwork():
 		return KindEthernet
 	case d.Class == classNVMe:
 		return KindNVMe
@@ -68,7 +74,7 @@ func (d Device) Kind() Kind {
 
 // keepsSerials holds for what [Device.SerialDigests] is kept for. It goes by class, since a kind may be inferred later.
 func (d Device) keepsSerials() bool {
-	return d.isGPU() || d.isRDMA() || d.Class>>8 == classEthernet>>8
+	return d.isGPU() || d.isRDMA() || d.Class.isNetwork()
 }
 
 func (d Device) isGPU() bool {
@@ -81,7 +87,8 @@ func (d Device) isGPU() bool {
 		integrated := d.ID.Vendor == vendorIntel && d.Parent == nil
 		return !integrated
 	case classVGA, classAccelerator:
-		return d.ID.Vendor == VendorNVIDIA || d.ID.Vendor == VendorAMD && !slices.Contains(managementDisplays, d.ID.Device)
+		isAMDGPU := d.ID.Vendor == VendorAMD && !slices.Contains(managementDisplays, d.ID.Device)
+		return d.ID.Vendor == VendorNVIDIA || isAMDGPU
 	}
 	return false
 }
@@ -90,7 +97,7 @@ func (d Device) isRDMA() bool {
 	if d.Class == classInfiniBand || d.Class == classOmniPath || d.Class == classOldInfiniBand {
 		return true
 	}
-	if d.Class>>8 != classEthernet>>8 {
+	if !d.Class.isNetwork() {
 		return false
 	}
 	switch d.ID.Vendor {
@@ -109,13 +116,7 @@ func (d Device) isRDMA() bool {
 // OfKind lists the functions of one kind in address order. The nth GPU is GPUn
 // and the nth NIC is NICn in every output.
 func (h *Host) OfKind(k Kind) []Device {
-	var found []Device
-	for _, d := range h.Devices {
-		if d.Kind() == k {
-			found = append(found, d)
-		}
-	}
-	return found
+	return list.Filter(h.Devices, func(d Device) bool { return d.Kind() == k })
 }
 
 // inferFabricManagers marks fabric managers where vital product data could not be read.
@@ -131,7 +132,8 @@ func (h *Host) inferFabricManagers() {
 	}
 	for i, d := range h.Devices {
 		rate := d.Link.Bandwidth()
-		if d.ID == (ID{VendorMellanox, 0x1021}) && d.Class == classInfiniBand && rate > 0 && rate <= (Link{16, 2}).Bandwidth() {
+		isConnectX7 := d.ID == ID{VendorMellanox, 0x1021} && d.Class == classInfiniBand
+		if isConnectX7 && rate > 0 && rate <= (Link{Speed: 16, Width: 2}).Bandwidth() {
 			h.Devices[i].ManagesFabric = true
 		}
 	}

@@ -3,12 +3,26 @@ package hostscan
 import (
 	"fmt"
 	"math"
+	"strconv"
+	"strings"
 )
 
 // Link is a PCIe link's speed and width. The zero Link is unknown.
 type Link struct {
 	Speed float64 `json:"speed"` // GT/s a lane
 	Width int     `json:"width"` // lanes
+}
+
+// ParseLink reads a speed such as "32.0 GT/s PCIe" and a width such as "16". It returns the zero Link for anything
+// else: a function without a link of its own reports "Unknown", and 0 or 255 lanes.
+func ParseLink(speed, width string) Link {
+	number, _, _ := strings.Cut(speed, "GT/s")
+	rate, _ := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	lanes, _ := strconv.Atoi(strings.TrimSpace(width))
+	if rate > 0 && rate < 1024 && lanes > 0 && lanes <= 32 {
+		return Link{rate, lanes}
+	}
+	return Link{}
 }
 
 // Bandwidth is the link's rate in GB/s each way, after line coding.

@@ -24,11 +24,8 @@ const (
 // impossible as a machine. It replaces the slices that it changes, so it may be
 // called on a shallow copy of a Host that is shared.
 func (h *Host) Normalize() error {
-	if len(h.Devices) > maxDevices {
-		return fmt.Errorf("%d PCI functions are beyond the limit of %d", len(h.Devices), maxDevices)
-	}
-	if len(h.Nodes) > maxNodes {
-		return fmt.Errorf("%d NUMA nodes are beyond the limit of %d", len(h.Nodes), maxNodes)
+	if err := cmp.Or(checkDeviceCount(len(h.Devices)), checkNodeCount(len(h.Nodes))); err != nil {
+		return err
 	}
 	h.sort()
 	problems := slices.Concat(h.checkNodes(), h.checkDevices(), h.checkMemoryNodes())
@@ -47,6 +44,24 @@ func (h *Host) Normalize() error {
 	h.inferArm()
 	h.noteArmGaps()
 	h.cleanText()
+	return nil
+}
+
+func normalized(h *Host) (*Host, error) {
+	if err := h.Normalize(); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+func checkDeviceCount(count int) error { return checkCount(count, maxDevices, "PCI functions") }
+
+func checkNodeCount(count int) error { return checkCount(count, maxNodes, "NUMA nodes") }
+
+func checkCount(count, limit int, what string) error {
+	if count > limit {
+		return fmt.Errorf("%d %s are beyond the limit of %d", count, what, limit)
+	}
 	return nil
 }
 
@@ -117,8 +132,10 @@ func (h *Host) checkDevices() (problems []error) {
 		if d.PF != nil && (h.Device(*d.PF) == nil || *d.PF == d.Address) {
 			bad("has the physical function %s, which is not another listed device", d.PF)
 		}
-		if nic := d.DataDirectOf; nic != nil && (!d.isDataDirect() || h.Device(*nic) == nil || h.Device(*nic).Kind() != KindNIC) {
-			bad("has data_direct_of %s, which only a Data Direct function may have, and only of a listed NIC", nic)
+		if at := d.DataDirectOf; at != nil {
+			if nic := h.Device(*at); !d.isDataDirect() || nic == nil || nic.Kind() != KindNIC {
+				bad("has data_direct_of %s, which only a Data Direct function may have, and only of a listed NIC", at)
+			}
 		}
 		if d.Node != nil && h.Node(*d.Node) == nil {
 			bad("is on NUMA node %d, which is not listed", *d.Node)

@@ -3,9 +3,10 @@ package hostscan
 import (
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // Size is a number of bytes.
@@ -22,12 +23,12 @@ const (
 // maxSize keeps sums over all of a machine's BARs or nodes from overflowing.
 const maxSize = 1024 * TiB
 
-var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([KMGT])I?B?$`)
+var sizePattern = lazy.Regexp(`^(\d+(?:\.\d+)?) ?([KMGT])I?B?$`)
 
 // ParseSize reads "512G", "512GiB" or "1.5T". A unit is required, and all are
 // binary, "GB" too, as is the custom for memory.
 func ParseSize(s string) (Size, error) {
-	m := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(s)))
+	m := sizePattern().FindStringSubmatch(strings.ToUpper(strings.TrimSpace(s)))
 	if m == nil {
 		return 0, fmt.Errorf("%.40q is not a size; give a number and a unit, such as 512G or 1.5TiB", s)
 	}

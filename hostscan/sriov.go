@@ -1,8 +1,9 @@
 package hostscan
 
 import (
-	"regexp"
 	"slices"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // This file finds SR-IOV virtual functions, and their parents, where a source does not link them.
@@ -15,7 +16,7 @@ var virtualIDs = map[uint16][]uint16{
 }
 
 // virtualName matches what pci.ids calls virtual functions.
-var virtualName = regexp.MustCompile(`Virtual Function|\bVF\b|MxGPU`)
+var virtualName = lazy.Regexp(`Virtual Function|\bVF\b|MxGPU`)
 
 // inferVirtualFunctions sets [Device.PF]. A PCIe link leads to one card, whose physical functions
 // come first, so a parent is looked for only there. Of a card's several ports it takes the first.
@@ -73,7 +74,7 @@ func (d *Device) isLike(other *Device) bool {
 }
 
 func (d *Device) isCalledVirtual() bool {
-	return slices.Contains(virtualIDs[d.ID.Vendor], d.ID.Device) || virtualName.MatchString(d.Name)
+	return slices.Contains(virtualIDs[d.ID.Vendor], d.ID.Device) || virtualName().MatchString(d.Name)
 }
 
 // seemsVirtualFunctionOf judges d beside the first like function of its card.

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/vmtopo/vmtopo/hostscan/internal/hostuse"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
@@ -30,9 +33,9 @@ func Scan() (*Host, error) {
 // ReadFS reads a machine from a tree that holds its sys/ and proc/, such as
 // os.DirFS of a copy. The tree must implement [fs.ReadLinkFS]: sysfs tells a
 // device's place by symbolic links. Links are followed as the tree follows
-// them, so give [os.Root.FS] for a copy that you do not trust. Several
-// goroutines read the tree at once. The maker, the BIOS and the default
-// hugepage size stay unknown, since the library that reads them needs a path.
+// them, so read a copy that you do not trust with package dump. Several
+// goroutines read the tree at once. The default hugepage size stays unknown,
+// since the library that reads it needs a path.
 func ReadFS(root fs.FS) (*Host, error) {
 	return read(root, nil)
 }
@@ -50,22 +53,19 @@ func read(root fs.FS, addresses []hostuse.Address) (*Host, error) {
 	}
 	pci, pciErr := &Host{}, make(chan error)
 	go func() { pciErr <- sysfsReader{r.FS, pci}.devices() }()
-	// ghw cannot read a tree in memory, such as a tarball or a capture.
-	r.host.Product, _ = r.Text("sys/devices/virtual/dmi/id/product_name")
+	r.dmi()
 	r.processor()
 	r.kernel()
 	r.iommuWidth()
 	system, leave, _ := r.Enter("sys/devices/system") // nodes reports what is missing
 	defer leave()
 	nodesErr := sysfsReader{system, r.host}.nodes()
-	if folder, onDisk := root.(*kernelfs.Folder); onDisk {
-		askGHW(r.host, folder.Path())
-	}
+	r.host.DefaultHugepageSize = r.defaultHugepageSize()
 	report := hostuse.Find(r.FS, addresses)
 	if err := cmp.Or(nodesErr, <-pciErr); err != nil {
 		return nil, err
 	}
-	r.adopt(pci)
+	r.addDevices(pci)
 	r.iommuGroups()
 	r.uses(report)
 	r.memoryNodes()
@@ -73,8 +73,8 @@ func read(root fs.FS, addresses []hostuse.Address) (*Host, error) {
 	return normalized(r.host)
 }
 
-// adopt takes over devices that were read before the nodes were known.
-func (r sysfsReader) adopt(pci *Host) {
+// addDevices takes over devices that were read before the nodes were known.
+func (r sysfsReader) addDevices(pci *Host) {
 	r.host.addGaps(pci.Unknown)
 	r.host.Devices = pci.Devices
 	for i := range pci.Devices {
@@ -82,6 +82,21 @@ func (r sysfsReader) adopt(pci *Host) {
 			d.Node = nil
 		}
 	}
+}
+
+// inParallel calls read with each number below count, and returns when all calls have.
+func inParallel(count int, read func(i int)) {
+	const maxReaders = 8
+	var readers sync.WaitGroup
+	var taken atomic.Int64
+	for range min(runtime.GOMAXPROCS(0), maxReaders) {
+		readers.Go(func() {
+			for n := int(taken.Add(1)); n <= count; n = int(taken.Add(1)) {
+				read(n - 1)
+			}
+		})
+	}
+	readers.Wait()
 }
 
 // numbered returns n for each entry of dir that is called prefix + n.

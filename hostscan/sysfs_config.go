@@ -18,13 +18,13 @@ func (r sysfsReader) config(d *Device, file string) (integrated bool) {
 	f, err := r.OpenAt(file)
 	if err != nil {
 		r.host.AddGap("cannot read "+file, FactConfig)
-		return integrated
+		return false
 	}
 	defer func() { _ = f.Close() }()
 	space, err := pciconfig.Open(f)
 	if errors.Is(err, pciconfig.ErrUnresponsive) {
 		d.Config = &Config{Unresponsive: true}
-		return integrated
+		return false
 	}
 	config := &Config{}
 	if at := space.Express; at != 0 {
@@ -35,12 +35,14 @@ func (r sysfsReader) config(d *Device, file string) (integrated bool) {
 			d.Port = portTypes[portType]
 		}
 		control := space.Word(at + pciconfig.DeviceControl)
-		const completes32And64 = 0x180
 		config.Express = &Express{
 			RelaxedOrdering: control&0x10 != 0,
 			MaxPayload:      128 << (control >> 5 & 7),
 			MaxReadRequest:  128 << (control >> 12 & 7),
-			Atomics:         flags&0xf >= 2 && space.Word(at+pciconfig.DeviceCaps2)&completes32And64 == completes32And64,
+		}
+		if version := flags & 0xf; version >= 2 {
+			const completes32And64 = 0x180
+			config.Express.Atomics = space.Word(at+pciconfig.DeviceCaps2)&completes32And64 == completes32And64
 		}
 	}
 	if at := space.ACS; at != 0 {

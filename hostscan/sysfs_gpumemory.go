@@ -31,8 +31,9 @@ func (r sysfsReader) memoryNodes() {
 	for _, name := range r.Names(nvidiaGPUDir) {
 		status, _ := r.Text(nvidiaGPUDir + "/" + name + "/numa_status")
 		var first NodeID
-		if _, err := fmt.Sscanf(status, "Node: %d", &first); err == nil && addressIn(name) != nil {
-			r.host.claimNodes(*addressIn(name), first)
+		gpu := addressIn(name)
+		if _, err := fmt.Sscanf(status, "Node: %d", &first); err == nil && gpu != nil {
+			r.host.claimNodes(*gpu, first)
 		}
 	}
 	r.host.assumeMemoryNodes(err.Error(), initiators)

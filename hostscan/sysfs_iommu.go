@@ -6,10 +6,15 @@ import (
 	"path"
 	"strconv"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
-// intelIOMMUs has a folder for each, such as dmar0.
-const intelIOMMUs = "sys/devices/virtual/iommu"
+const (
+	intelIOMMUs   = "sys/devices/virtual/iommu" // has a folder for each, such as dmar0
+	iommuGroupDir = "sys/kernel/iommu_groups"
+)
 
 // intelRegister reads one of an IOMMU's capability registers, neither of which is ever 0.
 func (r sysfsReader) intelRegister(unit, name string) (register uint64, ok bool) {
@@ -31,47 +36,46 @@ func (r sysfsReader) iommuWidth() {
 
 // iommuGroups describes the groups of the functions that a guest could be given.
 func (r sysfsReader) iommuGroups() {
+	members := list.Filter(r.host.all(), func(d *Device) bool { return d.IOMMUGroup != nil && d.Kind() != KindBridge })
+	groups := list.GroupBy(members, func(d *Device) int { return *d.IOMMUGroup })
+	tree, leave, _ := r.Enter(iommuGroupDir) // without it, the regions stay unknown
+	defer leave()
+	regions := make([][]Region, len(groups))
+	inParallel(len(groups), func(i int) { regions[i] = directRegions(tree, *groups[i][0].IOMMUGroup) })
+
 	deviceIOTLBs := r.deviceIOTLBs()
-	groups := map[int]IOMMUGroup{}
-	for _, d := range r.host.Devices {
-		if d.IOMMUGroup == nil || d.Kind() == KindBridge {
-			continue
-		}
-		if _, done := groups[*d.IOMMUGroup]; done {
-			continue
-		}
-		group := IOMMUGroup{DirectRegions: r.directRegions(*d.IOMMUGroup)}
-		if supported, known := deviceIOTLBs[d.Address.String()]; known {
-			group.DeviceIOTLB = &supported
-		}
+	known := map[int]IOMMUGroup{}
+	for i, functions := range groups {
+		first := functions[0]
+		group := IOMMUGroup{DirectRegions: regions[i], DeviceIOTLB: deviceIOTLBs[first.Address.String()]}
 		if group.DirectRegions != nil || group.DeviceIOTLB != nil {
-			groups[*d.IOMMUGroup] = group
+			known[*first.IOMMUGroup] = group
 		}
 	}
-	if len(groups) > 0 {
-		r.host.IOMMUGroups = groups
+	if len(known) > 0 {
+		r.host.IOMMUGroups = known
 	}
 }
 
 // deviceIOTLBs says, by a function's address, whether its Intel IOMMU has the bit without which Linux enables no ATS.
-func (r sysfsReader) deviceIOTLBs() map[string]bool {
+func (r sysfsReader) deviceIOTLBs() map[string]*bool {
 	const deviceIOTLB = 1 << 2
-	supported := map[string]bool{}
+	supported := map[string]*bool{}
 	for _, unit := range r.Names(intelIOMMUs) {
 		register, ok := r.intelRegister(unit, "ecap")
 		if !ok {
 			continue
 		}
 		for _, address := range r.Names(path.Join(intelIOMMUs, unit, "devices")) {
-			supported[address] = register&deviceIOTLB != 0
+			supported[address] = new(register&deviceIOTLB != 0)
 		}
 	}
 	return supported
 }
 
 // directRegions leaves out the type "direct-relaxable", which Linux gives up for VFIO.
-func (r sysfsReader) directRegions(group int) []Region {
-	text, ok := r.Text(fmt.Sprintf("sys/kernel/iommu_groups/%d/reserved_regions", group))
+func directRegions(tree kernelfs.FS, group int) []Region {
+	text, ok := tree.Text(fmt.Sprintf("%s/%d/reserved_regions", iommuGroupDir, group))
 	if !ok {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package hostscan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,8 +20,8 @@ func (r sysfsReader) nodes() error {
 	if len(ids) == 0 {
 		return r.loneNode()
 	}
-	if len(ids) > maxNodes {
-		return fmt.Errorf("%d NUMA nodes are beyond the limit of %d", len(ids), maxNodes)
+	if err := checkNodeCount(len(ids)); err != nil {
+		return err
 	}
 	slices.Sort(ids)
 	total := 0
@@ -58,7 +59,8 @@ func (r sysfsReader) loneNode() error {
 func (r sysfsReader) addNode(id NodeID, cpus []CPU, meminfo, hugepages string) error {
 	cores, err := r.cores(cpus)
 	r.groupByL3(cores)
-	r.host.Nodes = append(r.host.Nodes, Node{ID: id, Cores: cores, Memory: r.memory(meminfo), Hugepages: r.hugepages(hugepages)})
+	node := Node{ID: id, Cores: cores, Memory: r.memory(meminfo), Hugepages: r.hugepages(hugepages)}
+	r.host.Nodes = append(r.host.Nodes, node)
 	return err
 }
 
@@ -166,7 +168,7 @@ func (r sysfsReader) hugepages(dir string) []HugepagePool {
 		}
 		pools = append(pools, pool)
 	}
-	slices.SortFunc(pools, func(a, b HugepagePool) int { return int(a.PageSize) - int(b.PageSize) })
+	slices.SortFunc(pools, func(a, b HugepagePool) int { return cmp.Compare(a.PageSize, b.PageSize) })
 	return pools
 }
 

@@ -4,26 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 const pciDevices = "sys/bus/pci/devices"
 
 func (r sysfsReader) devices() error {
-	list, leaveList, listErr := r.Enter(pciDevices)
-	defer leaveList()
-	names := list.Names(pciDevices)
-	links := make([]string, len(names))
-	for i, name := range names {
-		links[i], _ = list.Link(pciDevices + "/" + name)
-	}
-	tree, leave, _ := r.Enter("sys/devices") // each device reports what is missing of it
-	defer leave()
-	if err := cmp.Or(listErr, sysfsReader{tree, r.host}.eachDevice(names, links)); err != nil {
+	if err := r.listedDevices(); err != nil {
 		return err
 	}
 	// Bridges without links are a tree that was lost in copying. A copy that was
@@ -37,28 +26,28 @@ func (r sysfsReader) devices() error {
 	return nil
 }
 
-// eachDevice reads in parallel. The gaps of each device are collected separately
+// listedDevices reads in parallel. The gaps of each device are collected separately
 // and merged in order, so that the result does not depend on which finishes first.
-func (r sysfsReader) eachDevice(entries, links []string) error {
-	if len(entries) > maxDevices {
-		return fmt.Errorf("%d PCI functions are beyond the limit of %d", len(entries), maxDevices)
+func (r sysfsReader) listedDevices() error {
+	links, leaveLinks, err := r.Enter(pciDevices)
+	if err != nil {
+		return err
 	}
-	const maxReaders = 8
-	gaps := make([][]Gap, len(entries))
-	errs := make([]error, len(entries))
-	r.host.Devices = make([]Device, len(entries))
-	var readers sync.WaitGroup
-	stride := min(runtime.GOMAXPROCS(0), maxReaders)
-	for first := range stride {
-		readers.Go(func() {
-			for i := first; i < len(entries); i += stride {
-				var notes Host
-				r.host.Devices[i], errs[i] = sysfsReader{r.FS, &notes}.device(entries[i], links[i])
-				gaps[i] = notes.Unknown
-			}
-		})
+	defer leaveLinks()
+	names := links.Names(pciDevices)
+	if err := checkDeviceCount(len(names)); err != nil {
+		return err
 	}
-	readers.Wait()
+	tree, leave, _ := r.Enter("sys/devices") // each device reports what is missing of it
+	defer leave()
+	gaps, errs := make([][]Gap, len(names)), make([]error, len(names))
+	r.host.Devices = make([]Device, len(names))
+	inParallel(len(names), func(i int) {
+		var notes Host
+		dir, _ := links.Link(pciDevices + "/" + names[i])
+		r.host.Devices[i], errs[i] = sysfsReader{tree, &notes}.device(names[i], dir)
+		gaps[i] = notes.Unknown
+	})
 	r.host.addGaps(slices.Concat(gaps...))
 	return cmp.Or(errs...)
 }
@@ -70,7 +59,8 @@ func (r sysfsReader) device(name, dir string) (Device, error) {
 	}
 	if !strings.HasPrefix(dir, "sys/") {
 		dir = pciDevices + "/" + name
-		r.host.AddGap(dir+" is not a symbolic link into sys/devices, so the device's place in the tree is lost", FactRootBuses)
+		r.host.AddGap(dir+" is not a symbolic link into sys/devices, so the device's place in the tree is lost",
+			FactRootBuses)
 	}
 	d := Device{Address: address, Parent: addressIn(path.Dir(dir))}
 	tree, leave, err := r.Enter(dir)
@@ -131,8 +121,12 @@ func (r sysfsReader) identity(d *Device, dir string) {
 	// modalias holds the class and all four ids, which otherwise take a file each.
 	alias, _ := r.Text(dir + "/modalias")
 	if len(alias) == len("pci:v000010DEd00002335sv000010DEsd000018BFbc03sc02i00") {
-		field := func(digits string) uint16 { n, _ := parseHex(digits, 16); return uint16(n) }
-		d.ID, d.Subsystem = ID{field(alias[5:13]), field(alias[14:22])}, ID{field(alias[24:32]), field(alias[34:42])}
+		field := func(digits string) uint16 {
+			n, _ := parseHex(digits, 16)
+			return uint16(n)
+		}
+		d.ID = ID{field(alias[5:13]), field(alias[14:22])}
+		d.Subsystem = ID{field(alias[24:32]), field(alias[34:42])}
 		d.Class = Class(field(alias[44:46] + alias[48:50]))
 		return
 	}
@@ -150,21 +144,15 @@ func (r sysfsReader) identity(d *Device, dir string) {
 	}
 	d.Class, d.ID, d.Subsystem = Class(field("class", FactClasses)>>8), id(""), id("subsystem_")
 	if d.Class == classVGA && d.ID.Vendor == 0 {
-		r.host.AddGap(d.Address.String()+" is a display controller without a vendor, so the copy cannot tell whether it is a compute GPU", FactClasses)
+		r.host.AddGap(d.Address.String()+" is a display controller without a vendor, "+
+			"so the copy cannot tell whether it is a compute GPU", FactClasses)
 	}
 }
 
 func (r sysfsReader) link(prefix string) Link {
-	text, _ := r.Text(prefix + "speed")
-	number, _, _ := strings.Cut(text, " ")
-	speed, err := strconv.ParseFloat(number, 64)
-	width, _ := r.Int(prefix + "width")
-	// Functions without a link of their own report "Unknown", and 0 or 255 lanes.
-	plausible := speed > 0 && speed < 1024 && width > 0 && width <= 32
-	if err != nil || !plausible {
-		return Link{}
-	}
-	return Link{speed, width}
+	speed, _ := r.Text(prefix + "speed")
+	width, _ := r.Text(prefix + "width")
+	return ParseLink(speed, width)
 }
 
 // Flags of the kernel's struct resource.
@@ -250,9 +238,12 @@ func (r sysfsReader) addPrunedBridges() {
 			continue
 		}
 		dir, _ := r.Link(pciDevices + "/" + d.Address.String())
-		for dir = path.Dir(dir); addressIn(dir) != nil && !listed[*addressIn(dir)]; dir = path.Dir(dir) {
-			listed[*addressIn(dir)] = true
-			r.host.Devices = append(r.host.Devices, Device{Address: *addressIn(dir), Parent: addressIn(path.Dir(dir)), Class: classPCIBridge})
+		dir = path.Dir(dir)
+		for bridge := addressIn(dir); bridge != nil && !listed[*bridge]; bridge = addressIn(dir) {
+			listed[*bridge] = true
+			dir = path.Dir(dir)
+			r.host.Devices = append(r.host.Devices,
+				Device{Address: *bridge, Parent: addressIn(dir), Class: classPCIBridge})
 		}
 	}
 }
@@ -261,8 +252,8 @@ func (r sysfsReader) addPrunedBridges() {
 // kernel with its IOMMU off still has the empty folder of groups.
 func (r sysfsReader) noteUncopiedLinks() {
 	none := func(has func(Device) bool) bool { return !slices.ContainsFunc(r.host.Devices, has) }
-	if none(func(d Device) bool { return d.IOMMUGroup != nil }) && !r.Exists("sys/kernel/iommu_groups") {
-		r.host.AddGap("there is no sys/kernel/iommu_groups", FactIOMMUGroups)
+	if none(func(d Device) bool { return d.IOMMUGroup != nil }) && !r.Exists(iommuGroupDir) {
+		r.host.AddGap("there is no "+iommuGroupDir, FactIOMMUGroups)
 	}
 	if none(func(d Device) bool { return d.Driver != "" }) && !r.Exists("sys/bus/pci/drivers") {
 		r.host.AddGap("no device has a driver link", FactDrivers)

@@ -1,14 +1,29 @@
 package hostscan
 
 import (
+	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
+
+// dmi reads the maker, the product and the BIOS, and none of the serial numbers beside them.
+func (r sysfsReader) dmi() {
+	dir, tree := "sys/devices/virtual/dmi/id", r.Optional()
+	if !tree.Exists(dir) {
+		dir = "sys/class/dmi/id" // a link to the other in sysfs, but a folder in a copy that followed it
+	}
+	item := func(name string) string {
+		text, _ := tree.Text(dir + "/" + name)
+		return text
+	}
+	r.host.Maker, r.host.Product = item("sys_vendor"), item("product_name")
+	r.host.BIOS = BIOS{Vendor: item("bios_vendor"), Version: item("bios_version"), Date: item("bios_date")}
+}
 
 // processor reads the first entry of /proc/cpuinfo. The kernel is slow to
 // produce the hundreds that follow.
@@ -17,9 +32,8 @@ func (r sysfsReader) processor() {
 	info := map[string]string{}
 	for line := range strings.Lines(head) {
 		key, value, _ := strings.Cut(line, ":")
-		if key = strings.TrimSpace(key); info[key] == "" {
-			info[key] = strings.TrimSpace(value)
-		}
+		key = strings.TrimSpace(key)
+		info[key] = cmp.Or(info[key], strings.TrimSpace(value))
 	}
 	h := r.host
 	h.Processor = Processor{Vendor: info["vendor_id"], Model: info["model name"]}
@@ -47,10 +61,10 @@ func (r sysfsReader) processor() {
 	}
 }
 
-var passthroughArg = regexp.MustCompile(`^(\w*iommu|intremap|nointremap|pci|vfio|(default_)?hugepage|isolcpus)`)
+var passthroughArg = lazy.Regexp(`^(\w*iommu|intremap|nointremap|pci|vfio|(default_)?hugepage|isolcpus)`)
 
 // The kernel lists all modes of lockdown, with the present one in brackets.
-var lockdownMode = regexp.MustCompile(`\[(integrity|confidentiality)\]`)
+var lockdownMode = lazy.Regexp(`\[(integrity|confidentiality)\]`)
 
 func (r sysfsReader) kernel() {
 	cmdline, ok := r.Text("proc/cmdline")
@@ -65,13 +79,13 @@ func (r sysfsReader) kernel() {
 	k.NVIDIADriver, _ = r.Text("sys/module/nvidia/version")
 	k.AppArmor = r.apparmor()
 	modes, _ := r.Text("sys/kernel/security/lockdown")
-	if mode := lockdownMode.FindStringSubmatch(modes); mode != nil {
+	if mode := lockdownMode().FindStringSubmatch(modes); mode != nil {
 		k.Lockdown = mode[1]
 	}
 	isolated, _ := r.Text(cpuDir + "/isolated")
 	k.IsolatedCPUs, _ = idset.ParseList[CPU](isolated) // some kernels print "(null)" for none
 	for arg := range strings.FieldsSeq(cmdline) {
-		if passthroughArg.MatchString(arg) {
+		if passthroughArg().MatchString(arg) {
 			k.Args = append(k.Args, arg)
 		}
 	}

@@ -15,6 +15,15 @@ func (h *Host) Device(a Address) *Device {
 	return &h.Devices[i]
 }
 
+// all lists the devices by pointer, for reading them without a copy or for changing them.
+func (h *Host) all() []*Device {
+	devices := make([]*Device, len(h.Devices))
+	for i := range h.Devices {
+		devices[i] = &h.Devices[i]
+	}
+	return devices
+}
+
 func (h *Host) parent(d *Device) *Device {
 	if d == nil || d.Parent == nil {
 		return nil

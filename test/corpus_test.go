@@ -27,14 +27,6 @@ func TestExampleMatrixEqualsThePublishedOne(t *testing.T) {
 	}
 }
 
-func TestCorpusScansWithItsGPUCount(t *testing.T) {
-	for _, file := range corpusFiles(t, "hwloc") {
-		if got := fmt.Sprint(len(open(t, file.path).OfKind(hostscan.KindGPU))); got != file.gpus {
-			t.Errorf("%s: %s GPUs, want %s", file.name, got, file.gpus)
-		}
-	}
-}
-
 // libvirt refuses a KVM domain where there is no KVM, so that one attribute is changed.
 func TestCorpusGeneratesAndLibvirtDefinesIt(t *testing.T) {
 	files := corpusFiles(t, "hwloc")

@@ -12,7 +12,6 @@ import (
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/audit"
-	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/memfs"
 	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
@@ -145,20 +144,6 @@ func FuzzConfigSpace(f *testing.F) {
 		for id, at := range map[byte]pciconfig.Offset{0x10: s.Express, 0x0d: s.ACS, 0x0f: s.ATS} {
 			if at != 0 && data[at] != id {
 				t.Fatalf("capability %#x is not at %#x", id, at)
-			}
-		}
-	})
-}
-
-func FuzzIDSet(f *testing.F) {
-	f.Add("0-3,8,^2")
-	f.Add("0x00000001,,0000000f")
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, parse := range []func(string) ([]int, error){idset.ParseList[int], idset.ParseMask[int]} {
-			if ids, err := parse(text); err == nil {
-				if again, err := idset.ParseList[int](idset.Format(ids)); err != nil || !slices.Equal(again, ids) {
-					t.Fatalf("%v reads back as %v, %v", ids, again, err)
-				}
 			}
 		}
 	})

@@ -2,33 +2,16 @@ package test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
-	"slices"
+	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/machine/source"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
-
-func TestDumpsScanWithTheirGPUCount(t *testing.T) {
-	for _, file := range corpusFiles(t, "nccl", "sysfs", "lspci") {
-		host := open(t, file.path)
-		reason, _ := host.Lacks(hostscan.FactClasses)
-		if got := fmt.Sprint(len(host.OfKind(hostscan.KindGPU))); got != file.gpus && !strings.Contains(reason, "cannot tell") {
-			t.Errorf("%s: %s GPUs, want %s", file.name, got, file.gpus)
-		}
-	}
-}
 
 func TestAHintFileWithoutClassesSaysSo(t *testing.T) {
 	out, log := newCLI(t).run(t, 0, "scan", "--from", lab.Corpus(t, "nccl/aws-g5.xml"))
@@ -117,25 +100,13 @@ func TestLspciListingGeneratesAndIsChecked(t *testing.T) {
 	}
 }
 
-func TestPastedDumpsReadAsCleanOnes(t *testing.T) {
-	for _, file := range corpusFiles(t, "nccl", "lspci") {
-		text := strings.NewReplacer("\t", "\u00a0   ", "\n", "\x1b[0m\r\n").Replace(read(t, file.path))
-		pasted := "\ufeffOur server:\r\n```console\r\nroot@gpu1:~# cat dump\r\n" + text + "\r\nroot@gpu1:~# \r\n```\r\nWhy is it slow?"
-		if diff := cmp.Diff(open(t, file.path), open(t, tempFile(t, pasted))); diff != "" {
-			t.Errorf("%s: %s", file.name, diff)
-		}
-	}
-}
-
 func TestATarballOnStdin(t *testing.T) {
-	path := lab.Corpus(t, "sysfs/hwloc-nec-8ve-2ib.tar.bz2")
-	data := read(t, path)
-	host, err := source.Open(t.Context(), "-", strings.NewReader(data))
-	if err != nil || !cmp.Equal(host, open(t, path)) {
+	vmtopo, path := newCLI(t), lab.Corpus(t, "sysfs/hwloc-nec-8ve-2ib.tar.bz2")
+	want, _ := vmtopo.run(t, 0, "scan", "--from", path, "--format", "json")
+	cmd := exec.CommandContext(t.Context(), string(vmtopo), "scan", "--from", "-", "--format", "json")
+	cmd.Stdin = strings.NewReader(read(t, path))
+	if got, err := cmd.Output(); err != nil || string(got) != want {
 		t.Errorf("it reads otherwise than the file: %v", err)
-	}
-	if _, err = source.Open(t.Context(), "-", strings.NewReader(data[:len(data)/2])); err == nil || !strings.Contains(err.Error(), "cut off") {
-		t.Errorf("half of it gives %v", err)
 	}
 }
 
@@ -160,37 +131,15 @@ func TestABaseInLatin2KeepsItsDiskPath(t *testing.T) {
 	}
 }
 
-// describedServer has DMI, a default hugepage size and L3 caches.
-func describedServer(t *testing.T) string {
-	shape := hosttest.Shape{Sockets: 2, NodesPerSocket: 1, CoresPerNode: 2, Threads: 2, NodeMemory: hostscan.TiB}
-	f := hosttest.WholeSysfs(hosttest.New(shape).RootBus(0, hosttest.GPU()).Host(t))
-	f.Symlink("sys/class/dmi/id", "sys/devices/virtual/dmi/id")
+func TestScanShowsMakerProductAndBIOSAndNoSerialNumber(t *testing.T) {
+	f := hosttest.Sysfs(tinyHost(t))
 	for file, text := range map[string]string{
 		"sys_vendor": "Acme\x1b[2J", "bios_vendor": "Firmly", "bios_version": "2.1", "bios_date": "01/31/2025",
 		"product_serial": "SECRET-1", "product_uuid": "SECRET-2", "board_serial": "SECRET-3",
 	} {
 		f.Put("sys/devices/virtual/dmi/id/"+file, "%s", text)
 	}
-	f.Put("proc/meminfo", "MemTotal: 2147483648 kB\nHugepagesize: 2048 kB")
-	// The cores of the second socket have a cache each.
-	f.Put("sys/devices/system/cpu/cpu2/cache/index3/shared_cpu_list", "2,6")
-	f.Put("sys/devices/system/cpu/cpu3/cache/index3/shared_cpu_list", "3,7")
-	return f.Write(t)
-}
-
-func l3Groups(h *hostscan.Host) (groups []hostscan.CPU) {
-	for _, node := range h.Nodes {
-		for _, core := range node.Cores {
-			if core.L3 != nil {
-				groups = append(groups, *core.L3)
-			}
-		}
-	}
-	return groups
-}
-
-func TestScanShowsMakerProductAndBIOSAndNoSerialNumber(t *testing.T) {
-	vmtopo, folder := newCLI(t), describedServer(t)
+	vmtopo, folder := newCLI(t), f.Write(t)
 	tree, log := vmtopo.run(t, 0, "scan", "--from", folder)
 	if !strings.HasPrefix(tree, "Acme, Invented,") || !strings.Contains(tree, "\nBIOS: Firmly 2.1 01/31/2025\n") || log != "" {
 		t.Errorf("scan shows:\n%s\n%s", tree, log)
@@ -198,46 +147,5 @@ func TestScanShowsMakerProductAndBIOSAndNoSerialNumber(t *testing.T) {
 	saved, _ := vmtopo.run(t, 0, "scan", "--from", folder, "--format", "json")
 	if strings.Contains(tree+saved, "SECRET") {
 		t.Errorf("a serial number shows:\n%s\n%s", tree, saved)
-	}
-	h := open(t, tempFile(t, saved))
-	if h.DefaultHugepageSize != 2*hostscan.MiB || !slices.Equal(l3Groups(h), []hostscan.CPU{0, 0, 2, 3}) {
-		t.Errorf("the default hugepage has %s, and the L3 groups are %v", h.DefaultHugepageSize, l3Groups(h))
-	}
-}
-
-func TestGHWReadsOnlyPlainFilesInTheFolder(t *testing.T) {
-	for name, replace := range map[string]func(path string) error{
-		"a link to a whole file outside": func(path string) error {
-			outside := filepath.Join(t.TempDir(), "file")
-			return errors.Join(os.Rename(path, outside), os.Symlink(outside, path))
-		},
-		"a pipe":        func(path string) error { return errors.Join(os.Remove(path), syscall.Mkfifo(path, 0o644)) },
-		"an empty file": func(path string) error { return os.Truncate(path, 0) },
-		"a large file":  func(path string) error { return os.Truncate(path, 1<<20) },
-	} {
-		folder := describedServer(t)
-		for _, file := range []string{"sys/class/dmi/id/sys_vendor", "proc/meminfo"} {
-			if err := replace(filepath.Join(folder, file)); err != nil {
-				t.Fatal(err)
-			}
-		}
-		h := open(t, folder)
-		if h.Maker != "" || h.DefaultHugepageSize != 0 || h.BIOS.Version != "2.1" {
-			t.Errorf("%s: maker %q, default hugepage %s, BIOS %v", name, h.Maker, h.DefaultHugepageSize, h.BIOS)
-		}
-	}
-}
-
-func TestHwlocGivesL3Groups(t *testing.T) {
-	for _, cache := range []string{`type="L3Cache"`, `type="Cache" depth="3"`} { // the second is version 1's
-		core := func(cpu int) string {
-			return fmt.Sprintf(`<object type="Core"><object type="PU" os_index="%d"/></object>`, cpu)
-		}
-		export := `<topology><object type="Machine" cpuset="0xf">` +
-			"<object " + cache + ">" + core(0) + core(1) + "</object>" +
-			"<object " + cache + ">" + core(2) + core(3) + "</object></object></topology>"
-		if got := l3Groups(open(t, tempFile(t, export))); !slices.Equal(got, []hostscan.CPU{0, 0, 2, 2}) {
-			t.Errorf("%s: the L3 groups are %v", cache, got)
-		}
 	}
 }

@@ -1,7 +1,16 @@
-// Package dump reads a Host from what people save of a machine: a saved scan, hwloc's or NCCL's XML,
-// the output of lspci, a tarball or a folder of sysfs, or a sos report.
+// Package dump reads a [hostscan.Host] from what people save of a machine.
 //
-// Start at [Read], which tells the formats apart by their content.
+// [ReadFolder] takes a copy of sys/ and proc/. [Read] takes any of these files, and tells them apart by content:
+//
+//   - a saved scan, from 'vmtopo scan --format json'
+//   - hwloc's XML, from 'lstopo --whole-io --of xml'
+//   - NCCL's or RCCL's topology XML
+//   - the output of 'lspci -Dnnvvv' or 'lspci -tv'
+//   - a tarball of sys/ and proc/: bare, or packed by gzip, bzip2 or xz
+//   - a tarball from 'sos report'
+//
+// No input is trusted: its size is limited, and nothing of it reaches the disk. What a source cannot tell is listed
+// in the Host's Unknown.
 package dump
 
 import (
@@ -14,7 +23,8 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
 )
 
-// Read reads a host from a file in any of the formats.
+// Read reads a host from a file in any of the formats. Text may be gzipped, have Windows line ends or a byte order
+// mark, and be pasted as [Parse] describes.
 func Read(r io.Reader) (*hostscan.Host, error) {
 	data, err := input.ReadRaw(r)
 	if err != nil {

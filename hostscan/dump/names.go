@@ -10,8 +10,8 @@ import (
 )
 
 // AddNames fills in the devices' product names from this machine's pci.ids, if
-// it has one. Loading that takes longer than a scan, so only commands that show
-// names ask for it.
+// it has one. Loading that takes longer than a scan, so the readers leave it
+// to the caller.
 func AddNames(h *hostscan.Host) {
 	db, err := pcidb.New()
 	if err != nil {
@@ -19,7 +19,8 @@ func AddNames(h *hostscan.Host) {
 	}
 	for i := range h.Devices {
 		d := &h.Devices[i]
-		if product := db.Products[fmt.Sprintf("%04x%04x", d.ID.Vendor, d.ID.Device)]; product != nil && d.ID.Device != 0 && d.Name == "" {
+		product := db.Products[fmt.Sprintf("%04x%04x", d.ID.Vendor, d.ID.Device)]
+		if product != nil && d.ID.Device != 0 && d.Name == "" {
 			d.Name = termtext.Line(product.Name)
 		}
 	}

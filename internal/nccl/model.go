@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -42,10 +43,7 @@ func (p Path) String() string {
 // ports and no root buses: a switch hangs on a switch, or on its NUMA node.
 func (g Graph) Path(a, b hostscan.Address) Path {
 	upA, upB := g.switches(a), g.switches(b)
-	shared := 0
-	for shared < min(len(upA), len(upB)) && upA[shared] == upB[shared] {
-		shared++
-	}
+	shared := len(list.CommonStart(upA, upB))
 	var links []float64
 	for _, sw := range slices.Concat(upA[shared:], upB[shared:]) {
 		links = append(links, g.linkBandwidth(sw))
@@ -77,15 +75,20 @@ func (g Graph) Path(a, b hostscan.Address) Path {
 func (g Graph) switches(a hostscan.Address) []*hostscan.Device {
 	var kept []*hostscan.Device
 	for _, sw := range g.host.Switches(a) {
-		if generation := broadcom(sw, 1); generation == 0 || len(kept) == 0 || broadcom(kept[len(kept)-1], 0) != generation {
+		generation := broadcom(sw, innerSwitch)
+		merged := generation != 0 && len(kept) > 0 && broadcom(kept[len(kept)-1], outerSwitch) == generation
+		if !merged {
 			kept = append(kept, sw)
 		}
 	}
 	return kept
 }
 
+// The levels of a Broadcom chip's switches.
+const outerSwitch, innerSwitch = 0, 1
+
 // broadcom returns the PCIe generation of a switch that NCCL takes for a Broadcom
-// chip's outer (level 0) or inner (level 1) one. A server maker's own subsystem id defeats that.
+// chip's at that level, or 0. A server maker's own subsystem id defeats that.
 func broadcom(d *hostscan.Device, level uint16) int {
 	const vendor = 0x1000
 	switch role := d.Subsystem.Device >> 12; {

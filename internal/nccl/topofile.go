@@ -57,7 +57,8 @@ func processorOf(machine *hostscan.Host) (cpu ncclxml.CPU, known bool) {
 		// Linux adds CPUID's extended family to the basic one, and NCCL shifts it first.
 		p.Family = 0xf + (p.Family-0xf)<<4
 	}
-	return ncclxml.CPU{Arch: "x86_64", Vendor: p.Vendor, Family: strconv.Itoa(p.Family), Model: strconv.Itoa(p.ModelNumber)}, true
+	family, model := strconv.Itoa(p.Family), strconv.Itoa(p.ModelNumber)
+	return ncclxml.CPU{Arch: "x86_64", Vendor: p.Vendor, Family: family, Model: model}, true
 }
 
 func describe(h *hostscan.Host, placements []Placement) *ncclxml.System {

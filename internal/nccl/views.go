@@ -20,7 +20,8 @@ func ViewsOf(host, guest *hostscan.Host, file []byte) Views {
 		// What the file leaves out, NCCL detects in the guest.
 		described.Processor, v.file = guest.Processor, described
 		for i, d := range described.Devices {
-			if own := guest.Device(d.Address); own != nil && d.Kind() != hostscan.KindBridge && d.MaxLink == (hostscan.Link{}) {
+			own := guest.Device(d.Address)
+			if own != nil && d.Kind() != hostscan.KindBridge && d.MaxLink == (hostscan.Link{}) {
 				described.Devices[i].MaxLink = Uplink(guest, own)
 			}
 		}

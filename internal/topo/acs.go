@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Under an IOMMU, ACS makes each switch port send requests up to the CPU to be
@@ -135,13 +136,16 @@ func (p Port) Exposed(h *hostscan.Host, own []hostscan.Device) []hostscan.Device
 	beside := func(bridge *hostscan.Device) bool {
 		return bridge.Address.Domain == p.Address.Domain && bridge.Address.Bus == p.Address.Bus
 	}
-	return Filter(h.Devices, func(d hostscan.Device) bool {
-		ours := slices.ContainsFunc(own, func(o hostscan.Device) bool { return o.Address == d.Address || SameGroup(o, d) })
+	return list.Filter(h.Devices, func(d hostscan.Device) bool {
+		ours := slices.ContainsFunc(own, func(o hostscan.Device) bool {
+			return o.Address == d.Address || SameGroup(o, d)
+		})
 		return !ours && d.Kind() != hostscan.KindBridge && slices.ContainsFunc(h.Bridges(d.Address), beside)
 	})
 }
 
-// ExposesNeedlessly reports whether Direct Translated, which this guest does not need here, is on and exposes devices of others.
+// ExposesNeedlessly reports whether Direct Translated, which this guest does not need here, is on and exposes
+// devices of others.
 func (p Port) ExposesNeedlessly(h *hostscan.Host, own []hostscan.Device) bool {
 	on := p.Config != nil && p.Config.ACS != nil && p.Config.ACS.Enabled&hostscan.ACSDirectTranslated != 0
 	return on && !p.Direct && len(p.Exposed(h, own)) > 0
@@ -190,8 +194,8 @@ func Describe(h *hostscan.Host, name Names, d hostscan.Device) string {
 // DirectNICs returns the NICs that can reach a GPU of theirs below one root bus, and so gain from ATS.
 func DirectNICs(h *hostscan.Host, devices []hostscan.Device) []hostscan.Device {
 	gpus := GPUs(devices)
-	return slices.DeleteFunc(NICs(devices), func(nic hostscan.Device) bool {
-		return !slices.ContainsFunc(gpus, func(gpu hostscan.Device) bool {
+	return list.Filter(NICs(devices), func(nic hostscan.Device) bool {
+		return slices.ContainsFunc(gpus, func(gpu hostscan.Device) bool {
 			return Rank(h.Path(gpu.Address, nic.Address)) <= Rank(hostscan.PHB)
 		})
 	})

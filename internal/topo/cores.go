@@ -7,6 +7,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // IsolatedCPUs returns the CPUs that the kernel lists as isolated or that isolcpus names.
@@ -21,8 +22,9 @@ func IsolatedCPUs(h *hostscan.Host) map[hostscan.CPU]bool {
 		if !found {
 			continue
 		}
-		list := strings.TrimLeftFunc(strings.Trim(value, `"`), func(r rune) bool { return !unicode.IsDigit(r) }) // flags come first
-		named, _ := idset.ParseList[hostscan.CPU](list)                                                          // the kernel's list serves for rarer forms, such as 0-15:2/4
+		isFlag := func(r rune) bool { return !unicode.IsDigit(r) } // flags come before the numbers
+		numbers := strings.TrimLeftFunc(strings.Trim(value, `"`), isFlag)
+		named, _ := idset.ParseList[hostscan.CPU](numbers) // the kernel's list serves for rarer forms, as 0-15:2/4
 		cpus = append(cpus, named...)
 	}
 	isolated := map[hostscan.CPU]bool{}
@@ -45,7 +47,7 @@ func DivideCores(h *hostscan.Host, node hostscan.Node) NodeCores {
 	isolated := IsolatedCPUs(h)
 	divided := NodeCores{Isolated: true}
 	for _, core := range node.Cores {
-		threads := slices.DeleteFunc(slices.Clone(core.Threads), func(cpu hostscan.CPU) bool { return !isolated[cpu] })
+		threads := list.Filter(core.Threads, func(cpu hostscan.CPU) bool { return isolated[cpu] })
 		if len(threads) == 0 {
 			divided.Host = append(divided.Host, core.Threads...)
 			continue

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // A ConnectX-8's Data Direct function shares a switch with a GPU, and reaches it without ATS.
@@ -22,12 +23,13 @@ type OpenPort struct {
 	Off hostscan.ACSFlags
 }
 
-// DataDirectFunctions lists those of a Grace host. Beside other CPUs and GPUs, nothing is known of the ACS that they need.
+// DataDirectFunctions lists those of a Grace host. Beside other CPUs and GPUs, nothing is known of the ACS that
+// they need.
 func DataDirectFunctions(h *hostscan.Host) []hostscan.Device {
 	if !slices.ContainsFunc(h.Devices, IsCoherentGPU) {
 		return nil
 	}
-	return Filter(h.Devices, IsDataDirect)
+	return list.Filter(h.Devices, IsDataDirect)
 }
 
 // DirectPaths lists the path of each Data Direct function of the host that shares a switch with a GPU.
@@ -46,20 +48,19 @@ func DirectPaths(h *hostscan.Host) []DirectPath {
 // openPorts returns nil unless the two devices share a switch.
 func openPorts(h *hostscan.Host, function, gpu hostscan.Address) []OpenPort {
 	aboveFunction, aboveGPU := h.Bridges(function), h.Bridges(gpu)
-	for _, own := range aboveFunction {
-		i := slices.IndexFunc(aboveGPU, func(other *hostscan.Device) bool {
-			return other != own && other.Port == hostscan.DownstreamPort && own.Parent != nil && other.Parent != nil && *other.Parent == *own.Parent
-		})
-		if i < 0 {
-			continue
-		}
-		ports := []OpenPort{{own, hostscan.ACSRequestRedirect}, {aboveGPU[i], hostscan.ACSCompletionRedirect}}
-		if root := slices.IndexFunc(aboveGPU, func(bridge *hostscan.Device) bool { return bridge.Port == hostscan.RootPort }); root >= 0 {
-			ports = append(ports, OpenPort{aboveGPU[root], hostscan.ACSSourceValidation})
-		}
-		return ports
+	fork := len(list.CommonStart(aboveFunction, aboveGPU))
+	if fork == 0 || fork == len(aboveFunction) || fork == len(aboveGPU) {
+		return nil
 	}
-	return nil
+	toFunction, toGPU := aboveFunction[fork], aboveGPU[fork]
+	if toGPU.Port != hostscan.DownstreamPort {
+		return nil
+	}
+	ports := []OpenPort{{toFunction, hostscan.ACSRequestRedirect}, {toGPU, hostscan.ACSCompletionRedirect}}
+	if root, found := list.Find(aboveGPU, func(d *hostscan.Device) bool { return d.Port == hostscan.RootPort }); found {
+		ports = append(ports, OpenPort{root, hostscan.ACSSourceValidation})
+	}
+	return ports
 }
 
 // Within reports whether both ends are among devices.

@@ -4,20 +4,23 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // GPUs returns the GPUs among devices.
-func GPUs(devices []hostscan.Device) []hostscan.Device {
-	return Filter(devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindGPU })
+func GPUs(devices []hostscan.Device) []hostscan.Device { return ofKind(devices, hostscan.KindGPU) }
+
+func ofKind(devices []hostscan.Device, kind hostscan.Kind) []hostscan.Device {
+	return list.Filter(devices, func(d hostscan.Device) bool { return d.Kind() == kind })
 }
 
 // NICs returns the network cards among a guest's devices: those known to do
 // RDMA or, failing them, any that the user chose.
 func NICs(devices []hostscan.Device) []hostscan.Device {
-	if rdma := Filter(devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNIC }); len(rdma) > 0 {
+	if rdma := ofKind(devices, hostscan.KindNIC); len(rdma) > 0 {
 		return rdma
 	}
-	return Filter(devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindEthernet })
+	return ofKind(devices, hostscan.KindEthernet)
 }
 
 // Addresses lists where devices are.
@@ -87,16 +90,10 @@ func DescribeUses(h *hostscan.Host, d hostscan.Device) string {
 
 // Physical leaves out SR-IOV virtual functions, which go to a guest only by name.
 func Physical(devices []hostscan.Device) []hostscan.Device {
-	return Filter(devices, func(d hostscan.Device) bool { return d.PF == nil })
+	return list.Filter(devices, func(d hostscan.Device) bool { return d.PF == nil })
 }
 
 // Filter returns the devices that keep accepts.
 func Filter(devices []hostscan.Device, keep func(hostscan.Device) bool) []hostscan.Device {
-	var kept []hostscan.Device
-	for _, d := range devices {
-		if keep(d) {
-			kept = append(kept, d)
-		}
-	}
-	return kept
+	return list.Filter(devices, keep)
 }

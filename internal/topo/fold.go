@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
-// mostPhysical is how many like functions of one card are shown singly where the source does not say which are virtual.
-const mostPhysical = 16
+// maxUnfolded is how many like functions of one card are shown singly where the source does not say which are virtual.
+const maxUnfolded = 16
 
 // Folding hides virtual functions behind their parent, whose paths to other cards they share.
 // Where a source names no parents, the first of a card's many like functions stands for the rest.
@@ -20,7 +21,11 @@ type Folding struct {
 
 // Fold folds h's functions, except those to keep. It changes no device's name.
 func Fold(h *hostscan.Host, keep []hostscan.Address) Folding {
-	f := Folding{hidden: map[hostscan.Address]bool{}, virtual: map[hostscan.Address]int{}, alike: map[hostscan.Address]int{}}
+	f := Folding{
+		hidden:  map[hostscan.Address]bool{},
+		virtual: map[hostscan.Address]int{},
+		alike:   map[hostscan.Address]int{},
+	}
 	type model struct {
 		port  hostscan.Address
 		id    hostscan.ID
@@ -43,7 +48,7 @@ func Fold(h *hostscan.Host, keep []hostscan.Address) Folding {
 		}
 	}
 	for _, functions := range cards {
-		if len(functions) <= mostPhysical {
+		if len(functions) <= maxUnfolded {
 			continue
 		}
 		for _, a := range functions[1:] {
@@ -58,7 +63,7 @@ func Fold(h *hostscan.Host, keep []hostscan.Address) Folding {
 
 // Shown returns the devices that keep a row of their own.
 func (f Folding) Shown(devices []hostscan.Device) []hostscan.Device {
-	return Filter(devices, func(d hostscan.Device) bool { return !f.hidden[d.Address] })
+	return list.Filter(devices, func(d hostscan.Device) bool { return !f.hidden[d.Address] })
 }
 
 // Label gives "NIC0+500" for a row that stands for 500 more functions, and otherwise name.

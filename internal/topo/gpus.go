@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 )
 
@@ -19,15 +20,16 @@ func IsHostDisplay(h *hostscan.Host, d hostscan.Device) bool {
 	if !d.BootDisplay || d.Kind() != hostscan.KindGPU || OnVFIO(d) {
 		return false
 	}
-	return len(Filter(h.Devices, func(other hostscan.Device) bool { return other.ID == d.ID && other.Class == d.Class })) < computeSet
+	sameModel := func(other hostscan.Device) bool { return other.ID == d.ID && other.Class == d.Class }
+	return len(list.Filter(h.Devices, sameModel)) < computeSet
 }
 
 // ComputeGPUs returns the GPUs among devices that a job would run on. Integrated
 // and boot displays count only where there is no other GPU.
 func ComputeGPUs(devices []hostscan.Device) []hostscan.Device {
 	all := GPUs(devices)
-	discrete := Filter(all, func(d hostscan.Device) bool { return !d.Integrated })
-	spare := Filter(discrete, func(d hostscan.Device) bool { return !d.BootDisplay })
+	discrete := list.Filter(all, func(d hostscan.Device) bool { return !d.Integrated })
+	spare := list.Filter(discrete, func(d hostscan.Device) bool { return !d.BootDisplay })
 	switch {
 	case len(spare) > 0:
 		return spare
@@ -40,7 +42,7 @@ func ComputeGPUs(devices []hostscan.Device) []hostscan.Device {
 // UsesROCm reports whether most of the compute GPUs among devices are AMD's.
 func UsesROCm(devices []hostscan.Device) bool {
 	gpus := ComputeGPUs(devices)
-	return 2*len(Filter(gpus, IsAMDGPU)) > len(gpus)
+	return 2*len(list.Filter(gpus, IsAMDGPU)) > len(gpus)
 }
 
 // LacksLargeBAR reports whether a GPU's BARs are listed without the one that maps its memory.

@@ -67,7 +67,8 @@ func (r router) directFunction(a hostscan.Address) hostscan.Address {
 	return r.direct[i].Address
 }
 
-// OnlineMemory sums what the host has online of a GPU's memory. known is false if the GPU's nodes, or the size of one, are not.
+// OnlineMemory sums what the host has online of a GPU's memory. known is false if the GPU's nodes, or the size
+// of one, are not.
 func OnlineMemory(h *hostscan.Host, gpu hostscan.Device) (online hostscan.Size, known bool) {
 	known = len(gpu.MemoryNodes) > 0
 	for _, id := range gpu.MemoryNodes {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Names maps addresses to "GPU3" and "NIC0".
@@ -48,11 +49,7 @@ func (n Names) List(addresses []hostscan.Address) string { return join(addresses
 func (n Names) ShortList(addresses []hostscan.Address) string { return join(addresses, n.Short) }
 
 func join(addresses []hostscan.Address, name func(hostscan.Address) string) string {
-	names := make([]string, len(addresses))
-	for i, a := range addresses {
-		names[i] = name(a)
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(list.Map(addresses, name), ", ")
 }
 
 // NodeLabel gives the number of a device's NUMA node, or "?".

@@ -4,16 +4,12 @@ import (
 	"cmp"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // SharedSwitches returns the switches that lie above both a and b, outermost first.
 func SharedSwitches(h *hostscan.Host, a, b hostscan.Address) []*hostscan.Device {
-	aboveA, aboveB := h.Switches(a), h.Switches(b)
-	n := 0
-	for n < min(len(aboveA), len(aboveB)) && aboveA[n] == aboveB[n] {
-		n++
-	}
-	return aboveA[:n]
+	return list.CommonStart(h.Switches(a), h.Switches(b))
 }
 
 // Nearest returns those of nics that are nearest to gpu, and of them the fastest.

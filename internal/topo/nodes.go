@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // CoresKnown reports whether the source lists any core of h.
@@ -17,29 +18,28 @@ func CoresKnown(h *hostscan.Host) bool {
 // The others are GPU or CXL memory, or cores without a memory channel of their own.
 func UsableNodes(h *hostscan.Host) []hostscan.Node {
 	known, gpuOf := CoresKnown(h), MemoryOwners(h)
-	return slices.DeleteFunc(slices.Clone(h.Nodes), func(n hostscan.Node) bool {
-		return gpuOf[n.ID] != nil || known && len(n.Cores) == 0 || n.Memory != nil && *n.Memory == 0
+	return list.Filter(h.Nodes, func(n hostscan.Node) bool {
+		lacksCores, lacksMemory := known && len(n.Cores) == 0, n.Memory != nil && *n.Memory == 0
+		return gpuOf[n.ID] == nil && !lacksCores && !lacksMemory
 	})
 }
 
 // HomeNode returns id if that node is usable, and otherwise the nearest that is.
 func HomeNode(h *hostscan.Host, id hostscan.NodeID) hostscan.NodeID {
-	usable := UsableNodes(h)
-	if len(usable) == 0 || h.Node(id) == nil || slices.ContainsFunc(usable, func(n hostscan.Node) bool { return n.ID == id }) {
+	usable := list.Map(UsableNodes(h), func(n hostscan.Node) hostscan.NodeID { return n.ID })
+	if len(usable) == 0 || h.Node(id) == nil || slices.Contains(usable, id) {
 		return id
 	}
 	distances := h.Node(id).Distances
-	return slices.MinFunc(usable, func(a, b hostscan.Node) int { return cmp.Compare(distances[a.ID], distances[b.ID]) }).ID
+	return slices.MinFunc(usable, func(a, b hostscan.NodeID) int { return cmp.Compare(distances[a], distances[b]) })
 }
 
 // Pool returns a node's pool of hugepages of one size, if it has one.
 func Pool(node *hostscan.Node, size hostscan.Size) (hostscan.HugepagePool, bool) {
-	if node != nil {
-		if i := slices.IndexFunc(node.Hugepages, func(p hostscan.HugepagePool) bool { return p.PageSize == size }); i >= 0 {
-			return node.Hugepages[i], true
-		}
+	if node == nil {
+		return hostscan.HugepagePool{}, false
 	}
-	return hostscan.HugepagePool{}, false
+	return list.Find(node.Hugepages, func(p hostscan.HugepagePool) bool { return p.PageSize == size })
 }
 
 // Room is the most of a node's memory that guests may have together. Beyond it

@@ -38,16 +38,16 @@ type pairing []pair
 // spread divides each set of nearest NICs among the GPUs that have exactly that set.
 func (p pairing) spread() {
 	for i, own := range p {
-		before, rivals := 0, 0
+		before, sharing := 0, 0
 		for j, other := range p {
 			if slices.Equal(own.nearest, other.nearest) {
-				rivals++
+				sharing++
 				if j < i {
 					before++
 				}
 			}
 		}
-		p[i].nic = own.nearest[before*len(own.nearest)/rivals]
+		p[i].nic = own.nearest[before*len(own.nearest)/sharing]
 	}
 }
 
@@ -98,7 +98,8 @@ func (p pairing) order(h *hostscan.Host) {
 	for i := range p {
 		for j := i + 1; j < len(p); j++ {
 			a, b := p[i], p[j]
-			if a.nic.Compare(b.nic) > 0 && (tied(a, b.nic) || tied(b, a.nic)) && sameClass(a, b.nic) && sameClass(b, a.nic) {
+			reversed := a.nic.Compare(b.nic) > 0
+			if reversed && (tied(a, b.nic) || tied(b, a.nic)) && sameClass(a, b.nic) && sameClass(b, a.nic) {
 				p[i].nic, p[j].nic = b.nic, a.nic
 			}
 		}

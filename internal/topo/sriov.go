@@ -1,9 +1,8 @@
 package topo
 
 import (
-	"slices"
-
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // PossibleParents returns the parent of a virtual function, and nothing for another function.
@@ -31,12 +30,7 @@ func PossibleParents(h *hostscan.Host, d hostscan.Device) []hostscan.Address {
 // and whether its real parent is sure to be one of them.
 func ParentsAmong(h *hostscan.Host, d hostscan.Device, passed []hostscan.Address) ([]hostscan.Address, bool) {
 	possible := PossibleParents(h, d)
-	var found []hostscan.Address
-	for _, parent := range possible {
-		if slices.Contains(passed, parent) {
-			found = append(found, parent)
-		}
-	}
+	found := list.Common(possible, passed)
 	return found, len(found) > 0 && len(found) == len(possible)
 }
 

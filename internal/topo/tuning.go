@@ -41,7 +41,8 @@ func LimitsReadRequests(h *hostscan.Host) bool {
 // ForbidsRelaxedOrdering holds below the root ports of Haswell and Broadwell Xeons, where
 // Linux turns relaxed ordering off (quirk_relaxedordering_disable).
 func ForbidsRelaxedOrdering(h *hostscan.Host, a hostscan.Address) bool {
+	rootPorts := [][2]uint16{{0x2f01, 0x2f0e}, {0x6f01, 0x6f0e}}
 	return slices.ContainsFunc(h.Bridges(a), func(bridge *hostscan.Device) bool {
-		return bridge.ID.Vendor == vendorIntel && inRanges(bridge.ID.Device, [][2]uint16{{0x2f01, 0x2f0e}, {0x6f01, 0x6f0e}})
+		return bridge.ID.Vendor == vendorIntel && inRanges(bridge.ID.Device, rootPorts)
 	})
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Address is an IP address on an interface.
@@ -60,8 +62,9 @@ func (f *finder) network(addresses []Address) {
 				f.add(folder, bond, "%s is a member of %s", who, path.Base(master))
 			}
 			f.addRoute(folder, who, routes[iface])
-			if i := slices.IndexFunc(addresses, func(a Address) bool { return a.Interface == iface && reachable(a.IP) }); i >= 0 {
-				f.add(folder, address, "%s has the address %s", who, addresses[i].IP)
+			isOwn := func(a Address) bool { return a.Interface == iface && reachable(a.IP) }
+			if a, found := list.Find(addresses, isOwn); found {
+				f.add(folder, address, "%s has the address %s", who, a.IP)
 			}
 		}
 	}
@@ -72,7 +75,8 @@ func (f *finder) addRoute(folder, who string, routes []netip.Prefix) {
 	if len(routes) == 0 {
 		return
 	}
-	if widest := slices.MinFunc(routes, func(a, b netip.Prefix) int { return a.Bits() - b.Bits() }); widest.Bits() == 0 {
+	widest := slices.MinFunc(routes, func(a, b netip.Prefix) int { return a.Bits() - b.Bits() })
+	if widest.Bits() == 0 {
 		f.add(folder, route, "%s carries the default route", who)
 	} else {
 		f.add(folder, route, "%s carries the route to %s", who, widest)
@@ -84,7 +88,8 @@ func (f *finder) stack(name string, folders map[string]string) []string {
 	stack := []string{name}
 	for i := 0; i < len(stack); i++ {
 		for _, entry := range f.Names(folders[stack[i]]) {
-			if upper, ok := strings.CutPrefix(entry, "upper_"); ok && folders[upper] != "" && !slices.Contains(stack, upper) {
+			upper, ok := strings.CutPrefix(entry, "upper_")
+			if ok && folders[upper] != "" && !slices.Contains(stack, upper) {
 				stack = append(stack, upper)
 			}
 		}
@@ -109,7 +114,8 @@ func (f *finder) routes() map[string][]netip.Prefix {
 			to, errTo := strconv.ParseUint(fields[1], 16, 32)
 			mask, errMask := strconv.ParseUint(fields[7], 16, 32)
 			if errTo == nil && errMask == nil {
-				add(fields[0], netip.AddrFrom4([4]byte(binary.LittleEndian.AppendUint32(nil, uint32(to)))), bits.OnesCount64(mask))
+				octets := binary.LittleEndian.AppendUint32(nil, uint32(to))
+				add(fields[0], netip.AddrFrom4([4]byte(octets)), bits.OnesCount64(mask))
 			}
 		}
 	}

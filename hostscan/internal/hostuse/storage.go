@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 func (f *finder) storage() {
@@ -19,9 +20,11 @@ func (f *finder) storage() {
 	for _, name := range names {
 		for _, owner := range f.controllers(folders[name]) {
 			number, _ := f.Text(folders[name] + "/dev")
-			isThis := func(m kernelfs.Mount) bool { return m.Source == "/dev/"+name || number != "" && m.Device == number }
-			if i := slices.IndexFunc(mounts, isThis); i >= 0 {
-				f.add(owner, mount, "%s is mounted on %s", name, mounts[i].Point)
+			isThis := func(m kernelfs.Mount) bool {
+				return m.Source == "/dev/"+name || number != "" && m.Device == number
+			}
+			if m, found := list.Find(mounts, isThis); found {
+				f.add(owner, mount, "%s is mounted on %s", name, m.Point)
 			}
 			if slices.Contains(strings.Fields(swaps), "/dev/"+name) {
 				f.add(owner, swap, "%s is swap", name)

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Topology is a whole export.
@@ -78,17 +79,18 @@ func Parse(text []byte) (*Topology, error) {
 		return nil, err
 	}
 	var t Topology
-	dec := input.XMLDecoder(text)
+	dec := input.DocumentDecoder(text)
 	if err := dec.Decode(&t); err != nil {
-		syntax, ok := errors.AsType[*xml.SyntaxError](err)
-		if errors.Is(err, io.EOF) || ok && syntax.Msg == "unexpected EOF" {
-			return nil, errors.New("the hwloc XML is cut off before </topology>; export it again with 'lstopo --whole-io --of xml'")
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil, errors.New("the hwloc XML is cut off before </topology>; " +
+				"export it again with 'lstopo --whole-io --of xml'")
 		}
 		line, _ := dec.InputPos()
 		return nil, fmt.Errorf("not valid hwloc XML near line %d: %w", line, err)
 	}
 	if t.major() < 1 || t.major() > 3 {
-		return nil, fmt.Errorf("hwloc XML version %q is not one of 1, 2 and 3; export it with 'lstopo --export-xml-flags v2'", t.Version)
+		return nil, fmt.Errorf("hwloc XML version %q is not one of 1, 2 and 3; "+
+			"export it with 'lstopo --export-xml-flags v2'", t.Version)
 	}
 	if t.Root == nil {
 		return nil, errors.New("the hwloc XML holds no machine")
@@ -114,12 +116,8 @@ func (t *Topology) Info(name string) string {
 func (o *Object) Info(name string) string { return find(o.Infos, name) }
 
 func find(infos []Info, name string) string {
-	for _, info := range infos {
-		if info.Name == name {
-			return info.Value
-		}
-	}
-	return ""
+	info, _ := list.Find(infos, func(info Info) bool { return info.Name == name })
+	return info.Value
 }
 
 // All returns the objects of the given types at or below o, in document order.

@@ -37,7 +37,8 @@ var errDamaged = errors.New("the ACPI SRAT is cut off or damaged")
 // Initiators lists the table's generic initiators that are PCI functions. The table has proximity
 // domains, not nodes. Linux numbers the domains of processors and initiators as it meets them (acpi_numa_init).
 func Initiators(table []byte) ([]Initiator, error) {
-	if len(table) < headerSize || string(table[:4]) != "SRAT" || binary.LittleEndian.Uint32(table[4:]) != uint32(len(table)) {
+	isSRAT := len(table) >= headerSize && string(table[:4]) == "SRAT"
+	if !isSRAT || binary.LittleEndian.Uint32(table[4:]) != uint32(len(table)) {
 		return nil, errDamaged
 	}
 	var found []Initiator
@@ -56,7 +57,8 @@ func Initiators(table []byte) ([]Initiator, error) {
 		const handleType, pciHandle, handle = 3, 1, 8
 		if rest[0] == typeInitiator && rest[handleType] == pciHandle {
 			segment := binary.LittleEndian.Uint16(rest[handle:])
-			found = append(found, Initiator{Segment: segment, Bus: rest[handle+2], DevFn: rest[handle+3], Node: nodes[domain]})
+			found = append(found,
+				Initiator{Segment: segment, Bus: rest[handle+2], DevFn: rest[handle+3], Node: nodes[domain]})
 		}
 	}
 	return found, nil

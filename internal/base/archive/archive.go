@@ -76,11 +76,12 @@ func (l limits) unpack(data []byte) (fs.FS, error) {
 	if err != nil {
 		return nil, err
 	}
-	return machine(tree)
+	return machineRoot(tree)
 }
 
 func (l limits) exceeded() error {
-	return fmt.Errorf("the tarball unpacks to more than the limit of %d MiB or %d entries; pack only sys/ and proc/", l.bytes>>20, l.entries)
+	return fmt.Errorf("the tarball unpacks to more than the limit of %d MiB or %d entries; pack only sys/ and proc/",
+		l.bytes>>20, l.entries)
 }
 
 func damaged(err error) error {
@@ -155,13 +156,15 @@ func add(tree *memfs.FS, entry *tar.Header, content []byte) error {
 	return nil
 }
 
-func machine(tree fs.FS) (fs.FS, error) {
+// machineRoot finds the folder that holds sys/.
+func machineRoot(tree fs.FS) (fs.FS, error) {
 	if _, err := fs.Stat(tree, "sys"); err == nil {
 		return tree, nil
 	}
 	switch found, _ := fs.Glob(tree, "*/sys"); len(found) {
 	case 0:
-		return nil, errors.New("the tarball has no sys/, at its top or in a folder there; ghw-snapshot and hwloc-gather-topology write one that has")
+		return nil, errors.New("the tarball has no sys/, at its top or in a folder there; " +
+			"ghw-snapshot and hwloc-gather-topology write one that has")
 	case 1:
 		return fs.Sub(tree, path.Dir(found[0]))
 	default:

@@ -3,6 +3,7 @@ package archive
 import (
 	"archive/tar"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -14,8 +15,8 @@ const (
 	// sosListing is where sos keeps the output of lspci. It copies too little of sysfs to show the PCI tree.
 	sosListing   = "sos_commands/pci/lspci_-nnvv"
 	sosKernelLog = "sos_commands/kernel/dmesg"
-	// mostSosBytes is above the limit of other tarballs, since a report's logs are passed over and not kept.
-	mostSosBytes = 4 << 30
+	// maxSosBytes is above the limit of other tarballs, since a report's logs are passed over and not kept.
+	maxSosBytes = 4 << 30
 )
 
 // SosListing returns the output of lspci in a tarball from 'sos report'. It returns nil for
@@ -23,7 +24,8 @@ const (
 func SosListing(data []byte) ([]byte, error) {
 	found, err := searchSos(data, sosListing)
 	if err == nil && found.isReport && found.text == nil && !found.hasDevices {
-		err = errors.New("the sos report has no " + sosListing + "; install pciutils, and run 'sos report --only-plugins pci'")
+		err = fmt.Errorf("the sos report has no %s; install pciutils, and run 'sos report --only-plugins pci'",
+			sosListing)
 	}
 	return found.text, err
 }
@@ -50,13 +52,14 @@ func searchSos(data []byte, wanted string) (sosSearch, error) {
 	if err != nil {
 		return found, damaged(err)
 	}
-	stream := &io.LimitedReader{R: r, N: mostSosBytes}
+	stream := &io.LimitedReader{R: r, N: maxSosBytes}
 	entries := tar.NewReader(stream)
 	for {
 		entry, err := entries.Next()
 		switch {
 		case stream.N == 0:
-			return found, errors.New("the sos report unpacks to more than the limit of 4 GiB; unpack it, and give its " + wanted)
+			return found, fmt.Errorf("the sos report unpacks to more than the limit of %d GiB; "+
+				"unpack it, and give its %s", maxSosBytes>>30, wanted)
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:

@@ -62,8 +62,11 @@ func (l *Lock) Sign(holder string) {
 	_, _ = l.WriteAt([]byte(holder), 0)
 }
 
-// TakeForProcess is Take for a lock that this process holds as a whole. It tells notes if it has to wait for what.
-func TakeForProcess(ctx context.Context, path string, limit time.Duration, notes io.Writer, what string) (unlock func(), err error) {
+// TakeForProcess is Take for a lock that this process holds as a whole. If it has to wait, it writes
+// "waiting ... for WHAT" to notes.
+func TakeForProcess(
+	ctx context.Context, path string, limit time.Duration, notes io.Writer, what string,
+) (unlock func(), err error) {
 	lock, err := Take(ctx, path, limit, func(holder string) {
 		fmt.Fprintf(notes, "waiting up to %s for %s: %s\n", limit, what, holder)
 	})

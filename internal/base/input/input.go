@@ -8,7 +8,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -16,6 +15,9 @@ import (
 	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/paste"
 )
 
 // MaxSize bounds one input, before and after it is unpacked. The largest real
@@ -74,7 +76,7 @@ func Decode(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot decode it as text: %w; save it as UTF-8", err)
 	}
-	if m := declaredEncoding.FindSubmatch(head(text)); m != nil {
+	if m := declaredEncoding().FindSubmatch(head(text)); m != nil {
 		text = slices.Concat(m[1], text[len(m[0]):])
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
@@ -83,7 +85,7 @@ func Decode(data []byte) ([]byte, error) {
 		return nil, beyond(maxLines, "lines")
 	}
 	// A stray byte in a log is harmless. In XML it could turn a path into another.
-	if line := undecodedLine(data, text); line > 0 && xmlStart.Match(head(text)) {
+	if line := undecodedLine(data, text); line > 0 && xmlStart().Match(head(text)) {
 		return nil, fmt.Errorf("line %d has bytes that are not valid in the file's encoding; "+
 			`save it as UTF-8, or declare its encoding, as in <?xml version="1.0" encoding="ISO-8859-2"?>`, line)
 	}
@@ -92,15 +94,15 @@ func Decode(data []byte) ([]byte, error) {
 
 // Both allow for the prompt or the prose that comes before pasted XML.
 var (
-	xmlStart         = regexp.MustCompile(`^[^<]*<(\?xml|!--|domain|system|topology)`)
-	declaredEncoding = regexp.MustCompile(`^([^<]*<\?xml\s[^>]*?) ?encoding\s*=\s*["']([\w.:-]{1,40})["']`)
+	xmlStart         = lazy.Regexp(`^[^<]*<(\?xml|!--|domain|system|topology)`)
+	declaredEncoding = lazy.Regexp(`^([^<]*<\?xml\s[^>]*?) ?encoding\s*=\s*["']([\w.:-]{1,40})["']`)
 )
 
 // head is the part of an input in which its XML must begin.
 func head(text []byte) []byte { return text[:min(len(text), 4<<10)] }
 
 func toUTF8(data []byte) ([]byte, error) {
-	declared := declaredEncoding.FindSubmatch(head(data))
+	declared := declaredEncoding().FindSubmatch(head(data))
 	if declared == nil || bytes.HasPrefix(data, []byte("\ufeff")) {
 		text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 		return text, err
@@ -114,7 +116,7 @@ func toUTF8(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	text, err := io.ReadAll(r)
-	if err == nil && !xmlStart.Match(head(text)) {
+	if err == nil && !xmlStart().Match(head(text)) {
 		err = fmt.Errorf("it declares the encoding %s, and is not written in it", label)
 	}
 	return text, err
@@ -132,6 +134,19 @@ func undecodedLine(data, text []byte) int {
 
 // XMLDecoder returns a decoder for text that Read or Decode returned. Its offsets count bytes of that text.
 func XMLDecoder(text []byte) *xml.Decoder { return xml.NewDecoder(bytes.NewReader(text)) }
+
+// DocumentDecoder is XMLDecoder for decoding a whole element. Where the text ends before the element does, its
+// error is [io.ErrUnexpectedEOF], and not a syntax error that only its message tells from others.
+func DocumentDecoder(text []byte) *xml.Decoder {
+	return xml.NewDecoder(io.MultiReader(bytes.NewReader(text), cutOff{}))
+}
+
+type cutOff struct{}
+
+func (cutOff) Read([]byte) (int, error) { return 0, io.ErrUnexpectedEOF }
+
+// Unwrap is [paste.Unwrap].
+func Unwrap(text []byte) []byte { return paste.Unwrap(text) }
 
 func gunzip(data []byte) ([]byte, error) {
 	r, err := gzip.NewReader(bytes.NewReader(data))

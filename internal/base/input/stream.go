@@ -32,7 +32,9 @@ func Open(path string, stdin io.Reader) (io.ReadCloser, error) {
 func Stream(r io.Reader, read func(block string) error) error {
 	buffered := bufio.NewReader(r)
 	r = buffered
-	if magic, _ := buffered.Peek(len(gzipMagic)); bytes.Equal(magic, gzipMagic) { // an error comes again below
+	magic, _ := buffered.Peek(len(gzipMagic)) // an error comes again below
+	packed := bytes.Equal(magic, gzipMagic)
+	if packed {
 		unpacked, err := gzip.NewReader(buffered)
 		if err != nil {
 			return fmt.Errorf("cannot unpack it: %w", err)
@@ -45,7 +47,10 @@ func Stream(r io.Reader, read func(block string) error) error {
 	for {
 		n, err := fill(chunk, decoded)
 		if err != nil && !errors.Is(err, io.EOF) {
-			return damaged(err, r != io.Reader(buffered))
+			if packed {
+				err = fmt.Errorf("cannot unpack it: %w", err)
+			}
+			return err
 		}
 		pending = append(pending, chunk[:n]...)
 		if len(pending) > MaxSize {
@@ -74,13 +79,6 @@ func fill(chunk []byte, r io.Reader) (n int, err error) {
 		n += more
 	}
 	return n, err
-}
-
-func damaged(err error, packed bool) error {
-	if packed {
-		return fmt.Errorf("cannot unpack it: %w", err)
-	}
-	return err
 }
 
 func unixLines(text []byte) string {

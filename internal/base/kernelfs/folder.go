@@ -11,7 +11,7 @@ import (
 )
 
 // Folder is a tree on disk that is not trusted. Unlike os.DirFS, it follows no
-// link out of itself, and neither waits for a pipe nor reads a device.
+// link out of itself. Unlike [os.Root.FS], it neither waits for a pipe nor reads a device.
 type Folder struct {
 	top     *os.Root
 	refusal *atomic.Pointer[error]
@@ -114,6 +114,14 @@ func refusalOf(err error) error {
 		return errOutside
 	}
 	return nil
+}
+
+// Optional returns the same tree for files that a reader can do without. [Folder.Err] does not report them.
+func (f FS) Optional() FS {
+	if folder, onDisk := f.Root.(*Folder); onDisk {
+		return FS{&Folder{top: folder.top, refusal: new(atomic.Pointer[error])}}
+	}
+	return f
 }
 
 // Enter returns the same tree, in which the files below dir are quicker to read:

@@ -7,9 +7,14 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
+
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // The largest files that are read.
@@ -23,6 +28,11 @@ type FS struct {
 	Root fs.FS
 }
 
+// firstRead holds nearly any sysfs attribute. A scan reads thousands, so their buffers are reused.
+const firstRead = 1024
+
+var buffers = sync.Pool{New: func() any { return new([firstRead]byte) }}
+
 // Head returns up to limit bytes of a file.
 func (f FS) Head(name string, limit int64) (string, bool) {
 	file, err := f.Root.Open(name)
@@ -30,11 +40,15 @@ func (f FS) Head(name string, limit int64) (string, bool) {
 		return "", false
 	}
 	defer func() { _ = file.Close() }()
+	start := buffers.Get().(*[firstRead]byte)
+	defer buffers.Put(start)
+	n, err := file.Read(start[:min(limit, firstRead)])
+	if err != nil {
+		return string(start[:n]), errors.Is(err, io.EOF)
+	}
 	// A sysfs attribute comes whole in one read, so a short one spares the read that would find the end.
-	var start [1024]byte
-	n, err := file.Read(start[:min(limit, int64(len(start)))])
-	if n < len(start) && strings.HasPrefix(name, "sys/") || err != nil {
-		return string(start[:n]), err == nil || errors.Is(err, io.EOF)
+	if n < firstRead && strings.HasPrefix(name, "sys/") {
+		return string(start[:n]), true
 	}
 	rest, err := io.ReadAll(io.LimitReader(file, limit-int64(n)))
 	return string(start[:n]) + string(rest), err == nil
@@ -91,11 +105,20 @@ func (f FS) LinkName(name string) string {
 
 // Names lists a folder in order. One that cannot be read is empty.
 func (f FS) Names(dir string) []string {
-	entries, _ := fs.ReadDir(f.Root, dir)
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
+	folder, err := f.Root.Open(dir)
+	if err != nil {
+		return nil
 	}
+	defer func() { _ = folder.Close() }()
+	var names []string
+	switch folder := folder.(type) {
+	case *os.File: // below an os.Root, ReadDir would ask the kernel about each entry
+		names, _ = folder.Readdirnames(-1)
+	case fs.ReadDirFile:
+		entries, _ := folder.ReadDir(-1)
+		names = list.Map(entries, fs.DirEntry.Name)
+	}
+	slices.Sort(names)
 	return names
 }
 
@@ -132,7 +155,8 @@ func (f FS) Mounts() ([]Mount, bool) {
 			before, after, _ := strings.Cut(line, " - ")
 			mount, super := strings.Fields(before), strings.Fields(after)
 			if len(mount) >= 5 && len(super) >= 3 {
-				mounts = append(mounts, Mount{Source: super[1], Point: mount[4], Type: super[0], Options: super[2], Device: mount[2]})
+				mounts = append(mounts,
+					Mount{Source: super[1], Point: mount[4], Type: super[0], Options: super[2], Device: mount[2]})
 			}
 		}
 		return mounts, true

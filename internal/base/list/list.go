@@ -41,6 +41,15 @@ func Common[S ~[]T, T comparable](items, others S) S {
 	return Filter(items, func(item T) bool { return slices.Contains(others, item) })
 }
 
+// CommonStart returns the items that both lists begin with.
+func CommonStart[S ~[]T, T comparable](a, b S) S {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return a[:n]
+}
+
 // Without returns the items that others lacks.
 func Without[S ~[]T, T comparable](items, others S) S {
 	return Filter(items, func(item T) bool { return !slices.Contains(others, item) })

@@ -144,7 +144,7 @@ func (f *FS) walk(at *node, name string, how lookup) (*node, error) {
 			if *how.links > maxLinks {
 				return nil, errLoop
 			}
-			next, err = f.walk(at, string(next.data), lookup{how.create, true, how.links})
+			next, err = f.walk(at, string(next.data), lookup{create: how.create, follow: true, links: how.links})
 		}
 		if err != nil {
 			return nil, err

@@ -1,17 +1,22 @@
-// Package paste takes off what pdsh, kubectl, a launcher, a logger or a mail
-// program put before each line, and says whose line it was. Start at Lines.
+// Package paste takes off what copying adds to text. [Unwrap] removes what surrounds a document, such as
+// code fences and shell prompts. [Lines] removes what pdsh, kubectl, a launcher, a logger or a mail
+// program put before each line, and says whose line it was.
 //
-// There is one rule. A tag, such as "gpu07:", "[pod/a/b]", a time or ">", is part
+// Prefixes have one rule. A tag, such as "gpu07:", "[pod/a/b]", a time or ">", is part
 // of the prefix if most lines begin with a tag of its form. Tags come off one
 // after another until the lines share no more.
 package paste
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
@@ -30,7 +35,14 @@ const (
 	fence    = "```"
 )
 
-var fenceLine = regexp.MustCompile("^\\s*```+ ?[\\w+-]*\\s*$")
+var (
+	fenceLine = lazy.Regexp("^\\s*(```+|~~~+) ?[\\w+-]*\\s*$")
+	spaces    = strings.NewReplacer("\u00a0", " ", "\u2007", " ", "\u202f", " ", "\u200b", "", "\ufeff", "")
+)
+
+func isFence(line string) bool {
+	return (strings.Contains(line, fence) || strings.Contains(line, "~~~")) && fenceLine().MatchString(line)
+}
 
 // Lines splits text, and takes off the prefix that its lines share. It appends to lines.
 func Lines(lines []Line, text string) []Line {
@@ -55,11 +67,31 @@ func Lines(lines []Line, text string) []Line {
 	return lines
 }
 
+// WithoutPrefix takes off the prefix that the lines of one host share. It leaves other text as it is.
+func WithoutPrefix(text []byte) ([]byte, error) {
+	whole := string(text)
+	lines := Lines(nil, whole)
+	if !isDockerLog(whole) && list.All(lines, func(l Line) bool { return l.Text == l.Whole }) {
+		return text, nil
+	}
+	var plain bytes.Buffer
+	host := ""
+	for _, line := range lines {
+		host = cmp.Or(host, line.Host)
+		if line.Host != "" && line.Host != host {
+			return nil, fmt.Errorf("it has the lines of several hosts, such as %.80s and %.80s; give the lines of one",
+				host, line.Host)
+		}
+		plain.WriteString(line.Text + "\n")
+	}
+	return plain.Bytes(), nil
+}
+
 // appendLine gives a code fence a line of its own, since Slack glues it to the text.
 func appendLine(lines []Line, line string) []Line {
 	text, opens := strings.CutPrefix(line, fence)
 	text, closes := strings.CutSuffix(text, fence)
-	if !opens && !closes || fenceLine.MatchString(line) || strings.HasSuffix(text, "> ") {
+	if !opens && !closes || isFence(line) || strings.HasSuffix(text, "> ") {
 		return append(lines, Line{Text: line, Whole: line})
 	}
 	if opens {
@@ -72,12 +104,12 @@ func appendLine(lines []Line, line string) []Line {
 	return lines
 }
 
-// IsDockerLog reports whether text begins as a line of Docker's json-file log does.
-func IsDockerLog(text string) bool { return strings.HasPrefix(text, `{"log":`) }
+// isDockerLog reports whether text begins as a line of Docker's json-file log does.
+func isDockerLog(text string) bool { return strings.HasPrefix(text, `{"log":`) }
 
 // fromDocker unquotes a line of Docker's json-file log.
 func fromDocker(line string) string {
-	if !IsDockerLog(line) {
+	if !isDockerLog(line) {
 		return line
 	}
 	var entry struct{ Log string }
@@ -91,8 +123,7 @@ func printable(line string) string {
 	line = strings.TrimSuffix(line, "\n")
 	for i := range len(line) {
 		if c := line[i]; c > '~' || c < ' ' && c != '\t' {
-			line = strings.ReplaceAll(line, "\x1b(B", "") // tput sgr0 also selects a character set
-			return strings.ReplaceAll(termtext.Text(line), "\u00a0", " ")
+			return spaces.Replace(termtext.Text(line))
 		}
 	}
 	return line
@@ -109,7 +140,7 @@ func takeOffTag(lines []Line, tags []tag) bool {
 	for i, line := range lines {
 		t := firstTag(line.Text, line.Whole[:len(line.Whole)-len(line.Text)])
 		tags[i] = t
-		if strings.TrimSpace(line.Text) != "" && line.Text != fence {
+		if !blank(line.Text) && line.Text != fence {
 			written++
 		}
 		if t.name == "" {

@@ -30,3 +30,12 @@ func TestLinesLoseTheirPrefixAndNothingElse(t *testing.T) {
 		}
 	}
 }
+
+func TestWithoutPrefixTakesOneHostOnly(t *testing.T) {
+	if got, err := WithoutPrefix([]byte("gpu1: <a>\ngpu1: </a>\n")); string(got) != "<a>\n</a>\n" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if got, err := WithoutPrefix([]byte("gpu1: <a>\ngpu2: <a>\ngpu1: </a>\ngpu2: </a>\n")); err == nil {
+		t.Errorf("two hosts give %q", got)
+	}
+}

@@ -1,12 +1,13 @@
 package paste
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
-// form is a kind of tag. Tags are told by hand, since regular expressions are too slow for a large log.
+// form is a kind of tag. Tags are parsed by plain code, since regular expressions are too slow for a large log.
 type form int
 
 const (
@@ -36,13 +37,16 @@ const (
 var (
 	levels   = []string{"info", "warn", "warning", "error", "debug", "stdout", "stderr"}
 	calendar = strings.Fields("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec Mon Tue Wed Thu Fri Sat Sun")
-	hexDump  = regexp.MustCompile(`^[0-9a-f]{1,2}0:( [0-9a-f]{2}){16}`) // of lspci -x
+	hexDump  = lazy.Regexp(`^[0-9a-f]{1,2}0:( [0-9a-f]{2}){16}`) // of lspci -x
 )
 
 // firstTag returns the tag that text begins with. before is what was already taken off the line.
 func firstTag(text, before string) tag {
 	t := tagAt(text, before)
-	if t.form != none && t.form != lineNumber && t.length < len(text) && (text[t.length] == ' ' || text[t.length] == '\t' && t.form == word) {
+	if t.form == none || t.form == lineNumber || t.length == len(text) {
+		return t
+	}
+	if next := text[t.length]; next == ' ' || next == '\t' && t.form == word {
 		t.length++
 	}
 	return t
@@ -70,7 +74,7 @@ func tagAt(text, before string) tag {
 	name, colon := strings.CutSuffix(first, ":")
 	end := indent + len(first)
 	switch {
-	case colon && indent == 0 && strings.HasSuffix(name, "0") && hexDump.MatchString(text):
+	case colon && indent == 0 && strings.HasSuffix(name, "0") && hexDump().MatchString(text):
 	case colon && isNumber(name): // Slurm aligns its ranks to the right
 		return tag{label, end, name}
 	case end == numberWidth && isNumber(first) && strings.HasPrefix(after, "\t"):
@@ -99,7 +103,8 @@ func plainWord(text, first, before string) tag {
 	trimmed := strings.TrimLeft(text[len(first):], " ")
 	second, after := cutWord(trimmed)
 	// The journal has a host and a program after its time. dmesg has its time in brackets.
-	afterTime := len(before) > 1 && isTime(before[strings.LastIndexByte(before[:len(before)-1], ' ')+1:len(before)-1])
+	previous := before[:max(0, len(before)-1)] // without the space after it
+	afterTime := isTime(previous[strings.LastIndexByte(previous, ' ')+1:])
 	if second == "|" || afterTime && strings.HasSuffix(second, ":") {
 		return tag{label, len(text) - len(after), first}
 	}
@@ -125,7 +130,7 @@ func inBrackets(text, closing string) tag {
 	inside = strings.TrimSpace(inside)
 	seconds, fraction, _ := strings.Cut(inside, ".")
 	switch {
-	case isNumber(seconds) && isNumber(fraction), hasTime(inside):
+	case isNumber(seconds) && isNumber(fraction), slices.ContainsFunc(strings.Fields(inside), isTime):
 		return tag{form: stamp, length: length}
 	case isLevel(inside):
 		return tag{form: level, length: length}
@@ -149,15 +154,6 @@ func cutWord(text string) (first, after string) {
 	return text, ""
 }
 
-func hasTime(text string) bool {
-	for field := range strings.FieldsSeq(text) {
-		if isTime(field) {
-			return true
-		}
-	}
-	return false
-}
-
 // isTime accepts a date, a time of day, both, or Unix time with a fraction, but no PCI address.
 func isTime(text string) bool {
 	if len(text) < len("00:00:00") || !isDigit(text[0]) || !consistsOf(text, "-/:.,+TZ", false) {
@@ -165,7 +161,8 @@ func isTime(text string) bool {
 	}
 	clock := text[2] == ':' && text[5] == ':'
 	date := text[4] == text[7] && (text[4] == '-' || text[4] == '/')
-	return clock || date || strings.IndexByte(text, '.') == len("1700000000") && isNumber(text[:len("1700000000")])
+	const unixDigits = len("1700000000")
+	return clock || date || strings.IndexByte(text, '.') == unixDigits && isNumber(text[:unixDigits])
 }
 
 func isLevel(text string) bool {

@@ -51,5 +51,5 @@ func (l *Log) During(describe func(elapsed time.Duration) string) (stop func()) 
 			}
 		}
 	}()
-	return func() { stopped <- struct{}{} }
+	return sync.OnceFunc(func() { stopped <- struct{}{} }) // unlike a close, it waits for a line that is under way
 }

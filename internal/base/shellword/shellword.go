@@ -2,8 +2,10 @@
 package shellword
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Quote makes s one word of a script, whatever it holds.
@@ -12,25 +14,17 @@ func Quote(s string) string {
 }
 
 // QuoteAll makes a command in which nothing is special to the shell.
-func QuoteAll(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = Quote(word)
-	}
-	return strings.Join(quoted, " ")
-}
+func QuoteAll(words ...string) string { return strings.Join(list.Map(words, Quote), " ") }
 
 // A word that begins with "=" is a command's path to zsh.
-var plain = regexp.MustCompile(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
+var plain = lazy.Regexp(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
 
 // Join makes a command for people to read and paste. It quotes only the words that need it.
-func Join(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = word
-		if !plain.MatchString(word) {
-			quoted[i] = Quote(word)
-		}
+func Join(words ...string) string { return strings.Join(list.Map(words, quoteIfNeeded), " ") }
+
+func quoteIfNeeded(word string) string {
+	if plain().MatchString(word) {
+		return word
 	}
-	return strings.Join(quoted, " ")
+	return Quote(word)
 }

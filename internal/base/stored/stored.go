@@ -26,7 +26,8 @@ func (want Header) Check(got Header) error {
 	case got.Format != want.Format:
 		return fmt.Errorf("%w than %q", ErrOtherFormat, want.Format)
 	case got.Version > want.Version:
-		return fmt.Errorf("it has format version %d, and this vmtopo reads version %d; %w", got.Version, want.Version, ErrNewer)
+		return fmt.Errorf("it has format version %d, and this vmtopo reads version %d; %w",
+			got.Version, want.Version, ErrNewer)
 	case got.Version != want.Version:
 		return fmt.Errorf("it has format version %d, which no vmtopo wrote", got.Version)
 	}

@@ -2,18 +2,20 @@
 package termtext
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
-// escapes matches CSI sequences (colour, cursor) and OSC sequences (title, clipboard, links).
-var escapes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)`)
+// escapes matches CSI sequences (colour, cursor), OSC sequences (title, clipboard, links),
+// and the choice of a character set that tput sgr0 prints.
+var escapes = lazy.Regexp(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)|\x1b\(B`)
 
 // Text removes terminal escapes and every control character but newline and tab.
 func Text(s string) string {
 	if strings.Contains(s, "\x1b") {
-		s = escapes.ReplaceAllString(s, "")
+		s = escapes().ReplaceAllString(s, "")
 	}
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {

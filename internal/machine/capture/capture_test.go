@@ -187,7 +187,15 @@ func TestCaptureOfAFakeServerEqualsItsScan(t *testing.T) {
 	}
 }
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts a daemon, or thousands of processes")
+	}
+}
+
 func TestCaptureOfALargeFakeServer(t *testing.T) {
+	skipIfShort(t)
 	builder := hosttest.New(hosttest.Shape{Sockets: 2, NodesPerSocket: 4, CoresPerNode: 32, Threads: 2, NodeMemory: 256 * hostscan.GiB})
 	for node := range hostscan.NodeID(4) {
 		builder.RootBus(node, hosttest.Switch(slices.Repeat([]hosttest.Part{hosttest.NIC(8)}, 14)...))
@@ -200,6 +208,7 @@ func TestCaptureOfALargeFakeServer(t *testing.T) {
 }
 
 func TestCaptureOverSSHEqualsAScanOfThisMachine(t *testing.T) {
+	skipIfShort(t)
 	if _, err := os.Stat("/sys/bus/pci/devices"); err != nil {
 		lab.Skip(t, "this machine shows no PCI bus")
 	}
@@ -212,6 +221,7 @@ func TestCaptureOverSSHEqualsAScanOfThisMachine(t *testing.T) {
 }
 
 func TestCaptureThroughTheAgentEqualsAScanInTheGuest(t *testing.T) {
+	skipIfShort(t)
 	d := lab.StartLibvirtd(t)
 	d.StartAgentGuest(t, "small", "")
 	client := must(libvirtd.Connect(t.Context(), d.URI))(t)

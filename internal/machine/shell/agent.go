@@ -12,7 +12,8 @@ import (
 )
 
 // agentEnvironment makes up for what a service lacks. Open MPI does not start without HOME.
-const agentEnvironment = `export HOME="${HOME:-/root}" PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"`
+const agentEnvironment = `export HOME="${HOME:-/root}" ` +
+	`PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"`
 
 type agentRunner struct {
 	qga
@@ -41,10 +42,10 @@ func (a *agentRunner) Run(ctx context.Context, script Script) (Result, error) {
 	}
 	// An abandoned command would lose a process id or a piece of output, so
 	// commands outlive ctx, by as long as stopping may take.
-	lasting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	extended, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
 	defer context.AfterFunc(ctx, func() {
-		if pause(lasting, stopLimit) {
+		if pause(extended, stopLimit) {
 			giveUp(errors.New("the guest agent is too slow"))
 		}
 	})()
@@ -53,10 +54,10 @@ func (a *agentRunner) Run(ctx context.Context, script Script) (Result, error) {
 	// more than 3 MiB of it, so it goes through files.
 	run := &agentRun{qga: a.qga, job: j, dir: "/run/vmtopo-" + j.id}
 	run.files = [2]guestFile{{path: run.dir + "/1", into: j.stdout}, {path: run.dir + "/2", into: j.stderr}}
-	if err := run.start(lasting); err != nil {
+	if err := run.start(extended); err != nil {
 		return Result{}, err
 	}
-	return run.finish(lasting, run.follow(ctx, lasting))
+	return run.finish(extended, run.follow(ctx, extended))
 }
 
 // agentRun is a job in a guest.
@@ -78,7 +79,7 @@ func (r *agentRun) start(ctx context.Context) (err error) {
 
 // follow polls until the supervisor exits or ctx ends. It copies output on the
 // way, so that a guest that crashes does not take all of it along.
-func (r *agentRun) follow(ctx, lasting context.Context) (err error) {
+func (r *agentRun) follow(ctx, extended context.Context) (err error) {
 	for interval := firstPoll; ; interval = nextPoll(interval) {
 		var input <-chan []byte
 		if r.stdout.isOpen() { // and so the pipe exists
@@ -88,19 +89,19 @@ func (r *agentRun) follow(ctx, lasting context.Context) (err error) {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case data := <-input:
-			if err := r.feed(lasting, data); err != nil {
+			if err := r.feed(extended, data); err != nil {
 				return err
 			}
 			interval = firstPoll
 		case <-time.After(interval):
 		}
-		r.last, err = r.status(lasting, r.pid)
+		r.last, err = r.status(extended, r.pid)
 		if err != nil || r.last.Exited {
 			return err
 		}
 		// The files may not exist yet.
-		if (interval == lastPoll || r.Input != nil) && r.openFiles(lasting) == nil {
-			if err := r.drainFiles(lasting); err != nil {
+		if (interval == lastPoll || r.Input != nil) && r.openFiles(extended) == nil {
+			if err := r.drainFiles(extended); err != nil {
 				return err
 			}
 		}
@@ -134,11 +135,12 @@ func (r *agentRun) finish(ctx context.Context, stopped error) (Result, error) {
 		}
 	}
 	defer r.cleanUp(ctx)
-	if err := r.openFiles(ctx); err != nil && stopped == nil {
-		return Result{}, incurableError{fmt.Errorf("the guest agent cannot keep a script's output in /run (SELinux may confine it): %s; use --ssh",
-			remark(fmt.Appendf(r.last.Stderr, " %v", err)))}
-	} else if err != nil {
-		return Result{}, stopped
+	if err := r.openFiles(ctx); err != nil {
+		if stopped != nil {
+			return Result{}, stopped
+		}
+		return Result{}, permanentError{fmt.Errorf("the guest agent cannot keep a script's output in /run "+
+			"(SELinux may confine it): %s; use --ssh", excerpt(fmt.Appendf(r.last.Stderr, " %v", err)))}
 	}
 	return r.result(errors.Join(stopped, r.drainFiles(ctx)))
 }

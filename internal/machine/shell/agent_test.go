@@ -17,6 +17,12 @@ import (
 
 const bootLimit = 5 * time.Minute
 
+func startLibvirtd(t *testing.T) *lab.Libvirtd {
+	t.Helper()
+	skipIfShort(t)
+	return lab.StartLibvirtd(t)
+}
+
 func connect(t *testing.T, d *lab.Libvirtd) *libvirtd.Client {
 	t.Helper()
 	client, err := libvirtd.Connect(t.Context(), d.URI)
@@ -55,7 +61,7 @@ func (s *severable) AgentCommand(ctx context.Context, domain, command string, li
 }
 
 func TestAgent(t *testing.T) {
-	d := lab.StartLibvirtd(t)
+	d := startLibvirtd(t)
 	client := connect(t, d)
 	d.StartAgentGuest(t, "small", "")
 	guest := NewAgent(client, "small")
@@ -74,12 +80,12 @@ func TestAgent(t *testing.T) {
 		}
 	})
 	t.Run("the guest keeps the time limit by itself", func(t *testing.T) {
-		link, b, done := &severable{AgentClient: client}, newBrood(), make(chan error, 1)
+		link, b, done := &severable{AgentClient: client}, newFamily(), make(chan error, 1)
 		go func() {
 			_, err := NewAgent(link, "small").Run(t.Context(), Script{Text: b.script(), Timeout: 15 * time.Second})
 			done <- err
 		}()
-		b.await(t, guest, broodSize)
+		b.await(t, guest, familySize)
 		link.cut.Store(true)
 		if err := <-done; !errors.Is(err, errUnconfirmed) {
 			t.Errorf("got %v, want a warning that the script may still run", err)
@@ -96,13 +102,13 @@ func TestAgent(t *testing.T) {
 }
 
 func TestAgentThatBlocksExec(t *testing.T) {
-	d := lab.StartLibvirtd(t)
+	d := startLibvirtd(t)
 	d.StartAgentGuest(t, "locked", "-b guest-exec,guest-file-read")
 	wantRefusal(t, NewAgent(connect(t, d), "locked"), "blocks guest-exec, guest-file-read;", "--ssh")
 }
 
 func TestDomainWithoutAnAgent(t *testing.T) {
-	d := lab.StartLibvirtd(t)
+	d := startLibvirtd(t)
 	file := filepath.Join(t.TempDir(), "domain.xml")
 	const xml = `<domain type='qemu'><name>bare</name><memory unit='MiB'>16</memory><os><type arch='x86_64'>hvm</type></os></domain>`
 	if err := os.WriteFile(file, []byte(xml), 0o644); err != nil {

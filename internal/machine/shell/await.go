@@ -13,10 +13,10 @@ const (
 	progressInterval = 15 * time.Second
 )
 
-// incurableError marks a failure that waiting does not fix.
-type incurableError struct{ error }
+// permanentError marks a failure that waiting does not fix.
+type permanentError struct{ error }
 
-func (e incurableError) Unwrap() error { return e.error }
+func (e permanentError) Unwrap() error { return e.error }
 
 // Await waits up to limit until the machine runs a script, as a guest does once
 // it has booted. It writes to progress only if it has to wait.
@@ -28,7 +28,7 @@ func Await(ctx context.Context, runner Runner, limit time.Duration, progress io.
 	var reported time.Time
 	for {
 		_, err := runner.Run(waiting, Script{Text: ":"})
-		if _, incurable := errors.AsType[incurableError](err); incurable {
+		if _, permanent := errors.AsType[permanentError](err); permanent {
 			return fmt.Errorf("cannot reach %s: %w", runner.Name(), err)
 		}
 		if err == nil {
@@ -38,7 +38,8 @@ func Await(ctx context.Context, runner Runner, limit time.Duration, progress io.
 			last = err
 			if time.Since(reported) >= progressInterval {
 				reported = time.Now()
-				fmt.Fprintf(progress, "waiting for %s (%v of %v): %v\n", runner.Name(), time.Since(start).Round(time.Second), limit, err)
+				waited := time.Since(start).Round(time.Second)
+				fmt.Fprintf(progress, "waiting for %s (%v of %v): %v\n", runner.Name(), waited, limit, err)
 			}
 		}
 		if !pause(waiting, retryInterval) {

@@ -12,6 +12,13 @@ import (
 	"time"
 )
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts a daemon, or waits for seconds")
+	}
+}
+
 func mustRun(t *testing.T, r Runner, text string) string {
 	t.Helper()
 	result, err := r.Run(t.Context(), Script{Text: text})
@@ -21,14 +28,14 @@ func mustRun(t *testing.T, r Runner, text string) string {
 	return string(result.Stdout)
 }
 
-// brood is a script whose descendants try to get away, each in its own manner.
-type brood struct{ tag string }
+// family is a script whose descendants try to get away, each in its own manner.
+type family struct{ tag string }
 
-func newBrood() brood { return brood{"brood" + rand.Text()} }
+func newFamily() family { return family{"family" + rand.Text()} }
 
-const broodSize = 5
+const familySize = 5
 
-func (b brood) script() string {
+func (b family) script() string {
 	return strings.ReplaceAll(`echo begun; echo warned >&2
 idle='sleep 600; :'
 sh -c "$idle" TAG &
@@ -40,13 +47,13 @@ trap 'echo asked to stop; exit' TERM
 wait`, "TAG", b.tag)
 }
 
-func (b brood) count(t *testing.T, r Runner) int {
+func (b family) count(t *testing.T, r Runner) int {
 	t.Helper()
 	all := mustRun(t, r, "cat /proc/[0-9]*/cmdline 2>/dev/null; :")
 	return strings.Count(all, "\x00"+b.tag+"\x00")
 }
 
-func (b brood) await(t *testing.T, r Runner, want int) {
+func (b family) await(t *testing.T, r Runner, want int) {
 	t.Helper()
 	for start := time.Now(); b.count(t, r) != want; time.Sleep(100 * time.Millisecond) {
 		if time.Since(start) > time.Minute {
@@ -89,6 +96,7 @@ func testContract(t *testing.T, r Runner) {
 		})
 	}
 	t.Run("time limit", func(t *testing.T) {
+		skipIfShort(t)
 		got, err := r.Run(t.Context(), Script{Text: "echo begun; sleep 600", Timeout: 4 * time.Second})
 		if !errors.Is(err, ErrTimeout) || string(got.Stdout) != "begun\n" {
 			t.Errorf("got %q, %v", got.Stdout, err)
@@ -97,7 +105,7 @@ func testContract(t *testing.T, r Runner) {
 	t.Run("a conversation", func(t *testing.T) { testConversation(t, r) })
 	t.Run("cancelling leaves no process", func(t *testing.T) { testCancel(t, r) })
 	t.Run("ending leaves no process", func(t *testing.T) {
-		b := newBrood()
+		b := newFamily()
 		mustRun(t, r, "sh -c 'sleep 600; :' "+b.tag+" &")
 		if left := b.count(t, r); left != 0 {
 			t.Errorf("%d processes are left", left)
@@ -106,7 +114,8 @@ func testContract(t *testing.T, r Runner) {
 }
 
 func testCancel(t *testing.T, r Runner) {
-	b := newBrood()
+	skipIfShort(t)
+	b := newFamily()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var got Result
@@ -116,7 +125,7 @@ func testCancel(t *testing.T, r Runner) {
 		got, err = r.Run(ctx, Script{Text: b.script()})
 		done <- err
 	}()
-	b.await(t, r, broodSize)
+	b.await(t, r, familySize)
 	cancel()
 	if err := <-done; !errors.Is(err, context.Canceled) || errors.Is(err, errUnconfirmed) {
 		t.Errorf("got %v, want a clean cancellation", err)

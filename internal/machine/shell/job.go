@@ -50,8 +50,11 @@ func newJob(ctx context.Context, s Script) (*job, context.Context, context.Cance
 		abort(fmt.Errorf("a script of %d bytes is beyond the limit of %d", len(s.Text), maxScript))
 	}
 	overflow := func() { abort(j.overflowError()) }
-	j.stdout = &stream{opening: []byte(j.id + "\n"), opened: make(chan struct{}), limit: s.MaxOutput, overflow: overflow, watch: s.Watch}
-	j.stderr = &stream{opening: []byte(j.id + "\n"), opened: make(chan struct{}), limit: s.MaxOutput + frameRoom, overflow: overflow}
+	newStream := func(limit int) *stream {
+		return &stream{opening: []byte(j.id + "\n"), opened: make(chan struct{}), limit: limit, overflow: overflow}
+	}
+	j.stdout, j.stderr = newStream(s.MaxOutput), newStream(s.MaxOutput+frameRoom)
+	j.stdout.watch = s.Watch
 	return j, ctx, func() { cancel(); abort(nil) }
 }
 
@@ -77,7 +80,8 @@ func (j *job) result(stopped error) (Result, error) {
 	status, err := strconv.ParseUint(string(outcome), 10, 8)
 	switch {
 	case string(outcome) == "unkillable":
-		return result, errors.Join(stopped, errors.New("a process of the script outlived SIGKILL; it may be stuck in a driver, so see dmesg there"))
+		return result, errors.Join(stopped, errors.New("a process of the script outlived SIGKILL; "+
+			"it may be stuck in a driver, so see dmesg there"))
 	case j.stdout.full || len(stderr) > j.MaxOutput:
 		return result, j.overflowError()
 	case stopped != nil:

@@ -43,7 +43,7 @@ func runPiped(ctx context.Context, script Script, cmd *exec.Cmd) (Result, error)
 		return Result{}, err
 	}
 	if err := cmd.Start(); err != nil {
-		return Result{}, incurableError{err}
+		return Result{}, permanentError{err}
 	}
 	go feed(ctx, j, lifeline)
 	exited := make(chan struct{})
@@ -55,7 +55,7 @@ func runPiped(ctx context.Context, script Script, cmd *exec.Cmd) (Result, error)
 	select {
 	case <-exited:
 		if !j.stderr.isOpen() {
-			return Result{}, notStartedError{fmt.Sprintf("%s (%v)", remark(j.stderr.preamble), cmd.ProcessState)}
+			return Result{}, notStartedError{fmt.Sprintf("%s (%v)", excerpt(j.stderr.preamble), cmd.ProcessState)}
 		}
 		result, err := j.result(nil)
 		if errors.Is(err, errCutOff) {

@@ -11,7 +11,10 @@ import (
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
-func TestLocal(t *testing.T) { testContract(t, Local{}) }
+func TestLocal(t *testing.T) {
+	t.Parallel()
+	testContract(t, Local{})
+}
 
 // bash is /bin/sh in RHEL and its kin.
 type bashRunner struct{ Local }
@@ -21,23 +24,27 @@ func (bashRunner) Run(ctx context.Context, script Script) (Result, error) {
 }
 
 func TestSupervisorUnderBash(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	lab.Need(t, "bash")
 	testContract(t, bashRunner{})
 }
 
 // The test runs itself as a child, which starts a script and is then killed.
 func TestScriptEndsWithAKilledCaller(t *testing.T) {
-	if tag := os.Getenv("VMTOPO_TEST_BROOD"); tag != "" {
-		mustRun(t, Local{}, brood{tag}.script())
+	if tag := os.Getenv("VMTOPO_TEST_FAMILY"); tag != "" {
+		mustRun(t, Local{}, family{tag}.script())
 		return
 	}
-	b := newBrood()
+	skipIfShort(t)
+	t.Parallel()
+	b := newFamily()
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), "VMTOPO_TEST_BROOD="+b.tag)
+	child.Env = append(os.Environ(), "VMTOPO_TEST_FAMILY="+b.tag)
 	if err := child.Start(); err != nil {
 		t.Fatal(err)
 	}
-	b.await(t, Local{}, broodSize)
+	b.await(t, Local{}, familySize)
 	if err := child.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
@@ -57,14 +64,16 @@ func TestStreamDropsALoginShellsChatter(t *testing.T) {
 	for _, piece := range []string{strings.Repeat("Welcome! ", 1000), "I", "D\nout", "put"} {
 		_, _ = s.Write([]byte(piece))
 	}
-	if string(s.body) != "output" || len(s.preamble) > maxRemark {
+	if string(s.body) != "output" || len(s.preamble) > maxExcerpt {
 		t.Errorf("got %q after a preamble of %d bytes", s.body, len(s.preamble))
 	}
 }
 
 func TestCancellingEndsOpenMPIsRanks(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	lab.Need(t, "mpirun")
-	b := newBrood()
+	b := newFamily()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	done := make(chan error, 1)

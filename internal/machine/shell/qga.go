@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
@@ -53,7 +54,8 @@ func askOnce[T any](ctx context.Context, q qga, command string, arguments qgaArg
 		return reply.Return, explainAgent(err, q.domain)
 	}
 	if err := json.Unmarshal([]byte(text), &reply); err != nil {
-		return reply.Return, fmt.Errorf("the guest agent's reply to %s is malformed: %s", command, remark([]byte(err.Error())))
+		return reply.Return, fmt.Errorf("the guest agent's reply to %s is malformed: %s",
+			command, excerpt([]byte(err.Error())))
 	}
 	return reply.Return, nil
 }
@@ -82,15 +84,15 @@ func pause(ctx context.Context, d time.Duration) bool {
 func explainAgent(err error, domain string) error {
 	switch {
 	case errors.Is(err, libvirtd.ErrNotRunning):
-		return incurableError{fmt.Errorf("%w; start it with 'virsh start %s'", err, domain)}
+		return permanentError{fmt.Errorf("%w; start it with 'virsh start %s'", err, domain)}
 	case errors.Is(err, libvirtd.ErrNoAgentChannel):
-		return incurableError{fmt.Errorf("%w; add the channel org.qemu.guest_agent.0, or use --ssh", err)}
+		return permanentError{fmt.Errorf("%w; add the channel org.qemu.guest_agent.0, or use --ssh", err)}
 	case errors.Is(err, libvirtd.ErrAgentForbidden):
-		return incurableError{fmt.Errorf("%w; run as root, or use --ssh", err)}
+		return permanentError{fmt.Errorf("%w; run as root, or use --ssh", err)}
 	case errors.Is(err, libvirtd.ErrAgentSilent):
 		return fmt.Errorf("%w; if the guest is up, install qemu-guest-agent in it, or use --ssh", err)
 	case libvirtd.Answered(err): // libvirt quotes the guest
-		return errors.New(remark([]byte(err.Error())))
+		return errors.New(excerpt([]byte(err.Error())))
 	}
 	return err
 }
@@ -108,10 +110,11 @@ func (q qga) checkCommands(ctx context.Context) error {
 		return err
 	}
 	needed := []string{"guest-exec", "guest-exec-status", "guest-file-open", "guest-file-read", "guest-file-close"}
-	blocked := slices.DeleteFunc(needed, func(name string) bool { return slices.Contains(info.Commands, command{name, true}) })
+	isBlocked := func(name string) bool { return !slices.Contains(info.Commands, command{name, true}) }
+	blocked := list.Filter(needed, isBlocked)
 	if len(blocked) > 0 {
-		return incurableError{fmt.Errorf("the guest agent blocks %s; use --ssh, or allow that in the agent's settings (/etc/sysconfig/qemu-ga or /etc/qemu/qemu-ga.conf)",
-			strings.Join(blocked, ", "))}
+		return permanentError{fmt.Errorf("the guest agent blocks %s; use --ssh, or allow that in the agent's settings "+
+			"(/etc/sysconfig/qemu-ga or /etc/qemu/qemu-ga.conf)", strings.Join(blocked, ", "))}
 	}
 	return nil
 }

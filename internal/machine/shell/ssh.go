@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/url"
 	"os/exec"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 type sshRunner struct {
@@ -20,19 +20,24 @@ type sshRunner struct {
 
 // ssh pastes these names into a ProxyCommand, so they may hold nothing that a shell reads.
 var (
-	sshHost = regexp.MustCompile(`^[\w:][\w.:%-]*$`)
-	sshUser = regexp.MustCompile(`^\w[\w.@+-]*$`)
+	sshHost = lazy.Regexp(`^[\w:][\w.:%-]*$`)
+	sshUser = lazy.Regexp(`^\w[\w.@+-]*$`)
 )
+
+var sshOptions = []string{
+	"BatchMode=yes", "ConnectTimeout=30", "ServerAliveInterval=15", "RemoteCommand=none", "ClearAllForwardings=yes",
+}
 
 // NewSSH returns the machine at dest, which is [user@]host or
 // ssh://[user@]host[:port]. It uses the system's ssh, which never prompts.
 func NewSSH(dest string) (Runner, error) {
 	user, host, port, ok := splitDestination(dest)
-	if !ok || !sshHost.MatchString(host) || user != "" && !sshUser.MatchString(user) {
-		return nil, exit.Inputf("%q is not an SSH destination; write [user@]host or ssh://[user@]host[:port]", redacted(dest))
+	if !ok || !sshHost().MatchString(host) || user != "" && !sshUser().MatchString(user) {
+		return nil, exit.Inputf("%q is not an SSH destination; write [user@]host or ssh://[user@]host[:port]",
+			redacted(dest))
 	}
 	args := []string{"-T"}
-	for _, option := range []string{"BatchMode=yes", "ConnectTimeout=30", "ServerAliveInterval=15", "RemoteCommand=none", "ClearAllForwardings=yes"} {
+	for _, option := range sshOptions {
 		args = append(args, "-o", option)
 	}
 	if user != "" {
@@ -86,7 +91,8 @@ func (s sshRunner) Run(ctx context.Context, script Script) (Result, error) {
 // sshRefusals are the failures that outlast a boot. ssh gives them all one exit status.
 var sshRefusals = []struct{ sign, advice string }{
 	{"Host key verification failed", "check the host's key, and log in once with ssh to record it"},
-	{"Permission denied (", "vmtopo cannot ask for a password, so load a key with ssh-add or name one in ~/.ssh/config; under sudo, root's keys apply"},
+	{"Permission denied (", "vmtopo cannot ask for a password, so load a key with ssh-add " +
+		"or name one in ~/.ssh/config; under sudo, root's keys apply"},
 	{"Too many authentication failures", "name the key in ~/.ssh/config, with IdentitiesOnly"},
 	{"Unable to negotiate", "the client and the server need an algorithm in common"},
 	{"bad configuration options", "correct the SSH configuration"},
@@ -97,7 +103,7 @@ var sshRefusals = []struct{ sign, advice string }{
 func sshFailure(said string) error {
 	for _, refusal := range sshRefusals {
 		if strings.Contains(said, refusal.sign) {
-			return incurableError{fmt.Errorf("ssh failed: %s; %s", said, refusal.advice)}
+			return permanentError{fmt.Errorf("ssh failed: %s; %s", said, refusal.advice)}
 		}
 	}
 	return errors.New("ssh failed: " + said)

@@ -22,10 +22,16 @@ func mustSSH(t *testing.T, dest string) Runner {
 	return r
 }
 
-func TestSSH(t *testing.T) { testContract(t, mustSSH(t, lab.StartSSHD(t).Host)) }
+func startSSHD(t *testing.T) *lab.SSHD {
+	t.Helper()
+	skipIfShort(t)
+	return lab.StartSSHD(t)
+}
+
+func TestSSH(t *testing.T) { testContract(t, mustSSH(t, startSSHD(t).Host)) }
 
 func TestSSHRefusalsEndTheWait(t *testing.T) {
-	server := lab.StartSSHD(t)
+	server := startSSHD(t)
 	for _, c := range []struct{ emptied, want string }{
 		{"user_key.pub", "ssh-add"},
 		{"known_hosts", "check the host's key"},
@@ -59,7 +65,7 @@ func TestSSHDestinations(t *testing.T) {
 
 func TestKilledSessionIsNotAnExitStatus(t *testing.T) {
 	// The script's parent is the supervisor, without which sshd ends the session.
-	got, err := mustSSH(t, lab.StartSSHD(t).Host).Run(t.Context(), Script{Text: "echo begun; kill -KILL $PPID", Timeout: 20 * time.Second})
+	got, err := mustSSH(t, startSSHD(t).Host).Run(t.Context(), Script{Text: "echo begun; kill -KILL $PPID", Timeout: 20 * time.Second})
 	if !errors.Is(err, errCutOff) || string(got.Stdout) != "begun\n" {
 		t.Errorf("got %q, %v", got.Stdout, err)
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
-// maxRemark bounds what a message quotes from another machine.
-const maxRemark = 1 << 10
+// maxExcerpt bounds what a message quotes from another machine.
+const maxExcerpt = 1 << 10
 
 // stream collects one of a script's streams. What precedes the opening line
 // comes from ssh or a login shell, and is kept apart.
@@ -28,7 +28,7 @@ func (s *stream) Write(p []byte) (int, error) {
 	rest := p
 	if !s.isOpen() {
 		before, after, found := bytes.Cut(append(s.preamble, p...), s.opening)
-		s.preamble, rest = before[max(0, len(before)-maxRemark):], after
+		s.preamble, rest = before[max(0, len(before)-maxExcerpt):], after
 		if found {
 			close(s.opened)
 		}
@@ -53,7 +53,7 @@ func (s *stream) isOpen() bool {
 	}
 }
 
-// remark makes the end of another machine's text fit for a message.
-func remark(text []byte) string {
-	return termtext.Line(string(text[max(0, len(text)-maxRemark):]))
+// excerpt makes the end of another machine's text fit for a message.
+func excerpt(text []byte) string {
+	return termtext.Line(string(text[max(0, len(text)-maxExcerpt):]))
 }

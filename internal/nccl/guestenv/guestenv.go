@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Path is where the domain puts the file in its guest.
@@ -41,7 +42,8 @@ var Name = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}$`)
 func KernelNames(probed []hostscan.Device) map[hostscan.Address]string {
 	names, next := map[hostscan.Address]string{}, map[string]int{}
 	for _, d := range probed {
-		if kind := d.Kind(); d.ID.Vendor != hostscan.VendorMellanox || kind != hostscan.KindNIC && kind != hostscan.KindFabric {
+		kind := d.Kind()
+		if d.ID.Vendor != hostscan.VendorMellanox || kind != hostscan.KindNIC && kind != hostscan.KindFabric {
 			continue
 		}
 		driver := "mlx5"
@@ -74,7 +76,8 @@ func (r Rails) Variables() []Variable {
 func (r Rails) nccl() Variable {
 	v := Variable{Name: "NCCL_IB_HCA"}
 	if len(r.NICs) > maxNCCLEntries {
-		v.Comment = fmt.Sprintf("NCCL_IB_HCA is not set: it takes %d names, and there are %d NICs.", maxNCCLEntries, len(r.NICs))
+		v.Comment = fmt.Sprintf("NCCL_IB_HCA is not set: it takes %d names, and there are %d NICs.",
+			maxNCCLEntries, len(r.NICs))
 		return v
 	}
 	v.Comment = `NCCL. The second "=" asks for exact names; without it mlx5_1 also matches mlx5_10.`
@@ -88,7 +91,8 @@ func (r Rails) nvshmem() []Variable {
 	if r.Mapping {
 		return r.nvshmemMapping()
 	}
-	return []Variable{{"NVSHMEM_HCA_LIST", strings.Join(r.NICs, ","), "NVSHMEM. Each process takes the nearest of these to its GPU."}}
+	const comment = "NVSHMEM. Each process takes the nearest of these to its GPU."
+	return []Variable{{"NVSHMEM_HCA_LIST", strings.Join(r.NICs, ","), comment}}
 }
 
 // nvshmemMapping can only say how many GPUs each NIC serves. NVSHMEM assigns the NICs
@@ -96,15 +100,16 @@ func (r Rails) nvshmem() []Variable {
 func (r Rails) nvshmemMapping() []Variable {
 	var entries, assigned []string
 	for _, nic := range r.NICs {
-		served := slices.DeleteFunc(slices.Clone(r.ByGPU), func(name string) bool { return name != nic })
+		served := list.Common(r.ByGPU, []string{nic})
 		if len(served) > 0 {
 			entries = append(entries, fmt.Sprintf("%s:1:%d", nic, len(served)))
 			assigned = append(assigned, served...)
 		}
 	}
 	if !slices.Equal(assigned, r.ByGPU) {
-		return []Variable{{Name: "NVSHMEM_HCA_PE_MAPPING", Comment: "NVSHMEM_HCA_PE_MAPPING is not set: the NICs are not in their GPUs' order, which no mapping\n" +
-			"can express. NVSHMEM chooses by distance; or give each rank a one-entry NVSHMEM_HCA_LIST."}}
+		const why = "NVSHMEM_HCA_PE_MAPPING is not set: the NICs are not in their GPUs' order, which no mapping\n" +
+			"can express. NVSHMEM chooses by distance; or give each rank a one-entry NVSHMEM_HCA_LIST."
+		return []Variable{{Name: "NVSHMEM_HCA_PE_MAPPING", Comment: why}}
 	}
 	return []Variable{
 		{"NVSHMEM_ENABLE_NIC_PE_MAPPING", "1", "NVSHMEM. name:port:count, for one process a GPU, in GPU order."},
@@ -113,7 +118,8 @@ func (r Rails) nvshmemMapping() []Variable {
 }
 
 func (r Rails) mscclpp() Variable {
-	v := Variable{"MSCCLPP_HCA_DEVICES", strings.Join(r.ByGPU[:min(len(r.ByGPU), maxMSCCLPPGPUs)], ","), "MSCCL++. Entry n serves transport IBn, and so GPU n."}
+	v := Variable{Name: "MSCCLPP_HCA_DEVICES", Comment: "MSCCL++. Entry n serves transport IBn, and so GPU n."}
+	v.Value = strings.Join(r.ByGPU[:min(len(r.ByGPU), maxMSCCLPPGPUs)], ",")
 	if len(r.ByGPU) > maxMSCCLPPGPUs {
 		v.Comment += fmt.Sprintf(" It has %d transports, for %d GPUs here.", maxMSCCLPPGPUs, len(r.ByGPU))
 	}
@@ -142,7 +148,9 @@ func (r Rails) File() []byte {
 // RailsOf arranges named NICs and their GPUs. All addresses are the guest's. It
 // returns no rails unless every NIC has a usable name: a list with some left out
 // would keep NCCL from the rest.
-func RailsOf(nics []hostscan.Address, names map[hostscan.Address]string, nicOfGPU map[hostscan.Address]hostscan.Address) Rails {
+func RailsOf(
+	nics []hostscan.Address, names map[hostscan.Address]string, nicOfGPU map[hostscan.Address]hostscan.Address,
+) Rails {
 	var r Rails
 	for _, nic := range nics {
 		if !Name.MatchString(names[nic]) {

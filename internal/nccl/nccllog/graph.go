@@ -1,12 +1,12 @@
 package nccllog
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // Graph is the topology that a process printed under NCCL_DEBUG_SUBSYS=GRAPH.
@@ -37,9 +37,9 @@ const (
 )
 
 var (
-	linkLine  = regexp.MustCompile(`^\+ (PCI|NET|C2C|NVL)\[` + rate + `\] - ([A-Z]+/` + nodeID + `)`)
-	pathRow   = regexp.MustCompile(`^(GPU/` + nodeID + `) :`)
-	pathEntry = regexp.MustCompile(`((?:NET|GPU)/` + nodeID + `) \(\d+/` + rate + `/([A-Z0-9]+)\)`)
+	linkLine  = lazy.Regexp(`^\+ (PCI|NET|C2C|NVL)\[` + rate + `\] - ([A-Z]+/` + nodeID + `)`)
+	pathRow   = lazy.Regexp(`^(GPU/` + nodeID + `) :`)
+	pathEntry = lazy.Regexp(`((?:NET|GPU)/` + nodeID + `) \(\d+/` + rate + `/([A-Z0-9]+)\)`)
 )
 
 // read takes no notice of indentation, which pasting loses.
@@ -61,7 +61,7 @@ func readPaths(all *map[string]map[string]hostscan.PathClass, gpu, kind, entries
 		return
 	}
 	paths := map[string]hostscan.PathClass{}
-	for _, m := range pathEntry.FindAllStringSubmatch(entries, -1) {
+	for _, m := range pathEntry().FindAllStringSubmatch(entries, -1) {
 		if strings.HasPrefix(m[1], kind) {
 			paths[m[1]] = hostscan.PathClass(m[3])
 		}

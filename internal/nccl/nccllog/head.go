@@ -3,7 +3,7 @@ package nccllog
 import "strings"
 
 // head is what NCCL prints before a message: "[TIME] HOST:PID:TID [DEVICE] FILE:LINE NCCL LEVEL ".
-// It is found by hand, since a regular expression reads only a few MB a second.
+// Plain code finds it, since a regular expression reads only a few MB a second.
 type head struct {
 	line       int    // in the block
 	start, end int    // in the line
@@ -61,13 +61,18 @@ func headBefore(text string) (head, bool) {
 		text = text[:start]
 		switch {
 		case bare:
-		case strings.HasPrefix(field, "[") && strings.HasSuffix(field, "]") && strings.Trim(field, "[-0123456789]") == "":
+		case isDevice(field):
 			h.start, bare = start, true
 		case !strings.Contains(field, ".cc:") && !strings.HasPrefix(field, "("):
 			h.start = -1 // prose, unless a process or a device stands before it
 		}
 	}
 	return h, bare
+}
+
+// isDevice holds for "[0]" and "[-1]".
+func isDevice(field string) bool {
+	return strings.HasPrefix(field, "[") && strings.HasSuffix(field, "]") && strings.Trim(field, "[-0123456789]") == ""
 }
 
 // processAtEnd reads the "[TIME] HOST:PID:TID" that text ends in.

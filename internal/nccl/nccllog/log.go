@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Log is what a job's records say about its transports.
@@ -36,13 +39,13 @@ type Process struct {
 }
 
 var (
-	version   = regexp.MustCompile(`[NR]CCL version:? +(\d[\w.+-]*)`)
-	network   = regexp.MustCompile(`^Using network (\S+)`)
-	nicList   = regexp.MustCompile(`^NET/IB\w* ?: (?:Using|No device found)`)
-	nicEntry  = regexp.MustCompile(`\[\d+\] ?([\w.+-]+)(?::-?\d+)+/`)
-	hcaGDR    = regexp.MustCompile(`GPU Direct RDMA (Enabled|Disabled) for HCA (\d{1,4}) '([^']+)'`)
-	tooFar    = regexp.MustCompile(`^GPU Direct RDMA Disabled for GPU.*distance \d+ > \d+`)
-	algorithm = regexp.MustCompile(`NCCL_ALGO set by environment to (\S+)`)
+	version   = lazy.Regexp(`[NR]CCL version:? +(\d[\w.+-]*)`)
+	network   = lazy.Regexp(`^Using network (\S+)`)
+	nicList   = lazy.Regexp(`^NET/IB\w* ?: (?:Using|No device found)`)
+	nicEntry  = lazy.Regexp(`\[\d+\] ?([\w.+-]+)(?::-?\d+)+/`)
+	hcaGDR    = lazy.Regexp(`GPU Direct RDMA (Enabled|Disabled) for HCA (\d{1,4}) '([^']+)'`)
+	tooFar    = lazy.Regexp(`^GPU Direct RDMA Disabled for GPU.*distance \d+ > \d+`)
+	algorithm = lazy.Regexp(`NCCL_ALGO set by environment to (\S+)`)
 )
 
 func (l *Log) readVersion(text string) {
@@ -52,11 +55,11 @@ func (l *Log) readVersion(text string) {
 }
 
 // match tries pattern only on text that has the literal, which is many times faster on a long log.
-func match(pattern *regexp.Regexp, literal, text string) []string {
+func match(pattern func() *regexp.Regexp, literal, text string) []string {
 	if !strings.Contains(text, literal) {
 		return nil
 	}
-	return pattern.FindStringSubmatch(text)
+	return pattern().FindStringSubmatch(text)
 }
 
 func (l *Log) read(p *Process, message string) {
@@ -64,7 +67,8 @@ func (l *Log) read(p *Process, message string) {
 	if m := match(network, "Using network", message); m != nil {
 		p.Network = m[1]
 	}
-	if m := match(algorithm, "NCCL_ALGO", message); m != nil && len(l.Algorithms) < maxAlgorithms && !slices.Contains(l.Algorithms, m[1]) {
+	m := match(algorithm, "NCCL_ALGO", message)
+	if m != nil && len(l.Algorithms) < maxAlgorithms && !slices.Contains(l.Algorithms, m[1]) {
 		l.Algorithms = append(l.Algorithms, m[1])
 	}
 	l.Informs = true
@@ -73,7 +77,7 @@ func (l *Log) read(p *Process, message string) {
 	p.Graph.read(message)
 	if match(nicList, "NET/IB", message) != nil {
 		p.NICs = []string{}
-		for _, m := range nicEntry.FindAllStringSubmatch(message, -1) {
+		for _, m := range nicEntry().FindAllStringSubmatch(message, -1) {
 			// "+" joins merged ports, and "_dma" marks a NIC's Data Direct side.
 			for name := range strings.SplitSeq(m[1], "+") {
 				p.NICs = append(p.NICs, strings.TrimSuffix(name, "_dma"))
@@ -100,7 +104,7 @@ func (p *Process) readGDR(message string) {
 
 // OverNetwork returns the connections that go through a NIC.
 func (l Log) OverNetwork() []Connection {
-	return slices.DeleteFunc(slices.Clone(l.Connections), func(c Connection) bool { return c.Network == "" })
+	return list.Filter(l.Connections, func(c Connection) bool { return c.Network != "" })
 }
 
 // Transports names the transports in use, such as "P2P" and "NET/IB", sorted.

@@ -5,10 +5,10 @@ package nccllog
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/paste"
 )
 
@@ -27,9 +27,9 @@ type Record struct {
 
 var (
 	// Open MPI's --tag-output, which also stands in mid-line.
-	mpiTag = regexp.MustCompile(`\[[^\[\]\s]+,\d+\]<std(?:out|err)>: ?`)
+	mpiTag = lazy.Regexp(`\[[^\[\]\s]+,\d+\]<std(?:out|err)>: ?`)
 	// MPICH's -l and Slurm's --label, where too few lines have them to make a shared prefix.
-	rankTag = regexp.MustCompile(`^(?:\[\d+\] | *\d+: )`)
+	rankTag = lazy.Regexp(`^(?:\[\d+\] | *\d+: )`)
 )
 
 // Split separates NCCL's records from what the program itself printed. A line
@@ -89,10 +89,10 @@ func (s *splitter) split(lines []paste.Line, record func(Record), other func(sou
 
 func untagged(line string) string {
 	if strings.Contains(line, "]<std") {
-		line = mpiTag.ReplaceAllString(line, "")
+		line = mpiTag().ReplaceAllString(line, "")
 	}
-	if strings.IndexAny(line[:min(1, len(line))], "[ 0123456789") == 0 {
-		line = line[len(rankTag.FindString(line)):]
+	if line != "" && strings.ContainsAny(line[:1], "[ 0123456789") {
+		line = line[len(rankTag().FindString(line)):]
 	}
 	return line
 }
@@ -109,7 +109,8 @@ func (s *splitter) splitLine(line paste.Line, heads []head, record func(Record),
 		} else if before := line.Text[:h.start] + stuck; before != "" {
 			other(line.Source, before)
 		}
-		last = Record{Host: s.hostName(host, line.Host), PID: cmp.Or(h.pid, line.Source), Level: h.level, Message: line.Text[h.end:]}
+		last = Record{Host: s.hostName(host, line.Host), PID: cmp.Or(h.pid, line.Source), Level: h.level}
+		last.Message = line.Text[h.end:]
 	}
 	record(last)
 }

@@ -25,7 +25,9 @@ const (
 )
 
 // Collectives lists them all.
-var Collectives = []Collective{AllReduce, AllGather, ReduceScatter, Broadcast, Reduce, AllToAll, Gather, Scatter, SendRecv, Hypercube}
+var Collectives = []Collective{
+	AllReduce, AllGather, ReduceScatter, Broadcast, Reduce, AllToAll, Gather, Scatter, SendRecv, Hypercube,
+}
 
 // Program is the name of the program that measures c.
 func (c Collective) Program() string { return string(c) + "_perf" }

@@ -3,11 +3,12 @@
 package nccltests
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
 )
 
@@ -33,20 +34,20 @@ func (r Run) Wrong() bool {
 
 // Checked reports whether the program verified its results at every size.
 func (r Run) Checked() bool {
-	return len(r.Rows) > 0 && !slices.ContainsFunc(r.Rows, func(row Row) bool { return !row.OutOfPlace.Checked && !row.InPlace.Checked })
+	checked := func(row Row) bool { return row.OutOfPlace.Checked || row.InPlace.Checked }
+	return len(r.Rows) > 0 && list.All(r.Rows, checked)
 }
 
 var (
-	// Both find the starts of lines whose ends were lost.
-	rowStart     = regexp.MustCompile(`\b\d+ +\d+ +` + typeName + `\b`)
-	commentStart = regexp.MustCompile(`# `)
+	// rowStart finds a row even where the line ends were lost.
+	rowStart = lazy.Regexp(`\b\d+ +\d+ +` + typeName + `\b`)
 
-	banner      = regexp.MustCompile(`^# (?:[nr]ccl-tests version|nThread )`)
-	programLine = regexp.MustCompile(`^# Collective test (starting|concluded): (?:\S*/)?(\w+?)_perf`)
-	rankLine    = regexp.MustCompile(`^# Rank (\d+) (?:Group (\d+) )?Pid \d+ on (\S+)`)
-	columnsLine = regexp.MustCompile(`^(?:# )?size count type .*busbw`)
-	boundsLine  = regexp.MustCompile(`^# Out of bounds values : (\d+)`)
-	versionLine = regexp.MustCompile(`[NR]CCL version [^\s]+\n`)
+	banner      = lazy.Regexp(`^# (?:[nr]ccl-tests version|nThread )`)
+	programLine = lazy.Regexp(`^# Collective test (starting|concluded): (?:\S*/)?(\w+?)_perf`)
+	rankLine    = lazy.Regexp(`^# Rank (\d+) (?:Group (\d+) )?Pid \d+ on (\S+)`)
+	columnsLine = lazy.Regexp(`^(?:# )?size count type .*busbw`)
+	boundsLine  = lazy.Regexp(`^# Out of bounds values : (\d+)`)
+	versionLine = lazy.Regexp(`[NR]CCL version [^\s]+\n`)
 )
 
 // Parse returns the runs in text, in order. Text without any gives none.
@@ -58,7 +59,7 @@ func Parse(text string) []Run {
 	var p parser
 	for lines := logicalLines(text); len(lines) > 0; lines = lines[1:] {
 		line := lines[0]
-		if at := rowStart.FindStringIndex(line); at == nil || at[0] != 0 {
+		if at := rowStart().FindStringIndex(line); at == nil || at[0] != 0 {
 			p.comment(line)
 			continue
 		}
@@ -95,10 +96,10 @@ func MayRead(text string) bool {
 // logicalLines gives each row and comment a line, with single spaces.
 func logicalLines(text string) []string {
 	var b strings.Builder
-	for line := range strings.Lines(versionLine.ReplaceAllString(text, "")) {
+	for line := range strings.Lines(versionLine().ReplaceAllString(text, "")) {
 		b.WriteString(strings.Join(strings.Fields(line), " ") + "\n")
 	}
-	text = commentStart.ReplaceAllString(rowStart.ReplaceAllString(b.String(), "\n$0"), "\n$0")
+	text = strings.ReplaceAll(rowStart().ReplaceAllString(b.String(), "\n$0"), "# ", "\n# ")
 	var lines []string
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
@@ -145,7 +146,7 @@ func (p *parser) readSingleHalves() {
 func (p *parser) hasResults() bool { return len(p.run.Rows)+len(p.run.Unread) > 0 }
 
 func (p *parser) comment(line string) {
-	if m := programLine.FindStringSubmatch(line); m != nil {
+	if m := programLine().FindStringSubmatch(line); m != nil {
 		if m[1] == "starting" {
 			p.flush()
 		}
@@ -153,19 +154,19 @@ func (p *parser) comment(line string) {
 			p.run.Collective = Collective(m[2])
 		}
 	}
-	if m := rankLine.FindStringSubmatch(line); m != nil {
+	if m := rankLine().FindStringSubmatch(line); m != nil {
 		p.rank(m[1], m[2], m[3])
 	}
-	if m := boundsLine.FindStringSubmatch(line); m != nil {
+	if m := boundsLine().FindStringSubmatch(line); m != nil {
 		p.run.OutOfBounds, _ = strconv.Atoi(m[1]) // on overflow, the largest int
 		p.run.Finished = true
 	}
 	switch {
-	case banner.MatchString(line):
+	case banner().MatchString(line):
 		p.flush()
 	case strings.HasPrefix(line, "# Avg bus bandwidth"):
 		p.run.Finished = true
-	case columnsLine.MatchString(line):
+	case columnsLine().MatchString(line):
 		if p.hasResults() {
 			p.flush()
 		}

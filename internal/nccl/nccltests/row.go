@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Row is the result for one size.
@@ -44,13 +47,11 @@ const (
 var (
 	// TypeName matches the values of the programs' -d flag.
 	TypeName = regexp.MustCompile(`^` + typeName + `$`)
-	value    = regexp.MustCompile(`^(?:-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?|N/A)$`)
-	opName   = regexp.MustCompile(`^[a-z]+$`)
+	value    = lazy.Regexp(`^(?:-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?|N/A)$`)
+	opName   = lazy.Regexp(`^[a-z]+$`)
 )
 
-func continuesRow(line string) bool {
-	return !slices.ContainsFunc(strings.Fields(line), func(f string) bool { return !value.MatchString(f) })
-}
+func continuesRow(line string) bool { return list.All(strings.Fields(line), value().MatchString) }
 
 // parseRow takes the header's columns, or nil where there was no header.
 func parseRow(fields, columns []string) (Row, bool) {
@@ -59,10 +60,10 @@ func parseRow(fields, columns []string) (Row, bool) {
 		return Row{}, false
 	}
 	row, values := Row{Bytes: bytes, Type: fields[2], Root: -1}, fields[3:]
-	if len(values) > 0 && opName.MatchString(values[0]) {
+	if len(values) > 0 && opName().MatchString(values[0]) {
 		row.Op, values = values[0], values[1:]
 	}
-	if end := slices.IndexFunc(values, func(f string) bool { return !value.MatchString(f) }); end >= 0 {
+	if end := slices.IndexFunc(values, func(f string) bool { return !value().MatchString(f) }); end >= 0 {
 		values = values[:end] // a timestamp follows with -S
 	}
 	half, hasRoot := timingFields, len(values)%2 == 1

@@ -22,14 +22,16 @@ func (p *PCI) device(h *hostscan.Host) (d hostscan.Device, err error) {
 	hex := func(name, value string, bits int) uint64 {
 		n, bad := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(value)), "0x"), 16, bits)
 		if bad != nil && value != "" {
-			err = fmt.Errorf("device %s has the %s %.20q, which is not a %d-bit number in hex", d.Address, name, value, bits)
+			err = fmt.Errorf("device %s has the %s %.20q, which is not a %d-bit number in hex",
+				d.Address, name, value, bits)
 		}
 		return n
 	}
 	d.Class = hostscan.Class(hex("class", p.Class, 24) >> 8)
 	d.ID = hostscan.ID{Vendor: uint16(hex("vendor", p.Vendor, 16)), Device: uint16(hex("device", p.Device, 16))}
-	d.Subsystem = hostscan.ID{Vendor: uint16(hex("subsystem_vendor", p.SubVendor, 16)), Device: uint16(hex("subsystem_device", p.SubDevice, 16))}
-	d.MaxLink = p.link()
+	d.Subsystem.Vendor = uint16(hex("subsystem_vendor", p.SubVendor, 16))
+	d.Subsystem.Device = uint16(hex("subsystem_device", p.SubDevice, 16))
+	d.MaxLink = hostscan.ParseLink(p.Speed, p.Width)
 	if p.NIC != nil {
 		p.NIC.addNets(&d)
 	}
@@ -37,10 +39,13 @@ func (p *PCI) device(h *hostscan.Host) (d hostscan.Device, err error) {
 	switch {
 	case d.Port != "":
 	case d.Class == 0:
-		h.AddGap(fmt.Sprintf("the NCCL topology gives %s no class, so it cannot tell GPUs from NICs", d.Address), hostscan.FactClasses, hostscan.FactIDs)
+		h.AddGap(fmt.Sprintf("the NCCL topology gives %s no class, so it cannot tell GPUs from NICs", d.Address),
+			hostscan.FactClasses, hostscan.FactIDs)
 	case d.Class == classHostBridge && d.RDMA != nil:
 		// NCCL zeroes the slot of a NIC's address, which on a flat guest gives the host bridge's.
-		h.AddGap(fmt.Sprintf("NCCL filed %s under the host bridge %s, so the addresses of such NICs are lost and they are left out", d.RDMA.Name, d.Address), hostscan.FactDevices)
+		h.AddGap(fmt.Sprintf("NCCL filed %s under the host bridge %s, "+
+			"so the addresses of such NICs are lost and they are left out", d.RDMA.Name, d.Address),
+			hostscan.FactDevices)
 	case d.ID.Device == 0:
 		h.AddGap(fmt.Sprintf("the NCCL topology gives %s none", d.Address), hostscan.FactIDs)
 	}
@@ -67,16 +72,6 @@ func (p *PCI) inferIdentity(d *hostscan.Device) {
 	}
 }
 
-func (p *PCI) link() hostscan.Link {
-	number, _, _ := strings.Cut(p.Speed, "GT/s")
-	speed, _ := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	width, _ := strconv.Atoi(strings.TrimSpace(p.Width))
-	if speed > 0 && speed < 1024 && width > 0 && width <= 32 {
-		return hostscan.Link{Speed: speed, Width: width}
-	}
-	return hostscan.Link{}
-}
-
 // addNets keeps a card with two verbs devices as one function with two ports, as
 // the file has it: the second function's address is not there.
 func (card *nic) addNets(d *hostscan.Device) {
@@ -91,7 +86,8 @@ func (card *nic) addNets(d *hostscan.Device) {
 				d.RDMA = &hostscan.RDMA{Name: n.Name}
 			}
 			names = append(names, n.Name)
-			d.RDMA.Ports = append(d.RDMA.Ports, hostscan.RDMAPort{Number: len(names), Gbps: float64(max(n.Mbps, 0)) / 1000})
+			port := hostscan.RDMAPort{Number: len(names), Gbps: float64(max(n.Mbps, 0)) / 1000}
+			d.RDMA.Ports = append(d.RDMA.Ports, port)
 		}
 	}
 	if len(names) > 1 {

@@ -70,16 +70,18 @@ func decode(text []byte) (*System, error) {
 		return nil, err
 	}
 	var s System
-	dec := input.XMLDecoder(text)
+	dec := input.DocumentDecoder(text)
 	err := dec.Decode(&s)
-	if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok && syntax.Msg == "unexpected EOF" || errors.Is(err, io.EOF) {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, errors.New("the NCCL topology is cut off before </system>; copy the whole file")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("it is not valid NCCL topology XML: %w; NCCL_TOPO_DUMP_FILE=topo.xml makes NCCL write one", err)
+		return nil, fmt.Errorf("it is not valid NCCL topology XML: %w; "+
+			"NCCL_TOPO_DUMP_FILE=topo.xml makes NCCL write one", err)
 	}
 	if len(s.CPUs) == 0 {
-		return nil, errors.New("the NCCL topology has no <cpu> element; NCCL_TOPO_DUMP_FILE=topo.xml makes NCCL write a whole one")
+		return nil, errors.New("the NCCL topology has no <cpu> element; " +
+			"NCCL_TOPO_DUMP_FILE=topo.xml makes NCCL write a whole one")
 	}
 	if dec.Decode(new(System)) == nil || s.spansHosts() {
 		return nil, errors.New("it holds the NCCL topologies of several machines; keep one in each file")

@@ -111,7 +111,8 @@ func addTrees(h *hostscan.Host, tops []element) error {
 		t := tree{host: h, bus: uint8(i)}
 		t.add(card, nil, hostscan.RootPort)
 		if i > math.MaxUint8 || t.ports > 256 {
-			return fmt.Errorf("the NCCL topology has more than 256 trees, or ports in one, near %s", card[0].device.Address)
+			return fmt.Errorf("the NCCL topology has more than 256 trees, or ports in one, near %s",
+				card[0].device.Address)
 		}
 	}
 	return nil
@@ -147,7 +148,8 @@ type tree struct {
 
 func (t *tree) add(card []element, parent *hostscan.Address, role hostscan.PortType) {
 	const classPCIBridge = 0x0604
-	port := hostscan.Address{Domain: math.MaxUint32, Bus: t.bus, Slot: uint8(t.ports >> 3), Function: uint8(t.ports & 7)}
+	slot, function := uint8(t.ports>>3), uint8(t.ports&7)
+	port := hostscan.Address{Domain: math.MaxUint32, Bus: t.bus, Slot: slot, Function: function}
 	t.ports++
 	t.host.Devices = append(t.host.Devices,
 		hostscan.Device{Address: port, Parent: parent, Class: classPCIBridge, Port: role, Node: card[0].device.Node})
@@ -168,7 +170,8 @@ func noteGaps(h *hostscan.Host) {
 		h.AddGap("the NCCL topology gives no link's speed and width", hostscan.FactLinks)
 	}
 	if slices.ContainsFunc(h.Devices, func(d hostscan.Device) bool { return d.Address.MadeUp() }) {
-		h.AddGap("an NCCL topology leaves out root buses and ports, so it cannot tell PHB from NODE, and addresses in domain ffffffff are made up", hostscan.FactRootBuses)
+		h.AddGap("an NCCL topology leaves out root buses and ports, so it cannot tell PHB from NODE, "+
+			"and addresses in domain ffffffff are made up", hostscan.FactRootBuses)
 	}
 	h.AddGap("an NCCL topology lists only the GPUs and NICs of one job, and their nodes", hostscan.FactDevices)
 	h.AddGap("an NCCL topology does not record it",

@@ -2,17 +2,18 @@ package smi
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
 var (
-	linkTypeTitle = regexp.MustCompile(`(?i)\blink[ _]type`)
-	accessTitle   = regexp.MustCompile(`\bACCESS[ _]TABLE`)
+	linkTypeTitle = lazy.Regexp(`(?i)\blink[ _]type`)
+	accessTitle   = lazy.Regexp(`\bACCESS[ _]TABLE`)
 )
 
 // matrix checks the table, and returns nil if it is of no kind that we read.
@@ -24,9 +25,9 @@ func (t *table) matrix() *Matrix {
 	m := &Matrix{Kind: d.kind, Labels: t.labels, cells: map[[2]string]string{}, names: map[string]string{}}
 	switch {
 	case t.labels == nil:
-		m.ruin("the matrix has rows but no header, so it is cut off at the top or its header is garbled")
+		m.reject("the matrix has rows but no header, so it is cut off at the top or its header is garbled")
 	case len(t.labels) > maxLabels:
-		m.ruin("the matrix has more than %d columns", maxLabels)
+		m.reject("the matrix has more than %d columns", maxLabels)
 	default:
 		m.readRows(t, d)
 		m.readLegend(t.legend)
@@ -45,7 +46,7 @@ func (t *table) dialect() (best dialect, known bool) {
 		count := 0
 		for _, r := range t.rows {
 			for _, cell := range r.cells(d) {
-				if d.pair.MatchString(cell) && cell != "N/A" {
+				if d.pair().MatchString(cell) && cell != "N/A" {
 					count++
 				}
 			}
@@ -58,10 +59,10 @@ func (t *table) dialect() (best dialect, known bool) {
 	case strings.HasPrefix(strings.TrimSpace(t.title), "NIC_"): // amd-smi's NICs against its GPUs
 		return dialect{}, false
 	case best.kind == PeerAccess && strings.Contains(t.title, "TABLE:"): // others of amd-smi say ENABLED too
-		return best, accessTitle.MatchString(t.title)
+		return best, accessTitle().MatchString(t.title)
 	case most > 0:
 		return best, t.labels != nil || most > 1
-	case linkTypeTitle.MatchString(t.title):
+	case linkTypeTitle().MatchString(t.title):
 		return dialectOf(LinkTypes), true
 	default: // a lone GPU, or a header without rows
 		return dialectOf(Paths), t.closed || len(t.labels) > 1 && len(t.rows) == 0 && t.labels[0] == "GPU0"
@@ -90,7 +91,7 @@ func (d dialect) fits(cells, labels []string, own string) bool {
 		if labels[i] == own {
 			want = d.self
 		}
-		if !want.MatchString(cell) {
+		if !want().MatchString(cell) {
 			return false
 		}
 	}
@@ -98,7 +99,7 @@ func (d dialect) fits(cells, labels []string, own string) bool {
 }
 
 func (m *Matrix) readRows(t *table, d dialect) {
-	var whole, broken, strangers, repeated []string
+	var whole, broken, columnless, repeated []string
 	reached := -1 // the last column whose row the text gets to
 	for _, r := range t.rows {
 		cells, column := r.cells(d), slices.Index(m.Labels, r.label)
@@ -106,7 +107,7 @@ func (m *Matrix) readRows(t *table, d dialect) {
 		case len(cells) == 0:
 			continue
 		case column < 0:
-			strangers = append(strangers, r.label)
+			columnless = append(columnless, r.label)
 		case !d.fits(cells, m.Labels, r.label):
 			broken = append(broken, r.label)
 		case slices.Contains(whole, r.label):
@@ -119,30 +120,32 @@ func (m *Matrix) readRows(t *table, d dialect) {
 		}
 		reached = max(reached, column)
 	}
-	m.Missing = without(m.Labels, whole)
+	m.Missing = list.Without(m.Labels, whole)
 	switch {
-	case len(strangers) > 0:
-		m.ruin("the matrix is cut off on the right, or its header is garbled: it has a row but no column for %s", list(strangers))
+	case len(columnless) > 0:
+		m.reject("the matrix is cut off on the right, or its header is garbled: "+
+			"it has a row but no column for %s", someOf(columnless))
 	case len(repeated) > 0:
-		m.ruin("the matrix has two rows for %s, so it is mixed with another", list(repeated))
+		m.reject("the matrix has two rows for %s, so it is mixed with another", someOf(repeated))
 	case len(whole) == 0:
-		m.ruin("the matrix has its header but no whole row, so it is cut off on the right or at the bottom, or garbled")
+		m.reject("the matrix has its header but no whole row, " +
+			"so it is cut off on the right or at the bottom, or garbled")
 	default:
-		m.checkMissing(without(broken, whole), reached, t.closed)
+		m.checkMissing(list.Without(broken, whole), reached, t.closed)
 		m.checkSymmetry()
 	}
 }
 
 // checkMissing lets a row's column stand in for it, as far as that is safe.
 func (m *Matrix) checkMissing(broken []string, reached int, closed bool) {
-	if absent := without(m.Missing, broken); len(absent) > 0 {
-		m.Damage = append(m.Damage, "the matrix is cut off: it has no row for "+list(absent))
+	if absent := list.Without(m.Missing, broken); len(absent) > 0 {
+		m.Damage = append(m.Damage, "the matrix is cut off: it has no row for "+someOf(absent))
 	}
 	if len(broken) > 0 {
-		m.Damage = append(m.Damage, "the matrix has cells cut off, lost or garbled in the row of "+list(broken))
+		m.Damage = append(m.Damage, "the matrix has cells cut off, lost or garbled in the row of "+someOf(broken))
 	}
 	gpus := m.GPUs()
-	cellLost := len(m.Missing) > 1 && slices.ContainsFunc(m.Missing, gpuLabel.MatchString)
+	cellLost := len(m.Missing) > 1 && slices.ContainsFunc(m.Missing, gpuLabel().MatchString)
 	// The last word may be NV1 for NV18, and no later row is there to tell.
 	endsAmongGPUs := reached < len(gpus)-1
 	columnsMayBeLost := !closed && slices.Contains(m.Missing, m.Labels[len(m.Labels)-1])
@@ -157,7 +160,8 @@ func (m *Matrix) checkSymmetry() {
 	for i, a := range m.GPUs() {
 		for _, b := range m.Labels[i+1:] {
 			if m.Cell(a, b) != m.Cell(b, a) {
-				m.ruin("the matrix is garbled or cut off: it has %s from %s to %s, but %s back", m.Cell(a, b), a, b, m.Cell(b, a))
+				m.reject("the matrix is garbled or cut off: it has %s from %s to %s, but %s back",
+					m.Cell(a, b), a, b, m.Cell(b, a))
 				return
 			}
 		}
@@ -170,12 +174,13 @@ func (m *Matrix) readLegend(legend [][2]string) {
 		return
 	}
 	earlier, last := legend[:len(legend)-1], legend[len(legend)-1][1]
-	isStump := slices.ContainsFunc(earlier, func(entry [2]string) bool {
+	isCutOff := slices.ContainsFunc(earlier, func(entry [2]string) bool {
 		rest, isPrefix := strings.CutPrefix(entry[1], last)
-		isNumbered := label.MatchString(last) && rest != "" && strings.Trim(rest, "0123456789") == "" // mlx5_1 and mlx5_10
+		// mlx5_1 is a whole name, even beside mlx5_10.
+		isNumbered := label().MatchString(last) && rest != "" && strings.Trim(rest, "0123456789") == ""
 		return isPrefix && !isNumbered
 	})
-	if isStump {
+	if isCutOff {
 		legend = earlier
 	}
 	for _, entry := range legend {
@@ -183,18 +188,15 @@ func (m *Matrix) readLegend(legend [][2]string) {
 	}
 	unnamed := slices.DeleteFunc(m.NICs(), func(nic string) bool { return m.names[nic] != "" })
 	if len(unnamed) > 0 {
-		m.Damage = append(m.Damage, "the NIC legend is cut off or garbled: it has no name for "+list(unnamed))
+		m.Damage = append(m.Damage, "the NIC legend is cut off or garbled: it has no name for "+someOf(unnamed))
 	}
 }
 
-func (m *Matrix) ruin(format string, args ...any) {
+// reject records damage that makes the matrix unusable.
+func (m *Matrix) reject(format string, args ...any) {
 	m.Damage = append(m.Damage, fmt.Sprintf(format, args...))
 	m.Unusable = true
 }
 
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(some, s) })
-}
-
-// list names the first labels, and counts the rest.
-func list(labels []string) string { return termtext.Some(labels, 8) }
+// someOf names the first labels, and counts the rest.
+func someOf(labels []string) string { return termtext.Some(labels, 8) }

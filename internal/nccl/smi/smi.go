@@ -5,10 +5,10 @@ package smi
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Kind is what the cells of a matrix say.
@@ -79,14 +79,10 @@ func (m *Matrix) Classes(rows, columns []string) [][]hostscan.PathClass {
 }
 
 // GPUs returns the GPUs' labels.
-func (m *Matrix) GPUs() []string {
-	return slices.DeleteFunc(slices.Clone(m.Labels), func(l string) bool { return !gpuLabel.MatchString(l) })
-}
+func (m *Matrix) GPUs() []string { return list.Filter(m.Labels, gpuLabel().MatchString) }
 
 // NICs returns the NICs' labels.
-func (m *Matrix) NICs() []string {
-	return slices.DeleteFunc(slices.Clone(m.Labels), gpuLabel.MatchString)
-}
+func (m *Matrix) NICs() []string { return list.Without(m.Labels, m.GPUs()) }
 
 // Name returns the RDMA device behind a label, or the label where no legend says.
 func (m *Matrix) Name(label string) string {

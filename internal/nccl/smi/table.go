@@ -49,7 +49,7 @@ func tables(text string) []*table {
 		case t.state != inHeader && startsHeader(w, next):
 			t = &table{title: w.above, labels: []string{w.text}}
 			all = append(all, t)
-		case t.state == afterRows && w.startsLine && gpuLabel.MatchString(w.text) && isCell(next.text):
+		case t.state == afterRows && w.startsLine && gpuLabel().MatchString(w.text) && isCell(next.text):
 			t = &table{title: w.above, rows: []row{{label: w.text}}, state: inRows}
 			all = append(all, t)
 		default:
@@ -67,17 +67,17 @@ func tables(text string) []*table {
 
 // startsHeader holds for the first GPU if a label follows it or, for a lone GPU, "CPU Affinity".
 func startsHeader(w, next word) bool {
-	if !w.startsLine || !gpuLabel.MatchString(w.text) {
+	if !w.startsLine || !gpuLabel().MatchString(w.text) {
 		return false
 	}
 	if strings.HasPrefix(w.text, "GPU") {
-		return w.text == "GPU0" && (next.text == "CPU" || label.MatchString(next.text))
+		return w.text == "GPU0" && (next.text == "CPU" || label().MatchString(next.text))
 	}
-	return gpuLabel.MatchString(next.text)
+	return gpuLabel().MatchString(next.text)
 }
 
 func (t *table) add(w, next word) {
-	isLabel := label.MatchString(w.text)
+	isLabel := label().MatchString(w.text)
 	if t.state == inHeader {
 		startsRow := slices.Contains(t.labels, w.text) || isCell(next.text)
 		if isLabel && !startsRow && len(t.labels) <= maxLabels {
@@ -88,7 +88,7 @@ func (t *table) add(w, next word) {
 		t.state = inRows
 	}
 	switch {
-	case legendLabel.MatchString(w.text) && !next.startsLine && next.text != "":
+	case legendLabel().MatchString(w.text) && !next.startsLine && next.text != "":
 		t.legend = append(t.legend, [2]string{strings.TrimSuffix(w.text, ":"), next.text})
 		t.state = afterRows
 	case w.text == "Legend:", strings.HasPrefix(w.text, "==="), strings.HasSuffix(w.text, "TABLE:"):
@@ -108,8 +108,10 @@ func (t *table) add(w, next word) {
 
 // addRow reuses the place of a row without cells, which was only a word of other text, such as "eth0".
 func (t *table) addRow(label string) {
-	if n := len(t.rows); n > 0 && !gpuLabel.MatchString(t.rows[n-1].label) && !slices.ContainsFunc(t.rows[n-1].words, isCell) {
-		t.rows = t.rows[:n-1]
+	if n := len(t.rows); n > 0 {
+		if last := t.rows[n-1]; !gpuLabel().MatchString(last.label) && !slices.ContainsFunc(last.words, isCell) {
+			t.rows = t.rows[:n-1]
+		}
 	}
 	t.rows = append(t.rows, row{label: label})
 }

@@ -6,27 +6,30 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 const address = `[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]`
 
 var (
-	gpuLabel    = regexp.MustCompile(`^(GPU\d+|` + address + `)$`)
-	label       = regexp.MustCompile(`^(GPU\d+|NIC\d+|[a-z][a-z0-9_]*\d|` + address + `)$`)
-	legendLabel = regexp.MustCompile(`^NIC\d+:$`)
+	gpuLabel    = lazy.Regexp(`^(GPU\d+|` + address + `)$`)
+	label       = lazy.Regexp(`^(GPU\d+|NIC\d+|[a-z][a-z0-9_]*\d|` + address + `)$`)
+	legendLabel = lazy.Regexp(`^NIC\d+:$`)
 	// glued finds where a label as wide as its column has run into the next heading.
-	glued = regexp.MustCompile(`(\d)(GPU\d|NIC\d|mlx\d|CPU)`)
+	glued = lazy.Regexp(`(\d)(GPU\d|NIC\d|mlx\d|CPU)`)
 )
 
 // dialect is the words that one program puts in the cells of one kind of matrix.
 type dialect struct {
 	kind Kind
-	self *regexp.Regexp // on the diagonal
-	pair *regexp.Regexp // elsewhere
+	self func() *regexp.Regexp // on the diagonal
+	pair func() *regexp.Regexp // elsewhere
 }
 
 func newDialect(kind Kind, self, pair string) dialect {
-	return dialect{kind, regexp.MustCompile("^(" + self + ")$"), regexp.MustCompile("^(" + pair + ")$")}
+	return dialect{kind, lazy.Regexp("^(" + self + ")$"), lazy.Regexp("^(" + pair + ")$")}
 }
 
 var dialects = []dialect{
@@ -36,7 +39,9 @@ var dialects = []dialect{
 	newDialect(PeerAccess, `True|False|ENABLED|DISABLED`, `True|False|ENABLED|DISABLED`),
 }
 
-func (d dialect) has(word string) bool { return d.self.MatchString(word) || d.pair.MatchString(word) }
+func (d dialect) has(word string) bool {
+	return d.self().MatchString(word) || d.pair().MatchString(word)
+}
 
 func isCell(word string) bool {
 	return slices.ContainsFunc(dialects, func(d dialect) bool { return d.has(word) })
@@ -44,7 +49,7 @@ func isCell(word string) bool {
 
 // isWhole holds for the words that give a table its meaning. A lone 0 is more often the end of NIC10 than a cell.
 func isWhole(word string) bool {
-	return word == "CPU" || label.MatchString(word) || legendLabel.MatchString(word) || isCell(word) && word != "0"
+	return word == "CPU" || label().MatchString(word) || legendLabel().MatchString(word) || isCell(word) && word != "0"
 }
 
 // word is a piece of text between blanks.
@@ -76,7 +81,7 @@ func words(text string) iter.Seq[word] {
 				}
 			}
 			if len(fields) > 0 {
-				if !yieldParted(held, yield) {
+				if !yieldUnglued(held, yield) {
 					return
 				}
 				held = held[:0]
@@ -86,7 +91,7 @@ func words(text string) iter.Seq[word] {
 			}
 			above = line
 		}
-		yieldParted(held, yield)
+		yieldUnglued(held, yield)
 	}
 }
 
@@ -95,22 +100,24 @@ func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '|' }
 
 // isSplit reports whether the end of one line and the start of the next are whole only together.
 func isSplit(end, start string) bool {
-	whole := func(text string) bool {
-		return !slices.ContainsFunc(part(text), func(w string) bool { return !isWhole(w) })
-	}
+	whole := func(text string) bool { return list.All(unglue(text), isWhole) }
 	return whole(end+start) && (!whole(end) || !whole(start))
 }
 
-func part(text string) []string {
+// unglue separates headings that have run together.
+func unglue(text string) []string {
 	if len(text) < len("NIC0CPU") {
 		return []string{text}
 	}
-	return strings.Fields(glued.ReplaceAllString(glued.ReplaceAllString(text, "$1 $2"), "$1 $2")) // twice, as matches overlap
+	for range 2 { // as matches overlap
+		text = glued().ReplaceAllString(text, "$1 $2")
+	}
+	return strings.Fields(text)
 }
 
-func yieldParted(line []word, yield func(word) bool) bool {
+func yieldUnglued(line []word, yield func(word) bool) bool {
 	for _, w := range line {
-		for i, text := range part(w.text) {
+		for i, text := range unglue(w.text) {
 			if !yield(word{text, w.startsLine && i == 0, w.above}) {
 				return false
 			}

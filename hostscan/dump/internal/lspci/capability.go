@@ -1,12 +1,11 @@
 package lspci
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
 )
 
@@ -28,14 +27,14 @@ type capabilities struct {
 }
 
 var (
-	linkFields   = regexp.MustCompile(`Speed (\d{1,3}(?:\.\d)?)GT/s[^,]*, Width x(\d{1,2})\b`)
-	payloadField = regexp.MustCompile(`MaxPayload (\d{1,5}) bytes`)
-	requestField = regexp.MustCompile(`MaxReadReq (\d{1,5}) bytes`)
-	vfCountField = regexp.MustCompile(`Number of VFs: (\d{1,5})`)
-	offsetField  = regexp.MustCompile(`VF offset: (\d{1,5})`)
-	strideField  = regexp.MustCompile(`stride: (\d{1,5})`)
-	serialTitle  = regexp.MustCompile(`^Device Serial Number [0-9a-f]{2}(-[0-9a-f]{2}){7}$`)
-	register     = regexp.MustCompile(`^(Dev|Lnk|Slt|Root)(Cap|Ctl|Sta)2?$`)
+	linkFields   = lazy.Regexp(`Speed (\d{1,3}(?:\.\d)?)GT/s[^,]*, Width x(\d{1,2})\b`)
+	payloadField = lazy.Regexp(`MaxPayload (\d{1,5}) bytes`)
+	requestField = lazy.Regexp(`MaxReadReq (\d{1,5}) bytes`)
+	vfCountField = lazy.Regexp(`Number of VFs: (\d{1,5})`)
+	offsetField  = lazy.Regexp(`VF offset: (\d{1,5})`)
+	strideField  = lazy.Regexp(`stride: (\d{1,5})`)
+	serialTitle  = lazy.Regexp(`^Device Serial Number [0-9a-f]{2}(-[0-9a-f]{2}){7}$`)
+	register     = lazy.Regexp(`^(Dev|Lnk|Slt|Root)(Cap|Ctl|Sta)2?$`)
 )
 
 var portTypes = map[string]hostscan.PortType{
@@ -61,7 +60,7 @@ func (r *record) beginCapability(title string) {
 				r.Port = port
 			}
 		}
-	case serialTitle.MatchString(title):
+	case serialTitle().MatchString(title):
 		r.SerialDigests.Express = pciconfig.Digest(strings.TrimPrefix(title, "Device Serial Number "))
 	case title == "Access Control Services":
 		r.config.ACS = &hostscan.ACS{}
@@ -101,7 +100,9 @@ func (r *record) readCapability(key, line string) {
 }
 
 func (r *record) readVPD(line string) {
-	r.ManagesFabric = r.ManagesFabric || r.ID.Vendor == hostscan.VendorMellanox && strings.Contains(line, "SMDL=SW_MNG")
+	if r.ID.Vendor == hostscan.VendorMellanox && strings.Contains(line, "SMDL=SW_MNG") {
+		r.ManagesFabric = true
+	}
 	r.vpdUnread = r.vpdUnread || line == "Not readable"
 	if card, found := strings.CutPrefix(line, "[V3] Vendor specific: "); found {
 		r.card = card
@@ -112,7 +113,7 @@ func (r *record) readVPD(line string) {
 }
 
 func (r *record) readExpress(key, line string) {
-	if register.MatchString(key) {
+	if register().MatchString(key) {
 		r.field = key
 	}
 	express := r.config.Express
@@ -153,16 +154,11 @@ func (r *record) readSRIOV(key, line string) {
 }
 
 func link(line string) hostscan.Link {
-	m := linkFields.FindStringSubmatch(line)
+	m := linkFields().FindStringSubmatch(line)
 	if m == nil {
 		return hostscan.Link{}
 	}
-	speed, _ := strconv.ParseFloat(m[1], 64)
-	width, _ := strconv.Atoi(m[2])
-	if speed == 0 || width == 0 || width > 32 {
-		return hostscan.Link{}
-	}
-	return hostscan.Link{Speed: speed, Width: width}
+	return hostscan.ParseLink(m[1], m[2])
 }
 
 func acsFlags(line string) (flags hostscan.ACSFlags) {

@@ -3,21 +3,20 @@ package lspci
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/pciid"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 var (
-	header    = regexp.MustCompile(`^((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[01][0-9a-f]\.[0-7]) ([^:]+): (.*)`)
-	anyDetail = regexp.MustCompile(`(?m)^[ \t]*(Flags:|Control:|Status:|Capabilities:|Kernel driver in use:|Kernel modules:)\s`)
+	header    = lazy.Regexp(`^((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[01][0-9a-f]\.[0-7]) ([^:]+): (.*)`)
+	anyDetail = lazy.Regexp(`(?m)^[ \t]*(Flags|Control|Status|Capabilities|Kernel driver in use|Kernel modules):\s`)
 )
 
 func readListing(h *hostscan.Host, text string) error {
-	records, err := split(text)
+	records, err := readRecords(text)
 	if err != nil {
 		return err
 	}
@@ -25,32 +24,35 @@ func readListing(h *hostscan.Host, text string) error {
 		return err
 	}
 	last := records[len(records)-1]
-	h.AddGap(fmt.Sprintf("lspci's listing has no end mark, so check that %s is the machine's last function", last.Address), hostscan.FactDevices)
+	h.AddGap("lspci's listing has no end mark, so check that "+last.Address.String()+" is the machine's last function",
+		hostscan.FactDevices)
 	if last.mayLackCapabilities() {
 		last.hidden = fmt.Sprintf("the record of %s lacks its closing empty line, and may be cut off", last.Address)
 	}
 	linkParents(records)
 	linkVirtualFunctions(records)
-	linkDataDirect(records)
+	cards := map[hostscan.Address]string{}
 	for _, r := range records {
+		cards[r.Address] = r.card
 		h.Devices = append(h.Devices, r.finish(h))
 		if r.Node != nil && h.Node(*r.Node) == nil {
 			h.Nodes = append(h.Nodes, hostscan.Node{ID: *r.Node})
 		}
 	}
+	h.PairDataDirect(cards)
 	noteAbsent(h)
 	return nil
 }
 
-// split reads each function's record. It skips the lines that it has no use for,
+// readRecords reads each function's record. It skips the lines that it has no use for,
 // among which are lspci's own warnings.
-func split(text string) ([]*record, error) {
+func readRecords(text string) ([]*record, error) {
 	var records []*record
 	number := 0
 	for line := range strings.Lines(strings.TrimRight(text, " \t")) {
 		number++
 		line = strings.Join(strings.Fields(line), " ")
-		switch m := header.FindStringSubmatch(line); {
+		switch m := header().FindStringSubmatch(line); {
 		case m != nil:
 			address, err := hostscan.ParseAddress(m[1])
 			if err != nil {
@@ -61,8 +63,9 @@ func split(text string) ([]*record, error) {
 			if err := records[len(records)-1].read(line); err != nil {
 				return nil, fmt.Errorf("line %d: %w; %s", number, err, rerun)
 			}
-		case anyDetail.MatchString(line):
-			return nil, fmt.Errorf("line %d: lspci's listing begins within a record, so its start is cut off; %s", number, rerun)
+		case anyDetail().MatchString(line):
+			return nil, fmt.Errorf("line %d: lspci's listing begins within a record, so its start is cut off; %s",
+				number, rerun)
 		}
 	}
 	if !slices.ContainsFunc(records, func(r *record) bool { return r.detail != none }) {
@@ -75,17 +78,19 @@ func split(text string) ([]*record, error) {
 func checkWhole(records []*record) error {
 	byAddress := func(a, b *record) int { return a.Address.Compare(b.Address) }
 	if first := slices.MinFunc(records, byAddress); first.Address.Bus != 0 {
-		return fmt.Errorf("lspci's listing begins at %s and not on bus 00, so it is cut off, or filtered by -s or -d; %s", first.Address, rerun)
+		return fmt.Errorf("lspci's listing begins at %s and not on bus 00, "+
+			"so it is cut off, or filtered by -s or -d; %s", first.Address, rerun)
 	}
 	last := slices.MaxFunc(records, byAddress).Address
 	for _, r := range records {
 		if missing := r.missing(); missing != "" {
-			return fmt.Errorf("line %d: the record of %s has no %s, so it is cut off or filtered; %s", r.line, r.Address, missing, rerun)
+			return fmt.Errorf("line %d: the record of %s has no %s, so it is cut off or filtered; %s",
+				r.line, r.Address, missing, rerun)
 		}
 		below := hostscan.Address{Domain: r.Address.Domain, Bus: r.secondary}
 		if (r.linkUp || r.Port == hostscan.UpstreamPort || r.mayLackCapabilities()) && below.Compare(last) > 0 {
-			return fmt.Errorf("lspci's listing is cut off: it ends at %s, but the bridge %s (line %d) leads on to bus %02x; %s",
-				last, r.Address, r.line, r.secondary, rerun)
+			return fmt.Errorf("lspci's listing is cut off: it ends at %s, "+
+				"but the bridge %s (line %d) leads on to bus %02x; %s", last, r.Address, r.line, r.secondary, rerun)
 		}
 	}
 	return nil
@@ -126,7 +131,8 @@ func linkVirtualFunctions(records []*record) {
 		id := int(a.Bus)<<8 | int(a.Slot)<<3 | int(a.Function)
 		for i := range pf.vfs.count {
 			routing := id + pf.vfs.offset + i*pf.vfs.stride
-			vf := at[hostscan.Address{Domain: a.Domain, Bus: uint8(routing >> 8), Slot: uint8(routing >> 3 & 0x1f), Function: uint8(routing & 7)}]
+			bus, slot, function := uint8(routing>>8), uint8(routing>>3&0x1f), uint8(routing&7)
+			vf := at[hostscan.Address{Domain: a.Domain, Bus: bus, Slot: slot, Function: function}]
 			if vf == nil || vf == pf || vf.PF != nil || routing > 0xffff {
 				break
 			}
@@ -145,21 +151,5 @@ func noteAbsent(h *hostscan.Host) {
 	}
 	if !slices.ContainsFunc(h.Devices, func(d hostscan.Device) bool { return d.Driver != "" }) {
 		h.AddGap("lspci shows no driver", hostscan.FactDrivers)
-	}
-}
-
-// linkDataDirect gives each Data Direct function of a Grace host the first NIC that has its card's vital product data.
-func linkDataDirect(records []*record) {
-	if !slices.ContainsFunc(records, func(r *record) bool { return pciid.IsCoherentGPU(r.ID.Vendor, r.ID.Device) }) {
-		return
-	}
-	for _, function := range records {
-		if function.card == "" || !pciid.IsDataDirect(function.ID.Vendor, function.ID.Device) {
-			continue
-		}
-		i := slices.IndexFunc(records, func(r *record) bool { return r.card == function.card && r.PF == nil && r.Kind() == hostscan.KindNIC })
-		if i >= 0 {
-			function.DataDirectOf = new(records[i].Address)
-		}
 	}
 }

@@ -1,11 +1,11 @@
 package lspci
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 const (
@@ -19,16 +19,23 @@ const (
 
 // classes holds lspci's names for the classes that servers have, in lower case.
 var classes = map[string]hostscan.Class{
-	"scsi storage controller": 0x0100, "ide interface": 0x0101, "raid bus controller": 0x0104, "sata controller": 0x0106,
-	"serial attached scsi controller": 0x0107, "non-volatile memory controller": 0x0108, "mass storage controller": 0x0180,
-	"ethernet controller": 0x0200, "infiniband controller": 0x0207, "fabric controller": 0x0208, "network controller": 0x0280,
+	"scsi storage controller": 0x0100, "ide interface": 0x0101, "raid bus controller": 0x0104,
+	"sata controller":                 0x0106,
+	"serial attached scsi controller": 0x0107, "non-volatile memory controller": 0x0108,
+	"mass storage controller": 0x0180,
+	"ethernet controller":     0x0200, "infiniband controller": 0x0207, "fabric controller": 0x0208,
+	"network controller":        0x0280,
 	"vga compatible controller": 0x0300, "3d controller": 0x0302, "display controller": 0x0380,
-	"multimedia video controller": 0x0400, "multimedia audio controller": 0x0401, "audio device": 0x0403, "multimedia controller": 0x0480,
-	"ram memory": 0x0500, "cxl": 0x0502, "memory controller": 0x0580,
-	"host bridge": 0x0600, "isa bridge": 0x0601, "pci bridge": classPCIBridge, "semi-transparent pci-to-pci bridge": 0x0609, "bridge": 0x0680,
+	"multimedia video controller": 0x0400, "multimedia audio controller": 0x0401, "audio device": 0x0403,
+	"multimedia controller": 0x0480,
+	"ram memory":            0x0500, "cxl": 0x0502, "memory controller": 0x0580,
+	"host bridge": 0x0600, "isa bridge": 0x0601, "pci bridge": classPCIBridge,
+	"semi-transparent pci-to-pci bridge": 0x0609, "bridge": 0x0680,
 	"serial controller": 0x0700, "communication controller": 0x0780,
-	"pic": 0x0800, "dma controller": 0x0801, "sd host controller": 0x0805, "iommu": 0x0806, "system peripheral": 0x0880,
-	"co-processor": 0x0b40, "usb controller": 0x0c03, "fibre channel": 0x0c04, "smbus": 0x0c05, "infiniband": 0x0c06,
+	"pic": 0x0800, "dma controller": 0x0801, "sd host controller": 0x0805, "iommu": 0x0806,
+	"system peripheral": 0x0880,
+	"co-processor":      0x0b40, "usb controller": 0x0c03, "fibre channel": 0x0c04, "smbus": 0x0c05,
+	"infiniband":     0x0c06,
 	"ipmi interface": 0x0c07, "ipmi smic interface": 0x0c07, "serial bus controller": 0x0c80,
 	"encryption controller": 0x1080, "performance counters": 0x1101, "signal processing controller": 0x1180,
 	"processing accelerators": 0x1200, "non-essential instrumentation": 0x1300,
@@ -92,10 +99,10 @@ var products = []struct {
 }
 
 var (
-	classNumber  = regexp.MustCompile(`(?:^|^Class |\[)([0-9a-f]{4})\]?$`)
-	revision     = regexp.MustCompile(` \((rev|prog-if) [0-9a-f]{2}.*`)
-	idNumbers    = regexp.MustCompile(`(?:^|^Device | \[)([0-9a-f]{4}):([0-9a-f]{4})\]?$`)
-	deviceNumber = regexp.MustCompile(`(?:^| )Device ([0-9a-f]{4})$`)
+	classNumber  = lazy.Regexp(`(?:^|^Class |\[)([0-9a-f]{4})\]?$`)
+	revision     = lazy.Regexp(` \((rev|prog-if) [0-9a-f]{2}.*`)
+	idNumbers    = lazy.Regexp(`(?:^|^Device | \[)([0-9a-f]{4}):([0-9a-f]{4})\]?$`)
+	deviceNumber = lazy.Regexp(`(?:^| )Device ([0-9a-f]{4})$`)
 )
 
 // hex converts digits that a pattern has already matched.
@@ -105,7 +112,7 @@ func hex(digits string) uint64 {
 }
 
 func classOf(name string) (class hostscan.Class, known bool) {
-	if m := classNumber.FindStringSubmatch(name); m != nil {
+	if m := classNumber().FindStringSubmatch(name); m != nil {
 		return hostscan.Class(hex(m[1])), true
 	}
 	class, known = classes[strings.ToLower(name)]
@@ -120,9 +127,10 @@ type identity struct {
 }
 
 func identify(description string) identity {
-	it := identity{name: revision.ReplaceAllString(description, "")}
-	if m := idNumbers.FindStringSubmatch(it.name); m != nil {
-		it = identity{hostscan.ID{Vendor: uint16(hex(m[1])), Device: uint16(hex(m[2]))}, strings.TrimSuffix(it.name, m[0]), true}
+	it := identity{name: revision().ReplaceAllString(description, "")}
+	if m := idNumbers().FindStringSubmatch(it.name); m != nil {
+		id := hostscan.ID{Vendor: uint16(hex(m[1])), Device: uint16(hex(m[2]))}
+		it = identity{id: id, name: strings.TrimSuffix(it.name, m[0]), numeric: true}
 	}
 	for _, v := range vendors {
 		if rest, ok := strings.CutPrefix(it.name, v.name+" "); ok {
@@ -133,7 +141,7 @@ func identify(description string) identity {
 			break
 		}
 	}
-	if m := deviceNumber.FindStringSubmatch(it.name); m != nil && it.id.Vendor != 0 {
+	if m := deviceNumber().FindStringSubmatch(it.name); m != nil && it.id.Vendor != 0 {
 		return identity{id: hostscan.ID{Vendor: it.id.Vendor, Device: uint16(hex(m[1]))}, numeric: true}
 	}
 	if it.name == "Device" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // detail is how much lspci was asked to print.
@@ -36,11 +37,11 @@ type record struct {
 }
 
 var (
-	nodeField  = regexp.MustCompile(`NUMA node:? (\d{1,4})\b`)
-	groupField = regexp.MustCompile(`IOMMU group:? (\d{1,9})\b`)
-	busesLine  = regexp.MustCompile(`secondary=([0-9a-f]{2}), subordinate=([0-9a-f]{2})`)
-	regionLine = regexp.MustCompile(`^(?:Region ([0-5]): )?(?:\[\w+\] )?(Memory|I/O ports) at (\S+)`)
-	sizeField  = regexp.MustCompile(`\[size=(\d+)([KMGT]?)\]`)
+	nodeField  = lazy.Regexp(`NUMA node:? (\d{1,4})\b`)
+	groupField = lazy.Regexp(`IOMMU group:? (\d{1,9})\b`)
+	busesLine  = lazy.Regexp(`secondary=([0-9a-f]{2}), subordinate=([0-9a-f]{2})`)
+	regionLine = lazy.Regexp(`^(?:Region ([0-5]): )?(?:\[\w+\] )?(Memory|I/O ports) at (\S+)`)
+	sizeField  = lazy.Regexp(`\[size=(\d+)([KMGT]?)\]`)
 )
 
 func newRecord(address hostscan.Address, line int, class, description string) *record {
@@ -89,7 +90,7 @@ func (r *record) readHeader(key, value, line string) error {
 	case "Flags":
 		r.detail = brief
 	case "Bus":
-		if m := busesLine.FindStringSubmatch(value); m != nil {
+		if m := busesLine().FindStringSubmatch(value); m != nil {
 			r.hasBuses, r.secondary, r.subordinate = true, uint8(hex(m[1])), uint8(hex(m[2]))
 		}
 	}
@@ -102,14 +103,14 @@ func (r *record) readHeader(key, value, line string) error {
 	if n, ok := number(groupField, line); ok {
 		r.IOMMUGroup = &n
 	}
-	if m := regionLine.FindStringSubmatch(line); m != nil {
+	if m := regionLine().FindStringSubmatch(line); m != nil {
 		return r.addBAR(m[1], m[2], m[3], line)
 	}
 	return nil
 }
 
-func number(pattern *regexp.Regexp, line string) (n int, ok bool) {
-	m := pattern.FindStringSubmatch(line)
+func number(pattern func() *regexp.Regexp, line string) (n int, ok bool) {
+	m := pattern().FindStringSubmatch(line)
 	if m == nil {
 		return 0, false
 	}
@@ -139,7 +140,7 @@ func (r *record) addBAR(index, space, start, line string) error {
 	if bar.Is64Bit {
 		r.nextBAR++
 	}
-	m := sizeField.FindStringSubmatch(line)
+	m := sizeField().FindStringSubmatch(line)
 	if m == nil {
 		r.sizeless = true
 		return nil
@@ -175,7 +176,8 @@ func (r *record) mayLackCapabilities() bool { return !r.closed && r.announced &&
 // finish returns the function, and notes in h what its record did not tell.
 func (r *record) finish(h *hostscan.Host) hostscan.Device {
 	if r.className != "" {
-		h.AddGap(fmt.Sprintf("%s has the class %.40q, whose number lspci gives only with -nn", r.Address, r.className), hostscan.FactClasses)
+		const reason = "%s has the class %.40q, whose number lspci gives only with -nn"
+		h.AddGap(fmt.Sprintf(reason, r.Address, r.className), hostscan.FactClasses)
 	}
 	if !r.idKnown {
 		h.AddGap(namesOnly, hostscan.FactIDs)

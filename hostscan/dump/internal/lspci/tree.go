@@ -8,11 +8,12 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 var (
-	busToken      = regexp.MustCompile(`^\[(?:([0-9a-f]{4,8}):)?([0-9a-f]{2})(?:-[0-9a-f]{2})?\]`)
-	functionToken = regexp.MustCompile(`^([01][0-9a-f])\.([0-7])`)
+	busToken      = lazy.Regexp(`^\[(?:([0-9a-f]{4,8}):)?([0-9a-f]{2})(?:-[0-9a-f]{2})?\]`)
+	functionToken = lazy.Regexp(`^([01][0-9a-f])\.([0-7])`)
 )
 
 // place is where the next function of a tree hangs.
@@ -35,7 +36,7 @@ func readTree(h *hostscan.Host, text string) error {
 	for line := range strings.Lines(text) {
 		number++
 		line = strings.TrimSpace(line)
-		drawn := anyBranch.MatchString(line) || len(t.open) > 0 && strings.Trim(line, "| \t") != ""
+		drawn := anyBranch().MatchString(line) || len(t.open) > 0 && strings.Trim(line, "| \t") != ""
 		if !drawn {
 			continue
 		}
@@ -48,10 +49,12 @@ func readTree(h *hostscan.Host, text string) error {
 		return fmt.Errorf("lspci's tree is cut off: a branch is still open at its end; %s", rerun)
 	}
 	if !rootsListed {
-		h.AddGap("this tree does not list its root buses in one branch, so check that none is cut off its end", hostscan.FactDevices)
+		h.AddGap("this tree does not list its root buses in one branch, so check that none is cut off its end",
+			hostscan.FactDevices)
 	}
 	h.AddGap("lspci's tree has no classes, so kinds are told from vendors and names", hostscan.FactClasses)
-	h.AddGap("lspci's tree gives bridges none, and other devices theirs only with -nn; a half that reads 0000 is unknown", hostscan.FactIDs)
+	h.AddGap("lspci's tree gives bridges none, and other devices theirs only with -nn; "+
+		"a half that reads 0000 is unknown", hostscan.FactIDs)
 	h.AddGap("lspci's tree does not show it, as -vvv does", hostscan.FactNodes, hostscan.FactBARs, hostscan.FactLinks,
 		hostscan.FactConfig, hostscan.FactVPD, hostscan.FactDrivers, hostscan.FactIOMMUGroups, hostscan.FactSRIOV)
 	return nil
@@ -90,10 +93,11 @@ func (t *treeReader) branch(at place, rest string) error {
 		}
 		if rest[0] == '+' {
 			t.open, rest = append(t.open, at), rest[1:]
-		} else if m := busToken.FindStringSubmatch(rest); m != nil && (m[1] != "" || at.bus != nil) {
+		} else if m := busToken().FindStringSubmatch(rest); m != nil && (m[1] != "" || at.bus != nil) {
 			at, rest = at.onBus(m[1], m[2]), rest[len(m[0]):]
-		} else if m := functionToken.FindStringSubmatch(rest); m != nil && at.bus != nil {
-			address := hostscan.Address{Domain: at.bus.Domain, Bus: at.bus.Number, Slot: uint8(hex(m[1])), Function: uint8(hex(m[2]))}
+		} else if m := functionToken().FindStringSubmatch(rest); m != nil && at.bus != nil {
+			address := hostscan.Address{Domain: at.bus.Domain, Bus: at.bus.Number}
+			address.Slot, address.Function = uint8(hex(m[1])), uint8(hex(m[2]))
 			d := hostscan.Device{Address: address, Parent: at.parent, Class: classPCIBridge}
 			rest = rest[len(m[0]):]
 			if !strings.HasPrefix(rest, "-") {
@@ -124,22 +128,22 @@ func endpoint(d hostscan.Device, description string) hostscan.Device {
 
 // classWords holds the parts of product names that give a class away. The first match counts.
 var classWords = []struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	class   hostscan.Class
 }{
-	{regexp.MustCompile(`Audio`), 0x0403},
-	{regexp.MustCompile(`USB`), 0x0c03},
-	{regexp.MustCompile(`NVSwitch`), 0x0680},
-	{regexp.MustCompile(`RAID`), 0x0104},
-	{regexp.MustCompile(`NVMe|NVM Express`), 0x0108},
-	{regexp.MustCompile(`Management (Interface|Controller)`), 0x0801},
-	{regexp.MustCompile(`Ethernet|Network Connection|NetXtreme|Elastic (Fabric|Network) Adapter`), 0x0200},
+	{lazy.Regexp(`Audio`), 0x0403},
+	{lazy.Regexp(`USB`), 0x0c03},
+	{lazy.Regexp(`NVSwitch`), 0x0680},
+	{lazy.Regexp(`RAID`), 0x0104},
+	{lazy.Regexp(`NVMe|NVM Express`), 0x0108},
+	{lazy.Regexp(`Management (Interface|Controller)`), 0x0801},
+	{lazy.Regexp(`Ethernet|Network Connection|NetXtreme|Elastic (Fabric|Network) Adapter`), 0x0200},
 }
 
 // guessClass returns 0 where neither name nor vendor tells.
 func guessClass(d hostscan.Device) hostscan.Class {
 	for _, word := range classWords {
-		if word.pattern.MatchString(d.Name) {
+		if word.pattern().MatchString(d.Name) {
 			return word.class
 		}
 	}

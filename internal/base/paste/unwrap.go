@@ -1,25 +1,27 @@
-package input
+package paste
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
+const elementText = `>[^<>]*[^<>\s\p{Zs}][^<>]*</`
+
 var (
-	fence = regexp.MustCompile("^\\s*(```+|~~~+) ?[\\w+-]*\\s*$")
+
 	// A bare "#" also begins a comment, so it counts only before a command that prints an input.
-	prompt = regexp.MustCompile(`^\s*(\([\w.-]+\) ?)?(` +
+	prompt = lazy.Regexp(`^\s*(\([\w.-]+\) ?)?(` +
 		`(\[[\w.-]+@[^\]]*\]|[\w.-]+@[\w.-]+([: ][^$#%]*)?|[\w.-]+:[~/]\S* ?|(ba|z)?sh-[\d.]+)[$#%]( .*)?` +
 		`|PS [^>]*>.*|[$%❯➜]( .*)?` +
 		`|# ((sudo|cat|lspci|lstopo|virsh|nvidia-smi) .*|lspci)` +
 		`|\[sudo\] password for .*)\s*$`)
-	document    = regexp.MustCompile(`^\s*(\{|<(\?xml|domain|system|topology)\b)`)
-	elementText = regexp.MustCompile(`>[^<>]*[^<>\s\p{Zs}][^<>]*</`)
-	domainText  = regexp.MustCompile(elementText.String() + `|="[^"<]*"|='[^'<]*'`)
-	spaces      = strings.NewReplacer("\u00a0", " ", "\u2007", " ", "\u202f", " ", "\u200b", "", "\ufeff", "")
+	document   = lazy.Regexp(`^\s*(\{|<(\?xml|domain|system|topology)\b)`)
+	xmlText    = lazy.Regexp(elementText)
+	domainText = lazy.Regexp(elementText + `|="[^"<]*"|='[^'<]*'`)
 )
 
 // Unwrap takes off what a paste adds to decoded text: terminal escapes,
@@ -29,10 +31,10 @@ var (
 func Unwrap(text []byte) []byte {
 	s := string(text)
 	if strings.Contains(s, "\x1b") {
-		s = termtext.Text(strings.ReplaceAll(s, "\x1b(B", "")) // tput sgr0 also selects a character set
+		s = termtext.Text(s)
 	}
 	lines := strings.Split(plainSpaces(s), "\n")
-	if !document.MatchString(s) { // a fence within a domain's description is the domain's own
+	if !document().MatchString(s) { // a fence within a domain's description is the domain's own
 		dropProse(lines)
 	}
 	dropPrompts(lines)
@@ -41,16 +43,17 @@ func Unwrap(text []byte) []byte {
 
 // plainSpaces spares the text of XML elements, such as a domain's title, and a domain's attributes, which hold paths.
 func plainSpaces(s string) string {
-	if replaced := spaces.Replace(s); replaced == s || !document.MatchString(replaced) {
+	replaced := spaces.Replace(s)
+	if replaced == s || !document().MatchString(replaced) {
 		return replaced
 	}
 	var out strings.Builder
 	done := 0
-	spared := elementText
+	spared := xmlText
 	if strings.Contains(s, "</domain>") {
 		spared = domainText
 	}
-	for _, span := range spared.FindAllStringIndex(s, -1) {
+	for _, span := range spared().FindAllStringIndex(s, -1) {
 		out.WriteString(spaces.Replace(s[done:span[0]]) + s[span[0]:span[1]])
 		done = span[1]
 	}
@@ -58,15 +61,12 @@ func plainSpaces(s string) string {
 }
 
 func dropProse(lines []string) {
-	isFence := func(line string) bool {
-		return (strings.Contains(line, "```") || strings.Contains(line, "~~~")) && fence.MatchString(line)
-	}
 	first := slices.IndexFunc(lines, isFence)
 	if first < 0 {
 		return
 	}
 	// With nothing after it, the first fence closes a block whose opening was not copied.
-	inside := !slices.ContainsFunc(lines[first+1:], func(line string) bool { return !blank(line) })
+	inside := list.All(lines[first+1:], blank)
 	for i, line := range lines {
 		if isFence(line) {
 			inside, lines[i] = !inside, ""
@@ -77,7 +77,10 @@ func dropProse(lines []string) {
 }
 
 func dropPrompts(lines []string) {
-	added := func(line string) bool { return blank(line) || prompt.MatchString(line) }
+	added := func(line string) bool {
+		isTag := strings.HasPrefix(line, "<") // which spares every domain the cost of compiling prompt
+		return blank(line) || !isTag && prompt().MatchString(line)
+	}
 	for i := 0; i < len(lines) && added(lines[i]); i++ {
 		lines[i] = ""
 	}

@@ -1,4 +1,4 @@
-package input
+package paste
 
 import (
 	"bytes"
