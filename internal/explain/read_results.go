@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
@@ -97,12 +98,12 @@ type series struct {
 }
 
 var (
-	scalingHeader = pattern(`(?i)^\W*NICs:?((?:\s+\d+){2,})\s*$`)
-	scalingRow    = pattern(`(?i)^\W*(.*?)\s*busbw:(.*)`)
-	scalingFigure = pattern(`^\d{1,9}(?:\.\d+)?$`)
-	ringRow       = pattern(`(?i)(?:\b|_)ring(?:\b|_)`)
+	scalingHeader = lazy.Regexp(`(?i)^\W*NICs:?((?:\s+\d+){2,})\s*$`)
+	scalingRow    = lazy.Regexp(`(?i)^\W*(.*?)\s*busbw:(.*)`)
+	scalingFigure = lazy.Regexp(`^\d{1,9}(?:\.\d+)?$`)
+	ringRow       = lazy.Regexp(`(?i)(?:\b|_)ring(?:\b|_)`)
 	// As on a command line, or as NCCL logs it. A list such as Ring,Tree leaves NCCL a choice.
-	algoSetting = pattern(`NCCL_ALGO(?:=| set by environment to )["']?([^\s"']+)`)
+	algoSetting = lazy.Regexp(`NCCL_ALGO(?:=| set by environment to )["']?([^\s"']+)`)
 )
 
 func (s section) readScaling(text string, algorithms []string) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/hostscan/dump"
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/nccl/smi"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -126,9 +127,9 @@ func matrixLayout(name string, place int, m *smi.Matrix) layout {
 }
 
 var (
-	lstopoStart    = pattern(`\bMachine (?:L#\d+ )?\(|\bHostBridge\b`)
-	lstopoEllipsis = pattern(`(?m)^\s*\.\.\.\s*$`)
-	lstopoEntry    = pattern(`\bPCI (?:L#\d+ \(busid=)?((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])` +
+	lstopoStart    = lazy.Regexp(`\bMachine (?:L#\d+ )?\(|\bHostBridge\b`)
+	lstopoEllipsis = lazy.Regexp(`(?m)^\s*\.\.\.\s*$`)
+	lstopoEntry    = lazy.Regexp(`\bPCI (?:L#\d+ \(busid=)?((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])` +
 		`|\bOpenFabrics (?:L#\d+ )?(?:\([^()]*\) )?"([^"\s]+)"`)
 )
 

@@ -4,14 +4,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 var (
-	bareMetalRow = pattern(`(?i)^(?:host|baseline|bare)`)
-	guestRow     = pattern(`(?i)^(?:guest|vm)`)
+	bareMetalRow = lazy.Regexp(`(?i)^(?:host|baseline|bare)`)
+	guestRow     = lazy.Regexp(`(?i)^(?:guest|vm)`)
 )
 
 // checkScaling goes by a row's name before its file's side, since one table often has both machines.

@@ -3,25 +3,19 @@ package explain
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/explain/failures"
 )
 
-// pattern is compiled on its first use, so that other commands do not pay for it.
-func pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
-
 var (
 	// notHost matches the sources that are ranks, processes, parallel shells, or the first word of a remark.
-	notHost = pattern(`^(?:|(?:rank)?[\d,]+|.*pid=.*|[A-Z][a-z]+|pdsh@.*|clush)$`)
+	notHost = lazy.Regexp(`^(?:|(?:rank)?[\d,]+|.*pid=.*|[A-Z][a-z]+|pdsh@.*|clush)$`)
 	// shellReport is what pdsh and clush say of a host, after their own name.
-	shellReport = pattern(`(?m)^([\w.-]+): (.+)`)
+	shellReport = lazy.Regexp(`(?m)^([\w.-]+): (.+)`)
 )
 
 func (o *output) ofHost() bool { return !notHost().MatchString(o.source) }

@@ -3,6 +3,8 @@ package failures
 import (
 	"cmp"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // These bound what is kept, whatever the size of the log.
@@ -11,8 +13,9 @@ const (
 	mostPremises = 8 * mostPlaces
 )
 
+var dmesgTime = lazy.Regexp(`^(?:\S+: )?\[(?: *\d{1,9}\.\d{6}|\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4})\] `)
+
 const (
-	dmesgTime = `^(?:\S+: )?\[(?: *\d{1,9}\.\d{6}|\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4})\] `
 	// linesToKind is how many lines are searched for dmesg's times, which may follow a prompt or a few words.
 	linesToKind = 32
 	kernelLog   = "a kernel log"
@@ -57,13 +60,12 @@ type premise struct {
 // Line reads one line, and keeps no reference to it. If host is "", the line's own start may name one.
 // A record of NCCL's should come with its start, which tells an error from one that NCCL tolerates.
 func (l *Log) Line(host string, line []byte) {
-	x := compiled()
 	if l.lines < linesToKind {
 		l.lines++
-		l.stamped = l.stamped || x.dmesgTime.Match(line)
+		l.stamped = l.stamped || dmesgTime().Match(line)
 	}
 	taken := 0 // how much of the line has been explained
-	for m := range x.matches(line) {
+	for m := range compiled().matches(line) {
 		switch m.role {
 		case shows:
 			if m.at >= taken && l.record(m.host(host), m) {

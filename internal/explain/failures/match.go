@@ -42,8 +42,6 @@ type index struct {
 	failures []failure
 	used     [1 << keyBits]bool
 	matchers map[uint32][]*matcher
-
-	dmesgTime, pciAddress *regexp.Regexp
 }
 
 func key(text []byte) uint32 {
@@ -52,10 +50,7 @@ func key(text []byte) uint32 {
 }
 
 var compiled = sync.OnceValue(func() *index {
-	x := &index{
-		failures: table(), matchers: map[uint32][]*matcher{},
-		dmesgTime: regexp.MustCompile(dmesgTime), pciAddress: regexp.MustCompile(pciAddress),
-	}
+	x := &index{failures: table(), matchers: map[uint32][]*matcher{}}
 	for i := range x.failures {
 		f := &x.failures[i]
 		x.add(shows, f, f.lines...)

@@ -3,11 +3,12 @@ package failures
 import (
 	"bytes"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 // pciAddress also takes the form without a function that an Xid has.
-const pciAddress = `\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}(?:\.[0-7]|\))`
+var pciAddress = lazy.Regexp(`\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}(?:\.[0-7]|\))`)
 
 // device returns the PCI address that a message is about, or "". Linux and QEMU mostly put it before the message.
 func (m match) device() string {
@@ -16,8 +17,8 @@ func (m match) device() string {
 	default:
 		return ""
 	}
-	address := compiled().pciAddress.Find(m.text)
-	earlier := compiled().pciAddress.FindAll(m.before, -1)
+	address := pciAddress().Find(m.text)
+	earlier := pciAddress().FindAll(m.before, -1)
 	if len(earlier) > 0 {
 		address = earlier[len(earlier)-1]
 	}
