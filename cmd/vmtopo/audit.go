@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/audit"
+	"github.com/vmtopo/vmtopo/internal/app"
 )
 
 func auditCommand() *cli.Command {
@@ -22,7 +22,7 @@ func runAudit(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 1, 1), checkOutput(c, c.Args().First(), c.String("from"))); err != nil {
 		return err
 	}
-	result, err := audit.Open(c.Context, c.Args().First(), c.String("connect"), c.String("from"), c.App.Reader)
+	result, err := app.Audit(c.Context, targetOf(c), c.Args().First())
 	if err != nil {
 		return err
 	}

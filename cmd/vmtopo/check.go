@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/app/check"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -31,7 +32,7 @@ func runCheck(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 0, 1), checkOutput(c, inputs...)); err != nil {
 		return err
 	}
-	result, err := check.Run(c.Context, c.Args().First(), planRequest(c))
+	result, err := app.Check(c.Context, c.Args().First(), planSettings(c))
 	if err != nil {
 		return err
 	}

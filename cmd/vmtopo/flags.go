@@ -7,8 +7,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/plan/settings"
 )
 
@@ -73,6 +75,24 @@ func settingFlag(s settings.Setting) cli.Flag {
 }
 
 func planRequest(c *cli.Context) planning.Request {
+	return planning.Request{SpecPath: c.String("spec"), Flags: givenSettings(c), URI: c.String("connect"), Stdin: c.App.Reader}
+}
+
+// openTarget is the key under which the program keeps the command's target, to close it at the end.
+const openTarget = "target"
+
+// targetOf returns the machine that --from and --connect name.
+func targetOf(c *cli.Context) *machine.Target {
+	t := &machine.Target{From: c.String("from"), URI: c.String("connect"), Stdin: c.App.Reader}
+	c.App.Metadata[openTarget] = t
+	return t
+}
+
+func planSettings(c *cli.Context) app.PlanRequest {
+	return app.NewPlanRequest(targetOf(c), c.String("spec"), givenSettings(c))
+}
+
+func givenSettings(c *cli.Context) settings.Flags {
 	given := settings.Flags{}
 	for _, s := range settings.List() {
 		switch {
@@ -85,5 +105,5 @@ func planRequest(c *cli.Context) planning.Request {
 			given[s.Flag] = []string{c.String(s.Flag)}
 		}
 	}
-	return planning.Request{SpecPath: c.String("spec"), Flags: given, URI: c.String("connect"), Stdin: c.App.Reader}
+	return given
 }

@@ -3,20 +3,20 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/app"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
-	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/report"
 )
 
 func generateCommand() *cli.Command {
 	return &cli.Command{
 		Name:   "generate",
 		Usage:  "write the libvirt domain that reproduces a host's layout",
-		Flags:  append(planFlags(), outputFlag()),
+		Flags:  append(planFlags(), formatFlag("xml", "json"), outputFlag()),
 		Action: generate,
 	}
 }
@@ -28,24 +28,32 @@ func generate(c *cli.Context) error {
 	if c.IsSet("output") && c.IsSet("out-dir") {
 		return exit.Inputf("-o and --out-dir exclude each other; give one")
 	}
-	inputs, err := planning.Gather(c.Context, planRequest(c))
-	if err != nil {
-		return err
-	}
-	domain, err := inputs.Plan()
+	req := planSettings(c)
+	planned, err := app.Generate(c.Context, req)
 	// -o may name the --base file, to update it in place, so that is not among the inputs.
-	if err := errors.Join(err, checkOutput(c, append(inputs.Paths(), c.String("spec"))...)); err != nil {
+	inputs := append(req.Paths(), req.SpecPath)
+	wantsLayout := c.String("format") == "json"
+	if wantsLayout {
+		inputs = append(inputs, req.BasePath)
+	}
+	if err := errors.Join(err, checkOutput(c, inputs...)); err != nil {
 		return err
 	}
-	if inputs.OutDir != "" && !c.IsSet("output") {
-		err = inputs.Write(domain)
-	} else {
-		err = write(c, c.String("output"), domain.XML, inputs.DomainMode())
+	toFolder := req.OutDir != "" && !c.IsSet("output")
+	if toFolder {
+		err = atomicfile.WriteAll(req.OutDir, planned.Files)
+	}
+	switch domain := planned.Files[0]; {
+	case err != nil:
+	case wantsLayout:
+		err = emitJSON(c, report.Layout{Header: report.HeaderFor("generate"), Layout: planned.Layout})
+	case !toFolder:
+		err = write(c, c.String("output"), domain.Data, domain.Mode)
 	}
 	if err != nil {
 		return err
 	}
-	printNotes(c, slices.Concat(inputs.Notes, domain.Notes.Texts()))
-	fmt.Fprint(c.App.ErrWriter, plan.Summary(inputs.Host, domain.Layout))
+	printNotes(c, planned.Notes)
+	fmt.Fprint(c.App.ErrWriter, planned.Summary)
 	return nil
 }

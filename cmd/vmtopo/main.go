@@ -16,6 +16,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/machine"
 )
 
 func main() {
@@ -49,9 +50,9 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (status exit.
 			status = exit.CannotRun
 		}
 	}()
-	app := newApp()
-	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
-	err := app.Run(flagsFirst(app, args))
+	program := newApp()
+	program.Reader, program.Writer, program.ErrWriter = stdin, stdout, stderr
+	err := program.Run(flagsFirst(program, args))
 	if _, fromCLI := errors.AsType[cli.ExitCoder](err); fromCLI && strings.HasPrefix(err.Error(), "No help topic") {
 		err = exit.Input(err)
 	}
@@ -62,7 +63,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (status exit.
 }
 
 func newApp() *cli.App {
-	app := &cli.App{
+	program := &cli.App{
 		Name:  "vmtopo",
 		Usage: "give a KVM guest the PCIe and NUMA layout of its passthrough GPUs and NICs",
 		Description: "To find out why a guest is slow, start with 'vmtopo audit NAME'. For a new guest, start with 'vmtopo up'.\n" +
@@ -73,12 +74,20 @@ func newApp() *cli.App {
 		OnUsageError:              usageError,
 		DisableSliceFlagSeparator: true, // a path may hold a comma
 		ExitErrHandler:            func(*cli.Context, error) {},
+		After:                     closeTarget,
 	}
-	for _, cmd := range app.Commands {
+	for _, cmd := range program.Commands {
 		cmd.OnUsageError = usageError
 		cmd.HideHelpCommand = true // or a domain could not be called "help"
 	}
-	return app
+	return program
+}
+
+func closeTarget(c *cli.Context) error {
+	if t, opened := c.App.Metadata[openTarget].(*machine.Target); opened {
+		t.Close()
+	}
+	return nil
 }
 
 // interruptible returns a context that ends at the first Ctrl-C, for commands

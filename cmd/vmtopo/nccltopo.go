@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/nccltopo"
+	"github.com/vmtopo/vmtopo/internal/app"
 )
 
 func ncclTopoCommand() *cli.Command {
@@ -23,20 +23,17 @@ func ncclTopoCommand() *cli.Command {
 }
 
 func runNCCLTopo(c *cli.Context) error {
-	request := nccltopo.Request{
-		From: c.String("from"), Domain: c.String("domain"), Guest: c.String("guest"),
-		Maps: c.StringSlice("map"), URI: c.String("connect"), Stdin: c.App.Reader,
-	}
-	if err := errors.Join(wantArgs(c, 0, 0), checkOutput(c, request.From, request.Domain, request.Guest)); err != nil {
+	req := app.NCCLTopoRequest{Domain: c.String("domain"), Guest: c.String("guest"), Maps: c.StringSlice("map")}
+	if err := errors.Join(wantArgs(c, 0, 0), checkOutput(c, c.String("from"), req.Domain, req.Guest)); err != nil {
 		return err
 	}
-	result, err := nccltopo.Run(c.Context, request)
+	pairs, err := app.NCCLTopo(c.Context, targetOf(c), req)
 	if err != nil {
 		return err
 	}
-	if err := emit(c, result.File); err != nil {
+	if err := emit(c, pairs.File()); err != nil {
 		return err
 	}
-	printNotes(c, result.Notes)
+	printNotes(c, pairs.Notes())
 	return nil
 }

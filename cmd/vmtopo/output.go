@@ -50,6 +50,14 @@ func emit(c *cli.Context, result []byte) error {
 	return write(c, c.String("output"), result, 0o644)
 }
 
+func emitJSON[T any](c *cli.Context, result T) error {
+	text, err := report.JSON(result)
+	if err != nil {
+		return err
+	}
+	return emit(c, text)
+}
+
 func write(c *cli.Context, path string, result []byte, mode fs.FileMode) error {
 	if path != "" && path != "-" {
 		return atomicfile.Write(path, result, mode)
@@ -86,9 +94,5 @@ func emitOutcome(c *cli.Context, result outcome, err error) error {
 		return err
 	}
 	result.SetError(err)
-	text, jsonErr := report.JSON(result)
-	if jsonErr == nil {
-		jsonErr = emit(c, text)
-	}
-	return errors.Join(err, jsonErr)
+	return errors.Join(err, emitJSON(c, result))
 }

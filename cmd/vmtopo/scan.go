@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/hostscan/dump"
-	"github.com/vmtopo/vmtopo/internal/machine/source"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/report/render"
 )
 
@@ -24,7 +24,7 @@ func scan(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 0, 0), checkOutput(c, c.String("from"))); err != nil {
 		return err
 	}
-	host, err := source.Open(c.Context, c.String("from"), c.App.Reader)
+	host, err := machine.ReadHost(c.Context, "--from", c.String("from"), c.App.Reader)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/status"
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -22,20 +22,16 @@ func runStatus(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 0, 0), checkOutput(c, c.String("from"))); err != nil {
 		return err
 	}
-	facts, err := status.Gather(c.Context, status.Request{From: c.String("from"), URI: c.String("connect"), Stdin: c.App.Reader})
+	found, err := app.Status(c.Context, targetOf(c))
 	if err != nil {
 		return err
 	}
-	s := status.Of(facts)
-	result := []byte(s.Text())
+	s := report.Status{Header: report.HeaderFor("status"), Status: found}
 	if c.String("format") == "json" {
-		if result, err = report.JSON(s); err != nil {
-			return err
-		}
-	}
-	if err := emit(c, result); err != nil {
-		return err
+		err = emitJSON(c, s)
+	} else {
+		err = emit(c, []byte(s.Text()))
 	}
 	printNotes(c, s.Notes())
-	return nil
+	return err
 }

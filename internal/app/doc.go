@@ -1,7 +1,5 @@
-// Package app groups the commands' work, one package a command. Each gathers
-// its inputs through access, calls the planner or the checks, and combines the
-// results.
+// Package app has a function for each command. It gathers what the command needs from a
+// machine.Target, calls the planner, the checks or the changes, and combines the results.
 //
-// Start at audit, which is the shortest, and then at planning, which generate,
-// split, check and prepare share.
+// Start at audit.go, which is the shortest, and then at plan.go, which several commands share.
 package app

@@ -133,17 +133,20 @@ func (l Ledger) Tenant(name string) Tenant {
 	return t
 }
 
-// Notes tells of the guests that are abandoned, and of those that could be read only in part.
+// Damages has a note for each tenant that could be read only in part.
+func (l Ledger) Damages() []string {
+	damaged := list.Filter(l.Tenants, func(t Tenant) bool { return t.Damage != nil })
+	return list.Map(damaged, func(t Tenant) string {
+		return fmt.Sprintf("the domain %s may hold more than is known: %v", t.Name, t.Damage)
+	})
+}
+
+// Notes are [Ledger.Damages], and a note for each guest that is abandoned.
 func (l Ledger) Notes() []string {
-	var notes []string
+	notes := l.Damages()
 	for _, name := range l.Abandoned {
 		notes = append(notes, fmt.Sprintf("%s is no longer defined, but the host is still prepared for it, and will "+
 			"be at each boot; to end that: vmtopo down --apply -- %s", name, shellword.Quote(name)))
-	}
-	for _, t := range l.Tenants {
-		if t.Damage != nil {
-			notes = append(notes, fmt.Sprintf("the domain %s may hold more than is known: %v", t.Name, t.Damage))
-		}
 	}
 	return notes
 }

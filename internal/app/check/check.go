@@ -1,54 +1,19 @@
-// Package check says whether a host is ready for a domain. Start at [Run].
+// Package check says whether a host is ready for a domain.
 package check
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
-	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/machine/remedy"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
-	"github.com/vmtopo/vmtopo/internal/report"
 )
-
-// Run checks the host for the domain in a file or of a name, or without either for the domain that generate would write.
-func Run(ctx context.Context, fileOrName string, req planning.Request) (report.Report, error) {
-	in, domain, err := planning.OpenDomain(ctx, fileOrName, req)
-	if err != nil {
-		return report.Report{}, err
-	}
-	r := report.Report{
-		Subject:  "the host, for " + domain.Name,
-		Findings: Host(ctx, in, domain.Layout, req.URI),
-		Exhibits: report.Predict(in.Host, domain.Layout),
-	}
-	if in.From != "" && !strings.HasPrefix(in.From, "ssh://") && len(r.Findings.With(finding.Skip)) > 0 {
-		r.Conclusion = "A saved description shows less than the host does; as root on the host itself, without --from, check sees more."
-	}
-	if fileOrName != "" {
-		origin := remedy.Origin{Host: in.Host, Guest: domain.Layout, XML: domain.XML, File: domain.Source.File, URI: domain.Source.URI, From: in.From}
-		r.Findings = origin.Complete(r.Findings)
-		return r, nil
-	}
-	r.Findings = remedy.Planned{SpecPath: req.SpecPath, Flags: req.Flags, From: in.From}.Complete(r.Findings)
-	// A plan that was made just now cannot be out of date.
-	r.Findings = slices.DeleteFunc(r.Findings, func(f finding.Finding) bool { return f.ID == finding.HostChanged })
-	if seen := r.Exhibits.Guest; seen != nil && in.SizesAssumed {
-		seen.AddGap("the source lacks the host's", hostscan.FactCores)
-		for i, node := range seen.Nodes {
-			seen.Nodes[i] = hostscan.Node{ID: node.ID}
-		}
-	}
-	return r, nil
-}
 
 // Host makes every check of the host in in, with the daemon at uri. The remedies still lack the user's file names.
 func Host(ctx context.Context, in *planning.Inputs, g *guest.Layout, uri string) finding.List {

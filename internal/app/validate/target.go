@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/machine/remedy"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
 )

@@ -12,7 +12,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/bench/ladder"
 	"github.com/vmtopo/vmtopo/internal/bench/measure"
@@ -21,6 +20,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/machine/capture"
 	"github.com/vmtopo/vmtopo/internal/machine/probe"
+	"github.com/vmtopo/vmtopo/internal/machine/remedy"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report"

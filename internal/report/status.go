@@ -1,4 +1,4 @@
-package status
+package report
 
 import (
 	"cmp"
@@ -11,12 +11,20 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
+	"github.com/vmtopo/vmtopo/internal/tenancy/status"
 )
 
-// mostNamed keeps a line short where a device has dozens of holders. The JSON has them all.
-const mostNamed = 4
+// mostHoldersNamed keeps a line short where a device has dozens of holders. The JSON has them all.
+const mostHoldersNamed = 4
+
+// Status is the result of the status command. docs/status.md describes its JSON.
+type Status struct {
+	Header
+	status.Status
+}
 
 // Text gives the answers, and then a table of the devices and one of the pools.
 func (s Status) Text() string {
@@ -30,17 +38,17 @@ func (s Status) Text() string {
 		if d.Node != nil {
 			node = fmt.Sprint(*d.Node)
 		}
-		devices = append(devices, []string{d.label, d.Address.String(), node, d.describe()})
+		devices = append(devices, []string{d.Label, d.Address.String(), node, describeDevice(d)})
 	}
 	for _, p := range s.Pools {
-		pools = append(pools, p.row())
+		pools = append(pools, poolRow(p))
 	}
-	writeTable(&text, "DEVICE\tADDRESS\tNODE\tHELD BY", devices)
-	writeTable(&text, "POOL\tNODE\tTOTAL\tFREE\tHELD BY", pools)
+	writeStatusTable(&text, "DEVICE\tADDRESS\tNODE\tHELD BY", devices)
+	writeStatusTable(&text, "POOL\tNODE\tTOTAL\tFREE\tHELD BY", pools)
 	return text.String()
 }
 
-func writeTable(w io.Writer, heading string, rows [][]string) {
+func writeStatusTable(w io.Writer, heading string, rows [][]string) {
 	if len(rows) == 0 {
 		return
 	}
@@ -65,12 +73,12 @@ func (s Status) answers() []string {
 		if g.Node != nil {
 			where = fmt.Sprint("on node ", *g.Node)
 		}
-		lines = append(lines, fmt.Sprintf("The largest group of %s has %d, %s: %s.", which, len(g.GPUs), where, s.names.ShortList(g.GPUs)))
+		lines = append(lines, fmt.Sprintf("The largest group of %s has %d, %s: %s.", which, len(g.GPUs), where, s.Names.ShortList(g.GPUs)))
 	}
 	for _, c := range s.Conflicts {
 		if len(c.Devices) > 0 {
 			lines = append(lines, fmt.Sprintf("Conflict: %s and %s both need %s, so only one of them can run.",
-				c.Domains[0], c.Domains[1], s.names.ShortList(c.Devices)))
+				c.Domains[0], c.Domains[1], s.Names.ShortList(c.Devices)))
 		} else {
 			lines = append(lines, fmt.Sprintf("Conflict: %s and %s are both pinned to the cores of CPUs %s.", c.Domains[0], c.Domains[1], idset.Format(c.CPUs)))
 		}
@@ -78,29 +86,29 @@ func (s Status) answers() []string {
 	return lines
 }
 
-// tally counts things of one kind for the headline.
-type tally struct {
+// freeCount counts things of one kind for the headline.
+type freeCount struct {
 	noun        string
 	left, total int
 	unsure      bool
 }
 
 func (s Status) headline() string {
-	if slices.ContainsFunc(s.Unknown, func(u Unknown) bool { return u.What == "domains" }) {
+	if slices.ContainsFunc(s.Unknown, func(u status.Unknown) bool { return u.What == status.UnknownDomains }) {
 		return "What is free is unknown without libvirt's list of domains."
 	}
-	gpus, nics, cores := s.count(hostscan.KindGPU, "GPU"), s.count(hostscan.KindNIC, "NIC"), tally{noun: "core"}
+	gpus, nics, cores := s.count(hostscan.KindGPU, "GPU"), s.count(hostscan.KindNIC, "NIC"), freeCount{noun: "core"}
 	for _, p := range s.Pools {
-		if p.Resource == Cores {
+		if p.Resource == status.Cores {
 			cores.left += *p.Unassigned
 			cores.total += p.Total
 			cores.unsure = cores.unsure || p.Free == nil && *p.Unassigned > 0
 		}
 	}
 	var parts []string
-	for _, t := range []tally{gpus, nics, cores} {
+	for _, t := range []freeCount{gpus, nics, cores} {
 		if t.total > 0 {
-			parts = append(parts, amount(t.left, t.unsure)+" of "+termtext.Count(t.total, t.noun))
+			parts = append(parts, atMost(t.left, t.unsure)+" of "+termtext.Count(t.total, t.noun))
 		}
 	}
 	if gpus.total == 0 {
@@ -109,67 +117,67 @@ func (s Status) headline() string {
 	return "Free: " + strings.Join(parts, "; ") + "."
 }
 
-func (s Status) count(kind hostscan.Kind, noun string) tally {
-	t := tally{noun: noun}
+func (s Status) count(kind hostscan.Kind, noun string) freeCount {
+	t := freeCount{noun: noun}
 	for _, d := range s.Devices {
 		if d.Kind != kind {
 			continue
 		}
 		t.total++
-		if d.State != Held {
+		if d.State != status.Held {
 			t.left++
-			t.unsure = t.unsure || d.State != Free
+			t.unsure = t.unsure || d.State != status.Free
 		}
 	}
 	return t
 }
 
-func amount(n int, unsure bool) string {
+func atMost(n int, unsure bool) string {
 	if unsure && n > 0 {
 		return fmt.Sprint("at most ", n)
 	}
 	return strconv.Itoa(n)
 }
 
-func (d Device) describe() string {
+func describeDevice(d status.Device) string {
 	if len(d.Holders) == 0 {
-		return map[State]string{Free: "nobody: free", Unassigned: "no domain", NotKnown: "unknown"}[d.State]
+		return map[status.State]string{status.Free: "nobody: free", status.Unassigned: "no domain", status.NotKnown: "unknown"}[d.State]
 	}
 	var holders []string
 	for _, h := range d.Holders {
-		holders = append(holders, h.describe(h.Detail))
+		holders = append(holders, describeHolder(h, h.Detail))
 	}
-	return termtext.Some(holders, mostNamed)
+	return termtext.Some(holders, mostHoldersNamed)
 }
 
-func (p Pool) row() []string {
+func poolRow(p status.Pool) []string {
 	name, free := "cores", "unknown"
-	if p.Resource == Hugepages {
+	if p.Resource == status.Hugepages {
 		name = p.PageSize.String() + " pages"
 	}
 	if p.Unassigned != nil {
-		free = amount(*p.Unassigned, p.Free == nil)
+		free = atMost(*p.Unassigned, p.Free == nil)
 	}
 	var holders []string
 	for _, h := range p.Holders {
-		holders = append(holders, fmt.Sprintf("%s %d", h.describe(""), h.Count))
+		holders = append(holders, fmt.Sprintf("%s %d", describeHolder(h, ""), h.Count))
 	}
 	return []string{name, fmt.Sprint(p.Node), strconv.Itoa(p.Total), free, cmp.Or(strings.Join(holders, ", "), "-")}
 }
 
 var stateWords = map[tenancy.State]string{tenancy.Running: "running", tenancy.Defined: "shut off", tenancy.Planned: "planned"}
 
-func (h Holder) describe(detail string) string {
+func describeHolder(h status.Holder, detail string) string {
 	switch {
-	case h.Kind == ByDomain && detail != "":
+	case h.Kind == status.ByDomain && detail != "":
 		return fmt.Sprintf("%s (%s; %s)", h.Domain, stateWords[h.State], detail)
-	case h.Kind == ByDomain:
+	case h.Kind == status.ByDomain:
 		return fmt.Sprintf("%s (%s)", h.Domain, stateWords[h.State])
-	case h.Kind == ByProcess && h.Domain != "":
+	case h.Kind == status.ByProcess && h.Domain != "":
 		return fmt.Sprintf("the guest %s (process %d)", h.Domain, h.PID)
-	case h.Kind == ByProcess:
+	case h.Kind == status.ByProcess:
 		return fmt.Sprintf("%s (process %d)", detail, h.PID)
-	case h.Kind == ByVFIO:
+	case h.Kind == status.ByVFIO:
 		return detail + ", for no domain"
 	case detail != "":
 		return "the host: " + detail
@@ -179,27 +187,21 @@ func (h Holder) describe(detail string) string {
 
 // Notes says what is unknown, and what the tables cannot show.
 func (s Status) Notes() []string {
-	var reasons, notes, floating []string
-	phrases := map[string][]string{}
-	for _, u := range s.Unknown {
-		if phrases[u.Reason] == nil {
-			reasons = append(reasons, u.Reason)
-		}
-		phrases[u.Reason] = append(phrases[u.Reason], u.phrase)
-	}
-	for _, reason := range reasons {
-		notes = append(notes, fmt.Sprintf("cannot see %s: %s", strings.Join(phrases[reason], ", nor "), reason))
+	var notes, floating []string
+	for _, alike := range list.GroupBy(s.Unknown, func(u status.Unknown) string { return u.Reason }) {
+		phrases := list.Map(alike, func(u status.Unknown) string { return u.Phrase })
+		notes = append(notes, fmt.Sprintf("cannot see %s: %s", strings.Join(phrases, ", nor "), alike[0].Reason))
 	}
 	for _, d := range s.Domains {
 		if len(d.Missing) > 0 {
-			notes = append(notes, fmt.Sprintf("the domain %s passes through %s, which the scan lacks", d.Name, s.names.List(d.Missing)))
+			notes = append(notes, fmt.Sprintf("the domain %s passes through %s, which the scan lacks", d.Name, s.Names.List(d.Missing)))
 		}
 		if d.Floats && d.State == tenancy.Running {
 			floating = append(floating, d.Name)
 		}
 	}
 	if len(floating) > 0 {
-		notes = append(notes, "a guest without CPUs of its own holds no core, and may run on any: "+termtext.Some(floating, mostNamed))
+		notes = append(notes, "a guest without CPUs of its own holds no core, and may run on any: "+termtext.Some(floating, mostHoldersNamed))
 	}
-	return append(notes, s.abandoned...)
+	return append(notes, s.Status.Notes...)
 }

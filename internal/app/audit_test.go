@@ -1,4 +1,4 @@
-package audit_test
+package app
 
 import (
 	"slices"
@@ -7,7 +7,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/audit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
@@ -71,7 +70,7 @@ func auditOf(t *testing.T, h *hostscan.Host, spec generator.Spec, edits []string
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := audit.Run(h, dom)
+	r := AuditLayout(h, dom)
 	var got []string
 	for _, f := range r.Findings {
 		if f.Status != finding.Pass {

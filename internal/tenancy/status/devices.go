@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -34,14 +36,15 @@ type Device struct {
 	// VirtualFunctions counts those that are folded into it. Their holders are among its own.
 	VirtualFunctions int `json:"virtual_functions,omitempty"`
 
-	label string
+	// Label is its name in a table.
+	Label string `json:"-"`
 }
 
 var listedKinds = []hostscan.Kind{hostscan.KindGPU, hostscan.KindNIC, hostscan.KindEthernet}
 
 func (s survey) devices() []Device {
 	var passed []hostscan.Address // virtual functions are named beside their parent instead
-	for _, t := range s.tenants {
+	for _, t := range s.Tenants {
 		passed = append(passed, topo.Addresses(topo.Physical(s.passedBy(t)))...)
 	}
 	folding := topo.Fold(s.Host, passed)
@@ -54,7 +57,7 @@ func (s survey) devices() []Device {
 		}
 		row := Device{
 			Name: s.names[d.Address], Address: d.Address, Kind: d.Kind(), Driver: d.Driver, VirtualFunctions: len(functions),
-			label: folding.Label(cmp.Or(s.names[d.Address], string(d.Kind())), d.Address),
+			Label: folding.Label(cmp.Or(s.names[d.Address], string(d.Kind())), d.Address),
 		}
 		if node, known := s.Host.NodeOf(d.Address); known {
 			row.Node = &node
@@ -69,9 +72,9 @@ func (s survey) devices() []Device {
 	return rows
 }
 
-func (s survey) passedBy(t tenant) []hostscan.Device {
+func (s survey) passedBy(t tenancy.Tenant) []hostscan.Device {
 	var devices []hostscan.Device
-	for _, a := range t.holds.Devices {
+	for _, a := range t.Devices {
 		if d := s.Host.Device(a); d != nil {
 			devices = append(devices, *d)
 		}
@@ -82,17 +85,21 @@ func (s survey) passedBy(t tenant) []hostscan.Device {
 // domainsOf lists the domains that pass d through, or something without which d cannot go to another.
 func (s survey) domainsOf(d hostscan.Device) []Holder {
 	holders := []Holder{}
-	for _, t := range s.tenants {
-		holder, passed := t.holder(), s.passedBy(t)
-		own := topo.Filter(passed, func(p hostscan.Device) bool { return p.PF != nil && *p.PF == d.Address })
-		mate := slices.IndexFunc(passed, func(p hostscan.Device) bool { return topo.SameGroup(p, d) })
-		switch {
-		case slices.Contains(t.holds.Devices, d.Address):
-		case len(own) > 0:
-			holder.Count = len(own)
-			holder.Detail = termtext.Count(len(own), "virtual function")
-		case mate >= 0:
-			holder.Detail = "in one IOMMU group with " + s.names.Short(passed[mate].Address)
+	for _, t := range s.Tenants {
+		holder, passed := holderOf(t), s.passedBy(t)
+		tied := func(tie tenancy.Tie) []hostscan.Device {
+			return list.Filter(passed, func(p hostscan.Device) bool { return tenancy.TieOf(p, d) == tie })
+		}
+		functions := list.Filter(passed, func(p hostscan.Device) bool { return p.PF != nil && *p.PF == d.Address })
+		switch mates := tied(tenancy.SameGroup); {
+		case slices.Contains(t.Devices, d.Address):
+		case len(functions) > 0:
+			holder.Count = len(functions)
+			holder.Detail = termtext.Count(len(functions), "virtual function")
+		case len(mates) > 0:
+			holder.Detail = "in one IOMMU group with " + s.names.Short(mates[0].Address)
+		case len(tied(tenancy.ParentAndVF)) > 0:
+			holder.Detail = "with its parent"
 		default:
 			continue
 		}
@@ -111,13 +118,11 @@ func (s survey) hostHolders(d hostscan.Device, domains []Holder) []Holder {
 		holders = append(holders, Holder{Kind: ByHost, Detail: "its display"})
 	}
 	if s.Processes != nil {
-		for _, p := range s.Processes.Of(d) {
-			if !slices.ContainsFunc(domains, func(h Holder) bool { return h.Domain == p.Guest }) {
-				holders = append(holders, Holder{Kind: ByProcess, PID: p.PID, Domain: p.Guest, Detail: p.Command})
-			}
-		}
+		holders = append(holders, list.Filter(s.Processes(d), func(process Holder) bool {
+			return !slices.ContainsFunc(domains, func(h Holder) bool { return h.Domain == process.Domain })
+		})...)
 	}
-	if len(domains)+len(holders) == 0 && topo.OnVFIO(d) && s.NoDomains == "" {
+	if len(domains)+len(holders) == 0 && topo.OnVFIO(d) && s.NoDomains == nil {
 		holders = append(holders, Holder{Kind: ByVFIO, Detail: d.Driver})
 	}
 	return holders
@@ -126,13 +131,13 @@ func (s survey) hostHolders(d hostscan.Device, domains []Holder) []Holder {
 func (s survey) stateOf(d hostscan.Device, holders []Holder) State {
 	_, noUses := s.Host.Lacks(hostscan.FactUses)
 	_, noDrivers := s.Host.Lacks(hostscan.FactDrivers)
-	mayBeOpen := s.NoProcesses != "" && d.Driver != "" // a device without a driver has no file to open
+	mayBeOpen := s.NoProcesses != nil && d.Driver != "" // a device without a driver has no file to open
 	switch {
 	case slices.ContainsFunc(holders, func(h Holder) bool { return h.Kind == ByHost || h.Domain != "" }):
 		return Held
-	case s.NoDomains != "":
+	case s.NoDomains != nil:
 		return NotKnown
-	case len(holders) > 0 || s.NoPlans != "" || noUses || noDrivers || mayBeOpen:
+	case len(holders) > 0 || s.NoPlans != nil || noUses || noDrivers || mayBeOpen:
 		return Unassigned
 	}
 	return Free
@@ -146,8 +151,8 @@ type Group struct {
 }
 
 func largestGroup(h *hostscan.Host, devices []Device) *Group {
-	left := slices.DeleteFunc(slices.Clone(devices), func(d Device) bool {
-		return d.Kind != hostscan.KindGPU || d.State != Free && d.State != Unassigned
+	left := list.Filter(devices, func(d Device) bool {
+		return d.Kind == hostscan.KindGPU && (d.State == Free || d.State == Unassigned)
 	})
 	var largest *Group
 	for _, first := range left {

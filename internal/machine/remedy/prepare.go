@@ -6,17 +6,12 @@ import (
 
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/machine"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 )
 
-// Planned is a domain that exists only as the flags that plan it.
-type Planned struct {
-	SpecPath string
-	Flags    map[string][]string // by name
-	From     string              // "" for this machine; a spec may give it too
-}
-
-// Complete puts the user's own flags into each remedy that prepare carries out.
-func (p Planned) Complete(findings finding.List) finding.List {
+// WithSettings is [Origin.Complete] for a domain that exists only as the settings that plan it.
+func WithSettings(findings finding.List, t *machine.Target, p settings.Options) finding.List {
 	var args []string
 	files := slices.Concat([]string{p.SpecPath}, p.Flags["base"])
 	if p.SpecPath != "" {
@@ -36,7 +31,7 @@ func (p Planned) Complete(findings finding.List) finding.List {
 	if slices.ContainsFunc(files, func(file string) bool { return !rereadable(file) }) {
 		return findings
 	}
-	return byPrepare(findings, "", args, p.From)
+	return byPrepare(findings, "", args, sourceOf(t))
 }
 
 // prepare completes the remedies that prepare carries out, unless the domain came from a pipe.

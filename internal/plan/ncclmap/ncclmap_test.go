@@ -1,4 +1,4 @@
-package nccltopo
+package ncclmap
 
 import (
 	"bytes"
@@ -35,10 +35,10 @@ func withProcessor(h *hostscan.Host) *hostscan.Host {
 func TestTheModelRatesAFlatGuestAsItsHost(t *testing.T) {
 	// Without the processor, only the paths within a node can be the host's.
 	for h, want := range map[*hostscan.Host]int{hosttest.Example(t): 8 * 5, withProcessor(hosttest.Example(t)): 8 * 11} {
-		l := must(ofDomain(h, flatGuest()))
-		views, equal, rails := nccl.ViewsOf(h, l.guest, l.file()), 0, 0
-		for _, a := range l.gpus() {
-			for _, b := range l.pairs {
+		m := must(OfDomain(h, flatGuest()))
+		views, equal, rails := nccl.ViewsOf(h, m.guest, m.File()), 0, 0
+		for _, a := range m.gpus() {
+			for _, b := range m.pairs {
 				r := views.Rate([2]hostscan.Address{a.host.Address, b.host.Address}, [2]hostscan.Address{a.guest.Address, b.guest.Address})
 				if a == b || r.InUse() != r.Host {
 					continue
@@ -58,34 +58,34 @@ func TestTheModelRatesAFlatGuestAsItsHost(t *testing.T) {
 func TestAGeneratedDomainGetsTheFileThatItCarries(t *testing.T) {
 	h := hosttest.Example(t)
 	g := must(libvirt.Read(must(generator.New(h, generator.Spec{})).DomainXML()))
-	if file := must(ofDomain(h, g)).file(); !bytes.Equal(file, g.NCCLFile) || Helps(h, g) {
+	if file := must(OfDomain(h, g)).File(); !bytes.Equal(file, g.NCCLFile) || Helps(h, g) {
 		t.Errorf("got:\n%s", file)
 	}
 }
 
 func TestNodes(t *testing.T) {
-	bind := func(nodes ...hostscan.NodeID) func(layout) {
-		return func(l layout) {
-			l.domain.Cells = nil
+	bind := func(nodes ...hostscan.NodeID) func(Map) {
+		return func(m Map) {
+			m.domain.Cells = nil
 			for id, node := range nodes {
-				l.domain.Cells = append(l.domain.Cells, guest.Cell{ID: guest.CellID(id), Nodes: []hostscan.NodeID{node}})
+				m.domain.Cells = append(m.domain.Cells, guest.Cell{ID: guest.CellID(id), Nodes: []hostscan.NodeID{node}})
 			}
 		}
 	}
 	// show gives the guest two nodes, and puts the devices of each switch on one.
-	show := func(nodes ...hostscan.NodeID) func(layout) {
-		return func(l layout) {
-			l.guest.Nodes = []hostscan.Node{{ID: 0}, {ID: 1}}
-			for i, p := range l.pairs {
+	show := func(nodes ...hostscan.NodeID) func(Map) {
+		return func(m Map) {
+			m.guest.Nodes = []hostscan.Node{{ID: 0}, {ID: 1}}
+			for i, p := range m.pairs {
 				p.guest.Node = &nodes[i/3]
 			}
 		}
 	}
 	for name, c := range map[string]struct {
-		edit func(layout)
+		edit func(Map)
 		want string
 	}{
-		"flat":                    {func(layout) {}, "100 100 102 102"},
+		"flat":                    {func(Map) {}, "100 100 102 102"},
 		"one cell on one node":    {bind(0), "100 100 102 102"},
 		"bound cells, reversed":   {bind(2, 0), "1 1 0 0"},
 		"one node backs no cell":  {bind(1, 2), "100 100 1 1"},
@@ -93,19 +93,19 @@ func TestNodes(t *testing.T) {
 		"the guest's own":         {show(0, 0, 1, 1), "0 0 1 1"},
 		"two sockets on one node": {show(0, 0, 0, 0), "100 100 102 102"},
 		"a node torn apart":       {show(0, 1, 1, 1), "100 100 102 102"},
-		"a cell before a claim":   {func(l layout) { show(0, 0, 1, 1)(l); bind(2, 3)(l) }, "100 100 0 0"},
-		"one socket on one node": {func(l layout) {
-			show(0, 0, 1, 1)(l)
-			for _, p := range l.pairs[3:6] {
+		"a cell before a claim":   {func(m Map) { show(0, 0, 1, 1)(m); bind(2, 3)(m) }, "100 100 0 0"},
+		"one socket on one node": {func(m Map) {
+			show(0, 0, 1, 1)(m)
+			for _, p := range m.pairs[3:6] {
 				p.host.Node = new(hostscan.NodeID(1))
 			}
 		}, "0 0 1 1"},
-		"no processor": {func(l layout) { l.host.Processor.Family, l.guest.Processor.Family = 0, 0 }, "-1 -1 -1 -1"},
+		"no processor": {func(m Map) { m.host.Processor.Family, m.guest.Processor.Family = 0, 0 }, "-1 -1 -1 -1"},
 	} {
-		l := must(ofDomain(withProcessor(hosttest.Example(t)), flatGuest()))
-		c.edit(l)
-		nodeOf := l.numbering()
-		if got := fmt.Sprint(nodeOf(l.pairs[0]), nodeOf(l.pairs[3]), nodeOf(l.pairs[6]), nodeOf(l.pairs[9])); got != c.want {
+		m := must(OfDomain(withProcessor(hosttest.Example(t)), flatGuest()))
+		c.edit(m)
+		nodeOf := m.numbering()
+		if got := fmt.Sprint(nodeOf(m.pairs[0]), nodeOf(m.pairs[3]), nodeOf(m.pairs[6]), nodeOf(m.pairs[9])); got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
 		}
 	}
@@ -119,7 +119,7 @@ func TestSeveralNodesStateTheirProcessor(t *testing.T) {
 	} {
 		h := hosttest.Example(t)
 		h.Processor = p
-		if got := regexp.MustCompile(`<cpu.*`).Find(must(ofDomain(h, flatGuest())).file()); string(got) != want {
+		if got := regexp.MustCompile(`<cpu.*`).Find(must(OfDomain(h, flatGuest())).File()); string(got) != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -128,8 +128,8 @@ func TestSeveralNodesStateTheirProcessor(t *testing.T) {
 func TestNoFileIsWrittenOnWhichNCCLWouldFail(t *testing.T) {
 	h := hosttest.Example(t)
 	g := must(libvirt.Read(must(generator.New(h, generator.Spec{Devices: []string{"gpus"}})).DomainXML()))
-	if _, err := ofDomain(h, g); err == nil || !strings.Contains(err.Error(), "processor") {
+	if _, err := OfDomain(h, g); err == nil || !strings.Contains(err.Error(), "processor") {
 		t.Errorf("two nodes, no RDMA NIC and no processor: %v", err)
 	}
-	must(ofDomain(withProcessor(h), g))
+	must(OfDomain(withProcessor(h), g))
 }

@@ -1,4 +1,4 @@
-package audit_test
+package app
 
 import (
 	"slices"
@@ -7,7 +7,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/audit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
@@ -47,7 +46,7 @@ func TestADomainThatPassesAParentAndItsVirtualFunction(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := parentStatuses(audit.Run(h, g).Findings); !slices.Equal(got, c.audit) {
+			if got := parentStatuses(AuditLayout(h, g).Findings); !slices.Equal(got, c.audit) {
 				t.Errorf("audit gives %v, want %v", got, c.audit)
 			}
 			if got := parentStatuses(hostcheck.Run(h, g, hostcheck.Stack{})); !slices.Equal(got, c.check) {

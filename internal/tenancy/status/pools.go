@@ -6,6 +6,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -54,32 +55,22 @@ func (s survey) pools() []Pool {
 
 // leave records how much of a pool is left, as far as that is known.
 func (s survey) leave(p *Pool, left int, certain bool) {
-	if s.NoDomains == "" {
+	if s.NoDomains == nil {
 		p.Unassigned = &left
 	}
-	if s.NoPlans == "" && certain {
+	if s.NoPlans == nil && certain {
 		p.Free = p.Unassigned
 	}
-}
-
-// coresWith returns the cores that have any of cpus as a thread.
-func coresWith(cores []hostscan.Core, cpus []hostscan.CPU) []hostscan.Core {
-	return slices.DeleteFunc(slices.Clone(cores), func(c hostscan.Core) bool { return len(common(c.Threads, cpus)) == 0 })
-}
-
-// common returns the items of a that b has too.
-func common[T comparable](a, b []T) []T {
-	return slices.DeleteFunc(slices.Clone(a), func(item T) bool { return !slices.Contains(b, item) })
 }
 
 // cores counts a core as held where any of its threads is, as the planner does.
 func (s survey) cores(node hostscan.Node) Pool {
 	pool := Pool{Node: node.ID, Resource: Cores, Total: len(node.Cores), Holders: []Holder{}}
 	var held []hostscan.CPU
-	for _, t := range s.tenants {
-		holder := t.holder()
-		holder.CPUs = common(t.holds.CPUs, node.CPUs())
-		holder.Count = len(coresWith(node.Cores, holder.CPUs))
+	for _, t := range s.Tenants {
+		holder := holderOf(t)
+		holder.CPUs = list.Common(t.CPUs, node.CPUs())
+		holder.Count = len(tenancy.CoresWith(node.Cores, holder.CPUs))
 		if holder.Count > 0 {
 			pool.Holders = append(pool.Holders, holder)
 		}
@@ -89,8 +80,8 @@ func (s survey) cores(node hostscan.Node) Pool {
 	host, left := Holder{Kind: ByHost}, 0
 	for _, core := range node.Cores {
 		switch {
-		case len(common(core.Threads, held)) > 0:
-		case len(common(core.Threads, forGuests)) > 0:
+		case len(list.Common(core.Threads, held)) > 0:
+		case len(list.Common(core.Threads, forGuests)) > 0:
 			left++
 		default:
 			host.Count++
@@ -113,7 +104,7 @@ func (s survey) pageSizes() []hostscan.Size {
 			sizes[pool.PageSize] = true
 		}
 	}
-	for _, t := range s.tenants {
+	for _, t := range s.Tenants {
 		for _, g := range t.All() {
 			for _, cell := range g.Cells {
 				sizes[cell.PageSize] = true
@@ -130,13 +121,13 @@ func (s survey) pages(node hostscan.Node, size hostscan.Size) Pool {
 	pool := Pool{Node: node.ID, Resource: Hugepages, PageSize: size, Total: kernel.Total, Holders: []Holder{}}
 	var claims []tenancy.Tenant
 	mapped := 0
-	for _, t := range s.tenants {
-		holder := t.holder()
+	for _, t := range s.Tenants {
+		holder := holderOf(t)
 		holder.Count = s.pagesOf(node.ID, size, t.All()...)
 		if holder.Count > 0 {
 			pool.Holders = append(pool.Holders, holder)
 		}
-		claim := t.Tenant
+		claim := t
 		claim.Memory = map[hostscan.NodeID]hostscan.Size{node.ID: hostscan.Size(holder.Count) * size}
 		claims = append(claims, claim)
 		if t.State() == tenancy.Running {
@@ -145,7 +136,7 @@ func (s survey) pages(node hostscan.Node, size hostscan.Size) Pool {
 	}
 	// Domains that cannot run together use the same pages.
 	claimed := max(int(tenancy.Ledger{Host: s.Host, Tenants: claims}.Beside(nil).Memory[node.ID].Size/size), mapped)
-	if kernel.Free != nil && s.NoDomains == "" {
+	if kernel.Free != nil && s.NoDomains == nil {
 		if others := kernel.Total - *kernel.Free - mapped; others > 0 {
 			pool.Holders = append(pool.Holders, Holder{Kind: ByHost, Count: others})
 			claimed += others
@@ -160,7 +151,7 @@ func (s survey) pagesOf(node hostscan.NodeID, size hostscan.Size, forms ...*gues
 	var most hostscan.Size
 	for _, g := range forms {
 		part := *g
-		part.Cells = slices.DeleteFunc(slices.Clone(g.Cells), func(c guest.Cell) bool { return c.PageSize != size })
+		part.Cells = list.Filter(g.Cells, func(c guest.Cell) bool { return c.PageSize == size })
 		most = max(most, tenancy.HoldingOf(s.Host, &part).Memory[node])
 	}
 	return guest.Claim{PageSize: size, Size: most}.Pages()

@@ -1,6 +1,7 @@
-package status_test
+package app
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,20 +14,22 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/status"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
+	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/tenancy/status"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// domain writes one that passes devices through, and pins a vCPU to each of cpus.
-func domain(name, more string, cpus []int, devices ...hostscan.Address) string {
+// domainXML writes one that passes devices through, and pins a vCPU to each of cpus.
+func domainXML(name, more string, cpus []int, devices ...hostscan.Address) string {
 	var pins, hostdevs string
 	for i, cpu := range cpus {
 		pins += fmt.Sprintf("<vcpupin vcpu='%d' cpuset='%d'/>", i, cpu)
@@ -42,7 +45,7 @@ func domain(name, more string, cpus []int, devices ...hostscan.Address) string {
 const pagesOnNode0 = "<memoryBacking><hugepages><page size='1' unit='GiB'/></hugepages></memoryBacking><numatune><memory mode='strict' nodeset='0'/></numatune>"
 
 func shutOff(name, more string, cpus []int, devices ...hostscan.Address) libvirtd.Domain {
-	return libvirtd.Domain{Name: name, Config: domain(name, more, cpus, devices...)}
+	return libvirtd.Domain{Name: name, Config: domainXML(name, more, cpus, devices...)}
 }
 
 func running(d libvirtd.Domain) libvirtd.Domain {
@@ -51,7 +54,7 @@ func running(d libvirtd.Domain) libvirtd.Domain {
 }
 
 func facts(h *hostscan.Host, domains ...libvirtd.Domain) status.Facts {
-	return status.Facts{Host: h, Tenants: planning.Ledger(h, domains, nil).Tenants}
+	return status.Facts{Ledger: machine.NewLedger(h, domains, nil)}
 }
 
 func gpu(h *hostscan.Host, n int) *hostscan.Device { return hosttest.Nth(h, hostscan.KindGPU, n) }
@@ -60,7 +63,7 @@ func nic(h *hostscan.Host, n int) *hostscan.Device { return hosttest.Nth(h, host
 // shows wants lines of the text or the notes, with each run of spaces as one. A * stands for a device's address and node.
 func shows(t *testing.T, s status.Status, want ...string) {
 	t.Helper()
-	text := s.Text() + strings.Join(s.Notes(), "\n")
+	text := report.Status{Status: s}.Text() + strings.Join(report.Status{Status: s}.Notes(), "\n")
 	var lines []string
 	for line := range strings.Lines(text) {
 		words := strings.Fields(line)
@@ -90,13 +93,14 @@ func TestEveryKindOfHolderIsNamed(t *testing.T) {
 	tree.Put("proc/80/cmdline", "qemu\x00-name\x00guest=a,debug-threads=on")
 	tree.MapFS["proc/80/fd/3"] = link(fmt.Sprint("/dev/vfio/", *gpu(h, 0).IOMMUGroup))
 
-	s := status.Of(status.Facts{Host: h, Processes: new(holders.Read(kernelfs.FS{Root: tree})), Tenants: planning.Ledger(h,
+	processes := holders.Read(kernelfs.FS{Root: tree})
+	s := status.Of(status.Facts{Processes: processesIn(processes), Ledger: machine.NewLedger(h,
 		[]libvirtd.Domain{
 			running(shutOff("a", pagesOnNode0, []int{1, 2}, gpu(h, 0).Address, nic(h, 0).Address)),
 			shutOff("b", pagesOnNode0, []int{3}, gpu(h, 1).Address),
 		},
-		map[string][]byte{"c": []byte(domain("c", "", []int{4}, gpu(h, 2).Address))},
-	).Tenants})
+		[]guestdir.Guest{{Name: "c", Pending: []byte(domainXML("c", "", []int{4}, gpu(h, 2).Address))}},
+	)})
 	shows(t, s,
 		"Free: at most 5 of 8 GPUs; 6 of 8 NICs; 98 of 104 cores.",
 		"The largest group of GPUs in no domain has 4, on node 1: GPU4, GPU5, GPU6, GPU7.",
@@ -105,8 +109,8 @@ func TestEveryKindOfHolderIsNamed(t *testing.T) {
 		"cores 0 52 47 a (running) 2, b (shut off) 1, c (planned) 1, the host 1",
 		"1 GiB pages 0 16 7 a (running) 4, b (shut off) 4, the host 1",
 	)
-	if lines := strings.Count(s.Text(), "\n"); lines > 25 || len(s.Conflicts)+len(s.Notes()) > 0 {
-		t.Errorf("%d lines, with the conflicts %v and the notes %q", lines, s.Conflicts, s.Notes())
+	if lines := strings.Count((report.Status{Status: s}).Text(), "\n"); lines > 25 || len(s.Conflicts)+len(report.Status{Status: s}.Notes()) > 0 {
+		t.Errorf("%d lines, with the conflicts %v and the notes %q", lines, s.Conflicts, report.Status{Status: s}.Notes())
 	}
 }
 
@@ -150,8 +154,8 @@ func TestVirtualFunctionsAreFoldedIntoTheirParent(t *testing.T) {
 	functions := topo.Addresses(topo.VirtualFunctions(h, *nic(h, 0)))
 	s := status.Of(facts(h, running(shutOff("a", "", nil, functions[:2]...)), shutOff("b\x1b[2J", "", nil, functions[2], hostscan.Address{Domain: 99})))
 	shows(t, s, "Free: 8 of 8 GPUs; 7 of 8 NICs; 102 of 104 cores.", "a guest without CPUs of its own holds no core, and may run on any: a")
-	if len(s.Devices) != 16 || strings.Contains(s.Text(), "\x1b") {
-		t.Errorf("%d rows in:\n%q", len(s.Devices), s.Text())
+	if len(s.Devices) != 16 || strings.Contains((report.Status{Status: s}).Text(), "\x1b") {
+		t.Errorf("%d rows in:\n%q", len(s.Devices), report.Status{Status: s}.Text())
 	}
 	s = status.Of(facts(h, running(shutOff("a", "", nil, functions[:2]...)), shutOff("b", "", nil, functions[2], hostscan.Address{Domain: 99})))
 	shows(t, s, "NIC0+100 * a (running; 2 virtual functions), b (shut off; 1 virtual function)",
@@ -160,9 +164,9 @@ func TestVirtualFunctionsAreFoldedIntoTheirParent(t *testing.T) {
 
 func TestWhatWasNotSeenIsNeverFree(t *testing.T) {
 	for name, hide := range map[string]func(*status.Facts){
-		"domains":   func(f *status.Facts) { f.NoDomains = "hidden" },
-		"plans":     func(f *status.Facts) { f.NoPlans = "hidden" },
-		"processes": func(f *status.Facts) { f.NoProcesses = "hidden" },
+		"domains":   func(f *status.Facts) { f.NoDomains = errors.New("hidden") },
+		"plans":     func(f *status.Facts) { f.NoPlans = errors.New("hidden") },
+		"processes": func(f *status.Facts) { f.NoProcesses = errors.New("hidden") },
 		"uses":      func(f *status.Facts) { f.Host.AddGap("hidden", hostscan.FactUses) },
 		"drivers":   func(f *status.Facts) { f.Host.AddGap("hidden", hostscan.FactDrivers) },
 	} {
@@ -173,8 +177,8 @@ func TestWhatWasNotSeenIsNeverFree(t *testing.T) {
 		}
 		hide(&f)
 		s := status.Of(f)
-		if s.Devices[0].State == status.Free || len(s.Unknown) != 1 || s.Unknown[0].What != name || strings.HasPrefix(s.Text(), "Free: 4") {
-			t.Errorf("without the %s, %v is unknown:\n%s", name, s.Unknown, s.Text())
+		if s.Devices[0].State == status.Free || len(s.Unknown) != 1 || s.Unknown[0].What != name || strings.HasPrefix((report.Status{Status: s}).Text(), "Free: 4") {
+			t.Errorf("without the %s, %v is unknown:\n%s", name, s.Unknown, report.Status{Status: s}.Text())
 		}
 		if (name == "domains" || name == "plans") && s.Pools[0].Free != nil {
 			t.Errorf("without the %s, %d cores are free", name, *s.Pools[0].Free)
@@ -191,39 +195,34 @@ func tempFile(t *testing.T, text string) string {
 	return path
 }
 
-func gather(t *testing.T, req status.Request) status.Status {
+func statusOf(t *testing.T, req machine.Target) status.Status {
 	t.Helper()
-	f, err := status.Gather(t.Context(), req)
+	s, err := Status(t.Context(), &req)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return status.Of(f)
+	return s
 }
 
 func TestADaemonsDomainsAndUpsPlansLeaveWhatThePlannerTakes(t *testing.T) {
 	daemon, h := lab.StartLibvirtd(t), hosttest.Example(t)
-	req := status.Request{From: hosttest.ExamplePath("h200-8gpu-4nic.json"), URI: daemon.URI, Guests: guestdir.Root(t.TempDir())}
+	req := machine.Target{From: hosttest.ExamplePath("h200-8gpu-4nic.json"), URI: daemon.URI, Root: t.TempDir()}
 	// This machine has no GPU to start a guest with, so the running one gets its GPU for the next start.
 	daemon.Virsh(t, "define", tempFile(t, lab.Idle("a")))
 	daemon.Virsh(t, "start", "a")
 	daemon.Virsh(t, "attach-device", "--config", "a", tempFile(t,
 		"<hostdev mode='subsystem' type='pci'><source><address bus='0x0a' slot='0' function='0'/></source></hostdev>"))
-	daemon.Virsh(t, "define", tempFile(t, domain("b", "", []int{1, 2}, gpu(h, 1).Address, gpu(h, 4).Address)))
-	planned := atomicfile.File{Name: "domain.xml", Data: []byte(domain("c", "", nil, gpu(h, 5).Address, gpu(h, 6).Address)), Mode: 0o644}
-	if err := req.Guests.Of("c").Save(guestdir.State{Domain: "c", Pending: true}, planned); err != nil {
+	daemon.Virsh(t, "define", tempFile(t, domainXML("b", "", []int{1, 2}, gpu(h, 1).Address, gpu(h, 4).Address)))
+	planned := atomicfile.File{Name: "domain.xml", Data: []byte(domainXML("c", "", nil, gpu(h, 5).Address, gpu(h, 6).Address)), Mode: 0o644}
+	if err := req.Guests().Of("c").Save(guestdir.State{Domain: "c", Pending: true}, planned); err != nil {
 		t.Fatal(err)
 	}
-	s := gather(t, req)
+	s := statusOf(t, req)
 	shows(t, s, "GPU0 * a (running)", "GPU1 * b (shut off)", "GPU5 * c (planned)", "GPU7 * no domain",
 		"The largest group of GPUs in no domain has 2, on node 0: GPU2, GPU3.")
 
-	in, err := planning.Gather(t.Context(), planning.Request{
-		URI: req.URI, Guests: req.Guests, Flags: map[string][]string{"from": {req.From}, "no-kvm": {"true"}, "memory": {"8G"}},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	next, err := in.Plan()
+	flags := settings.Flags{"from": {req.From}, "no-kvm": {"true"}, "memory": {"8G"}}
+	next, err := Generate(t.Context(), NewPlanRequest(&req, "", flags))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -233,7 +232,7 @@ func TestADaemonsDomainsAndUpsPlansLeaveWhatThePlannerTakes(t *testing.T) {
 			left = append(left, d.Address)
 		}
 	}
-	if diff := cmp.Diff(topo.Addresses(topo.GPUs(next.HostDevices(h))), left); diff != "" {
+	if diff := cmp.Diff(topo.Addresses(topo.GPUs(next.Layout.HostDevices(h))), left); diff != "" {
 		t.Errorf("the GPUs that are left (-planner +status):\n%s", diff)
 	}
 }
@@ -242,10 +241,10 @@ func TestOnlyADaemonThatWasNamedMustAnswer(t *testing.T) {
 	absent := "qemu+unix:///system?socket=" + filepath.Join(t.TempDir(), "absent")
 	t.Setenv("LIBVIRT_DEFAULT_URI", absent)
 	for _, from := range []string{"", hosttest.ExamplePath("h200-8gpu-4nic.json")} {
-		req := status.Request{From: from, Guests: guestdir.Root(t.TempDir())}
-		shows(t, gather(t, req), "What is free is unknown without libvirt's list of domains.")
+		req := machine.Target{From: from, Root: t.TempDir()}
+		shows(t, statusOf(t, req), "What is free is unknown without libvirt's list of domains.")
 		req.URI = absent
-		if _, err := status.Gather(t.Context(), req); err == nil {
+		if _, err := Status(t.Context(), &req); err == nil {
 			t.Errorf("--from %q: no error from a daemon that is not there", from)
 		}
 	}
@@ -255,7 +254,7 @@ func TestARemoteDaemonsHostIsReadBySSH(t *testing.T) {
 	daemon, sshd := lab.StartLibvirtd(t), lab.StartSSHD(t)
 	daemon.Virsh(t, "define", tempFile(t, lab.Idle("far")))
 	_, socket, _ := strings.Cut(daemon.URI, "://")
-	s := gather(t, status.Request{URI: "qemu+ssh://" + sshd.Host + socket})
+	s := statusOf(t, machine.Target{URI: "qemu+ssh://" + sshd.Host + socket})
 	shows(t, s, "cannot see guests that up has planned and not yet defined, nor processes that have a device open: "+
 		"run vmtopo status on the host itself, without --from")
 	if len(s.Domains) != 1 || s.Domains[0].Name != "far" || len(s.Pools) == 0 || s.Pools[0].Free != nil || s.Pools[0].Unassigned == nil {
@@ -265,4 +264,16 @@ func TestARemoteDaemonsHostIsReadBySSH(t *testing.T) {
 
 func link(target string) *fstest.MapFile {
 	return &fstest.MapFile{Data: []byte(target), Mode: fs.ModeSymlink}
+}
+
+func TestQEMUsReleaseComesFromTheDaemon(t *testing.T) {
+	daemon := lab.StartLibvirtd(t)
+	target := &machine.Target{URI: daemon.URI, Root: t.TempDir()}
+	in, err := gather(t.Context(), NewPlanRequest(target, "", settings.Flags{"from": {hosttest.ExamplePath("h200-8gpu-4nic.json")}}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if shown := daemon.Virsh(t, "version"); !strings.Contains(shown, "hypervisor: QEMU "+in.qemu.String()) {
+		t.Errorf("the plan is for QEMU %s, and virsh says:\n%s", in.qemu, shown)
+	}
 }

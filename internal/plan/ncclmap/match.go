@@ -1,4 +1,4 @@
-package nccltopo
+package ncclmap
 
 import (
 	"errors"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -29,42 +30,42 @@ var identities = []identity{
 	{"serial number", func(d *hostscan.Device) string { return d.SerialDigests.VPD }},
 }
 
-// match pairs the guest's GPUs and NICs with the host's. It never goes by their order.
-func match(host, guest *hostscan.Host, maps []string) (layout, error) {
-	l := layout{host: host, guest: guest}
+// Match pairs the guest's GPUs and NICs with the host's. It never goes by their order.
+func Match(host, guest *hostscan.Host, maps []string) (Map, error) {
+	m := Map{host: host, guest: guest}
 	for _, text := range maps {
-		p, err := l.parseMap(text)
+		p, err := m.parseMap(text)
 		if err != nil {
-			return layout{}, err
+			return Map{}, err
 		}
-		if err := l.add(p); err != nil {
-			return layout{}, fmt.Errorf("--map %s: %w", text, err)
+		if err := m.add(p); err != nil {
+			return Map{}, fmt.Errorf("--map %s: %w", text, err)
 		}
 	}
 	for _, id := range identities {
-		if err := l.matchBy(id); err != nil {
-			return layout{}, err
+		if err := m.matchBy(id); err != nil {
+			return Map{}, err
 		}
 	}
-	l.matchLastOfModel()
-	if unmatched := l.unmatched(); len(unmatched) > 0 {
-		return layout{}, l.cannotTell(unmatched)
+	m.matchLastOfModel()
+	if unmatched := m.unmatched(); len(unmatched) > 0 {
+		return Map{}, m.cannotTell(unmatched)
 	}
-	return l.finished()
+	return m.finished()
 }
 
 // add takes a pair unless something speaks against it.
-func (l *layout) add(p pair) error {
+func (m *Map) add(p pair) error {
 	if !alike(p.host, p.guest) {
 		return fmt.Errorf("the host's %s is a %s, but the guest's %s is a %s", p.host.Address, model(p.host), p.guest.Address, model(p.guest))
 	}
 	for _, id := range identities {
-		if holders := l.holders(id, p.guest); len(holders) > 0 && !l.sameCard(holders[0], p.host) {
+		if holders := m.holders(id, p.guest); len(holders) > 0 && !m.sameCard(holders[0], p.host) {
 			return fmt.Errorf("the guest's %s has the %s of the host's %s, and so is not its %s",
 				p.guest.Address, id.name, holders[0].Address, p.host.Address)
 		}
 	}
-	for _, other := range l.pairs {
+	for _, other := range m.pairs {
 		switch {
 		case other == p:
 			return nil
@@ -73,7 +74,7 @@ func (l *layout) add(p pair) error {
 				other.host.Address, other.guest.Address, other.how, p.host.Address, p.guest.Address, p.how)
 		}
 	}
-	l.pairs = append(l.pairs, p)
+	m.pairs = append(m.pairs, p)
 	return nil
 }
 
@@ -87,8 +88,8 @@ func alike(a, b *hostscan.Device) bool {
 
 func model(d *hostscan.Device) string { return fmt.Sprintf("%s (%s)", d.ID, d.Kind()) }
 
-func (l layout) sameCard(a, b *hostscan.Device) bool {
-	return topo.Card(l.host, a).Address.SameSlot(topo.Card(l.host, b).Address)
+func (m Map) sameCard(a, b *hostscan.Device) bool {
+	return topo.Card(m.host, a).Address.SameSlot(topo.Card(m.host, b).Address)
 }
 
 // where lists the functions of a machine that keep accepts.
@@ -103,37 +104,37 @@ func where(machine *hostscan.Host, keep func(*hostscan.Device) bool) []*hostscan
 }
 
 // holders lists the host functions that show the identity of a guest's. It is empty unless they are one card's.
-func (l layout) holders(id identity, inGuest *hostscan.Device) []*hostscan.Device {
+func (m Map) holders(id identity, inGuest *hostscan.Device) []*hostscan.Device {
 	value := id.of(inGuest)
 	if value == "" {
 		return nil
 	}
 	same := func(d *hostscan.Device) bool { return id.of(d) == value && alike(d, inGuest) }
-	holders := where(l.host, same)
-	if len(where(l.guest, same)) > len(holders) || slices.ContainsFunc(holders, func(d *hostscan.Device) bool { return !l.sameCard(d, holders[0]) }) {
+	holders := where(m.host, same)
+	if len(where(m.guest, same)) > len(holders) || slices.ContainsFunc(holders, func(d *hostscan.Device) bool { return !m.sameCard(d, holders[0]) }) {
 		return nil
 	}
 	return holders
 }
 
-func (l layout) isPaired(d *hostscan.Device) bool {
-	return slices.ContainsFunc(l.pairs, func(p pair) bool { return p.host == d || p.guest == d })
+func (m Map) isPaired(d *hostscan.Device) bool {
+	return slices.ContainsFunc(m.pairs, func(p pair) bool { return p.host == d || p.guest == d })
 }
 
-func (l *layout) matchBy(id identity) error {
-	for _, d := range where(l.guest, func(d *hostscan.Device) bool { return inFile(d) && !l.isPaired(d) }) {
-		holders := l.holders(id, d)
+func (m *Map) matchBy(id identity) error {
+	for _, d := range where(m.guest, func(d *hostscan.Device) bool { return inFile(d) && !m.isPaired(d) }) {
+		holders := m.holders(id, d)
 		if len(holders) == 0 {
 			continue
 		}
 		// A hypervisor may renumber a card's functions. They have one place in the tree, so any of them gives the same file.
 		choice := holders[0]
 		for _, holder := range holders {
-			if !l.isPaired(holder) && (l.isPaired(choice) || holder.Address.Function == d.Address.Function) {
+			if !m.isPaired(holder) && (m.isPaired(choice) || holder.Address.Function == d.Address.Function) {
 				choice = holder
 			}
 		}
-		if err := l.add(pair{choice, d, "by " + id.name}); err != nil {
+		if err := m.add(pair{choice, d, "by " + id.name}); err != nil {
 			return fmt.Errorf("%w; correct --map, or scan both sides anew", err)
 		}
 	}
@@ -141,15 +142,15 @@ func (l *layout) matchBy(id identity) error {
 }
 
 // unmatched lists the guest's GPUs and RDMA NICs that have no pair. Other network cards may be emulated.
-func (l layout) unmatched() []*hostscan.Device {
-	return where(l.guest, func(d *hostscan.Device) bool {
-		return (d.Kind() == hostscan.KindGPU || d.Kind() == hostscan.KindNIC) && !l.isPaired(d)
+func (m Map) unmatched() []*hostscan.Device {
+	return where(m.guest, func(d *hostscan.Device) bool {
+		return (d.Kind() == hostscan.KindGPU || d.Kind() == hostscan.KindNIC) && !m.isPaired(d)
 	})
 }
 
 // candidates lists the host's functions of a model that have no pair.
-func (l layout) candidates(inGuest *hostscan.Device) []*hostscan.Device {
-	return where(l.host, func(d *hostscan.Device) bool { return alike(d, inGuest) && !l.isPaired(d) })
+func (m Map) candidates(inGuest *hostscan.Device) []*hostscan.Device {
+	return where(m.host, func(d *hostscan.Device) bool { return alike(d, inGuest) && !m.isPaired(d) })
 }
 
 // differ reports whether two functions show different values of one identity.
@@ -158,25 +159,25 @@ func differ(a, b *hostscan.Device) bool {
 }
 
 // matchLastOfModel pairs the functions of a model of which the host has only one card left.
-func (l *layout) matchLastOfModel() {
-	if _, partial := l.host.Lacks(hostscan.FactDevices); partial {
+func (m *Map) matchLastOfModel() {
+	if _, partial := m.host.Lacks(hostscan.FactDevices); partial {
 		return
 	}
-	for _, d := range l.unmatched() {
-		candidates := l.candidates(d)
+	for _, d := range m.unmatched() {
+		candidates := m.candidates(d)
 		if len(candidates) == 0 || differ(candidates[0], d) {
 			continue
 		}
-		rivals := slices.DeleteFunc(l.unmatched(), func(other *hostscan.Device) bool { return !alike(other, candidates[0]) })
-		oneCard := !slices.ContainsFunc(candidates, func(other *hostscan.Device) bool { return !l.sameCard(other, candidates[0]) })
+		rivals := slices.DeleteFunc(m.unmatched(), func(other *hostscan.Device) bool { return !alike(other, candidates[0]) })
+		oneCard := !slices.ContainsFunc(candidates, func(other *hostscan.Device) bool { return !m.sameCard(other, candidates[0]) })
 		if oneCard && len(rivals) <= len(candidates) {
-			l.pairs = append(l.pairs, pair{candidates[0], d, "as the only card of its model that is left"})
+			m.pairs = append(m.pairs, pair{candidates[0], d, "as the only card of its model that is left"})
 		}
 	}
 }
 
 // cannotTell says what to give for the guest's unmatched functions.
-func (l layout) cannotTell(unmatched []*hostscan.Device) error {
+func (m Map) cannotTell(unmatched []*hostscan.Device) error {
 	var models, flags []string
 	for i, d := range unmatched {
 		flags = append(flags, "--map HOST="+d.Address.String())
@@ -184,13 +185,13 @@ func (l layout) cannotTell(unmatched []*hostscan.Device) error {
 		if slices.ContainsFunc(unmatched[:i], isLike) {
 			continue
 		}
-		like := slices.DeleteFunc(slices.Clone(unmatched), func(other *hostscan.Device) bool { return !isLike(other) })
-		candidates := l.candidates(d)
+		like := list.Filter(unmatched, isLike)
+		candidates := m.candidates(d)
 		if len(candidates) < len(like) {
 			return fmt.Errorf("the guest has more devices of the model %s than the host, such as its %s; name the guest's own host with --from",
 				model(d), d.Address)
 		}
-		line := fmt.Sprintf("%s: the guest's %s; the host's %s", d.ID, list(l.guest, like), list(l.host, candidates))
+		line := fmt.Sprintf("%s: the guest's %s; the host's %s", d.ID, nameAll(m.guest, like), nameAll(m.host, candidates))
 		if !slices.ContainsFunc(candidates, func(c *hostscan.Device) bool { return !differ(c, d) }) {
 			line += "; their serial numbers or GUIDs differ, so check that --from is this guest's host"
 		}
@@ -209,7 +210,7 @@ func (l layout) cannotTell(unmatched []*hostscan.Device) error {
 		}), "\n  "))
 }
 
-func list(machine *hostscan.Host, devices []*hostscan.Device) string {
+func nameAll(machine *hostscan.Host, devices []*hostscan.Device) string {
 	names := topo.NamesOf(machine)
 	var full []string
 	for _, d := range devices {

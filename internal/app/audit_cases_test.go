@@ -1,4 +1,4 @@
-package audit_test
+package app
 
 import (
 	"path/filepath"
@@ -6,15 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/app/audit"
-	"github.com/vmtopo/vmtopo/internal/app/check"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
-func caseFile(name string) string { return filepath.Join("../../../testdata/cases", name) }
+func caseFile(name string) string { return filepath.Join("../../testdata/cases", name) }
 
 func TestFaultsThatLookSound(t *testing.T) {
 	for _, c := range []struct {
@@ -33,14 +31,14 @@ func TestFaultsThatLookSound(t *testing.T) {
 		shows := func(f finding.Finding) bool {
 			return f.ID == c.id && f.Status == c.status && strings.Contains(f.Observed, c.observed)
 		}
-		r, err := audit.Open(t.Context(), caseFile(c.domain), "", c.host, nil)
+		r, err := Audit(t.Context(), &machine.Target{From: c.host}, caseFile(c.domain))
 		if err != nil || !slices.ContainsFunc(r.Findings, shows) {
 			t.Errorf("audit %s: %+v, %v", c.domain, r.Findings.Of(c.id), err)
 		}
 		if !c.alsoCheck {
 			continue
 		}
-		r, err = check.Run(t.Context(), caseFile(c.domain), planning.Request{Flags: settings.Flags{"from": {c.host}}})
+		r, err = Check(t.Context(), caseFile(c.domain), NewPlanRequest(&machine.Target{}, "", settings.Flags{"from": {c.host}}))
 		if err != nil || !slices.ContainsFunc(r.Findings, shows) {
 			t.Errorf("check %s: %+v, %v", c.domain, r.Findings.Of(c.id), err)
 		}

@@ -1,4 +1,4 @@
-package nccltopo
+package ncclmap
 
 import (
 	"maps"
@@ -16,8 +16,8 @@ const (
 	firstAbsent hostscan.NodeID = 100 // stands for host node 0
 )
 
-func (l layout) hostNode(p pair) hostscan.NodeID {
-	if node, known := l.host.NodeOf(p.host.Address); known {
+func (m Map) hostNode(p pair) hostscan.NodeID {
+	if node, known := m.host.NodeOf(p.host.Address); known {
 		return node
 	}
 	return noNode
@@ -31,9 +31,9 @@ func guestNode(p pair) hostscan.NodeID {
 }
 
 // nodes lists the distinct nodes of the pairs.
-func (l layout) nodes(nodeOf func(pair) hostscan.NodeID) []hostscan.NodeID {
+func (m Map) nodes(nodeOf func(pair) hostscan.NodeID) []hostscan.NodeID {
 	var nodes []hostscan.NodeID
-	for _, p := range l.pairs {
+	for _, p := range m.pairs {
 		nodes = append(nodes, nodeOf(p))
 	}
 	slices.Sort(nodes)
@@ -41,40 +41,40 @@ func (l layout) nodes(nodeOf func(pair) hostscan.NodeID) []hostscan.NodeID {
 }
 
 // numbering gives each pair its numaid.
-func (l layout) numbering() func(pair) hostscan.NodeID {
-	onHost := l.nodes(l.hostNode)
+func (m Map) numbering() func(pair) hostscan.NodeID {
+	onHost := m.nodes(m.hostNode)
 	// Nodes that the guest does not show are safe only with their processor stated.
-	if onHost[0] == noNode || len(onHost) > 1 && !nccl.KnowsProcessor(l.machine()) {
+	if onHost[0] == noNode || len(onHost) > 1 && !nccl.KnowsProcessor(m.machine()) {
 		return guestNode
 	}
-	numbers := l.boundCells(onHost)
+	numbers := m.boundCells(onHost)
 	bound := slices.Collect(maps.Values(numbers))
 	for _, node := range onHost {
 		if _, done := numbers[node]; done {
 			continue
 		}
 		numbers[node] = firstAbsent + node
-		if shown, ok := l.shownAs(node); ok && !slices.Contains(bound, shown) {
+		if shown, ok := m.shownAs(node); ok && !slices.Contains(bound, shown) {
 			numbers[node] = shown
 		}
 	}
-	return func(p pair) hostscan.NodeID { return numbers[l.hostNode(p)] }
+	return func(p pair) hostscan.NodeID { return numbers[m.hostNode(p)] }
 }
 
 // failsOnVirtualInterface reports whether the file has several nodes, and cannot state their processor.
-func (l layout) failsOnVirtualInterface() bool {
-	return !nccl.KnowsProcessor(l.machine()) && len(l.nodes(l.numbering())) > 1
+func (m Map) failsOnVirtualInterface() bool {
+	return !nccl.KnowsProcessor(m.machine()) && len(m.nodes(m.numbering())) > 1
 }
 
 // boundCells gives a host node the cell whose memory it alone backs, if the domain has several cells and one such.
-func (l layout) boundCells(onHost []hostscan.NodeID) map[hostscan.NodeID]hostscan.NodeID {
+func (m Map) boundCells(onHost []hostscan.NodeID) map[hostscan.NodeID]hostscan.NodeID {
 	numbers := map[hostscan.NodeID]hostscan.NodeID{}
-	if l.domain == nil || len(l.domain.Cells) < 2 {
+	if m.domain == nil || len(m.domain.Cells) < 2 {
 		return numbers
 	}
 	for _, node := range onHost {
 		var backed []hostscan.NodeID
-		for _, cell := range l.domain.Cells {
+		for _, cell := range m.domain.Cells {
 			if slices.Equal(cell.Nodes, []hostscan.NodeID{node}) {
 				backed = append(backed, hostscan.NodeID(cell.ID))
 			}
@@ -87,19 +87,19 @@ func (l layout) boundCells(onHost []hostscan.NodeID) map[hostscan.NodeID]hostsca
 }
 
 // shownAs returns the node on which the guest shows all the devices of a host node, unless it shows far ones there too.
-func (l layout) shownAs(node hostscan.NodeID) (shown hostscan.NodeID, ok bool) {
-	shown = guestNode(l.pairs[slices.IndexFunc(l.pairs, func(p pair) bool { return l.hostNode(p) == node })])
+func (m Map) shownAs(node hostscan.NodeID) (shown hostscan.NodeID, ok bool) {
+	shown = guestNode(m.pairs[slices.IndexFunc(m.pairs, func(p pair) bool { return m.hostNode(p) == node })])
 	// The nodes of one socket may share a number where that is what places their threads.
-	placesThreads := shown != noNode && len(l.guest.Nodes) > 1
-	return shown, !slices.ContainsFunc(l.pairs, func(p pair) bool {
-		if other := l.hostNode(p); other != node {
-			return guestNode(p) == shown && (!placesThreads || !l.sameSocket(node, other))
+	placesThreads := shown != noNode && len(m.guest.Nodes) > 1
+	return shown, !slices.ContainsFunc(m.pairs, func(p pair) bool {
+		if other := m.hostNode(p); other != node {
+			return guestNode(p) == shown && (!placesThreads || !m.sameSocket(node, other))
 		}
 		return guestNode(p) != shown
 	})
 }
 
-func (l layout) sameSocket(a, b hostscan.NodeID) bool {
-	x, y := l.host.Node(a), l.host.Node(b)
+func (m Map) sameSocket(a, b hostscan.NodeID) bool {
+	x, y := m.host.Node(a), m.host.Node(b)
 	return x != nil && y != nil && len(x.Cores) > 0 && len(y.Cores) > 0 && x.Cores[0].Socket == y.Cores[0].Socket
 }

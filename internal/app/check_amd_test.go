@@ -1,4 +1,4 @@
-package check
+package app
 
 import (
 	"slices"
@@ -7,13 +7,12 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/audit"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/remedy"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/machine/remedy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -112,7 +111,7 @@ func TestADistributionsOldMachineTypeIsRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 		origin := remedy.Origin{Host: h, Guest: g, XML: base, File: "old.xml"}
-		for _, findings := range []finding.List{audit.Run(h, g).Findings, hostcheck.Run(h, g, hostcheck.Stack{})} {
+		for _, findings := range []finding.List{AuditLayout(h, g).Findings, hostcheck.Run(h, g, hostcheck.Stack{})} {
 			got := origin.Complete(findings.Of(finding.DomainMachine))
 			const command = "vmtopo generate --base old.xml --device base --machine q35 -o old-fixed.xml"
 			if got.Failed() != refused || refused && !strings.HasSuffix(got[0].Remedy.String(), command) {

@@ -1,12 +1,15 @@
-package nccltopo
+package ncclmap
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/hostscan/dump"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
@@ -99,12 +102,12 @@ func TestMatching(t *testing.T) {
 		if c.edit != nil {
 			c.edit(s)
 		}
-		l, err := match(s.host, s.guest, strings.Fields(c.maps))
+		m, err := Match(s.host, s.guest, strings.Fields(c.maps))
 		said, buses := fmt.Sprint(err), ""
 		if err == nil {
-			said = strings.Join(l.notes(l.file()), "\n")
+			said = strings.Join(m.Notes(), "\n")
 		}
-		for _, p := range l.pairs {
+		for _, p := range m.pairs {
 			buses += fmt.Sprint(" ", p.guest.Address.Bus)
 		}
 		if strings.TrimSpace(buses) != c.buses || !strings.Contains(said, c.says) {
@@ -116,7 +119,8 @@ func TestMatching(t *testing.T) {
 func TestTheSerialNumbersOfARealServer(t *testing.T) {
 	dell := lab.Corpus(t, "lspci/dell-8h100-8cx7.vvv.txt")
 	// Each H100 has its own. The NICs' were all replaced with one word before the listing was published.
-	_, err := Run(t.Context(), Request{From: dell, Guest: dell})
+	read := func() *hostscan.Host { return must(dump.Read(bytes.NewReader(must(os.ReadFile(dell))))) }
+	_, err := Match(read(), read(), nil)
 	if said := fmt.Sprint(err); strings.Contains(said, "GPU") || strings.Count(said, "--map HOST=") != 12 {
 		t.Error(said)
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -31,6 +31,17 @@ type Origin struct {
 	File string // "" for a domain that the daemon at URI holds
 	URI  string
 	From string // "" for this machine
+}
+
+// For returns the origin of a domain on the target's host, which has been read as h.
+func For(t *machine.Target, h *hostscan.Host, d machine.Domain) Origin {
+	return Origin{Host: h, Guest: d.Layout, XML: d.XML, File: d.File, URI: d.URI, From: sourceOf(t)}
+}
+
+// sourceOf is for a target whose host has been read, and which therefore has a source.
+func sourceOf(t *machine.Target) string {
+	source, _ := t.Source()
+	return source
 }
 
 // Complete puts the user's own files into each remedy that vmtopo carries out.
@@ -93,7 +104,7 @@ func (o Origin) regenerate(adds string) finding.Remedy {
 // sortDevices separates the devices that are still at their addresses from the addresses of the rest.
 func (o Origin) sortDevices() (kept []hostscan.Device, displaced []hostscan.Address) {
 	for _, a := range o.Guest.Addresses() {
-		if layoutcheck.Displaced(o.Host, o.Guest, a) == "" {
+		if o.Guest.Displaced(o.Host, a) == "" {
 			kept = append(kept, *o.Host.Device(a))
 		} else {
 			displaced = append(displaced, a)

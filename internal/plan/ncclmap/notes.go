@@ -1,4 +1,4 @@
-package nccltopo
+package ncclmap
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -18,62 +19,61 @@ const (
 	rescan           = "give --from or --guest a scan by 'vmtopo scan --format json'"
 )
 
-func (l layout) notes(file []byte) []string {
-	return slices.Concat(l.matched(), l.doubts(file), l.nodeNotes(), l.nicNotes(), l.ratings(file), []string{
+// Notes says how the pairs were found, what the file does, and how to use it.
+func (m Map) Notes() []string {
+	file := m.File()
+	return slices.Concat(m.matched(), m.doubts(file), m.nodeNotes(), m.nicNotes(), m.ratings(file), []string{
 		"copy the file to /etc/nccl-topo.xml in the guest, and add NCCL_TOPO_FILE=/etc/nccl-topo.xml to its /etc/nccl.conf",
 		"the file goes stale when the guest's addresses change or it gets other devices, as after a move to another host; write it anew then",
 	})
 }
 
 // matched gives the pairs in the form that --map takes, with a line for each way in which they were found.
-func (l layout) matched() []string {
-	names := topo.NamesOf(l.host)
-	var ways, lines []string
-	pairs := map[string][]string{}
-	for _, p := range l.pairs {
-		if pairs[p.how] == nil {
-			ways = append(ways, p.how)
-		}
-		pairs[p.how] = append(pairs[p.how], fmt.Sprintf("%s=%s", strings.ToLower(names.Short(p.host.Address)), p.guest.Address))
-	}
-	for _, how := range ways {
-		lines = append(lines, fmt.Sprintf("matched %s %s (host=guest): %s", termtext.Count(len(pairs[how]), "device"), how, strings.Join(pairs[how], " ")))
+func (m Map) matched() []string {
+	names := topo.NamesOf(m.host)
+	var lines []string
+	for _, alike := range list.GroupBy(m.pairs, func(p pair) string { return p.how }) {
+		pairs := list.Map(alike, func(p pair) string {
+			return strings.ToLower(names.Short(p.host.Address)) + "=" + p.guest.Address.String()
+		})
+		lines = append(lines, fmt.Sprintf("matched %s %s (host=guest): %s",
+			termtext.Count(len(pairs), "device"), alike[0].how, strings.Join(pairs, " ")))
 	}
 	return lines
 }
 
 // doubts names what may make the file wrong or incomplete.
-func (l layout) doubts(file []byte) []string {
+func (m Map) doubts(file []byte) []string {
 	var notes []string
-	if l.domain != nil && l.domain.Guessed {
+	if m.domain != nil && m.domain.Guessed {
 		notes = append(notes, "the domain leaves PCI addresses to libvirt, whose choice is predicted here; "+
 			"to be sure, give --domain the name of the defined domain, or compare with lspci -D in the guest")
 	}
-	if l.domain != nil && l.domain.NCCLFile != nil && !bytes.Equal(l.domain.NCCLFile, file) {
+	if m.domain != nil && m.domain.NCCLFile != nil && !bytes.Equal(m.domain.NCCLFile, file) {
 		notes = append(notes, "the domain carries a file of its own, which NCCL reads unless NCCL_TOPO_FILE names this one")
 	}
-	if reason, lacks := l.guest.Lacks(hostscan.FactDevices); lacks {
+	if reason, lacks := m.guest.Lacks(hostscan.FactDevices); lacks {
 		notes = append(notes, "the file may lack some of the guest's devices: "+reason)
 	}
-	for _, p := range l.pairs {
+	for _, p := range m.pairs {
 		if p.how == byMap && differ(p.host, p.guest) {
 			notes = append(notes, fmt.Sprintf("--map pairs the host's %s with the guest's %s although their serial numbers or GUIDs differ; "+
 				"check that --from is this guest's host", p.host.Address, p.guest.Address))
 		}
 	}
-	passed := where(l.guest, func(d *hostscan.Device) bool { return inFile(d) && !l.isPaired(d) && len(l.candidates(d)) > 0 })
+	passed := where(m.guest, func(d *hostscan.Device) bool { return inFile(d) && !m.isPaired(d) && len(m.candidates(d)) > 0 })
 	if len(passed) > 0 {
-		notes = append(notes, fmt.Sprintf("the file leaves out the guest's Ethernet %s; if NCCL is to use that, add it with --map", list(l.guest, passed)))
+		notes = append(notes, fmt.Sprintf("the file leaves out the guest's Ethernet %s; if NCCL is to use that, add it with --map", nameAll(m.guest, passed)))
 	}
 	return notes
 }
 
-func (l layout) nodeNotes() []string {
-	onHost, written := l.nodes(l.hostNode), l.nodes(l.numbering())
+func (m Map) nodeNotes() []string {
+	onHost, written := m.nodes(m.hostNode), m.nodes(m.numbering())
 	switch {
-	case l.failsOnVirtualInterface():
+	case m.failsOnVirtualInterface():
 		return []string{withoutProcessor + "NCCL can fail to start in a job that has none of the RDMA NICs; " + rescan}
-	case len(onHost) > 1 && !nccl.KnowsProcessor(l.machine()):
+	case len(onHost) > 1 && !nccl.KnowsProcessor(m.machine()):
 		return []string{withoutProcessor + "the file cannot keep the host's NUMA nodes apart; for that, " + rescan}
 	case written[len(written)-1] >= firstAbsent:
 		return []string{fmt.Sprintf("a host node that matches none of the guest's has numaid %d plus its number, "+
@@ -83,10 +83,10 @@ func (l layout) nodeNotes() []string {
 }
 
 // nicNotes covers the way in which NCCL seeks an RDMA NIC in the file: by its address, with zeros for slot and function.
-func (l layout) nicNotes() []string {
+func (m Map) nicNotes() []string {
 	var notes []string
 	var inSlots []*hostscan.Device
-	for _, p := range l.pairs {
+	for _, p := range m.pairs {
 		if p.host.Kind() != hostscan.KindNIC {
 			continue
 		}
@@ -95,26 +95,26 @@ func (l layout) nicNotes() []string {
 		if sought.Slot != 0 {
 			inSlots = append(inSlots, p.guest)
 		}
-		if !slices.ContainsFunc(l.pairs, func(other pair) bool { return other.guest.Address == sought && l.sameCard(other.host, p.host) }) {
+		if !slices.ContainsFunc(m.pairs, func(other pair) bool { return other.guest.Address == sought && m.sameCard(other.host, p.host) }) {
 			notes = append(notes, fmt.Sprintf("the file cannot place the NIC at %s, which NCCL takes for a port of the device at %s; "+
 				"give the NIC a slot of its own in the guest", p.guest.Address, sought))
 		}
 	}
 	if len(inSlots) > 0 {
 		notes = append(notes, fmt.Sprintf("also add NCCL_IB_MERGE_VFS=0 to the guest's /etc/nccl.conf, or NCCL seeks %s in slot 0 and misses the file's entry",
-			list(l.guest, inSlots)))
+			nameAll(m.guest, inSlots)))
 	}
 	return notes
 }
 
 // ratings says what the file does for each GPU's path to its NIC.
-func (l layout) ratings(file []byte) []string {
+func (m Map) ratings(file []byte) []string {
 	var passed []hostscan.Device
 	byHost := map[hostscan.Address]pair{}
-	for _, p := range l.pairs {
+	for _, p := range m.pairs {
 		passed, byHost[p.host.Address] = append(passed, *p.host), p
 	}
-	rails := topo.Pairs(l.host, passed)
+	rails := topo.Pairs(m.host, passed)
 	maps.DeleteFunc(rails, func(gpu, _ hostscan.Address) bool { return !nccl.Covers(*byHost[gpu].host) })
 	if len(rails) == 0 {
 		return nil
@@ -128,5 +128,5 @@ func (l layout) ratings(file []byte) []string {
 		return n
 	}
 	return []string{fmt.Sprintf("a model of NCCL rates the path to its NIC as on the host for %d of %s with the file, and for %d without",
-		count(l.rater(file)), termtext.Count(len(rails), "GPU"), count(l.rater(nil)))}
+		count(m.rater(file)), termtext.Count(len(rails), "GPU"), count(m.rater(nil)))}
 }

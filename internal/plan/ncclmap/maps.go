@@ -1,4 +1,4 @@
-package nccltopo
+package ncclmap
 
 import (
 	"fmt"
@@ -12,17 +12,17 @@ import (
 const byMap = "by --map"
 
 // parseMap reads HOST=GUEST.
-func (l layout) parseMap(text string) (pair, error) {
+func (m Map) parseMap(text string) (pair, error) {
 	onHost, inGuest, found := strings.Cut(text, "=")
 	if !found {
 		return pair{}, fmt.Errorf("--map %q: give HOST=GUEST, as in gpu3=0000:07:00.0", text)
 	}
 	p := pair{how: byMap}
 	var err error
-	if p.host, err = named(l.host, onHost); err != nil {
+	if p.host, err = named(m.host, onHost); err != nil {
 		return pair{}, fmt.Errorf("--map %s: on the host, %w", text, err)
 	}
-	if p.guest, err = named(l.guest, inGuest); err != nil {
+	if p.guest, err = named(m.guest, inGuest); err != nil {
 		return pair{}, fmt.Errorf("--map %s: in the guest, %w", text, err)
 	}
 	return p, nil
@@ -45,14 +45,14 @@ func named(machine *hostscan.Host, name string) (*hostscan.Device, error) {
 	return &machine.Devices[i], nil
 }
 
-// agreesWith checks maps against a domain, which leaves them nothing to add.
-func (l layout) agreesWith(maps []string) error {
+// AgreesWith checks maps against a domain, which leaves them nothing to add.
+func (m Map) AgreesWith(maps []string) error {
 	for _, text := range maps {
-		p, err := l.parseMap(text)
+		p, err := m.parseMap(text)
 		if err != nil {
 			return err
 		}
-		if l.domain.InGuest(l.guest, p.host.Address) != p.guest {
+		if m.domain.InGuest(m.guest, p.host.Address) != p.guest {
 			return fmt.Errorf("--map %s: the domain does not put %s at %s; if the guest has it there, give --guest in place of --domain",
 				text, p.host.Address, p.guest.Address)
 		}

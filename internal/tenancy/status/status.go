@@ -1,0 +1,135 @@
+// Package status says who holds a host's GPUs, NICs, cores and hugepages, and what is free. Start at [Of].
+package status
+
+import (
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Facts is all that a status is made from.
+type Facts struct {
+	tenancy.Ledger
+	// Processes lists those that have a device open. It is nil where they were not read.
+	Processes func(hostscan.Device) []Holder
+	// NoProcesses says why they could not all be listed.
+	NoProcesses error
+}
+
+// Status is the command's result. docs/status.md describes its JSON.
+type Status struct {
+	Devices      []Device   `json:"devices"`
+	LargestGroup *Group     `json:"largest_group"` // nil where no GPU is known to be left
+	Pools        []Pool     `json:"pools"`
+	Domains      []Domain   `json:"domains"`
+	Conflicts    []Conflict `json:"conflicts"`
+	Unknown      []Unknown  `json:"unknown"`
+
+	Names topo.Names `json:"-"`
+	// Notes are the ledger's.
+	Notes []string `json:"-"`
+}
+
+// Domain is one of the host's tenants.
+type Domain struct {
+	Name  string        `json:"name"`
+	State tenancy.State `json:"state"`
+	// Floats is set where it holds no core, since no vCPU has a CPU of its own.
+	Floats bool `json:"floats"`
+	// Missing lists what it passes through that the scan lacks.
+	Missing []hostscan.Address `json:"missing_devices,omitempty"`
+}
+
+// Unknown is a kind of holder that could not be listed.
+type Unknown struct {
+	What   string `json:"what"`
+	Reason string `json:"reason"`
+	// Phrase is What for people.
+	Phrase string `json:"-"`
+}
+
+// UnknownDomains is the What of libvirt's domains, without which nothing is known to be free.
+const UnknownDomains = "domains"
+
+// HolderKind says what holds a thing.
+type HolderKind string
+
+// The kinds of holder. All but the first are the host's.
+const (
+	ByDomain  HolderKind = "domain"
+	ByHost    HolderKind = "host"
+	ByProcess HolderKind = "process"
+	ByVFIO    HolderKind = "vfio"
+)
+
+// Holder has a device, or a part of a pool.
+type Holder struct {
+	Kind   HolderKind    `json:"kind"`
+	Domain string        `json:"domain,omitempty"`
+	State  tenancy.State `json:"state,omitempty"`
+	PID    int           `json:"pid,omitempty"`
+	Detail string        `json:"detail,omitempty"`
+
+	Count int            `json:"count,omitempty"` // of cores, pages or virtual functions
+	CPUs  []hostscan.CPU `json:"cpus,omitempty"`
+}
+
+// Conflict is what two domains both claim. Its devices are the first one's.
+type Conflict struct {
+	Domains [2]string `json:"domains"`
+	tenancy.Overlap
+}
+
+func holderOf(t tenancy.Tenant) Holder {
+	return Holder{Kind: ByDomain, Domain: t.Name, State: t.State()}
+}
+
+// survey is the facts, with the devices' names.
+type survey struct {
+	Facts
+	names topo.Names
+}
+
+// Of works out the status.
+func Of(f Facts) Status {
+	s := survey{Facts: f, names: topo.NamesOf(f.Host)}
+	status := Status{
+		Devices: s.devices(), Pools: s.pools(), Domains: []Domain{}, Conflicts: []Conflict{}, Unknown: s.unknown(),
+		Names: s.names, Notes: f.Notes(),
+	}
+	status.LargestGroup = largestGroup(f.Host, status.Devices)
+	for i, t := range f.Tenants {
+		missing := list.Filter(t.Devices, func(a hostscan.Address) bool { return f.Host.Device(a) == nil })
+		status.Domains = append(status.Domains, Domain{t.Name, t.State(), len(t.CPUs) == 0, missing})
+		for _, other := range f.Tenants[i+1:] {
+			if overlap := f.Overlap(t.Holding, other.Holding); !overlap.IsEmpty() {
+				status.Conflicts = append(status.Conflicts, Conflict{[2]string{t.Name, other.Name}, overlap})
+			}
+		}
+	}
+	return status
+}
+
+func (s survey) unknown() []Unknown {
+	unknown := []Unknown{}
+	unlisted := func(what string, reason error, phrase string) {
+		if reason != nil {
+			unknown = append(unknown, Unknown{what, reason.Error(), phrase})
+		}
+	}
+	unscanned := func(what string, fact hostscan.Fact, phrase string) {
+		if reason, lacks := s.Host.Lacks(fact); lacks {
+			unknown = append(unknown, Unknown{what, reason, phrase})
+		}
+	}
+	unlisted(UnknownDomains, s.NoDomains, "libvirt's domains")
+	unlisted("plans", s.NoPlans, "guests that up has planned and not yet defined")
+	unlisted("processes", s.NoProcesses, "processes that have a device open")
+	unscanned("devices", hostscan.FactDevices, "any further devices")
+	unscanned("uses", hostscan.FactUses, "the host's own uses of its devices")
+	unscanned("drivers", hostscan.FactDrivers, "the devices' drivers")
+	unscanned("cores", hostscan.FactCores, "the host's cores")
+	unscanned("hugepages", hostscan.FactHugepages, "the host's hugepages")
+	return unknown
+}
