@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/fleet"
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -25,14 +25,15 @@ func runDiff(c *cli.Context) error {
 	if err := wantArgs(c, 1, math.MaxInt); err != nil {
 		return err
 	}
-	sources, err := fleet.Sources(c.Args().Slice())
+	sources, err := app.DiffSources(c.Args().Slice())
 	if err != nil {
 		return err
 	}
 	if err := checkOutput(c, sources...); err != nil {
 		return err
 	}
-	result := fleet.Run(c.Context, sources, c.App.Reader)
+	compared, diffErr := app.Diff(c.Context, sources, c.App.Reader)
+	result := report.Diff{Header: report.HeaderFor("diff"), Result: compared}
 	output := []byte(result.Text())
 	if c.String("format") == "json" {
 		output, err = report.JSON(result)
@@ -43,5 +44,5 @@ func runDiff(c *cli.Context) error {
 	if err := emit(c, output); err != nil {
 		return err
 	}
-	return result.Err()
+	return diffErr
 }

@@ -6,146 +6,145 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/fleet/shape"
-	"github.com/vmtopo/vmtopo/internal/report"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
-// class is hosts of which no two differ, bus numbers aside.
-type class struct {
-	members []*Host
-	// witnesses has one member for each key. To be like one member is not enough, since its source may show little.
-	witnesses []*Host
-}
-
-// opponent returns a member that differs from h, or nil.
-func (c *class) opponent(h *Host) *Host {
-	for _, w := range c.witnesses {
-		if shape.Differ(w.shape, h.shape) {
-			return w
-		}
-	}
-	return nil
-}
-
-func (c *class) add(h *Host) {
-	c.members = append(c.members, h)
-	if !slices.ContainsFunc(c.witnesses, func(w *Host) bool { return w.shape.Key == h.shape.Key }) {
-		c.witnesses = append(c.witnesses, h)
-	}
-}
-
-// reference picks, of the members whose sources show most, the first with the commonest addresses.
-func (c *class) reference() *Host {
-	shared := map[shape.Digest]int{}
-	for _, h := range c.members {
-		shared[h.shape.Numbering()]++
-	}
-	return slices.MinFunc(c.members, func(a, b *Host) int {
-		return cmp.Or(byGaps(a, b), shared[b.shape.Numbering()]-shared[a.shape.Numbering()])
-	})
-}
-
-func byGaps(a, b *Host) int { return len(a.shape.Gaps) - len(b.shape.Gaps) }
-
-// classify puts each host into the largest class that it fits. Hosts that show little fit many, so they come last.
-func classify(hosts []*Host) map[*Host]*class {
-	var classes []*class
-	classOf := map[*Host]*class{}
-	for _, h := range slices.SortedStableFunc(slices.Values(hosts), byGaps) {
-		var home *class
-		for _, c := range classes {
-			if (home == nil || len(c.members) > len(home.members)) && c.opponent(h) == nil {
-				home = c
-			}
-		}
-		if home == nil {
-			home = &class{}
-			classes = append(classes, home)
-		}
-		home.add(h)
-		classOf[h] = home
-	}
-	return classOf
-}
-
-func compare(all []Host) Result {
-	r := Result{Header: report.HeaderFor("diff"), Verdict: Incomplete, Hosts: all, Groups: []Group{}}
-	var hosts []*Host
-	for i := range all {
-		if all[i].shape != nil {
-			hosts = append(hosts, &all[i])
-		}
-	}
-	r.NotCompared = notCompared(hosts)
-	if len(hosts) == 0 {
+// Compare groups the hosts that have a description.
+func Compare(hosts []Host) Result {
+	r := Result{Verdict: Incomplete, Hosts: hosts, Groups: []Group{}}
+	members := membersOf(hosts)
+	r.NotCompared = notCompared(members)
+	if len(members) == 0 {
 		return r
 	}
-	r.Groups = group(hosts)
+	r.Groups = group(members)
 	r.Reference = r.Groups[0].Reference
-	r.Majority = len(hosts) > 1 && 2*r.count(Different) < len(hosts)
+	r.Majority = len(members) > 1 && 2*r.Count(Different) < len(members)
 	switch {
-	case r.count(Different) > 0:
+	case r.Count(Different) > 0:
 		r.Verdict = Different
-	case r.count(Renumbered) > 0:
+	case r.Count(Renumbered) > 0:
 		r.Verdict = Renumbered
-	case len(hosts) == len(all):
+	case len(members) == len(hosts):
 		r.Verdict = Alike
 	}
 	return r
 }
 
-// count returns the number of hosts with a verdict.
-func (r Result) count(v Verdict) (hosts int) {
-	for _, g := range r.Groups {
-		if g.Verdict == v {
-			hosts += len(g.Hosts)
+// member is a host that was read.
+type member struct {
+	*Description
+	name    string
+	missing []gap // its own gaps, and what only other hosts' sources show
+	class   *class
+}
+
+func membersOf(hosts []Host) (members []*member) {
+	for _, h := range hosts {
+		if h.Description != nil {
+			members = append(members, &member{Description: h.Description, name: h.Name, missing: h.Description.gaps})
 		}
 	}
-	return hosts
+	for _, t := range traits {
+		unshown := list.Filter(members, func(m *member) bool { return !m.shows[t] })
+		if t.fact != "" || len(unshown) == len(members) {
+			continue
+		}
+		for _, m := range unshown {
+			m.missing = withGap(m.missing, gap{t.aspect, notShown})
+		}
+	}
+	return members
+}
+
+func byGaps(a, b *member) int { return len(a.missing) - len(b.missing) }
+
+// class is hosts of which no two differ, bus numbers aside.
+type class struct {
+	members []*member
+	// witnesses has one member for each key. To be like one member is not enough, since its source may show little.
+	witnesses []*member
+}
+
+// opponent returns a member that differs from m, or nil.
+func (c *class) opponent(m *member) *member {
+	opponent, _ := list.Find(c.witnesses, func(w *member) bool { return differ(w.Description, m.Description) })
+	return opponent
+}
+
+// reference picks, of the members whose sources show most, the first with the commonest addresses.
+func (c *class) reference() *member {
+	shared := map[digest]int{}
+	for _, m := range c.members {
+		shared[m.tree.exact]++
+	}
+	return slices.MinFunc(c.members, func(a, b *member) int {
+		return cmp.Or(byGaps(a, b), shared[b.tree.exact]-shared[a.tree.exact])
+	})
+}
+
+// classify puts each host into the largest class that it fits. Hosts that show little fit many, so they come last.
+func classify(members []*member) {
+	var classes []*class
+	for _, m := range slices.SortedStableFunc(slices.Values(members), byGaps) {
+		home := &class{}
+		for _, c := range classes {
+			if len(c.members) > len(home.members) && c.opponent(m) == nil {
+				home = c
+			}
+		}
+		if home.members == nil {
+			classes = append(classes, home)
+		}
+		m.class, home.members = home, append(home.members, m)
+		if !slices.ContainsFunc(home.witnesses, func(w *member) bool { return w.key == m.key }) {
+			home.witnesses = append(home.witnesses, m)
+		}
+	}
 }
 
 // group compares each host with a reference from the largest class, or from the first of several.
-func group(hosts []*Host) []Group {
-	classOf := classify(hosts)
-	largest := classOf[slices.MaxFunc(hosts, func(a, b *Host) int { return len(classOf[a].members) - len(classOf[b].members) })]
+func group(members []*member) []Group {
+	classify(members)
+	byClassSize := func(a, b *member) int { return len(a.class.members) - len(b.class.members) }
+	largest := slices.MaxFunc(members, byClassSize).class
 	reference := largest.reference()
 
 	type key struct {
 		class   *class // nil for hosts that are like the reference
 		details string
 	}
-	groups := []Group{{Verdict: Alike, Reference: reference.Name}}
+	groups := []Group{{Verdict: Alike, Reference: reference.name}}
 	index := map[key]int{{}: 0}
-	for _, h := range hosts {
+	for _, m := range members {
 		against := reference
-		if classOf[h] != largest && !shape.Differ(reference.shape, h.shape) {
-			against = cmp.Or(largest.opponent(h), reference)
+		if m.class != largest && !differ(reference.Description, m.Description) {
+			against = cmp.Or(largest.opponent(m), reference)
 		}
-		g := Group{Verdict: Renumbered, Reference: against.Name}
-		g.Differences, g.Renumbered = shape.Compare(against.shape, h.shape)
+		g := Group{Verdict: Renumbered, Reference: against.name}
+		g.Differences, g.Renumbered = compare(against.Description, m.Description)
 		k := key{details: g.details()}
 		if len(g.Differences) > 0 {
-			g.Verdict, k.class = Different, classOf[h]
+			g.Verdict, k.class = Different, m.class
 		}
 		if _, known := index[k]; !known {
 			index[k] = len(groups)
 			groups = append(groups, g)
 		}
-		groups[index[k]].Hosts = append(groups[index[k]].Hosts, h.Name)
+		groups[index[k]].Hosts = append(groups[index[k]].Hosts, m.name)
 	}
 	slices.SortStableFunc(groups, func(a, b Group) int { return a.urgency() - b.urgency() })
 	return groups
 }
 
-// details is equal for hosts of one class that can share a description.
+// details is equal for hosts of one class that can be reported together.
 func (g Group) details() string {
 	var b strings.Builder
 	for _, d := range g.Differences {
-		if d.Aspect == shape.Memory {
-			b.WriteString("memory\n") // its size varies within a class
-		} else {
-			b.WriteString(d.Text + "\n")
+		if d.Aspect == Memory {
+			d.Text = "memory" // its size varies within a class
 		}
+		fmt.Fprintln(&b, d.Text)
 	}
 	for _, r := range g.Renumbered {
 		fmt.Fprintln(&b, r.ReferenceAddress, r.Address)
@@ -160,37 +159,26 @@ func (g Group) urgency() int {
 		return 0
 	case g.Verdict == Renumbered:
 		return 4
-	case g.onlySettings():
+	case g.OnlySettings():
 		return 3
-	case g.Differences[0].Aspect == shape.Devices:
+	case g.Differences[0].Aspect == Devices:
 		return 1
 	}
 	return 2
 }
 
-func (g Group) onlySettings() bool {
-	return !slices.ContainsFunc(g.Differences, func(d shape.Difference) bool { return d.SetBy == "" })
-}
-
 // notCompared gathers the hosts that lack the same aspects for the same reason.
-func notCompared(hosts []*Host) []NotCompared {
+func notCompared(members []*member) []NotCompared {
 	all, index := []NotCompared{}, map[string]int{}
-	for _, h := range hosts {
-		var reasons []string
-		aspects := map[string][]shape.Aspect{}
-		for _, gap := range h.shape.Gaps {
-			if aspects[gap.Reason] == nil {
-				reasons = append(reasons, gap.Reason)
-			}
-			aspects[gap.Reason] = append(aspects[gap.Reason], gap.Aspect)
-		}
-		for _, reason := range reasons {
-			key := fmt.Sprint(aspects[reason], reason)
+	for _, m := range members {
+		for _, gaps := range list.GroupBy(m.missing, func(g gap) string { return g.reason }) {
+			key := fmt.Sprint(gaps)
 			if _, known := index[key]; !known {
 				index[key] = len(all)
-				all = append(all, NotCompared{Aspects: aspects[reason], Reason: reason})
+				aspects := list.Map(gaps, func(g gap) Aspect { return g.aspect })
+				all = append(all, NotCompared{Aspects: aspects, Reason: gaps[0].reason})
 			}
-			all[index[key]].Hosts = append(all[index[key]].Hosts, h.Name)
+			all[index[key]].Hosts = append(all[index[key]].Hosts, m.name)
 		}
 	}
 	return all

@@ -1,4 +1,4 @@
-package shape_test
+package fleet
 
 import (
 	"slices"
@@ -6,13 +6,13 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/fleet/shape"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
 func server(t *testing.T) *hostscan.Host {
 	h := hosttest.Server(t)
 	h.Maker, h.BIOS.Version = "Acme", "1.0"
+	h.Kernel.InterruptRemapping, gpu(h).Subsystem = new(true), hostscan.ID{Vendor: 0x10de, Device: 0x16c1}
 	h.Kernel.Args = []string{"intel_iommu=on", "iommu=pt"}
 	return h
 }
@@ -30,15 +30,15 @@ func removeNIC(h *hostscan.Host) {
 	remove(h, func(a hostscan.Address) bool { return a == at })
 }
 
-// wantDifferences checks that each difference begins as wanted, and that Differ agrees with Compare.
+// wantDifferences checks that each difference begins as wanted, and that differ agrees with compare.
 func wantDifferences(t *testing.T, reference, host *hostscan.Host, want ...string) {
 	t.Helper()
 	if err := host.Normalize(); err != nil {
 		t.Fatal(err)
 	}
-	var pool shape.Pool
-	a, b := pool.Of(reference), pool.Of(host)
-	differences, _ := shape.Compare(a, b)
+	var pool Pool
+	a, b := pool.Describe(reference), pool.Describe(host)
+	differences, _ := compare(a, b)
 	var got []string
 	for _, d := range differences {
 		got = append(got, d.Text+"/"+d.SetBy)
@@ -46,8 +46,8 @@ func wantDifferences(t *testing.T, reference, host *hostscan.Host, want ...strin
 	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
-	if differ := len(want) > 0; shape.Differ(a, b) != differ || shape.Differ(b, a) != differ {
-		t.Errorf("Differ is not %v both ways", differ)
+	if differs := len(want) > 0; differ(a, b) != differs || differ(b, a) != differs {
+		t.Errorf("differ is not %v both ways", differs)
 	}
 }
 
@@ -63,11 +63,16 @@ func TestOneChange(t *testing.T) {
 		"reserved memory": {func(h *hostscan.Host) { *h.Nodes[0].Memory -= 3 * hostscan.GiB }, nil},
 		"argument order":  {func(h *hostscan.Host) { slices.Reverse(h.Kernel.Args) }, nil},
 
+		"tuning and ports": {func(h *hostscan.Host) {
+			nic(h).Config.Express.MaxReadRequest, nic(h).RDMA.Ports = 128, nil
+			h.Kernel.Release, h.Kernel.NVIDIADriver = "7.0", "999"
+		}, nil},
+
 		"lost DIMM": {func(h *hostscan.Host) { h.Nodes[1].Memory = new(496 * hostscan.GiB) },
 			[]string{"node 1 has 496 GiB of memory, not 512 GiB"}},
 		"lost core": {func(h *hostscan.Host) { h.Nodes[0].Cores = h.Nodes[0].Cores[1:] },
 			[]string{"node 0 has 8 cores with 16 threads, not 9 cores with 18 threads"}},
-		"BIOS": {func(h *hostscan.Host) { h.BIOS.Version = "1.1" }, []string{"its BIOS version is 1.1, not 1.0"}},
+		"BIOS": {func(h *hostscan.Host) { h.BIOS.Version = "1.1" }, []string{"it has BIOS version 1.1, not 1.0"}},
 		"arguments": {func(h *hostscan.Host) { h.Kernel.Args[1] = "pci=noats" },
 			[]string{"it lacks the kernel argument iommu=pt", "it has the extra kernel argument pci=noats"}},
 		"narrow GPU": {func(h *hostscan.Host) { gpu(h).Link = hostscan.Link{Speed: 2.5, Width: 8} },
@@ -84,8 +89,13 @@ func TestOneChange(t *testing.T) {
 		"no ATS": {func(h *hostscan.Host) { nic(h).Config = &hostscan.Config{} }, []string{"NIC1 (0001:04:00.0) has no ATS support, where the reference has ATS support/"}},
 		"no ACS": {func(h *hostscan.Host) { port(h).Config.ACS = nil }, []string{"bridge 0001:02:01.0 supports no ACS control"}},
 		"prepared": {func(h *hostscan.Host) { port(h).Config.ACS.Enabled = 0x5d }, []string{"bridge 0001:02:01.0 has enabled ACS SrcValid ReqRedir " +
-			"CmpltRedir UpstreamFwd DirectTrans, not ACS SrcValid ReqRedir CmpltRedir UpstreamFwd/prepare"}},
+			"CmpltRedir UpstreamFwd DirectTrans, not SrcValid ReqRedir CmpltRedir UpstreamFwd/prepare"}},
 		"hugepages": {func(h *hostscan.Host) { h.Nodes[0].Hugepages[0].Total = 4 }, []string{"node 0 has 4 hugepages of 1 GiB, where the reference has none/prepare"}},
+
+		"other board": {func(h *hostscan.Host) { gpu(h).Subsystem.Device++ }, []string{"GPU1 (0001:03:00.0) has subsystem 10de:"}},
+		"distance":    {func(h *hostscan.Host) { h.Nodes[0].Distances[1] = 32 }, []string{"node 0 has distances [0=10, 1=32], not [0=10, 1=21]"}},
+		"no remapping": {func(h *hostscan.Host) { h.Kernel.InterruptRemapping = new(false) },
+			[]string{"it has kernel.interrupt_remapping off, not on/the administrator"}},
 
 		"lost NIC": {removeNIC, []string{"it lacks a NIC [15b3:1021]: the reference's NIC1 (0001:04:00.0) on node 0"}},
 		"lost root bus": {func(h *hostscan.Host) { remove(h, func(a hostscan.Address) bool { return a.Domain == 2 }) },
@@ -128,9 +138,9 @@ func TestSwappedCardsAreMoved(t *testing.T) {
 }
 
 func TestVirtualFunctionsAreACount(t *testing.T) {
-	var pool shape.Pool
-	differences, renumbered := shape.Compare(pool.Of(hosttest.SRIOVServer(t, 2)), pool.Of(hosttest.SRIOVServer(t, 7)))
-	other := func(d shape.Difference) bool { return d.Aspect != shape.SRIOV || d.Observed != "7 virtual functions" }
+	var pool Pool
+	differences, renumbered := compare(pool.Describe(hosttest.SRIOVServer(t, 2)), pool.Describe(hosttest.SRIOVServer(t, 7)))
+	other := func(d Difference) bool { return d.Aspect != "sriov" || d.Observed != "7 virtual functions" }
 	if len(differences) != 8 || slices.ContainsFunc(differences, other) || len(renumbered) > 0 {
 		t.Errorf("%v %v", differences, renumbered)
 	}
@@ -147,8 +157,27 @@ func TestAFilteredExportLacksNoChipset(t *testing.T) {
 	filtered := hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).Host(t)
 	filtered.AddGap("hwloc XML does not record it", hostscan.FactBARs)
 	wantDifferences(t, hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).Uncore(0, 9).Host(t), filtered)
-	if gaps := new(shape.Pool).Of(filtered).Gaps; !slices.ContainsFunc(gaps, func(g shape.Gap) bool { return g.Aspect == shape.Chipset }) {
+	if gaps := new(Pool).Describe(filtered).gaps; !slices.ContainsFunc(gaps, func(g gap) bool { return g.aspect == Chipset }) {
 		t.Errorf("the gaps are %v", gaps)
+	}
+}
+
+func TestWhatOneGPUDoesNotShowIsAGap(t *testing.T) {
+	for aspect, hide := range map[Aspect]func(*hostscan.Device){
+		"links": func(d *hostscan.Device) { d.Link = hostscan.Link{} },
+		"bars":  func(d *hostscan.Device) { d.BARs = nil },
+		"acs":   func(d *hostscan.Device) { d.Config = nil },
+		"ids":   func(d *hostscan.Device) { d.ID = hostscan.ID{} },
+	} {
+		h := server(t)
+		hasGap := func() bool {
+			return slices.ContainsFunc(new(Pool).Describe(h).gaps, func(g gap) bool { return g.aspect == aspect })
+		}
+		before := hasGap()
+		hide(gpu(h))
+		if before || !hasGap() {
+			t.Errorf("%s: a gap before is %v, and after is %v", aspect, before, hasGap())
+		}
 	}
 }
 
@@ -158,5 +187,5 @@ func TestGraceHosts(t *testing.T) {
 	wantDifferences(t, hosttest.GB200(t), h)
 
 	gpu(h).SMMU, gpu(h).MemoryNodes = nic(h).SMMU, gpu(h).MemoryNodes[1:]
-	wantDifferences(t, hosttest.GB200(t), h, "GPU1 (0009:01:00.0) is behind the SMMU at 0x12000000", "GPU1 (0009:01:00.0) has 7 memory nodes from node 11")
+	wantDifferences(t, hosttest.GB200(t), h, "GPU1 (0009:01:00.0) is behind smmu3.0x0000000012000000", "GPU1 (0009:01:00.0) has memory nodes 11-17")
 }

@@ -1,0 +1,244 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// leftOut lists the keys of a saved scan that are not compared, nor is anything below them. Every other key is.
+var leftOut = []string{
+	// About the source, not the machine.
+	"comment", "unknown", "devices.name", "devices.bars.virtual",
+	// Where a thing is, which decides what it is compared with.
+	"nodes.id", "devices.address", "devices.parent",
+	// Identity, and numbers that are handed out at boot.
+	"devices.serial_digests", "devices.interfaces", "devices.iommu_group", "devices.bars.start",
+	"iommu_groups.direct_regions.start", "iommu_groups.direct_regions.end",
+	// Passing state, and a NIC's tuning.
+	"nodes.hugepages.free", "devices.uses", "devices.rdma", "devices.boot_display",
+	"devices.config.express.max_read_request", "devices.config.express.relaxed_ordering",
+	// The kernel's release and drivers, and what changes with them.
+	"kernel.release", "kernel.nvidia_driver", "kernel.nvidia_modeset", "devices.driver", "devices.reset_methods",
+	// What follows from the kernel's arguments, or from a device's model and place.
+	"kernel.isolated_cpus", "devices.port", "devices.integrated", "devices.manages_fabric",
+	"devices.bars.index", "devices.bars.io", "devices.bars.is_64_bit", "devices.bars.prefetchable",
+}
+
+// What sets the things that are not hardware.
+const (
+	byPrepare    = "prepare"
+	byKernel     = "the kernel"
+	byBootLoader = "the boot loader"
+	byAdmin      = "the administrator"
+)
+
+// refined lists the keys that need more than their plain value under their own name.
+var refined = []trait{
+	{key: "maker", aspect: "product", always: true},
+	{key: "product", always: true},
+	{key: "arch", aspect: "processor", always: true},
+	{key: "processor.model", always: true, verb: "has the processor"},
+	{key: "bios.vendor", always: true, verb: "has BIOS vendor"},
+	{key: "bios.version", always: true, verb: "has BIOS version"},
+	{key: "kernel.args", aspect: "kernel-args", fact: hostscan.FactKernel, setBy: byBootLoader,
+		verb: "kernel argument", read: kernelArgs},
+	{key: "kernel.hugepage_mounts", setBy: byPrepare},
+	{key: "kernel", setBy: byAdmin},
+	{key: "default_hugepage_size", setBy: byBootLoader},
+
+	{key: "nodes.cores.threads", fact: hostscan.FactCores, read: cores},
+	{key: "nodes.cores.socket", fact: hostscan.FactCores},
+	{key: "nodes.memory", fact: hostscan.FactMemory, read: memory},
+	{key: "nodes.hugepages.total", also: "nodes.hugepages.page_size", fact: hostscan.FactHugepages,
+		setBy: byPrepare, read: hugepages},
+
+	{key: "devices.config.unresponsive", aspect: Devices, fact: hostscan.FactConfig, verb: "is", read: answers},
+	{key: "devices.id", fact: hostscan.FactIDs, verb: "is a", read: id},
+	{key: "devices.subsystem", aspect: "ids"},
+	{key: "devices.class", aspect: "ids", fact: hostscan.FactClasses},
+	{key: "devices.node", fact: hostscan.FactNodes, verb: "is on", read: nodeOfDevice},
+	{key: "devices.link.speed", fact: hostscan.FactLinks, verb: "runs at", read: steadyLink},
+	{key: "devices.link.width", fact: hostscan.FactLinks, verb: "runs at", read: idleWidth},
+	{key: "devices.max_link.speed", also: "devices.max_link.width", fact: hostscan.FactLinks,
+		verb: "is capable of", read: func(s *subject) value { return s.link(s.MaxLink) }},
+	{key: "devices.bars.size", also: "devices.bars.unassigned", fact: hostscan.FactBARs,
+		verb: "has a largest BAR of", read: largestBAR},
+	{key: "devices.config.acs.supported", aspect: "acs", fact: hostscan.FactConfig, always: true,
+		verb: "supports", read: acsSupport},
+	{key: "devices.config.acs.enabled", aspect: "acs", fact: hostscan.FactConfig, setBy: byPrepare,
+		verb: "has enabled ACS"},
+	{key: "devices.config.ats", aspect: "ats", fact: hostscan.FactConfig, always: true, read: atsSupport},
+	{key: "devices.config.ats.enabled", aspect: "ats", fact: hostscan.FactConfig, setBy: byKernel, verb: "has ATS"},
+	{key: "devices.pf", fact: hostscan.FactSRIOV, setBy: byAdmin,
+		read: func(s *subject) value { return count(s.virtual, "virtual function") }},
+	{key: "devices.smmu", fact: hostscan.FactSMMUs, verb: "is behind", read: smmu},
+	{key: "devices.memory_nodes", fact: hostscan.FactMemoryNodes, read: memoryNodes},
+	{key: "iommu_groups.direct_regions", read: directRegions},
+}
+
+func kernelArgs(s *subject) value {
+	if s.host.Kernel == nil || s.host.Kernel.Args == nil {
+		return unknown
+	}
+	args := slices.Compact(slices.Sorted(slices.Values(s.host.Kernel.Args)))
+	return value{text: fmt.Sprint(args), set: args}
+}
+
+func cores(s *subject) value {
+	if !topo.CoresKnown(s.host) {
+		return unknown
+	}
+	return textf("%s with %s", termtext.Count(len(s.node.Cores), "core"), termtext.Count(len(s.node.CPUs()), "thread"))
+}
+
+// memory allows for what firmware and the kernel reserve. A lost DIMM of 24 is 4%.
+func memory(s *subject) value {
+	switch {
+	case s.ofGPU:
+		return value{}
+	case s.node.Memory == nil:
+		return unknown
+	}
+	size := *s.node.Memory
+	return value{text: size.String() + " of memory", amount: float64(size), margin: float64(max(size/50, hostscan.GiB))}
+}
+
+func hugepages(s *subject) value {
+	totals := map[hostscan.Size]int{}
+	for _, pool := range s.node.Hugepages {
+		if pool.Total > 0 {
+			totals[pool.PageSize] += pool.Total
+		}
+	}
+	if len(totals) == 0 {
+		return none("hugepages")
+	}
+	pools := list.Map(slices.Sorted(maps.Keys(totals)), func(size hostscan.Size) string {
+		return termtext.Count(totals[size], "hugepage") + " of " + size.String()
+	})
+	return value{text: strings.Join(pools, " and ")}
+}
+
+func answers(s *subject) value {
+	switch {
+	case s.Config == nil:
+		return value{}
+	case s.Config.Unresponsive:
+		return value{text: "unresponsive"}
+	}
+	return value{text: "answering"}
+}
+
+func id(s *subject) value {
+	if s.ID.Vendor == 0 || s.ID.Device == 0 && lacks(s.host, hostscan.FactIDs) {
+		return value{unknown: s.Kind() != hostscan.KindBridge || lacks(s.host, hostscan.FactIDs)}
+	}
+	return value{text: s.ID.String()}
+}
+
+func nodeOfDevice(s *subject) value {
+	if s.Kind() == hostscan.KindBridge || s.Kind() == hostscan.KindOther {
+		return value{}
+	}
+	node, known := s.host.NodeOf(s.Address)
+	if !known {
+		return unknown
+	}
+	return textf("node %d", node)
+}
+
+// matters holds for the functions that a guest's speed depends on.
+func (s *subject) matters() bool { return s.Kind() == hostscan.KindGPU || s.Kind() == hostscan.KindNIC }
+
+// link describes l at function 0 of its lower end only, since a link has two ends and serves all of a card's functions.
+func (s *subject) link(l hostscan.Link) value {
+	switch {
+	case s.Port == hostscan.RootPort || s.Port == hostscan.DownstreamPort || s.Address.Function != 0:
+		return value{}
+	case l.Speed <= 0 || l.Width <= 0:
+		return value{unknown: s.matters()}
+	}
+	return value{text: l.String()}
+}
+
+// steadyLink is compared by its rate, since hwloc records only the product of speed and width.
+func steadyLink(s *subject) value {
+	v := s.link(s.Link)
+	if s.idles && !v.unknown {
+		return value{}
+	}
+	v.amount = s.Link.Bandwidth()
+	return v
+}
+
+// idleWidth needs the maximum. A source without it has only a rate, in which a slow link looks like a narrow one.
+func idleWidth(s *subject) value {
+	if !s.idles || s.link(s.Link).text == "" || s.link(s.MaxLink).text == "" {
+		return value{}
+	}
+	return textf("x%d", s.Link.Width)
+}
+
+func largestBAR(s *subject) value {
+	if s.Kind() != hostscan.KindGPU || s.BARs == nil {
+		return value{unknown: s.Kind() == hostscan.KindGPU}
+	}
+	var largest hostscan.Size
+	for _, bar := range s.BARs {
+		if !bar.Unassigned {
+			largest = max(largest, bar.Size)
+		}
+	}
+	return value{text: largest.String()}
+}
+
+func acsSupport(s *subject) value {
+	switch {
+	case s.Config == nil || s.Config.Unresponsive:
+		return value{}
+	case s.Config.ACS == nil || s.Config.ACS.Supported == 0:
+		return none("ACS control")
+	}
+	return textf("ACS %s", s.Config.ACS.Supported)
+}
+
+func atsSupport(s *subject) value {
+	switch {
+	case s.Config == nil || s.Config.Unresponsive:
+		return value{}
+	case s.Config.ATS == nil:
+		return none("ATS support")
+	}
+	return value{text: "ATS support"}
+}
+
+func smmu(s *subject) value {
+	switch {
+	case !s.matters():
+		return value{}
+	case s.SMMU == "" && !lacks(s.host, hostscan.FactArch):
+		return none("SMMU")
+	}
+	return value{text: s.SMMU}
+}
+
+func memoryNodes(s *subject) value {
+	if len(s.MemoryNodes) == 0 {
+		return none("memory node")
+	}
+	return textf("memory %s", topo.NodeList(s.MemoryNodes))
+}
+
+func directRegions(s *subject) value {
+	if s.group.DirectRegions == nil {
+		return value{}
+	}
+	return count(len(s.group.DirectRegions), "direct IOMMU region")
+}
