@@ -43,8 +43,8 @@ func runPrepare(c *cli.Context) error {
 	result, err := hostprep.Run(ctx, hostprep.Request{
 		Options: hostprep.Options{
 			AllowSharedSwitch: c.Bool("allow-shared-switch"), Fingerprint: c.String("fingerprint"), Only: hostprep.Part(c.String("only")),
-			Results: resultsWriter(c), Notes: c.App.ErrWriter,
 		},
+		Results: resultsWriter(c), Notes: c.App.ErrWriter,
 		Domain: c.Args().First(), Plan: planRequest(c), OutDir: c.String("out-dir"),
 		Apply: c.Bool("apply"), Revert: c.Bool("revert"), Verify: c.Bool("verify"),
 		Remaining: func(findings finding.List) error { return printProblems(c, "prepare leaves these to you", findings) },

@@ -43,18 +43,18 @@ func (k *fakeKernel) tenant(t *testing.T, name, devices string, isolate bool) *g
 	return k.domain(t, generator.Spec{Name: name, Devices: []string{devices}, Isolate: isolate, Hugepages: "none"})
 }
 
-var trusting = hostprep.Options{AllowSharedSwitch: true, Results: quiet.Results, Notes: quiet.Notes}
+var trusting = hostprep.Options{AllowSharedSwitch: true}
 
 func TestEachDomainKeepsTheBitsOfASharedPortThatItNeeds(t *testing.T) {
 	k := sharedSwitch(t, 0)
 	direct, plain, before := k.tenant(t, "direct", "gpu0,nic0", false), k.tenant(t, "plain", "nic1", false), k.State()
-	ok(t, k.machine().Apply(t.Context(), direct, trusting))
+	ok(t, k.apply(t, direct, trusting))
 	k.wantACS(t, "1d 1d 00 5d 5d 00")
-	ok(t, k.machine().Apply(t.Context(), plain, quiet))
+	ok(t, k.apply(t, plain, defaults))
 	k.wantACS(t, "1d 1d 00 5d 5d 1d")
-	ok(t, k.machine().Revert(t.Context(), "direct", quiet))
+	ok(t, k.revert(t, "direct"))
 	k.wantACS(t, "1d 00 00 1d 00 1d")
-	ok(t, k.machine().Revert(t.Context(), "plain", quiet))
+	ok(t, k.revert(t, "plain"))
 	same(t, "with both reverted", before, k.State())
 }
 
@@ -62,12 +62,12 @@ func TestAHandOverKilledAtEachStep(t *testing.T) {
 	for step, died := 1, true; died; step++ {
 		k := sharedSwitch(t, 0)
 		before := k.State()
-		ok(t, k.machine().Apply(t.Context(), k.tenant(t, "direct", "gpu0,nic0", false), trusting))
-		ok(t, k.machine().Apply(t.Context(), k.tenant(t, "plain", "nic1", false), quiet))
-		died = k.dies(step, func() { ok(t, k.machine().Revert(t.Context(), "direct", quiet)) })
-		ok(t, k.machine().Revert(t.Context(), "direct", quiet))
+		ok(t, k.apply(t, k.tenant(t, "direct", "gpu0,nic0", false), trusting))
+		ok(t, k.apply(t, k.tenant(t, "plain", "nic1", false), defaults))
+		died = k.dies(step, func() { ok(t, k.revert(t, "direct")) })
+		ok(t, k.revert(t, "direct"))
 		k.wantACS(t, "1d 00 00 1d 00 1d")
-		ok(t, k.machine().Revert(t.Context(), "plain", quiet))
+		ok(t, k.revert(t, "plain"))
 		same(t, fmt.Sprint("killed at step ", step), before, k.State())
 	}
 }
@@ -75,33 +75,33 @@ func TestAHandOverKilledAtEachStep(t *testing.T) {
 func TestIsolationClearsDirectTranslatedUntilTheLastRevert(t *testing.T) {
 	k := sharedSwitch(t, 0x5d)
 	a, b, before := k.tenant(t, "a", "gpu0,nic0", true), k.tenant(t, "b", "gpu1,nic1", true), k.State()
-	ok(t, k.machine().Apply(t.Context(), a, quiet))
+	ok(t, k.apply(t, a, defaults))
 	k.wantACS(t, "1d 1d 5d 1d 1d 5d")
 	if findings := hostcheck.Run(k.scan(t), a, hostcheck.Stack{}); findings.Failed() {
 		t.Errorf("check is not satisfied: %+v", findings)
 	}
-	ok(t, k.machine().Apply(t.Context(), b, quiet))
-	ok(t, k.machine().Revert(t.Context(), "a", quiet))
+	ok(t, k.apply(t, b, defaults))
+	ok(t, k.revert(t, "a"))
 	k.wantACS(t, "1d 5d 1d 1d 5d 1d")
-	ok(t, k.machine().Revert(t.Context(), "b", quiet))
+	ok(t, k.revert(t, "b"))
 	same(t, "with both reverted", before, k.State())
 }
 
 func TestAnIsolatedAndADirectDomainCannotShareAPort(t *testing.T) {
 	k := sharedSwitch(t, 0x1d)
 	direct, isolated := k.tenant(t, "direct", "gpu0,nic0", false), k.tenant(t, "isolated", "gpu1,nic1", true)
-	ok(t, k.machine().Apply(t.Context(), direct, trusting))
-	says(t, k.machine().Apply(t.Context(), isolated, quiet), "the prepared domain direct needs Direct Translated", "--revert --name 'direct'")
-	ok(t, k.machine().Revert(t.Context(), "direct", quiet))
-	ok(t, k.machine().Apply(t.Context(), isolated, quiet))
-	says(t, k.machine().Apply(t.Context(), direct, trusting), "would end the isolation of the prepared domain isolated")
+	ok(t, k.apply(t, direct, trusting))
+	says(t, k.apply(t, isolated, defaults), "the prepared domain direct needs Direct Translated", "--revert --name 'direct'")
+	ok(t, k.revert(t, "direct"))
+	ok(t, k.apply(t, isolated, defaults))
+	says(t, k.apply(t, direct, trusting), "would end the isolation of the prepared domain isolated")
 	k.wantACS(t, "1d 1d 1d 1d 1d 1d")
 }
 
 func TestTheRefusalSaysWhatIsExposed(t *testing.T) {
 	k := sharedSwitch(t, 0x1d)
 	k.Put("proc/net/route", "ib1 00000000 0100000A 3 0 0 0 00000000")
-	says(t, k.machine().Apply(t.Context(), k.tenant(t, "a", "gpu0,nic0", false), quiet),
+	says(t, k.apply(t, k.tenant(t, "a", "gpu0,nic0", false), defaults),
 		"GPU1 (0000:04:00.0): gpu, ", "[10de:2330], driver nvidia, not used by the host",
 		"[15b3:1021], driver mlx5_core, ib1 carries the default route", "--allow-shared-switch", "--isolate")
 }
@@ -109,25 +109,25 @@ func TestTheRefusalSaysWhatIsExposed(t *testing.T) {
 func TestVerifyGoesByTheLiveState(t *testing.T) {
 	k := sharedSwitch(t, 0)
 	g := k.tenant(t, "a", "gpu0,nic0", false)
-	says(t, hostprep.Verify(k.scan(t), g, nil, quiet), "not ready for a", "port 0000:00:00.0 has 0x00 and needs 0x1d")
-	ok(t, k.machine().Apply(t.Context(), g, trusting))
+	says(t, verify(hostprep.Machine{}, k.scan(t), g), "port 0000:00:00.0 has 0x00 and needs 0x1d")
+	ok(t, k.apply(t, g, trusting))
 	h := k.scan(t)
-	ok(t, hostprep.Verify(h, g, nil, quiet))
+	ok(t, verify(hostprep.Machine{}, h, g))
 
 	port := h.Device(*hosttest.Nth(h, hostscan.KindNIC, 0).Parent)
 	port.Config.ACS.Enabled = 0x1d // as Linux leaves it after the switch's reset
-	says(t, hostprep.Verify(h, g, nil, quiet), "has 0x1d and needs 0x5d")
+	says(t, verify(hostprep.Machine{}, h, g), "has 0x1d and needs 0x5d")
 	port.Config = nil
-	says(t, hostprep.Verify(h, g, nil, quiet), "is not known")
+	says(t, verify(hostprep.Machine{}, h, g), "is not known")
 }
 
 func TestDirectTranslatedThatNoGuestCanNeedIsCleared(t *testing.T) {
 	k := sharedSwitch(t, 0x5d)
 	g, before := k.tenant(t, "a", "gpu0", false), k.State()
-	says(t, hostprep.Verify(k.scan(t), g, nil, quiet), "has 0x5d and needs 0x1d")
-	ok(t, k.machine().Apply(t.Context(), g, quiet))
+	says(t, verify(hostprep.Machine{}, k.scan(t), g), "has 0x5d and needs 0x1d")
+	ok(t, k.apply(t, g, defaults))
 	k.wantACS(t, "5d 1d 5d 5d 5d 5d") // the root port is above NICs that another guest may have
-	ok(t, k.machine().Revert(t.Context(), "a", quiet))
+	ok(t, k.revert(t, "a"))
 	same(t, "after the revert", before, k.State())
 }
 
@@ -135,13 +135,13 @@ func TestAPortWithoutACSCannotIsolate(t *testing.T) {
 	k := sharedSwitch(t, 0x1d)
 	g, h := k.tenant(t, "a", "gpu0", true), k.scan(t)
 	h.Device(*hosttest.Nth(h, hostscan.KindGPU, 0).Parent).Config.ACS = nil
-	says(t, hostprep.Preview(h, g, nil, quiet), "cannot be isolated", "GPU1 (0000:04:00.0)")
-	says(t, hostprep.Verify(h, g, nil, quiet), "cannot be isolated")
+	says(t, preview(t, hostprep.Machine{}, h, g).Err(), "cannot be isolated", "GPU1 (0000:04:00.0)")
+	says(t, verify(hostprep.Machine{}, h, g), "cannot be isolated")
 }
 
 func TestTheBootArgumentsListEveryNode(t *testing.T) {
 	k := newFake(t, hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t))
 	k.MaxPages = 1
 	g := k.domain(t, generator.Spec{Memory: 8 * hostscan.GiB})
-	says(t, k.machine().Apply(t.Context(), g, quiet), "hugepagesz=1024M hugepages=0:4,1:4\n")
+	says(t, k.apply(t, g, defaults), "hugepagesz=1024M hugepages=0:4,1:4\n")
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 )
 
@@ -30,30 +31,36 @@ var (
 	includesLocal   = regexp.MustCompile(`(?m)^\s*#?include .*<local/abstractions/libvirt-qemu>`)
 )
 
-func (p *planner) planAppArmor() {
-	if !hostcheck.LacksCPUMapsRule(p.host, p.guest) {
-		return
-	}
-	if p.tree == nil {
-		p.add(change{AppArmor: &apparmorChange{}})
-		return
-	}
-	switch profile, _ := p.tree.Text(guestProfile); {
+// findRuleFile returns "" for a profile that includes neither file.
+func findRuleFile(tree kernelfs.FS) string {
+	switch profile, _ := tree.Text(guestProfile); {
 	case includesDropIns.MatchString(profile):
-		p.add(change{AppArmor: &apparmorChange{File: dropInFile}})
+		return dropInFile
 	case includesLocal.MatchString(profile):
-		p.add(change{AppArmor: &apparmorChange{File: localFile}})
+		return localFile
+	}
+	return ""
+}
+
+func (p *planner) planAppArmor() {
+	switch {
+	case !hostcheck.LacksCPUMapsRule(p.host, p.guest):
+	case p.local == nil:
+		p.add(recorded{AppArmor: &apparmorChange{}})
+	case p.local.ruleFile != "":
+		p.add(recorded{AppArmor: &apparmorChange{File: p.local.ruleFile}})
 	default:
-		p.Problemf("QEMU must read which CPUs a node has, and /%s neither allows that nor includes a file for a site's rules; "+
-			"add this line to it: %s", guestProfile, cpuMapsRule)
+		p.refuse(finding.HostAppArmor, "/"+guestProfile,
+			"it neither lets QEMU read which CPUs a node has, nor includes a file for a site's rules",
+			finding.Advise("add this line to it: "+cpuMapsRule))
 	}
 }
 
 // adoptRule gives the domain's record the rule that an earlier boot left. Unlike
 // every other change, the rule outlasts a reboot, and its record does not.
-func adoptRule(tree kernelfs.FS, records map[string]*record, domain string) {
-	for _, r := range records {
-		if slices.ContainsFunc(r.Changes, func(c change) bool { return c.AppArmor != nil }) {
+func adoptRule(tree kernelfs.FS, all records, domain string) {
+	for _, r := range all {
+		if slices.ContainsFunc(r.Changes, func(c recorded) bool { return c.AppArmor != nil }) {
 			return
 		}
 	}
@@ -61,11 +68,11 @@ func adoptRule(tree kernelfs.FS, records map[string]*record, domain string) {
 		if text, _ := fs.ReadFile(tree.Root, file); !strings.Contains(string(text), ruleLine) {
 			continue
 		}
-		if records[domain] == nil {
-			records[domain] = &record{Domain: domain}
+		if all[domain] == nil {
+			all[domain] = &record{Domain: domain}
 		}
-		own := records[domain]
-		own.Changes = slices.Insert(own.Changes, 0, change{AppArmor: &apparmorChange{File: file}, Settled: true})
+		own := all[domain]
+		own.Changes = slices.Insert(own.Changes, 0, recorded{AppArmor: &apparmorChange{File: file}, Settled: true})
 	}
 }
 

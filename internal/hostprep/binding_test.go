@@ -1,9 +1,7 @@
 package hostprep_test
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"path"
 	"strings"
 	"testing"
@@ -11,7 +9,6 @@ import (
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
-	"github.com/vmtopo/vmtopo/internal/machine/holders"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -39,9 +36,9 @@ func TestTuningIsSetBetweenDriversAndReverted(t *testing.T) {
 		hosttest.Nth(h, hostscan.KindNIC, 0).Driver = driver
 		k := newFake(t, h)
 		g, before := k.domain(t, generator.Spec{}), k.State()
-		ok(t, k.machine().Apply(t.Context(), g, quiet))
+		ok(t, k.apply(t, g, defaults))
 		k.wantTuning(t, topo.Tuning{MaxReadRequest: 4096, RelaxedOrdering: true})
-		ok(t, k.machine().Revert(t.Context(), g.Name, quiet))
+		ok(t, k.revert(t, g.Name))
 		same(t, "reverted to the driver "+driver, before, k.State())
 	}
 }
@@ -50,13 +47,13 @@ func TestTuningKeepsWhatLinuxLimits(t *testing.T) {
 	h := untuned(t)
 	h.Kernel.Args = append(h.Kernel.Args, "pci=realloc,pcie_bus_perf")
 	k := newFake(t, h)
-	ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	k.wantTuning(t, topo.Tuning{MaxReadRequest: 512, RelaxedOrdering: true})
 
 	h = untuned(t)
 	h.Devices[0].ID = hostscan.ID{Vendor: 0x8086, Device: 0x6f04} // a Broadwell root port
 	k = newFake(t, h)
-	ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	k.wantTuning(t, topo.Tuning{MaxReadRequest: 4096})
 }
 
@@ -65,7 +62,7 @@ func TestARunningGuestKeepsItsUntunedNIC(t *testing.T) {
 	hosttest.Nth(h, hostscan.KindNIC, 0).Driver = "vfio-pci"
 	k := newFake(t, h)
 	k.process("qemu\x00-name\x00guest=gpu-guest,debug-threads=on", "/dev/null")
-	ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	k.wantTuning(t, topo.Tuning{MaxReadRequest: 512})
 }
 
@@ -78,14 +75,13 @@ func TestATuningThatDoesNotTakeIsNotedAndNotRetried(t *testing.T) {
 		return nil
 	}
 	g, before := k.domain(t, generator.Spec{}), k.State()
-	var notes bytes.Buffer
-	ok(t, k.machine().Apply(t.Context(), g, hostprep.Options{Results: io.Discard, Notes: &notes}))
-	writes := k.writes
-	ok(t, k.machine().Apply(t.Context(), g, quiet))
-	if k.writes != writes || !strings.Contains(notes.String(), "did not take") {
-		t.Errorf("a second run wrote %d times, and the notes are %q", k.writes-writes, &notes)
+	ok(t, k.apply(t, g, defaults))
+	writes, notes := k.writes, k.notes()
+	ok(t, k.apply(t, g, defaults))
+	if k.writes != writes || !strings.Contains(notes, "did not take") {
+		t.Errorf("a second run wrote %d times, and the notes are %q", k.writes-writes, notes)
 	}
-	ok(t, k.machine().Revert(t.Context(), g.Name, quiet))
+	ok(t, k.revert(t, g.Name))
 	same(t, "after --revert", before, k.State())
 }
 
@@ -107,13 +103,13 @@ func TestModesetIsRefusedOnlyWhereTheDriverNeverLetsGo(t *testing.T) {
 		k.Put("sys/module/nvidia_drm/parameters/modeset", "%s", c.modeset)
 		k.Put("sys/module/nvidia/version", "%s", c.driver)
 		g := k.domain(t, generator.Spec{})
-		err := k.machine().Apply(t.Context(), g, quiet)
+		err := k.apply(t, g, defaults)
 		if !c.refused {
 			ok(t, err)
 			continue
 		}
 		says(t, err, "nvidia-drm.modeset=0", "nothing was changed")
-		says(t, hostprep.Verify(k.scan(t), g, new(holders.Read(k.Tree())), quiet), "nvidia-drm.modeset=0")
+		says(t, verify(k.machine(), k.scan(t), g), "nvidia-drm.modeset=0")
 	}
 }
 
@@ -127,8 +123,8 @@ func TestAHolderThatComesAfterThePlanStopsTheUnbind(t *testing.T) {
 		k.process("nv-hostengine", "/dev/nvidia0")
 		return nil
 	}
-	says(t, k.machine().Apply(t.Context(), g, quiet), "held by nv-hostengine (process 7")
-	ok(t, k.machine().Revert(t.Context(), g.Name, quiet))
+	says(t, k.apply(t, g, defaults), "held by nv-hostengine (process 7")
+	ok(t, k.revert(t, g.Name))
 	k.endProcess()
 	same(t, "after --revert", before, k.State())
 }
@@ -148,20 +144,20 @@ func TestAStuckUnbindLeavesAUsableRecord(t *testing.T) {
 			k.stuck = true
 			return hostprep.ErrStuck
 		}
-		says(t, k.machine().Apply(t.Context(), g, quiet), "stuck in the kernel", "now held by nv-hostengine")
-		says(t, k.machine().Revert(t.Context(), g.Name, quiet), "stuck in the kernel")
+		says(t, k.apply(t, g, defaults), "stuck in the kernel", "held by nv-hostengine")
+		says(t, k.revert(t, g.Name), "stuck in the kernel")
 
 		// The holder ends, and the unbind goes through with nobody waiting for it.
 		k.endProcess()
 		k.stuck, k.beforeWrite = false, nil
 		delete(k.MapFS, k.DeviceDir(smallGPU)+"/driver")
 		if finish {
-			ok(t, k.machine().Apply(t.Context(), g, quiet))
+			ok(t, k.apply(t, g, defaults))
 			if driver := hosttest.Nth(k.scan(t), hostscan.KindGPU, 0).Driver; driver != "vfio-pci" {
 				t.Errorf("the GPU's driver is %q", driver)
 			}
 		}
-		ok(t, k.machine().Revert(t.Context(), g.Name, quiet))
+		ok(t, k.revert(t, g.Name))
 		same(t, "after --revert", before, k.State())
 	}
 }

@@ -1,25 +1,27 @@
 package hostprep
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
-	"github.com/vmtopo/vmtopo/internal/machine/holders"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/machine/source"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
@@ -27,6 +29,8 @@ import (
 // Request is one use of the command. With none of Apply, Revert and Verify it is a preview.
 type Request struct {
 	Options
+	Results, Notes        io.Writer
+	Outcome               *Outcome
 	Domain                string // a file or a name; empty for the domain that Plan gives
 	Plan                  planning.Request
 	Apply, Revert, Verify bool
@@ -36,11 +40,41 @@ type Request struct {
 	Remaining func(finding.List) error
 }
 
-// ThisMachine is the host that vmtopo runs on.
-var ThisMachine = Machine{
-	Kernel: Live{Root: "/", StateDir: StateDir, Limit: 2 * time.Minute, Grace: 5 * time.Second},
-	Store:  Dir(StateDir),
-	AsRoot: os.Geteuid() == 0,
+// Outcome is what a run did, or in a preview would do.
+type Outcome struct {
+	report.Header
+	Domain     string       `json:"domain"`
+	Applied    bool         `json:"applied"`
+	Changed    bool         `json:"changed"`
+	Incomplete bool         `json:"incomplete,omitempty"`
+	Changes    []Entry      `json:"changes"`
+	Notes      []string     `json:"notes,omitempty"`
+	Refusals   []string     `json:"refusals,omitempty"`
+	Findings   finding.List `json:"findings,omitempty"`
+}
+
+func (req Request) show(p Plan, err error) error {
+	o := req.Outcome
+	o.Changes, o.Notes, o.Incomplete = append(o.Changes, p.Entries...), p.Notes, p.Incomplete
+	o.Refusals = Describe(p.Refusals)
+	for _, e := range p.Entries {
+		fmt.Fprintln(req.Results, e)
+		o.Changed = o.Changed || e.Action != Kept && (o.Applied || p.Err() == nil)
+	}
+	progress.To(req.Notes).Note(p.Notes...)
+	err = cmp.Or(err, p.Err())
+	switch {
+	case p.Incomplete && !o.Applied:
+		fmt.Fprintln(req.Results, o.Domain+": there may be more to change than this source shows")
+	case err != nil:
+	case req.Revert && p.Prepared:
+		fmt.Fprintln(req.Results, o.Domain+": reverted")
+	case req.Revert:
+		fmt.Fprintln(req.Results, o.Domain+": nothing to revert")
+	case len(p.Entries) == 0:
+		fmt.Fprintln(req.Results, o.Domain+": nothing to change")
+	}
+	return err
 }
 
 // Run carries out a request on this machine, or on the saved scan that it names.
@@ -122,41 +156,30 @@ func (req Request) revert(ctx context.Context) error {
 		return err
 	}
 	req.Outcome.Domain = name
-	if err := ThisMachine.MayChange(from); err != nil {
+	m := MachineOf(&machine.Target{From: from})
+	if err := m.MayChange(); err != nil {
 		return err
 	}
-	return ThisMachine.Revert(ctx, name, req.Options)
+	return req.show(m.Revert(ctx, name, progress.To(req.Notes)))
 }
 
 func (req Request) verify(in *planning.Inputs, g *guest.Layout) error {
-	if in.From != "" {
-		return Verify(in.Host, g, nil, req.Options)
+	if refusals := MachineOf(&machine.Target{From: in.From}).Verify(in.Host, g, req.Options); len(refusals) > 0 {
+		return exit.Failedf("the host is not ready for %s:\n%s", g.Name, strings.Join(Describe(refusals), "\n"))
 	}
-	return Verify(in.Host, g, new(holders.Read(ThisMachine.Kernel.Tree())), req.Options)
+	fmt.Fprintln(req.Results, g.Name+": may start")
+	return nil
 }
 
 func (req Request) applyOrPreview(ctx context.Context, in *planning.Inputs, g *guest.Layout) error {
-	switch {
-	case req.Apply:
-		if err := ThisMachine.MayChange(in.From); err != nil {
-			return err
-		}
-		return ThisMachine.Apply(ctx, g, req.Options)
-	case in.From != "":
-		return Preview(in.Host, g, nil, req.Options)
+	m := MachineOf(&machine.Target{From: in.From})
+	if !req.Apply {
+		return req.show(m.Preview(in.Host, g, req.Options))
 	}
-	return Preview(in.Host, g, &ThisMachine, req.Options)
-}
-
-// MayChange fails unless this process can change the host that from names.
-func (m Machine) MayChange(from string) error {
-	if from != "" {
-		return exit.Inputf("only this machine can be changed, and --from or --connect names another; run this on that host")
+	if err := m.MayChange(); err != nil {
+		return err
 	}
-	if !m.AsRoot {
-		return errors.New("changing the host takes root")
-	}
-	return nil
+	return req.show(m.Apply(ctx, g, req.Options, progress.To(req.Notes)))
 }
 
 func (req Request) writeBootUnit(h *hostscan.Host, domain *libvirt.Domain) error {

@@ -2,13 +2,10 @@ package hostprep
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
-	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Part is a share of the changes that a boot needs earlier than the rest.
@@ -25,50 +22,35 @@ const (
 
 // planEarlyBoot plans one Part. Virtual functions may not exist yet, so the fingerprint leaves them out.
 // They are taken too if the domain's own record vouches for all its devices.
-func (p *planner) planEarlyBoot(modules *hostcheck.Modules) {
+func (p *planner) planEarlyBoot() {
 	physical := bootunit.PhysicalFunctions(p.host, p.guest)
-	complete := p.guest.Record != nil && p.guest.Record.Fits(p.host)
-	if p.opts.Fingerprint == "" && !p.sameHardware() {
+	if p.opts.Fingerprint == "" && !p.checkHardware() {
 		return
 	}
-	if p.opts.Fingerprint != "" && guest.Fingerprint(p.host, physical) != p.opts.Fingerprint {
+	if !p.hasFingerprint(physical) {
 		p.refuseOtherHardware()
 		return
 	}
-	if !complete {
-		p.devices = topo.Filter(p.devices, func(d hostscan.Device) bool { return slices.Contains(physical, d.Address) })
+	if p.guest.Record == nil || !p.guest.Record.Fits(p.host) {
+		p.devices = list.Filter(p.devices, func(d hostscan.Device) bool { return d.PF == nil })
 	}
-	p.heed(hostcheck.KernelSupport(p.host, p.guest, modules))
+	p.checkKernel()
 	p.checkGPUMemory()
-	p.planDrivers()
-	if p.opts.Only == Overrides {
-		p.wanted.Changes = p.overridesFor(p.wanted.Changes)
-	}
-}
-
-// overridesFor turns changes of driver into overrides. A device that has a driver already needs none.
-func (p *planner) overridesFor(bindings []change) (overrides []change) {
-	for _, c := range bindings {
-		if c.Driver.Before.Driver != "" {
-			continue
+	for _, c := range p.driverChanges() {
+		isReserved := p.local != nil && p.local.overrides[c.Device] == c.target()
+		switch {
+		case p.opts.Only == Drivers:
+			p.add(recorded{Driver: c})
+		case c.Before.Driver == "" && !isReserved: // an override does nothing for a device that has a driver
+			p.add(recorded{Override: &overrideChange{c.rebinding, c.target()}})
 		}
-		override := &overrideChange{Device: c.Driver.Device, ID: c.Driver.ID, Driver: c.Driver.target()}
-		if p.tree != nil {
-			if has, _ := p.tree.Text(deviceDir(override.Device) + "/driver_override"); has == override.Driver {
-				continue
-			}
-		}
-		overrides = append(overrides, change{Override: override})
 	}
-	return overrides
 }
 
 // overrideChange reserves a device without a driver for VFIO's, which binds to it as soon as it loads.
 type overrideChange struct {
-	Device hostscan.Address `json:"device"`
-	ID     hostscan.ID      `json:"id"`
-	Driver string           `json:"driver"`
-	Before binding          `json:"before"`
+	rebinding
+	Driver string `json:"driver"`
 }
 
 func (overrideChange) kind() string { return "driver" }

@@ -16,7 +16,7 @@ import (
 
 // early gives the options of the unit for one part, as written on the host h.
 func early(part hostprep.Part, h *hostscan.Host, g *guest.Layout) hostprep.Options {
-	opts := quiet
+	opts := defaults
 	opts.Only, opts.Fingerprint = part, guest.Fingerprint(h, bootunit.PhysicalFunctions(h, g))
 	return opts
 }
@@ -35,7 +35,7 @@ func TestTheUnitsOfABootTakeOverFromEachOtherOnAFakeHost(t *testing.T) {
 	// The GPU has no driver yet, and the initramfs has bound the NIC.
 	whole := newFake(t, small(t))
 	dom, before := whole.domain(t, generator.Spec{}), whole.State()
-	ok(t, whole.machine().Apply(t.Context(), dom, quiet))
+	ok(t, whole.apply(t, dom, defaults))
 	const bound = "vfio-pci/vfio-pci vfio-pci/vfio-pci"
 	units := []struct {
 		opts hostprep.Options
@@ -43,14 +43,14 @@ func TestTheUnitsOfABootTakeOverFromEachOtherOnAFakeHost(t *testing.T) {
 	}{
 		{early(hostprep.Overrides, whole.host, dom), "/vfio-pci mlx5_core/(null)"},
 		{early(hostprep.Drivers, whole.host, dom), bound},
-		{quiet, bound},
+		{defaults, bound},
 	}
 	for last := range units {
 		k := newFake(t, small(t))
 		for _, unit := range units[:last+1] {
-			ok(t, k.machine().Apply(t.Context(), dom, unit.opts))
+			ok(t, k.apply(t, dom, unit.opts))
 			writes := k.writes
-			ok(t, k.machine().Apply(t.Context(), dom, unit.opts))
+			ok(t, k.apply(t, dom, unit.opts))
 			if got := k.bindings(t, dom); got != unit.want || k.writes != writes {
 				t.Fatalf("--only %q gives %q, and wrote %d times when repeated", unit.opts.Only, got, k.writes-writes)
 			}
@@ -60,7 +60,7 @@ func TestTheUnitsOfABootTakeOverFromEachOtherOnAFakeHost(t *testing.T) {
 		} else {
 			same(t, "apart from the drivers", withoutDrivers(before), withoutDrivers(k.State()))
 		}
-		ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+		ok(t, k.revert(t, dom.Name))
 		same(t, fmt.Sprintf("reverted after --only %q", units[last].opts.Only), before, k.State())
 	}
 }
@@ -74,10 +74,10 @@ func withoutDrivers(state map[string]string) map[string]string {
 func TestRevertUnbindsADeviceThatItsOverrideGaveToVFIO(t *testing.T) {
 	k := newFake(t, small(t))
 	dom, before := k.domain(t, generator.Spec{}), k.State()
-	ok(t, k.machine().Apply(t.Context(), dom, early(hostprep.Overrides, k.host, dom)))
+	ok(t, k.apply(t, dom, early(hostprep.Overrides, k.host, dom)))
 	k.Mkdir("sys/bus/pci/drivers/vfio-pci")
 	k.Symlink(k.DeviceDir("0000:03:00.0")+"/driver", "sys/bus/pci/drivers/vfio-pci")
-	ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+	ok(t, k.revert(t, dom.Name))
 	same(t, "after --revert", before, k.State())
 	if len(k.Ran) != 1 || !strings.HasPrefix(k.Ran[0], "modprobe pci:v000010DEd00002330") {
 		t.Errorf("to load the GPU's own driver it ran %q", k.Ran)
@@ -96,11 +96,11 @@ func TestEarlyUnitsRefuseOtherHardware(t *testing.T) {
 		for _, part := range []hostprep.Part{hostprep.Overrides, hostprep.Drivers} {
 			k := newFake(t, small(t))
 			dom := k.domain(t, generator.Spec{})
-			byUnit, byHand := early(part, k.host, dom), quiet
+			byUnit, byHand := early(part, k.host, dom), defaults
 			byHand.Only = part
 			spoil(k)
-			says(t, k.machine().Apply(t.Context(), dom, byUnit), "the hardware has changed")
-			says(t, k.machine().Apply(t.Context(), dom, byHand), "the hardware has changed")
+			says(t, k.apply(t, dom, byUnit), "the hardware has changed")
+			says(t, k.apply(t, dom, byHand), "the hardware has changed")
 			if k.steps > 0 {
 				t.Errorf("%s: --only %s took %d steps", name, part, k.steps)
 			}
@@ -116,13 +116,13 @@ func TestEarlyUnitsDoNotWaitForVirtualFunctions(t *testing.T) {
 	for k, want := range map[*fakeKernel]string{absent: "vfio-pci/vfio-pci", present: "vfio-pci/vfio-pci vfio-pci/vfio-pci"} {
 		before := k.State()
 		for _, part := range []hostprep.Part{hostprep.Overrides, hostprep.Drivers} {
-			ok(t, k.machine().Apply(t.Context(), dom, early(part, h, dom)))
+			ok(t, k.apply(t, dom, early(part, h, dom)))
 		}
 		if got := k.bindings(t, dom); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+		ok(t, k.revert(t, dom.Name))
 		same(t, "after --revert", before, k.State())
 	}
-	says(t, absent.machine().Apply(t.Context(), dom, quiet), "create that first")
+	says(t, absent.apply(t, dom, defaults), "create that first")
 }

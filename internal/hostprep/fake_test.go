@@ -2,7 +2,6 @@ package hostprep_test
 
 import (
 	"errors"
-	"io"
 	"strings"
 	"testing"
 
@@ -19,6 +18,8 @@ type fakeKernel struct {
 	*hosttest.FakeKernel
 	hostprep.Dir // the real store
 	host         *hostscan.Host
+
+	done hostprep.Plan // by the last apply or revert
 
 	writes int
 	steps  int // writes and saves
@@ -100,7 +101,30 @@ func (k *fakeKernel) scan(t *testing.T) *hostscan.Host {
 	return h
 }
 
-var quiet = hostprep.Options{Results: io.Discard, Notes: io.Discard}
+var defaults hostprep.Options
+
+func (k *fakeKernel) apply(t *testing.T, g *guest.Layout, opts hostprep.Options) (err error) {
+	k.done, err = k.machine().Apply(t.Context(), g, opts, nil)
+	return err
+}
+
+func (k *fakeKernel) revert(t *testing.T, domain string) (err error) {
+	k.done, err = k.machine().Revert(t.Context(), domain, nil)
+	return err
+}
+
+func (k *fakeKernel) notes() string { return strings.Join(k.done.Notes, "\n") }
+
+func preview(t *testing.T, m hostprep.Machine, h *hostscan.Host, g *guest.Layout) hostprep.Plan {
+	t.Helper()
+	plan, err := m.Preview(h, g, defaults)
+	ok(t, err)
+	return plan
+}
+
+func verify(m hostprep.Machine, h *hostscan.Host, g *guest.Layout) error {
+	return hostprep.Plan{Refusals: m.Verify(h, g, defaults)}.Err()
+}
 
 func (k *fakeKernel) machine() hostprep.Machine { return hostprep.Machine{Kernel: k, Store: k} }
 

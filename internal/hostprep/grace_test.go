@@ -29,13 +29,13 @@ func TestAGraceGPUGetsItsOwnDriverAndIsGivenBack(t *testing.T) {
 		hosttest.Nth(h, hostscan.KindGPU, 0).Driver = driver
 		k := graceFake(t, h, hosttest.GraceModules)
 		g, before := k.domain(t, oneGraceGPU), k.State()
-		ok(t, k.machine().Apply(t.Context(), g, quiet))
+		ok(t, k.apply(t, g, defaults))
 		now := k.scan(t)
 		if gpu, nic := hosttest.Nth(now, hostscan.KindGPU, 0), hosttest.Nth(now, hostscan.KindNIC, 0); gpu.Driver != "nvgrace_gpu_vfio_pci" || nic.Driver != "vfio-pci" {
 			t.Errorf("from %q the GPU went to %q, and the NIC to %q", driver, gpu.Driver, nic.Driver)
 		}
-		ok(t, hostprep.Verify(now, g, nil, quiet))
-		ok(t, k.machine().Revert(t.Context(), g.Name, quiet))
+		ok(t, verify(hostprep.Machine{}, now, g))
+		ok(t, k.revert(t, g.Name))
 		same(t, "reverted to the driver "+driver, before, k.State())
 	}
 }
@@ -43,7 +43,7 @@ func TestAGraceGPUGetsItsOwnDriverAndIsGivenBack(t *testing.T) {
 func TestAGraceGPUIsNotTakenFromAHostThatIsNotFit(t *testing.T) {
 	refuses := func(k *fakeKernel, want string) {
 		t.Helper()
-		says(t, k.machine().Apply(t.Context(), k.domain(t, oneGraceGPU), quiet), want)
+		says(t, k.apply(t, k.domain(t, oneGraceGPU), defaults), want)
 		if k.writes > 0 {
 			t.Errorf("%d writes came before the refusal", k.writes)
 		}
@@ -58,12 +58,12 @@ func TestDataDirectsACSIsNeverWritten(t *testing.T) {
 	rootPort.Config.ACS.Enabled &^= hostscan.ACSSourceValidation // one of three is as the kernel argument leaves it
 	k := graceFake(t, h, hosttest.GraceModules)
 	g := k.domain(t, oneGraceGPU)
-	ok(t, k.machine().Apply(t.Context(), g, quiet))
+	ok(t, k.apply(t, g, defaults))
 	now := k.scan(t)
 	for _, d := range h.Devices {
 		if acs := d.Config.ACS; acs != nil && now.Device(d.Address).Config.ACS.Enabled != acs.Enabled {
 			t.Errorf("ACS of %s went from %s to %s", d.Address, acs.Enabled, now.Device(d.Address).Config.ACS.Enabled)
 		}
 	}
-	says(t, hostprep.Verify(now, g, nil, quiet), "gives the kernel argument")
+	says(t, verify(hostprep.Machine{}, now, g), "gives the kernel argument")
 }

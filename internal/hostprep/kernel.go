@@ -18,7 +18,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/filelock"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
-	"github.com/vmtopo/vmtopo/internal/machine/source"
+	"github.com/vmtopo/vmtopo/internal/machine"
 )
 
 // Kernel is every way in which this package touches a host.
@@ -53,13 +53,20 @@ type Live struct {
 	StateDir string        // holds the lock that each child keeps for as long as it lives
 	Limit    time.Duration // for one call
 	Grace    time.Duration // for a child to end, once killed
+	// ScanFunc, if set, stands in for the scan of this machine.
+	ScanFunc func() (*hostscan.Host, error)
 }
 
 // Tree implements Kernel.
 func (l Live) Tree() kernelfs.FS { return kernelfs.FS{Root: os.DirFS(l.Root)} }
 
 // Scan implements Kernel.
-func (Live) Scan() (*hostscan.Host, error) { return source.ThisMachine() }
+func (l Live) Scan() (*hostscan.Host, error) {
+	if l.ScanFunc != nil {
+		return l.ScanFunc()
+	}
+	return machine.ReadHost(context.Background(), "", "", nil)
+}
 
 // Write implements Kernel.
 func (l Live) Write(name string, data []byte, offset int64) error {
@@ -108,9 +115,11 @@ func (l Live) Idle() error {
 }
 
 func (l Live) lockCalls() (*filelock.Lock, error) {
-	lock, err := filelock.Take(context.Background(), filepath.Join(l.StateDir, "kernel.lock"), l.Grace, func(string) {})
+	path := filepath.Join(l.StateDir, "kernel.lock")
+	lock, err := filelock.Take(context.Background(), path, l.Grace, func(string) {})
 	if held, isHeld := errors.AsType[filelock.HeldError](err); isHeld {
-		return nil, fmt.Errorf("an earlier run left behind %s: %w\nit ends when whatever uses the device lets go; if nothing does, reboot", held.Holder, ErrStuck)
+		return nil, fmt.Errorf("an earlier run left behind %s: %w\n"+
+			"it ends when whatever uses the device lets go; if nothing does, reboot", held.Holder, ErrStuck)
 	}
 	return lock, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
 )
 
@@ -19,8 +20,8 @@ func (p *planner) planMounts() {
 	if p.guest.Backing.Memfd {
 		return
 	}
-	p.wanted.Mounts = p.guest.PageSizes(p.host)
-	for _, size := range p.wanted.Mounts {
+	p.needs.Mounts = p.guest.PageSizes(p.host)
+	for _, size := range p.needs.Mounts {
 		k := p.host.Kernel
 		if k == nil || k.HugepageMounts == nil {
 			p.unknownf("the guest needs a hugetlbfs mount for pages of %s, and the mounts are not known", size)
@@ -30,26 +31,29 @@ func (p *planner) planMounts() {
 			continue
 		}
 		mount := &mountChange{PageSize: size, Point: fmt.Sprintf("/dev/hugepages-%dM", size/hostscan.MiB)}
-		if p.tree == nil || p.libvirtCanFind(mount) {
-			p.add(change{Mount: mount})
+		if p.local == nil || p.libvirtCanFind(mount) {
+			p.add(recorded{Mount: mount})
 		}
 	}
 }
 
 // libvirtCanFind refuses a new mount of which libvirt would not learn.
 func (p *planner) libvirtCanFind(mount *mountChange) bool {
-	byHand := fmt.Sprintf("add 'hugetlbfs %s hugetlbfs %s 0 0' to /etc/fstab, run 'mount %[1]s'", mount.Point, mount.options())
-	if settings, _ := p.tree.Text("etc/libvirt/qemu.conf"); listedMounts.MatchString(settings) {
-		p.Problemf("the guest needs a hugetlbfs mount for pages of %s, and /etc/libvirt/qemu.conf sets hugetlbfs_mount; "+
-			"remove that setting, or %s, list it there and restart libvirt", mount.PageSize, byHand)
-		return false
+	subject := "the hugetlbfs mount for pages of " + mount.PageSize.String()
+	byHand := fmt.Sprintf("add 'hugetlbfs %s hugetlbfs %s 0 0' to /etc/fstab, run 'mount %[1]s'",
+		mount.Point, mount.options())
+	switch {
+	case p.local.listsMounts:
+		p.refuse(finding.HugepagesMount, subject, "it is missing, and /etc/libvirt/qemu.conf sets hugetlbfs_mount",
+			finding.Advise("remove that setting, or "+byHand+", list it there and restart libvirt"))
+	case p.local.cannotRestart:
+		p.refuse(finding.HugepagesMount, subject,
+			"it is missing, and without systemd libvirt cannot be restarted to find it",
+			finding.Advise(byHand+" and restart libvirt"))
+	default:
+		return true
 	}
-	if len(holders.LibvirtDaemons(*p.tree)) > 0 && !p.tree.Exists("run/systemd/system") {
-		p.Problemf("the guest needs a hugetlbfs mount for pages of %s, and without systemd libvirt cannot be restarted to find it; "+
-			"%s and restart libvirt", mount.PageSize, byHand)
-		return false
-	}
-	return true
+	return false
 }
 
 // mountChange mounts hugetlbfs for one page size. libvirt looks for mounts only
@@ -62,7 +66,8 @@ type mountChange struct {
 func (mountChange) kind() string { return "mount" }
 
 func (c mountChange) String() string {
-	return fmt.Sprintf("hugetlbfs: a mount for pages of %s at %s, with a restart of libvirt's daemon", c.PageSize, c.Point)
+	return fmt.Sprintf("hugetlbfs: a mount for pages of %s at %s, with a restart of libvirt's daemon",
+		c.PageSize, c.Point)
 }
 
 func (c mountChange) options() string {

@@ -1,5 +1,5 @@
 // Package hostprep readies a host for a domain, and undoes that: hugepages with their mount and
-// AppArmor rule, ACS above the devices, the NICs' tuning, and the VFIO drivers. Start at [Run].
+// AppArmor rule, ACS above the devices, the NICs' tuning, and the VFIO drivers. Start at [MachineOf].
 //
 // Each change goes into a record before it is made, and is undone from wherever
 // it got to, so a run may be killed at any point. Nothing here asks libvirt: at
@@ -9,13 +9,20 @@ package hostprep
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
-	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/machine"
+	"github.com/vmtopo/vmtopo/internal/machine/holders"
 )
 
 // Options are the user's.
@@ -28,183 +35,139 @@ type Options struct {
 	Only Part
 	// Stopping, for a preview, is the running form of the domain where that will be shut down first.
 	Stopping *guest.Layout
-
-	Results, Notes io.Writer
-	// Outcome, if set, collects what goes to Results and Notes.
-	Outcome *Outcome
 }
 
-// Machine is a host that can be changed, with its records.
+// Machine is a host with its records. The zero Machine is another host than this one, known only by its scan.
 type Machine struct {
 	Kernel Kernel
 	Store  Store
 	AsRoot bool // this process may change it
 }
 
-// Preview prints the changes that Apply would make, and fails if it would refuse.
-// live is nil where h is a saved scan.
-func Preview(h *hostscan.Host, g *guest.Layout, live *Machine, opts Options) error {
-	var records map[string]*record
-	if live != nil {
-		var err error
-		if records, err = loadRecords(live.Store); err != nil {
-			return err
-		}
+// MachineOf returns the target's host.
+func MachineOf(t *machine.Target) Machine {
+	if !t.IsHere() {
+		return Machine{}
 	}
-	p := planChanges(h, g, opts, live, records)
-	for _, c := range p.wanted.Changes {
-		opts.report(WouldChange, c, c.String())
-	}
-	for _, note := range p.Notes.Texts() {
-		opts.note(note)
-	}
-	if opts.Outcome != nil {
-		opts.Outcome.Incomplete = p.incomplete
-	}
-	if p.incomplete {
-		opts.result("%s: there may be more to change than this source shows", g.Name)
-	} else if len(p.wanted.Changes)+len(p.Problems) == 0 {
-		opts.result("%s: nothing to change", g.Name)
-	}
-	return p.refusal()
+	dir := t.Path(StateDir)
+	kernel := Live{Root: t.Path("/"), StateDir: dir, Limit: 2 * time.Minute, Grace: 5 * time.Second, ScanFunc: t.Scan}
+	return Machine{Kernel: kernel, Store: Dir(dir), AsRoot: os.Geteuid() == 0}
 }
 
-// run is one Apply or Revert, under the lock.
-type run struct {
-	Machine
-	Options
-	records map[string]*record
-	own     *record
-	host    *hostscan.Host // as last scanned
-}
-
-func (r *run) scan() (err error) {
-	r.host, err = r.Kernel.Scan()
-	return err
-}
-
-func (r *run) sysfs() sysfs { return sysfs{r.Kernel, r.host} }
-
-func revertCommand(domain string) string {
-	return "vmtopo prepare --revert --name " + shellword.Quote(domain)
-}
-
-func (m Machine) begin(ctx context.Context, domain string, opts Options) (r *run, unlock func(), err error) {
-	if unlock, err = m.Store.Lock(ctx, opts.Notes); err != nil {
-		return nil, nil, fmt.Errorf("cannot lock prepare's records: %w", err)
+// MayChange fails unless this process can change the host. Ask it before Apply and Revert.
+func (m Machine) MayChange() error {
+	if m.Kernel == nil {
+		return exit.Inputf("only this machine can be changed, and --from or --connect names another; " +
+			"run this on that host")
 	}
-	if err := m.Kernel.Idle(); err != nil {
-		unlock()
-		return nil, nil, err
-	}
-	r = &run{Machine: m, Options: opts}
-	if r.records, err = loadRecords(m.Store); err != nil {
-		unlock()
-		return nil, nil, err
-	}
-	adoptRule(m.Kernel.Tree(), r.records, domain)
-	r.own = r.records[domain]
-	// Another domain's half-made change would blur what "before" means.
-	for name, other := range r.records {
-		if name != domain && other.unsettled() && (r.own == nil || !r.own.unsettled()) {
-			unlock()
-			return nil, nil, exit.Failedf("an earlier run for %s stopped half way; finish it with --apply, or undo it with: %s", name, revertCommand(name))
-		}
-	}
-	return r, unlock, nil
-}
-
-// Apply makes the changes. It scans the host itself, since another run may have
-// changed it while this one waited.
-func (m Machine) Apply(ctx context.Context, g *guest.Layout, opts Options) error {
-	r, unlock, err := m.begin(ctx, g.Name, opts)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if r.own == nil {
-		r.own = &record{Domain: g.Name}
-	}
-	p, err := r.plan(g)
-	if err != nil {
-		return err
-	}
-	r.own.takeNeeds(p.wanted, opts.Only)
-	if err := r.own.save(m.Store); err != nil {
-		return err
-	}
-	for _, note := range p.Notes.Texts() {
-		opts.note(note)
-	}
-	for _, c := range p.wanted.Changes {
-		err := context.Cause(ctx)
-		if err == nil {
-			err = r.make(c)
-		}
-		if errors.Is(err, errFewPages) {
-			err = fmt.Errorf("%w; reboot and run this again, or from Linux 5.16 boot with the arguments %s",
-				err, p.bootArguments(c.Pages.PageSize))
-		}
-		if err != nil {
-			return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; once the cause is gone, finish it with --apply, or undo it with: %s",
-				c, err, revertCommand(g.Name))
-		}
-	}
-	if len(p.wanted.Changes) == 0 {
-		opts.result("%s: nothing to change", g.Name)
+	if !m.AsRoot {
+		return errors.New("changing the host takes root")
 	}
 	return nil
 }
 
-// plan first takes back a change that an earlier run left half made, to start from a known state.
-func (r *run) plan(g *guest.Layout) (*planner, error) {
-	if last := len(r.own.Changes) - 1; last >= 0 && !r.own.Changes[last].Settled {
-		if err := r.checkRevert(r.own.Changes[last:]); err != nil {
-			return nil, err
-		}
-		if err := r.undoLast(); err != nil {
-			return nil, err
-		}
+// Preview returns what Apply would do on the host that h shows. A refusal is no error.
+func (m Machine) Preview(h *hostscan.Host, g *guest.Layout, opts Options) (Plan, error) {
+	records, err := m.records(g.Name)
+	if err != nil {
+		return Plan{}, err
 	}
-	if err := r.scan(); err != nil {
-		return nil, err
+	p := planApply(h, g, opts, records, m.readLocal(h, g, opts))
+	if unsettled := records[g.Name].unsettled(); len(unsettled) > 0 {
+		p.steps = slices.Insert(p.steps, 0, undoStep(unsettled[0]))
+		p.notef("an earlier run stopped half way; --apply undoes its last change first, and then plans again")
 	}
-	p := planChanges(r.host, g, r.Options, &r.Machine, r.records)
-	return p, p.refusal()
+	return p.bind(nil), nil
 }
 
-func (r *run) make(c change) (err error) {
-	s := r.sysfs()
-	if c.Driver != nil {
-		if c.Driver.Before, err = s.binding(c.Driver.Device); err != nil {
-			return err
-		}
+// Apply plans under the lock, since another run may have changed the host meanwhile, and makes the changes.
+// It returns those that it made, also with an error. A refusal is an error too.
+//
+// Run it even where a preview has no changes: it records what the domain counts on.
+func (m Machine) Apply(ctx context.Context, g *guest.Layout, opts Options, log *progress.Log) (Plan, error) {
+	return m.locked(ctx, g.Name, log, func(r *run) error { return r.apply(ctx, g, opts) })
+}
+
+// PreviewRevert returns what Revert would do once the guest is shut down. A refusal is no error.
+func (m Machine) PreviewRevert(domain string) (Plan, error) {
+	records, err := m.records(domain)
+	own := records[domain]
+	if err != nil || own == nil {
+		return Plan{}, err
 	}
-	if c.Override != nil {
-		if c.Override.Before, err = s.binding(c.Override.Device); err != nil {
-			return err
-		}
-	}
-	r.own.Changes = append(r.own.Changes, c)
-	if err := r.own.save(r.Store); err != nil {
-		return err
-	}
-	err = c.setting().apply(s)
-	if errors.Is(err, ErrStuck) {
-		return err // undoing it would queue behind it
-	}
+	h, err := m.Kernel.Scan()
 	if err != nil {
-		// Left half made, it would hold memory or a device, and hold up other domains' runs.
-		return errors.Join(err, r.undoLast())
+		return Plan{}, err
 	}
-	if d := c.Driver; d != nil && d.Tuning != nil && !s.tuned(d.Device, &d.Tuning.After) {
-		r.note(fmt.Sprintf("device %s did not take MaxReadReq or relaxed ordering, which may cost bandwidth; kernel lockdown is one cause", d.Device))
-		d.Untunable = true
-		if s.tuned(d.Device, &d.Tuning.Before) {
-			d.Tuning = nil
+	plan := planRevert(h, own, own.Changes, records, holders.Read(m.Kernel.Tree()).Without(domain)).bind(nil)
+	plan.Prepared = true
+	return plan, nil
+}
+
+// Revert undoes what Apply changed for a domain, last first, and removes its record. It returns as Apply does.
+func (m Machine) Revert(ctx context.Context, domain string, log *progress.Log) (Plan, error) {
+	return m.locked(ctx, domain, log, func(r *run) error { return r.revert(ctx) })
+}
+
+// records reads all domains' records for a run that is about one of them.
+func (m Machine) records(domain string) (records, error) {
+	if m.Store == nil {
+		return nil, nil
+	}
+	all, err := loadRecords(m.Store)
+	if err == nil {
+		adoptRule(m.Kernel.Tree(), all, domain)
+	}
+	return all, err
+}
+
+// local is what a plan needs beyond the scan, and only the host itself shows.
+type local struct {
+	holders   holders.Table
+	modules   *hostcheck.Modules          // nil where they are unknown or do not matter
+	overrides map[hostscan.Address]string // the driver_override of functions without a driver
+	// listsMounts is set where libvirt uses only the hugetlbfs mounts that qemu.conf lists.
+	listsMounts bool
+	// cannotRestart is set where libvirt's daemon runs without systemd.
+	cannotRestart bool
+	ruleFile      string // where a site adds to the guests' AppArmor profile; "" for nowhere
+}
+
+// readLocal returns nil for another host.
+func (m Machine) readLocal(h *hostscan.Host, g *guest.Layout, opts Options) *local {
+	if m.Kernel == nil {
+		return nil
+	}
+	tree := m.Kernel.Tree()
+	settings, _ := tree.Text("etc/libvirt/qemu.conf")
+	l := &local{
+		holders:       holders.Read(tree),
+		overrides:     map[hostscan.Address]string{},
+		listsMounts:   listedMounts.MatchString(settings),
+		cannotRestart: len(holders.LibvirtDaemons(tree)) > 0 && !tree.Exists("run/systemd/system"),
+		ruleFile:      findRuleFile(tree),
+	}
+	if hostcheck.NeedsModules(h, g) {
+		l.modules = readModules(tree)
+	}
+	for _, d := range h.Devices {
+		if opts.Only == Overrides && d.Driver == "" {
+			l.overrides[d.Address], _ = tree.Text(deviceDir(d.Address) + "/driver_override")
 		}
 	}
-	r.own.Changes[len(r.own.Changes)-1].Settled = true
-	r.report(Changed, c, c.String())
-	return r.own.save(r.Store)
+	return l
+}
+
+// readModules returns nil unless the running kernel's indexes can all be read.
+func readModules(root kernelfs.FS) *hostcheck.Modules {
+	release, _ := root.Text("proc/sys/kernel/osrelease")
+	var index strings.Builder
+	for _, file := range hostcheck.ModuleIndexes {
+		text, ok := root.Text(path.Join("lib/modules", release, file))
+		if !ok {
+			return nil
+		}
+		index.WriteString(text + "\n")
+	}
+	return &hostcheck.Modules{Index: index.String()}
 }

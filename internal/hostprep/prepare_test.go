@@ -4,18 +4,17 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
@@ -52,26 +51,44 @@ func small(t *testing.T) *hostscan.Host {
 	return h
 }
 
+// wantDone holds the last run to its preview.
+func (k *fakeKernel) wantDone(t *testing.T, previewed hostprep.Plan, action hostprep.Action) {
+	t.Helper()
+	if diff := cmp.Diff(previewed.Changes.Texts(), k.done.Changes.Texts()); diff != "" {
+		t.Errorf("(-previewed +done):\n%s", diff)
+	}
+	for _, entry := range k.done.Entries {
+		if entry.Action != action {
+			t.Errorf("got %q, want the action %q", entry, action)
+		}
+	}
+}
+
 func TestApplyMakesAFakeHostReadyAndRevertRestoresIt(t *testing.T) {
 	k := newFake(t, hosttest.HGXServer(t))
 	dom, before := k.domain(t, generator.Spec{}), k.State()
-	var preview bytes.Buffer
-	ok(t, hostprep.Preview(k.host, dom, new(k.machine()), hostprep.Options{Results: &preview, Notes: io.Discard}))
-	if k.steps != 0 || strings.Count(preview.String(), "would change") != 10 || !hostcheck.Run(k.host, dom, hostcheck.Stack{}).Failed() {
-		t.Fatalf("%d steps, and the preview is:\n%s", k.steps, &preview)
+	plan := preview(t, k.machine(), k.host, dom)
+	_, err := plan.Changes.Run(t.Context())
+	says(t, err, "preview")
+	if k.steps != 0 || len(plan.Changes) != 10 || !hostcheck.Run(k.host, dom, hostcheck.Stack{}).Failed() {
+		t.Fatalf("%d steps, and the preview is %q", k.steps, plan.Changes.Texts())
 	}
 
-	ok(t, k.machine().Apply(t.Context(), dom, quiet))
+	ok(t, k.apply(t, dom, defaults))
+	k.wantDone(t, plan, hostprep.Changed)
 	got, err := k.Scan()
 	ok(t, err)
 	if diff := cmp.Diff(hosttest.ReadyServer(t), got); diff != "" {
 		t.Errorf("after --apply (-want +got):\n%s", diff)
 	}
 	writes := k.writes
-	if ok(t, k.machine().Apply(t.Context(), dom, quiet)); k.writes != writes {
+	if ok(t, k.apply(t, dom, defaults)); k.writes != writes {
 		t.Errorf("a second run wrote %d times", k.writes-writes)
 	}
-	ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+	plan, err = k.machine().PreviewRevert(dom.Name)
+	ok(t, err)
+	ok(t, k.revert(t, dom.Name))
+	k.wantDone(t, plan, hostprep.Undid)
 	same(t, "after --revert", before, k.State())
 	if files, _ := k.Load(); len(files) != 0 {
 		t.Errorf("records remain: %v", files)
@@ -81,7 +98,7 @@ func TestApplyMakesAFakeHostReadyAndRevertRestoresIt(t *testing.T) {
 func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
 	whole := newFake(t, untuned(t))
 	dom, before := whole.domain(t, generator.Spec{}), whole.State()
-	ok(t, whole.machine().Apply(t.Context(), dom, quiet))
+	ok(t, whole.apply(t, dom, defaults))
 	applied, steps := whole.State(), whole.steps
 	if steps < 15 {
 		t.Fatalf("a whole run has only %d steps", steps)
@@ -90,26 +107,25 @@ func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
 		// j counts the steps of the revert that follows, which is killed in turn too.
 		for j, died := 1, true; died; j++ {
 			k := newFake(t, untuned(t))
-			if !k.dies(i, func() { _ = k.machine().Apply(t.Context(), dom, quiet) }) {
+			if !k.dies(i, func() { _ = k.apply(t, dom, defaults) }) {
 				t.Fatalf("the run ended before step %d", i)
 			}
-			died = k.dies(j, func() { ok(t, k.machine().Revert(t.Context(), dom.Name, quiet)) })
-			ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+			died = k.dies(j, func() { ok(t, k.revert(t, dom.Name)) })
+			ok(t, k.revert(t, dom.Name))
 			same(t, fmt.Sprintf("killed at step %d, and its revert at step %d", i, j), before, k.State())
 		}
 
 		k := newFake(t, untuned(t))
 		k.failAt = i
-		var notes bytes.Buffer
-		if err := k.machine().Apply(t.Context(), dom, hostprep.Options{Results: io.Discard, Notes: &notes}); err == nil {
-			if !strings.Contains(notes.String(), "did not take MaxReadReq") {
+		if err := k.apply(t, dom, defaults); err == nil {
+			if !strings.Contains(k.notes(), "did not take MaxReadReq") {
 				t.Fatalf("a failure at step %d went unnoticed", i)
 			}
 			continue
 		}
-		ok(t, k.machine().Apply(t.Context(), dom, quiet))
+		ok(t, k.apply(t, dom, defaults))
 		same(t, fmt.Sprint("resumed after step ", i), applied, k.State())
-		ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+		ok(t, k.revert(t, dom.Name))
 		same(t, fmt.Sprint("resumed after step ", i, ", and reverted"), before, k.State())
 	}
 }
@@ -118,27 +134,27 @@ func TestAShortfallOfPagesIsReadBack(t *testing.T) {
 	k := newFake(t, small(t))
 	dom, before := k.domain(t, generator.Spec{}), k.State()
 	k.MaxPages = 100
-	if err := k.machine().Apply(t.Context(), dom, quiet); err == nil || !strings.Contains(err.Error(), "found only 100") {
+	if err := k.apply(t, dom, defaults); err == nil || !strings.Contains(err.Error(), "found only 100") {
 		t.Fatalf("got %v", err)
 	}
 	same(t, "after the failure", before, k.State())
 	other := k.domain(t, generator.Spec{Name: "other", Hugepages: "none"})
-	ok(t, k.machine().Apply(t.Context(), other, quiet))
+	ok(t, k.apply(t, other, defaults))
 }
 
 func TestSignalsDoNotPassForAShortfallOfPages(t *testing.T) {
 	calm, signalled := newFake(t, small(t)), newFake(t, small(t))
 	signalled.SignalAfter = 1
 	for _, k := range []*fakeKernel{calm, signalled} {
-		ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+		ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	}
 	same(t, "with a signal after every page", calm.State(), signalled.State())
 }
 
 func TestAKilledRunHoldsUpOtherDomains(t *testing.T) {
 	k := newFake(t, small(t))
-	k.dies(3, func() { _ = k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet) })
-	if err := k.machine().Apply(t.Context(), k.domain(t, generator.Spec{Name: "other"}), quiet); err == nil || !strings.Contains(err.Error(), "stopped half way") {
+	k.dies(3, func() { _ = k.apply(t, k.domain(t, generator.Spec{}), defaults) })
+	if err := k.apply(t, k.domain(t, generator.Spec{Name: "other"}), defaults); err == nil || !strings.Contains(err.Error(), "stopped half way") {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -172,7 +188,7 @@ func TestRefusalsChangeNothingOnAFakeHost(t *testing.T) {
 		k := newFake(t, hosttest.HGXServer(t))
 		dom := k.domain(t, generator.Spec{})
 		spoil(k)
-		err := k.machine().Apply(t.Context(), dom, quiet)
+		err := k.apply(t, dom, defaults)
 		if exit.StatusOf(err) != exit.CheckFailed || !strings.Contains(err.Error(), want) || k.steps != 0 {
 			t.Errorf("want %q and no step; got %v after %d steps", want, err, k.steps)
 		}
@@ -184,64 +200,64 @@ func TestTwoGuestsOnOneSwitchOfAFakeHost(t *testing.T) {
 	k := newFake(t, hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.GPU(), hosttest.Switch(hosttest.NIC(1), hosttest.NIC(1)))).Host(t))
 	a, b := k.domain(t, generator.Spec{Name: "a", Devices: []string{"gpu0,nic0"}}), k.domain(t, generator.Spec{Name: "b", Devices: []string{"gpu1,nic1"}})
 	before := k.State()
-	if err := k.machine().Apply(t.Context(), a, quiet); err == nil || !strings.Contains(err.Error(), "GPU1 (0000:04:00.0)") || !strings.Contains(err.Error(), "--allow-shared-switch") {
+	if err := k.apply(t, a, defaults); err == nil || !strings.Contains(err.Error(), "GPU1 (0000:04:00.0)") || !strings.Contains(err.Error(), "--allow-shared-switch") {
 		t.Fatalf("without the flag: %v", err)
 	}
-	allowed := quiet
+	allowed := defaults
 	allowed.AllowSharedSwitch = true
-	ok(t, k.machine().Apply(t.Context(), b, allowed))
+	ok(t, k.apply(t, b, allowed))
 	onlyB := k.State()
-	if err := k.machine().Apply(t.Context(), b, quiet); err == nil {
+	if err := k.apply(t, b, defaults); err == nil {
 		t.Error("the flag is not needed once the bits are set")
 	}
-	ok(t, k.machine().Revert(t.Context(), "b", quiet))
+	ok(t, k.revert(t, "b"))
 
-	ok(t, k.machine().Apply(t.Context(), a, allowed))
-	ok(t, k.machine().Apply(t.Context(), b, allowed))
+	ok(t, k.apply(t, a, allowed))
+	ok(t, k.apply(t, b, allowed))
 	if pages, _ := k.Tree().Int(hostcheck.PoolFile(0, hostscan.GiB)); pages != 460 {
 		t.Errorf("two guests of 230 pages get %d", pages)
 	}
-	ok(t, k.machine().Revert(t.Context(), "a", quiet))
+	ok(t, k.revert(t, "a"))
 	same(t, "with the first guest reverted", onlyB, k.State())
 
 	k.process("qemu\x00-name\x00guest=b,debug-threads=on", "/dev/null")
-	if err := k.machine().Revert(t.Context(), "b", quiet); err == nil || !strings.Contains(err.Error(), "b is running") {
+	if err := k.revert(t, "b"); err == nil || !strings.Contains(err.Error(), "b: the guest is running") {
 		t.Fatalf("under a running guest: %v", err)
 	}
 	k.endProcess()
-	ok(t, k.machine().Revert(t.Context(), "b", quiet))
+	ok(t, k.revert(t, "b"))
 	same(t, "with both reverted", before, k.State())
 }
 
 func TestASecondRunWaitsForTheFirst(t *testing.T) {
 	k := newFake(t, small(t))
-	unlock, err := k.Lock(t.Context(), io.Discard)
+	unlock, err := k.Lock(t.Context(), nil)
 	ok(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-	defer cancel()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
 	var notes bytes.Buffer
-	err = k.machine().Apply(ctx, k.domain(t, generator.Spec{}), hostprep.Options{Results: io.Discard, Notes: &notes})
+	_, err = k.machine().Apply(ctx, k.domain(t, generator.Spec{}), defaults, progress.To(&notes))
 	if err == nil || k.steps != 0 || !strings.Contains(notes.String(), fmt.Sprint("process ", os.Getpid())) {
 		t.Fatalf("%v after %d steps, with the notes %q", err, k.steps, &notes)
 	}
 	unlock()
-	ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 }
 
 func TestTheRecordOfVersion1StillReverts(t *testing.T) {
 	k := newFake(t, small(t))
 	before := k.State()
-	ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	record, err := os.ReadFile("testdata/record-v1.json")
 	ok(t, err)
 	path := filepath.Join(string(k.Dir), "gpu-guest.json")
 	for want, text := range map[string]string{"upgrade vmtopo": strings.Replace(string(record), `"version": 1`, `"version": 2`, 1), "damaged": string(record[:100])} {
 		ok(t, os.WriteFile(path, []byte(text), 0o644))
-		if err := k.machine().Revert(t.Context(), "gpu-guest", quiet); err == nil || !strings.Contains(err.Error(), want) {
+		if err := k.revert(t, "gpu-guest"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
 	ok(t, os.WriteFile(path, record, 0o644))
-	ok(t, k.machine().Revert(t.Context(), "gpu-guest", quiet))
+	ok(t, k.revert(t, "gpu-guest"))
 	same(t, "after --revert", before, k.State())
 }

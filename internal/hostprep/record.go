@@ -1,169 +1,136 @@
 package hostprep
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/url"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
-	"github.com/vmtopo/vmtopo/internal/base/filelock"
-	"github.com/vmtopo/vmtopo/internal/topo"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/stored"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
-// StateDir holds the records. It is in /run because a reboot undoes the changes too.
-const StateDir = "/run/vmtopo/prepare"
-
-const (
-	recordFormat  = "vmtopo-prepare"
-	recordVersion = 1
-)
+var recordHeader = stored.Header{Format: "vmtopo-prepare", Version: 1}
 
 // record is what was changed for one domain, and what that domain counts on.
 type record struct {
-	Format  string `json:"format"`
-	Version int    `json:"version"`
-	Domain  string `json:"domain"`
-	// Devices, Ports, Claims and Mounts are what the domain needs, whoever set it up. They keep
-	// another domain's run from counting, or undoing, the same thing.
-	Devices  []hostscan.Address `json:"devices"`
-	Ports    []hostscan.Address `json:"ports"`              // with Direct Translated; every port above a device needs isolation
+	stored.Header
+	Domain string `json:"domain"`
+	requirements
+	Changes []recorded `json:"changes"`
+}
+
+// requirements are what a domain needs, whoever set it up. They keep another
+// domain's run from counting, or undoing, the same thing.
+type requirements struct {
+	Devices []hostscan.Address `json:"devices"`
+	// Ports need Direct Translated. Every port above a device needs isolation.
+	Ports    []hostscan.Address `json:"ports"`
 	Isolated bool               `json:"isolated,omitempty"` // no port above a device may have Direct Translated
 	Claims   []claim            `json:"hugepages"`
 	Mounts   []hostscan.Size    `json:"hugetlbfs,omitempty"` // the page sizes for which it needs a mount
-	Changes  []change           `json:"changes"`
 }
 
-type claim struct {
-	pool
-	Count int `json:"count"`
+// recorded is the change of one setting, with what that was before. Exactly one of its kinds is set.
+type recorded struct {
+	Pages    *pagesChange    `json:"hugepages,omitempty"`
+	ACS      *acsChange      `json:"acs,omitempty"`
+	Driver   *driverChange   `json:"driver,omitempty"`
+	Override *overrideChange `json:"override,omitempty"`
+	Mount    *mountChange    `json:"mount,omitempty"`
+	AppArmor *apparmorChange `json:"apparmor,omitempty"`
+	// Settled is false from before the write until it has been read back.
+	Settled bool `json:"settled"`
 }
 
-// Store keeps records.
-type Store interface {
-	// Lock waits until no other run has the store.
-	Lock(ctx context.Context, notes io.Writer) (unlock func(), err error)
-	Load() (map[string][]byte, error)
-	// Save replaces one record at once, or with nil removes it.
-	Save(domain string, data []byte) error
+// setting is one kind of change.
+type setting interface {
+	fmt.Stringer
+	// kind is its name in the JSON report.
+	kind() string
+	apply(sysfs) error
+	// undo puts back the earlier state, from wherever between the two the setting is.
+	undo(sysfs) error
 }
 
-// Dir is a Store in a folder.
-type Dir string
-
-// lockLimit leaves a unit that waits at boot the time to say so, before systemd ends it.
-const lockLimit = 10 * time.Minute
-
-// Lock implements Store.
-func (d Dir) Lock(ctx context.Context, notes io.Writer) (func(), error) {
-	return filelock.TakeForProcess(ctx, filepath.Join(string(d), "lock"), lockLimit, notes, "another run of prepare to end")
-}
-
-// Load implements Store.
-func (d Dir) Load() (map[string][]byte, error) {
-	paths, err := filepath.Glob(filepath.Join(string(d), "*.json"))
-	files := map[string][]byte{}
-	for _, path := range paths {
-		if files[path], err = os.ReadFile(path); err != nil {
-			break
+// settings lists the kinds that are set, of which a sound change has one.
+func (c recorded) settings() (set []setting) {
+	add := func(isSet bool, s setting) {
+		if isSet {
+			set = append(set, s)
 		}
 	}
-	return files, err
+	add(c.Pages != nil, c.Pages)
+	add(c.ACS != nil, c.ACS)
+	add(c.Driver != nil, c.Driver)
+	add(c.Override != nil, c.Override)
+	add(c.Mount != nil, c.Mount)
+	add(c.AppArmor != nil, c.AppArmor)
+	return set
 }
 
-// Save implements Store.
-func (d Dir) Save(domain string, data []byte) error {
-	path := filepath.Join(string(d), url.PathEscape(domain)+".json")
-	if data == nil {
-		return os.Remove(path)
-	}
-	return atomicfile.Write(path, data, 0o644)
-}
+func (c recorded) setting() setting { return c.settings()[0] }
+func (c recorded) String() string   { return c.setting().String() }
 
-func loadRecords(store Store) (map[string]*record, error) {
-	files, err := store.Load()
-	if err != nil {
-		return nil, fmt.Errorf("cannot read prepare's records: %w", err)
-	}
-	records := map[string]*record{}
-	for path, data := range files {
-		var r record
-		err := json.Unmarshal(data, &r)
-		if r.Format == recordFormat && r.Version > recordVersion {
-			return nil, fmt.Errorf("%s has format version %d, and this vmtopo reads version %d; upgrade vmtopo", path, r.Version, recordVersion)
-		}
-		sound := err == nil && r.Format == recordFormat && r.Version == recordVersion
-		for _, c := range r.Changes {
-			sound = sound && c.valid()
-		}
-		if !sound {
-			return nil, fmt.Errorf("%s is damaged, so what was changed is not known; a reboot undoes every change and clears it", path)
-		}
-		records[r.Domain] = &r
-	}
-	return records, nil
-}
-
-func (r *record) save(store Store) error {
-	r.Format, r.Version = recordFormat, recordVersion
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err == nil {
-		err = store.Save(r.Domain, append(data, '\n'))
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write the record of %s: %w", r.Domain, err)
+// rebinding returns the device of a change of driver or of override, and nil for any other change.
+func (c recorded) rebinding() *rebinding {
+	switch {
+	case c.Driver != nil:
+		return &c.Driver.rebinding
+	case c.Override != nil:
+		return &c.Override.rebinding
 	}
 	return nil
 }
 
-// takeNeeds notes what the domain needs. The plan of one part knows only some of its devices, and so only adds.
-func (r *record) takeNeeds(wanted record, only Part) {
-	r.Isolated = wanted.Isolated
+func (r *record) last() *recorded { return &r.Changes[len(r.Changes)-1] }
+
+func (r *record) replaceLast(with []recorded) {
+	r.Changes = append(r.Changes[:len(r.Changes)-1], with...)
+}
+
+// unsettled returns the change in the middle of which a run for this domain ended, if one did. It is the last.
+func (r *record) unsettled() []recorded {
+	if r == nil {
+		return nil
+	}
+	return list.Filter(r.Changes, func(c recorded) bool { return !c.Settled })
+}
+
+// setNeeds notes what the domain needs. The plan of one part knows only some of its devices, and so only adds.
+func (r *record) setNeeds(needs requirements, only Part) {
 	if only == "" {
-		r.Devices, r.Ports, r.Claims, r.Mounts = wanted.Devices, wanted.Ports, wanted.Claims, wanted.Mounts
+		r.requirements = needs
 		return
 	}
-	for _, device := range wanted.Devices {
-		if !slices.Contains(r.Devices, device) {
-			r.Devices = append(r.Devices, device)
+	r.Isolated, r.Devices = needs.Isolated, list.Distinct(append(r.Devices, needs.Devices...))
+}
+
+// excludes reports whether the domain cannot run beside one with the given devices. Two such share their pages.
+func (r *record) excludes(h *hostscan.Host, devices []hostscan.Address) bool {
+	return len(tenancy.Of(h).Contested(r.Devices, devices)) > 0
+}
+
+// records are those of all prepared domains, by name.
+type records map[string]*record
+
+// besides returns the other domains' records, in the order of their names.
+func (all records) besides(domain string) []*record {
+	names := list.Without(slices.Sorted(maps.Keys(all)), []string{domain})
+	return list.Map(names, func(name string) *record { return all[name] })
+}
+
+// unfinishedBesides refuses to run while another domain's change is half made, which would blur what "before" means.
+// A domain with such a change of its own may always see to that.
+func (all records) unfinishedBesides(domain string) (refusals finding.List) {
+	for _, other := range all.besides(domain) {
+		if len(other.unsettled()) > 0 && len(all[domain].unsettled()) == 0 {
+			remedy := finding.Run("finish it with --apply, or undo it with", revertCommand(other.Domain))
+			const observed = "an earlier run for this domain stopped half way"
+			refusals = append(refusals, finding.PrepareUnfinished.Refusal(other.Domain, observed, remedy))
 		}
 	}
-}
-
-// countsOn returns the ACS controls of a port that the domain needs to stay as they are.
-func (r *record) countsOn(h *hostscan.Host, port hostscan.Address) hostscan.ACSFlags {
-	below := func(device hostscan.Address) bool {
-		return slices.ContainsFunc(h.Bridges(device), func(bridge *hostscan.Device) bool { return bridge.Address == port })
-	}
-	above := slices.ContainsFunc(r.Devices, below)
-	switch {
-	case slices.Contains(r.Ports, port), above && r.Isolated:
-		return topo.IsolatingACS | hostscan.ACSDirectTranslated
-	case above:
-		return topo.IsolatingACS
-	}
-	return 0
-}
-
-// untunable reports whether an earlier run found that a device does not take its tuning.
-func (r *record) untunable(device hostscan.Address) bool {
-	return r != nil && slices.ContainsFunc(r.Changes, func(c change) bool {
-		return c.Driver != nil && c.Driver.Device == device && c.Driver.Untunable
-	})
-}
-
-// unsettled reports whether a run for this domain ended in the middle of a change.
-func (r *record) unsettled() bool {
-	for _, c := range r.Changes {
-		if !c.Settled {
-			return true
-		}
-	}
-	return false
+	return refusals
 }

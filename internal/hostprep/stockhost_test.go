@@ -2,7 +2,6 @@ package hostprep_test
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -51,12 +50,9 @@ func (k *fakeKernel) wantMountAndRule(t *testing.T, when string) {
 }
 
 // settings gives the kinds of change that a run reports, in their order.
-func settings(t *testing.T, run func(hostprep.Options) error) string {
-	t.Helper()
-	var outcome hostprep.Outcome
-	ok(t, run(hostprep.Options{Results: io.Discard, Notes: io.Discard, Outcome: &outcome}))
+func settings(plan hostprep.Plan) string {
 	var kinds []string
-	for _, entry := range outcome.Changes {
+	for _, entry := range plan.Entries {
 		kinds = append(kinds, entry.Setting)
 	}
 	return strings.Join(slices.Compact(kinds), " ")
@@ -77,24 +73,24 @@ func TestTheMountAndTheRuleComeAndGoOnAFakeHost(t *testing.T) {
 			k := stockHost(t)
 			c.change(k)
 			dom, before := k.guestOf(t, 0), k.State()
-			for _, live := range []*hostprep.Machine{nil, new(k.machine())} {
-				got := settings(t, func(o hostprep.Options) error { return hostprep.Preview(k.scan(t), dom, live, o) })
+			for _, live := range []hostprep.Machine{{}, k.machine()} {
+				got := settings(preview(t, live, k.scan(t), dom))
 				if got != "hugepages mount apparmor acs driver" || k.steps+len(k.Ran) > 0 {
 					t.Fatalf("the preview has %q, took %d steps and ran %q", got, k.steps, k.Ran)
 				}
 			}
 
-			apply := func(o hostprep.Options) error { return k.machine().Apply(t.Context(), dom, o) }
-			ok(t, apply(quiet))
+			ok(t, k.apply(t, dom, defaults))
 			k.wantMountAndRule(t, "after --apply")
 			if rule, rest, _ := strings.Cut(k.State()[c.file], "\n"); !strings.Contains(rule, "cpumap r,") || rest != before[c.file] {
 				t.Errorf("%s is %q", c.file, k.State()[c.file])
 			}
-			if again := settings(t, apply); again != "" {
+			ok(t, k.apply(t, dom, defaults))
+			if again := settings(k.done); again != "" {
 				t.Errorf("a second run changes %s", again)
 			}
 
-			ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+			ok(t, k.revert(t, dom.Name))
 			same(t, "after --revert", before, k.State())
 			const point, restart = " /dev/hugepages-1024M", "systemctl libvirtd.service"
 			ran := slices.DeleteFunc(k.Ran, func(command string) bool { return strings.HasPrefix(command, "modprobe") })
@@ -119,10 +115,11 @@ func TestAGuestGetsOnlyTheMountOrRuleThatItNeeds(t *testing.T) {
 		dom := k.guestOf(t, 0)
 		change(k, dom)
 		before := k.State()
-		if got := settings(t, func(o hostprep.Options) error { return k.machine().Apply(t.Context(), dom, o) }); got != want {
+		ok(t, k.apply(t, dom, defaults))
+		if got := settings(k.done); got != want {
 			t.Errorf("it changes %q, want %q", got, want)
 		}
-		ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+		ok(t, k.revert(t, dom.Name))
 		same(t, "after --revert of "+want, before, k.State())
 	}
 }
@@ -131,11 +128,11 @@ func TestTheLastGuestTakesTheMountAndTheRuleAway(t *testing.T) {
 	for _, order := range [][]string{{"guest0", "guest2"}, {"guest2", "guest0"}} {
 		k := stockHost(t)
 		before := k.State()
-		ok(t, k.machine().Apply(t.Context(), k.guestOf(t, 0), quiet))
-		ok(t, k.machine().Apply(t.Context(), k.guestOf(t, 2), quiet))
-		ok(t, k.machine().Revert(t.Context(), order[0], quiet))
+		ok(t, k.apply(t, k.guestOf(t, 0), defaults))
+		ok(t, k.apply(t, k.guestOf(t, 2), defaults))
+		ok(t, k.revert(t, order[0]))
 		k.wantMountAndRule(t, "without "+order[0])
-		ok(t, k.machine().Revert(t.Context(), order[1], quiet))
+		ok(t, k.revert(t, order[1]))
 		same(t, "with both reverted", before, k.State())
 	}
 }
@@ -144,29 +141,26 @@ func TestTheRuleIsRevertedAfterARebootHasLostItsRecord(t *testing.T) {
 	for _, preparedAgain := range []bool{false, true} {
 		first, k := stockHost(t), stockHost(t)
 		dom, before := k.guestOf(t, 0), k.State()
-		ok(t, first.machine().Apply(t.Context(), dom, quiet))
+		ok(t, first.apply(t, dom, defaults))
 		k.MapFS[localRules] = first.MapFS[localRules]
 		if preparedAgain {
-			ok(t, k.machine().Apply(t.Context(), dom, quiet))
+			ok(t, k.apply(t, dom, defaults))
 			same(t, "in the second boot", first.State(), k.State())
 		}
-		preview := settings(t, func(o hostprep.Options) error {
-			_, err := k.machine().PreviewRevert(dom.Name, o)
-			return err
-		})
-		if !strings.HasSuffix(preview, "apparmor") {
-			t.Errorf("the preview would undo %q", preview)
+		plan, err := k.machine().PreviewRevert(dom.Name)
+		if err != nil || !strings.HasSuffix(settings(plan), "apparmor") {
+			t.Errorf("the preview would undo %q: %v", settings(plan), err)
 		}
-		ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+		ok(t, k.revert(t, dom.Name))
 		same(t, "after --revert", before, k.State())
 	}
 }
 
 func TestRulesThatTheSiteAddsMeanwhileStay(t *testing.T) {
 	k := stockHost(t)
-	ok(t, k.machine().Apply(t.Context(), k.guestOf(t, 0), quiet))
+	ok(t, k.apply(t, k.guestOf(t, 0), defaults))
 	k.Put(localRules, "/first r,\n%s\n/last r,", k.State()[localRules])
-	ok(t, k.machine().Revert(t.Context(), "guest0", quiet))
+	ok(t, k.revert(t, "guest0"))
 	if got := k.State()[localRules]; got != "/first r,\n"+siteRules+"\n/last r,\n" {
 		t.Errorf("the file is %q", got)
 	}
@@ -176,8 +170,8 @@ func TestAKilledRunLeavesNoMountOrRuleAfterItsRevert(t *testing.T) {
 	for step, died := 1, true; died; step++ {
 		k := stockHost(t)
 		dom, before := k.guestOf(t, 0), k.State()
-		died = k.dies(step, func() { ok(t, k.machine().Apply(t.Context(), dom, quiet)) })
-		ok(t, k.machine().Revert(t.Context(), dom.Name, quiet))
+		died = k.dies(step, func() { ok(t, k.apply(t, dom, defaults)) })
+		ok(t, k.revert(t, dom.Name))
 		same(t, fmt.Sprint("killed at step ", step), before, k.State())
 	}
 }
@@ -192,9 +186,9 @@ func TestRefusalsChangeNothingOnAFakeStockHost(t *testing.T) {
 		k := stockHost(t)
 		k.Put("etc/libvirt/qemu.conf", `#hugetlbfs_mount = "/dev/hugepages"`)
 		dom := k.guestOf(t, 0)
-		ok(t, hostprep.Preview(k.scan(t), dom, new(k.machine()), quiet))
+		ok(t, preview(t, k.machine(), k.scan(t), dom).Err())
 		spoil(k)
-		err := k.machine().Apply(t.Context(), dom, quiet)
+		err := k.apply(t, dom, defaults)
 		if exit.StatusOf(err) != exit.CheckFailed || !strings.Contains(err.Error(), want) || k.steps+len(k.Ran) > 0 {
 			t.Errorf("want %q and no step; got %v after %d steps and %q", want, err, k.steps, k.Ran)
 		}
@@ -205,7 +199,7 @@ func TestCompactingMemoryMakesUpAShortfallOfPages(t *testing.T) {
 	ample, short := newFake(t, small(t)), newFake(t, small(t))
 	short.MaxPages, short.Compactable = 100, 400
 	for _, k := range []*fakeKernel{ample, short} {
-		ok(t, k.machine().Apply(t.Context(), k.domain(t, generator.Spec{}), quiet))
+		ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	}
 	same(t, "after compacting", ample.State(), short.State())
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// sysfs holds each kind of setting. Each setter reads its result back.
+// sysfs changes the host's settings. Each setter reads its result back.
 type sysfs struct {
 	Kernel
 	host *hostscan.Host
@@ -33,8 +33,12 @@ type register struct {
 }
 
 var (
-	acsControl    = register{"ACS control", func(s *pciconfig.Space) pciconfig.Offset { return s.ACS }, pciconfig.ACSControl}
-	deviceControl = register{"Device Control", func(s *pciconfig.Space) pciconfig.Offset { return s.Express }, pciconfig.DeviceControl}
+	acsControl = register{
+		"ACS control", func(s *pciconfig.Space) pciconfig.Offset { return s.ACS }, pciconfig.ACSControl,
+	}
+	deviceControl = register{
+		"Device Control", func(s *pciconfig.Space) pciconfig.Offset { return s.Express }, pciconfig.DeviceControl,
+	}
 )
 
 func (s sysfs) read(a hostscan.Address, r register) (value uint16, at int64, err error) {
@@ -94,44 +98,6 @@ func (s sysfs) tuned(a hostscan.Address, t *topo.Tuning) bool {
 	}
 	has, _, err := s.read(a, deviceControl)
 	return err == nil && has&tuningMask == tuningBits(*t)
-}
-
-func (s sysfs) pages(file string) (int, error) {
-	n, ok := s.Tree().Int(file)
-	if !ok {
-		return 0, fmt.Errorf("cannot read /%s", file)
-	}
-	return n, nil
-}
-
-// setPages returns how many pages the pool has afterwards. The kernel reports no
-// error when it finds fewer than were asked for. It also stops, just as silently,
-// at any signal (set_max_huge_pages in mm/hugetlb.c), and so at the time limit.
-// So only a write that gains nothing shows that there are no more.
-func (s sysfs) setPages(file string, count int) (int, error) {
-	last := -1
-	for {
-		writeErr := s.put(file, fmt.Sprint(count))
-		if writeErr != nil && !errors.Is(writeErr, ErrTimedOut) {
-			return 0, writeErr
-		}
-		got, err := s.pages(file)
-		if err != nil || got == count {
-			return got, err
-		}
-		if got > count || got <= last {
-			return got, writeErr
-		}
-		last = got
-	}
-}
-
-// defragment empties the page cache and compacts memory, so that the kernel finds more hugepages.
-func (s sysfs) defragment() error {
-	if err := s.put("proc/sys/vm/drop_caches", "3"); err != nil {
-		return err
-	}
-	return s.put("proc/sys/vm/compact_memory", "1")
 }
 
 // binding is a function's driver and driver_override. Either may be empty.
@@ -217,15 +183,16 @@ func (s sysfs) rebind(a hostscan.Address, driver string, tuning *topo.Tuning) er
 func (s sysfs) unbind(a hostscan.Address, driver string) error {
 	d := *cmp.Or(s.host.Device(a), &hostscan.Device{Address: a})
 	d.Driver = driver
-	if reasons := holders.Read(s.Tree()).Obstacles(d); len(reasons) > 0 {
-		return exit.Failedf("it is %s", strings.Join(reasons, "\nit is "))
+	blockers := func() string {
+		return strings.Join(Describe(holders.Read(s.Tree()).Blockers(d, a.String())), "\n")
+	}
+	if held := blockers(); held != "" {
+		return exit.Failedf("%s", held)
 	}
 	err := s.put("sys/bus/pci/drivers/"+driver+"/unbind", a.String())
 	if !errors.Is(err, ErrStuck) && !errors.Is(err, ErrTimedOut) {
 		return err
 	}
-	if reasons := holders.Read(s.Tree()).Obstacles(d); len(reasons) > 0 {
-		return fmt.Errorf("%w\nthe device is now %s", err, strings.Join(reasons, "\nthe device is now "))
-	}
-	return fmt.Errorf("%w\nthe driver %s has not let go, though no process has the device open; another module may be using it, and dmesg may say which", err, driver)
+	return fmt.Errorf("%w\n%s", err, cmp.Or(blockers(), "the driver "+driver+" has not let go, though no process "+
+		"has the device open; another module may be using it, and dmesg may say which"))
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
@@ -13,38 +12,38 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// Verify fails if starting the guest now would be unsafe, would lose its direct path, or would hang libvirt.
+// Verify returns the reasons why starting the guest now would be unsafe, lose its direct path, or hang libvirt.
 // What libvirt reports well by itself, such as a lack of hugepages, is left to it.
 //
 // It trusts no record: Linux does not restore ACS control after a switch's reset, and other software
-// clears it. It takes no lock and asks no daemon, so a libvirt hook can run it. table is nil for a saved scan.
-func Verify(h *hostscan.Host, g *guest.Layout, table *holders.Table, opts Options) error {
-	p := newPlanner(h, g, opts, table, nil)
-	if p.sameHardware() {
-		p.verifyACS()
-		p.verifyDataDirect()
-		p.checkGPUMemory()
-		for _, d := range p.devices {
-			if !topo.OnVFIO(d) {
-				p.checkHolders(d) // libvirt is about to unbind it
-			} else if !hostcheck.OnGuestDriver(d) {
-				p.Problemf("%s is bound to %s, and needs %s; run 'vmtopo prepare --apply' with this domain", p.name.Full(d.Address), d.Driver, hostcheck.GuestDriver(d))
-			}
+// clears it. It takes no lock and asks no daemon, so a libvirt hook can run it.
+func (m Machine) Verify(h *hostscan.Host, g *guest.Layout, opts Options) finding.List {
+	p := newPlanner(h, g, opts, nil, nil)
+	if m.Kernel != nil {
+		p.local = &local{holders: holders.Read(m.Kernel.Tree())}
+	}
+	if !p.checkHardware() {
+		return p.Refusals
+	}
+	p.verifyACS()
+	// The kernel argument is left to check, since a hook may say only a kilobyte.
+	if failed := hostcheck.DataDirect(h, g).With(finding.Fail); len(failed) > 0 {
+		p.refuse(failed[0].ID, "the Data Direct function "+failed[0].Subject, failed[0].Observed,
+			finding.Advise("'vmtopo check' with this domain gives the kernel argument"))
+	}
+	p.checkGPUMemory()
+	for _, d := range p.devices {
+		if !topo.OnVFIO(d) {
+			p.checkHolders(d) // libvirt is about to unbind it
+		} else if !hostcheck.OnGuestDriver(d) {
+			observed := fmt.Sprintf("it is bound to %s, and needs %s", d.Driver, hostcheck.GuestDriver(d))
+			p.refuse(finding.DeviceDriver, p.name.Full(d.Address), observed, prepareAgain)
 		}
 	}
-	if len(p.Problems) > 0 {
-		return exit.Failedf("the host is not ready for %s:\n%w", g.Name, p.Err())
-	}
-	opts.result("%s: may start", g.Name)
-	return nil
+	return p.Refusals
 }
 
-// verifyDataDirect leaves the kernel argument to check, since a hook may say only a kilobyte.
-func (p *planner) verifyDataDirect() {
-	if failed := hostcheck.DataDirect(p.host, p.guest).With(finding.Fail); len(failed) > 0 {
-		p.Problemf("the Data Direct function %s: %s; 'vmtopo check' with this domain gives the kernel argument", failed[0].Subject, failed[0].Observed)
-	}
-}
+var prepareAgain = finding.Remedy{By: finding.Prepare, Advice: "run 'vmtopo prepare --apply' with this domain"}
 
 func (p *planner) verifyACS() {
 	var wrong []string
@@ -53,19 +52,18 @@ func (p *planner) verifyACS() {
 		switch {
 		case port.MisplacesACS():
 		case unread:
-			p.Problemf("whether its devices are isolated is not known: %s", reason)
+			p.refuse(finding.HostACS, p.guest.Name, "whether its devices are isolated is not known: "+reason,
+				finding.Advise("run this as root on the host itself"))
 		case port.Config.ACS == nil:
 			p.checkLeak(port)
 		case port.Target(*port.Config.ACS) != port.Config.ACS.Enabled:
-			acs := *port.Config.ACS
-			wrong = append(wrong, fmt.Sprintf("port %s has %#02x and needs %#02x", port.Address, uint16(acs.Enabled), uint16(port.Target(acs))))
+			has, needs := uint16(port.Config.ACS.Enabled), uint16(port.Target(*port.Config.ACS))
+			wrong = append(wrong, fmt.Sprintf("%s has %#02x and needs %#02x", portName(port), has, needs))
 		}
 	}
-	if len(wrong) == 0 {
-		return
+	if len(wrong) > 0 {
+		const shown = 4 // within a hook's kilobyte
+		observed := "ACS control is wrong, as after a switch's reset or a service that turns ACS off: "
+		p.refuse(finding.HostACS, p.guest.Name, observed+termtext.Some(wrong, shown), prepareAgain)
 	}
-	// libvirt passes on only the first kilobyte of what a hook says.
-	const shown = 4
-	p.Problemf("ACS control is wrong, as after a switch's reset or a service that turns ACS off: %s; run 'vmtopo prepare --apply' with this domain",
-		termtext.Some(wrong, shown))
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/vmtopo/vmtopo/internal/app/define"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
@@ -100,27 +102,31 @@ func (a *ascent) runsAsPlanned() bool {
 	return reflect.DeepEqual(live.Devices, next.Devices) && reflect.DeepEqual(live.Cells, next.Cells) && slices.Equal(live.NCCLFile, next.NCCLFile)
 }
 
+func (a *ascent) preparer() hostprep.Machine {
+	if !a.here() {
+		return hostprep.Machine{}
+	}
+	return a.machine.Prepare
+}
+
 func (a *ascent) prepare(ctx context.Context, apply bool) (r result, err error) {
-	options := quietly(io.Discard)
+	var options hostprep.Options
 	options.AllowSharedSwitch = a.AllowSharedSwitch
 	if !apply && a.starts && a.defined != nil && a.defined.Running {
 		options.Stopping, _ = libvirt.Read(a.defined.Live) // it is libvirt's own text
 	}
-	switch {
-	case apply:
-		err = a.machine.Prepare.Apply(ctx, a.domain.Layout, options)
-	case a.here():
-		err = hostprep.Preview(a.in.Host, a.domain.Layout, &a.machine.Prepare, options)
-	default:
-		err = hostprep.Preview(a.in.Host, a.domain.Layout, nil, options)
+	var p hostprep.Plan
+	if apply {
+		p, err = a.preparer().Apply(ctx, a.domain.Layout, options, progress.To(a.Progress))
+	} else {
+		p, err = a.preparer().Preview(a.in.Host, a.domain.Layout, options)
 	}
-	a.outcome.note(options.Outcome.Notes...)
-	if refusals := options.Outcome.Refusals; len(refusals) > 0 && !apply {
+	a.outcome.note(p.Notes...)
+	if refusals := hostprep.Describe(p.Refusals); len(refusals) > 0 && !apply {
 		a.outcome.refuse("prepare cannot ready the host:\n%s", strings.Join(refusals, "\n"))
-		err = nil
 	}
-	r = changing(options.Outcome.Lines()...)
-	if options.Outcome.Incomplete {
+	r = changing(list.Map(p.Entries, hostprep.Entry.String)...)
+	if p.Incomplete {
 		r = changing(append(r.details, "make the changes that only root on the host itself can list")...)
 	}
 	return r, err

@@ -3,7 +3,8 @@ package up
 import (
 	"context"
 
-	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
 )
 
@@ -28,12 +29,21 @@ func (a *ascent) installUnits(ctx context.Context, apply bool) (changes []string
 	} else if !bootunit.HasSystemd() {
 		a.outcome.note("this host has no systemctl, so nothing prepares it at boot; run up again after each one")
 	}
-	changes, err = units.Install(ctx, boot, apply)
-	if exit.StatusOf(err) == exit.BadInput && !apply {
-		a.outcome.refuse("%v", err)
-		err = nil
+	install, refusals, err := units.Install(ctx, boot)
+	if apply && len(refusals) > 0 {
+		err = hostprep.Plan{Refusals: refusals}.Err()
 	}
-	return changes, err
+	if err != nil {
+		return nil, err
+	}
+	a.refuseFor(refusals)
+	return take(ctx, install, apply)
+}
+
+func (a *ascent) refuseFor(refusals finding.List) {
+	for _, text := range hostprep.Describe(refusals) {
+		a.outcome.refuse("%s", text)
+	}
 }
 
 // setAutostart returns a line for the change, if one is needed. Without apply it makes none.

@@ -41,11 +41,7 @@ func (a *ascent) checkSeedMACs(planned libvirt.Surroundings) {
 		return
 	}
 	defined, _ := libvirt.SurroundingsOf(a.Plan.DefaultBase, "") // a new guest has none
-	for _, mac := range a.seed.MatchedMACs() {
-		if strings.HasPrefix(mac, "52:54:00:") && !slices.Contains(planned.MACs, mac) && !slices.Contains(defined.MACs, mac) {
-			a.outcome.refuse("--network-config matches the MAC address %s, which the guest does not have; give --mac %[1]s", mac)
-		}
-	}
+	a.refuseFor(a.seed.CheckMACs(slices.Concat(planned.MACs, defined.MACs)))
 }
 
 func (a *ascent) seedDigest() atomicfile.File {

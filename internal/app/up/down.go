@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
@@ -61,7 +64,7 @@ func (m Machine) Down(ctx context.Context, req DownRequest) (*Outcome, error) {
 	}
 	// A shutdown of the host cannot wait for another run's benchmark.
 	if req.Apply && !req.OnlyStop {
-		if err := m.Prepare.MayChange(""); err != nil {
+		if err := m.Prepare.MayChange(); err != nil {
 			return nil, err
 		}
 		unlock, err := m.lockGuest(ctx, req.Name, req.Progress)
@@ -110,18 +113,19 @@ func (d *descent) removeBootUnit(ctx context.Context, apply bool) (result, error
 	if err != nil {
 		return result{}, err
 	}
-	more, err := d.guest.machine.units().Remove(ctx, d.Name, apply)
+	more, err := take(ctx, d.guest.machine.units().Remove(d.Name), apply)
 	return changing(append(changes, more...)...), err
 }
 
 func (d *descent) revert(ctx context.Context, apply bool) (r result, err error) {
-	options := quietly(d.Progress)
+	var p hostprep.Plan
 	if !apply {
-		d.prepared, err = d.guest.machine.Prepare.PreviewRevert(d.Name, options)
+		p, err = d.guest.machine.Prepare.PreviewRevert(d.Name)
+		d.prepared = p.Prepared
 	} else if d.prepared {
-		err = d.guest.machine.Prepare.Revert(ctx, d.Name, options)
+		p, err = d.guest.machine.Prepare.Revert(ctx, d.Name, progress.To(d.Progress))
 	}
-	return changing(options.Outcome.Lines()...), err
+	return changing(list.Map(p.Entries, hostprep.Entry.String)...), err
 }
 
 // forget ends up's care of the guest, and with it any claim of a plan that was never defined.

@@ -13,6 +13,8 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/filelock"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
+	"github.com/vmtopo/vmtopo/internal/hostprep/change"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/report"
@@ -35,7 +37,7 @@ func ThisMachine() (Machine, error) {
 	return Machine{
 		Root:     "/",
 		Program:  program,
-		Prepare:  hostprep.ThisMachine,
+		Prepare:  hostprep.MachineOf(&machine.Target{}),
 		Validate: validate.Report,
 		Connect: func(ctx context.Context, uri string) (libvirtd.Daemon, error) {
 			return libvirtd.Connect(ctx, uri)
@@ -75,7 +77,10 @@ func (m Machine) lockPlanning(ctx context.Context, notes io.Writer) (unlock func
 	return filelock.TakeForProcess(ctx, m.lockFile("planning"), planningLockLimit, notes, "another up to choose its devices")
 }
 
-// quietly are prepare's options for a run that speaks only through its outcome.
-func quietly(notes io.Writer) hostprep.Options {
-	return hostprep.Options{Results: io.Discard, Notes: notes, Outcome: &hostprep.Outcome{}}
+// take returns the texts of changes, and with apply makes them.
+func take(ctx context.Context, changes change.List, apply bool) (texts []string, err error) {
+	if apply {
+		changes, err = changes.Run(ctx)
+	}
+	return changes.Texts(), err
 }

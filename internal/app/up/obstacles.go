@@ -128,15 +128,11 @@ func (a *ascent) checkPaths(ctx context.Context, s libvirt.Surroundings) {
 		if file.Path == a.seedPath() && a.seed != nil {
 			continue // the seed step makes it
 		}
-		for _, problem := range diskaccess.Check(ctx, file, account) {
-			a.outcome.refuse("%s", problem)
-		}
+		a.refuseFor(diskaccess.Check(ctx, file, account))
 		if !a.security.AppArmor || a.domain.Unconfined {
 			continue
 		}
-		if problem := diskaccess.CheckAppArmor(ctx, file); problem != "" {
-			a.outcome.refuse("%s", problem)
-		}
+		a.refuseFor(diskaccess.CheckAppArmor(ctx, file))
 	}
 	for _, bridge := range s.Bridges {
 		if _, err := net.InterfaceByName(bridge); err != nil {

@@ -132,7 +132,7 @@ func (a *ascent) gather(ctx context.Context) (err error) {
 		return err
 	}
 	if a.Apply {
-		if err := a.machine.Prepare.MayChange(a.in.From); err != nil {
+		if err := a.preparer().MayChange(); err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,7 @@ func TestObstaclesAreNamedTogetherAndNothingChanges(t *testing.T) {
 	m := newFakeMachine(t)
 	before := m.state(t, everyFolder...)
 	o := m.up(t, exit.CheckFailed, m.request("trainer", "disk", "/missing.raw", "network", "other"), "prepare=planned")
-	wantObstacles(t, o, "/missing.raw does not exist", "libvirt has no network other")
+	wantObstacles(t, o, "/missing.raw: it does not exist", "libvirt has no network other")
 	wantSame(t, "the host", before, m.state(t, everyFolder...))
 	wantSame(t, "libvirt's changes", nil, m.daemon.changes)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/templates"
 )
@@ -101,15 +102,25 @@ func (b Boot) parts() []part {
 	}
 }
 
-// Files returns the domain, the units and the hook, in the order of parts.
-func (b Boot) Files() ([]atomicfile.File, error) {
+// unsafeWords refuses a name or a path that would need quoting.
+func (b Boot) unsafeWords() (refusals finding.List) {
 	if len(b.Name) > 200 || !safeName.MatchString(b.Name) {
-		return nil, exit.Inputf("the domain's name %q cannot be part of a unit's; "+
-			"rename it with virsh's domrename, to only letters, digits and the signs _ . -", b.Name)
+		remedy := finding.Advise("rename it with virsh's domrename, to only letters, digits and the signs _ . -")
+		subject := fmt.Sprintf("the domain's name %q", b.Name)
+		refusals = append(refusals, finding.UnitName.Refusal(subject, "it cannot be part of a unit's", remedy))
 	}
 	if !safePath.MatchString(b.Program) {
-		return nil, exit.Inputf("the unit would run vmtopo as %q; install it at a path without spaces or signs, such as %s",
-			b.Program, defaultProgram)
+		remedy := finding.Advise("install it at a path without spaces or signs, such as " + defaultProgram)
+		observed := fmt.Sprintf("the unit would run it as %q", b.Program)
+		refusals = append(refusals, finding.UnitProgram.Refusal("vmtopo", observed, remedy))
+	}
+	return refusals
+}
+
+// Files returns the domain, the units and the hook, in the order of parts.
+func (b Boot) Files() ([]atomicfile.File, error) {
+	if unsafe := b.unsafeWords(); len(unsafe) > 0 {
+		return nil, exit.Inputf("%s: %s; %s", unsafe[0].Subject, unsafe[0].Observed, unsafe[0].Remedy)
 	}
 	var files []atomicfile.File
 	for _, p := range b.parts() {

@@ -8,13 +8,14 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
-	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/hostprep/change"
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
 )
 
@@ -28,59 +29,46 @@ func (s System) has(absolute string) bool {
 	return err == nil
 }
 
-// Install puts b's files in place and enables its units, as far as that is not so already.
-// It returns a line for each change. Without apply it makes none.
-func (s System) Install(ctx context.Context, b Boot, apply bool) (changes []string, err error) {
+// Install returns the changes that put b's files in place and enable its units, as far as that is not so already,
+// or else the reasons why that cannot be done.
+func (s System) Install(ctx context.Context, b Boot) (changes change.List, refusals finding.List, err error) {
+	refusals = b.unsafeWords()
+	if b.Uninstalled != "" {
+		const observed = "it is not installed, and the boot units need a vmtopo that stays"
+		remedy := finding.Run("first run", b.installProgram())
+		refusals = append(refusals, finding.UnitProgram.Refusal(b.Uninstalled, observed, remedy))
+	}
+	if len(refusals) > 0 {
+		return nil, refusals, nil
+	}
 	files, err := b.Files()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if b.Uninstalled != "" {
-		return nil, exit.Inputf("the boot units need a vmtopo that stays, and %s is not installed; first run: %s",
-			b.Uninstalled, b.installProgram())
-	}
-	var stale []atomicfile.File
 	for i, p := range b.parts() {
-		file := files[i]
-		file.Name = s.path(p.place)
-		installed, _ := os.ReadFile(file.Name) // one that cannot be read is written anew
-		if !bytes.Equal(installed, file.Data) {
-			stale, changes = append(stale, file), append(changes, "write "+p.place)
+		installed, _ := os.ReadFile(s.path(p.place)) // one that cannot be read is written anew
+		if !bytes.Equal(installed, files[i].Data) {
+			write := func(context.Context) error { return s.write(p, files[i].Data) }
+			changes = append(changes, change.Change{Text: "write " + p.place, Make: write})
 		}
 	}
-	if len(stale) == 0 && (!HasSystemd() || s.enabled(ctx, b)) {
-		return nil, nil
+	if len(changes) == 0 && (!HasSystemd() || s.enabled(ctx, b)) {
+		return nil, nil, nil
 	}
-	if HasSystemd() {
-		changes = append(changes, "enable "+strings.Join(b.units(), ", "))
-	}
-	if !apply {
-		return changes, nil
-	}
-	if err := s.write(ctx, stale); err != nil {
-		return nil, err
-	}
+	changes = append(changes, change.Change{Text: "have libvirt look for its hooks", Make: s.announceHooks})
 	// Enabling comes last, so that a run that is killed earlier is repeated whole.
-	if err := s.announceHooks(); err != nil || !HasSystemd() {
-		return changes, err
+	if HasSystemd() {
+		enable := func(ctx context.Context) error { return s.enable(ctx, b) }
+		changes = append(changes, change.Change{Text: "enable " + strings.Join(b.units(), ", "), Make: enable})
 	}
-	return changes, s.enable(ctx, b)
+	return changes, nil, nil
 }
 
-func (s System) write(ctx context.Context, files []atomicfile.File) error {
-	for _, file := range files {
-		if err := os.MkdirAll(filepath.Dir(file.Name), 0o755); err != nil {
-			return err
-		}
-		if err := atomicfile.Write(file.Name, file.Data, file.Mode); err != nil {
-			return err
-		}
+func (s System) write(p part, data []byte) error {
+	if err := os.MkdirAll(s.path(path.Dir(p.place)), 0o755); err != nil {
+		return err
 	}
-	if !s.has("/sys/fs/selinux/enforce") {
-		return nil
-	}
-	// A new folder gets the label of its parent, with which libvirt may not run a hook.
-	return run(ctx, "restorecon", "-R", s.path(path.Dir(hookDir)))
+	return atomicfile.Write(s.path(p.place), data, p.mode)
 }
 
 // enabled reports whether all units are enabled, and the one that acts at a shutdown is waiting for it.
@@ -100,38 +88,36 @@ func (s System) enable(ctx context.Context, b Boot) error {
 	return s.systemctl(ctx, "start", b.shutdownUnit())
 }
 
-// Remove takes back all of a domain's set-up. It returns a line for each change. Without apply it makes none.
-func (s System) Remove(ctx context.Context, domain string, apply bool) (changes []string, err error) {
+// Remove returns the changes that take back all of a domain's set-up.
+func (s System) Remove(domain string) (changes change.List) {
 	if !safeName.MatchString(domain) {
-		return nil, nil // it cannot have been installed
+		return nil // it cannot have been installed
 	}
 	b := Boot{Name: domain}
-	units := slices.DeleteFunc(b.units(), func(unit string) bool { return !s.has(path.Join(unitDir, unit)) })
+	units := list.Filter(b.units(), func(unit string) bool { return s.has(path.Join(unitDir, unit)) })
 	if HasSystemd() && len(units) > 0 {
-		changes = append(changes, "disable "+strings.Join(units, ", "))
-		if apply {
-			err = s.disable(ctx, units)
-		}
+		disable := func(ctx context.Context) error { return s.disable(ctx, units) }
+		changes = append(changes, change.Change{Text: "disable " + strings.Join(units, ", "), Make: disable})
 	}
 	for _, p := range b.parts() {
-		if !s.has(p.place) {
-			continue
-		}
-		changes = append(changes, "remove "+p.place)
-		if apply && err == nil {
-			err = os.Remove(s.path(p.place))
+		if s.has(p.place) {
+			remove := func(context.Context) error { return s.remove(p) }
+			changes = append(changes, change.Change{Text: "remove " + p.place, Make: remove})
 		}
 	}
-	if !apply || err != nil || len(changes) == 0 {
-		return changes, err
+	if len(changes) > 0 && s.booted() {
+		reload := func(ctx context.Context) error { return s.systemctl(ctx, "daemon-reload") }
+		changes = append(changes, change.Change{Text: "have systemd read its units again", Make: reload})
 	}
-	for _, dir := range []string{domainDir, hookDir} {
+	return changes
+}
+
+func (s System) remove(p part) error {
+	err := os.Remove(s.path(p.place))
+	if dir := path.Dir(p.place); dir != unitDir {
 		_ = syscall.Rmdir(s.path(dir)) // one that holds other files stays
 	}
-	if s.booted() {
-		err = s.systemctl(ctx, "daemon-reload")
-	}
-	return changes, err
+	return err
 }
 
 // HasSystemd reports whether there is a systemctl to enable units with.
@@ -168,7 +154,13 @@ func run(ctx context.Context, program string, args ...string) error {
 
 // announceHooks has libvirt look for hooks again, which it does only at its start and on SIGHUP.
 // Unlike a restart, that keeps its clients' connections.
-func (s System) announceHooks() error {
+func (s System) announceHooks(ctx context.Context) error {
+	// A new folder gets the SELinux label of its parent, with which libvirt may not run a hook.
+	if s.has("/sys/fs/selinux/enforce") {
+		if err := run(ctx, "restorecon", "-R", s.path(path.Dir(hookDir))); err != nil {
+			return err
+		}
+	}
 	for daemon, pid := range holders.LibvirtDaemons(kernelfs.FS{Root: os.DirFS(string(s))}) {
 		if err := syscall.Kill(pid, syscall.SIGHUP); err != nil {
 			return fmt.Errorf("cannot tell %s of the new hook: %w", daemon, err)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/hostprep/change"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
 
@@ -25,24 +27,47 @@ func filesIn(t *testing.T, s System) (paths []string) {
 	return paths
 }
 
+func install(t *testing.T, s System, b Boot) change.List {
+	t.Helper()
+	changes, refusals, err := s.Install(t.Context(), b)
+	if err != nil || len(refusals) > 0 {
+		t.Fatal(err, refusals)
+	}
+	return changes
+}
+
+func makeAll(t *testing.T, changes change.List, count int) {
+	t.Helper()
+	if made, err := changes.Run(t.Context()); err != nil || len(made) != count {
+		t.Fatalf("got %q, %v; want %d changes", changes.Texts(), err, count)
+	}
+}
+
+func TestInstallRefusesWhatAUnitCannotName(t *testing.T) {
+	for boot, want := range map[*Boot]finding.ID{
+		{Name: "a b", Program: defaultProgram}:                            finding.UnitName,
+		{Name: "a", Program: "/opt/my tools/vmtopo"}:                      finding.UnitProgram,
+		{Name: "a", Program: defaultProgram, Uninstalled: "/home/vmtopo"}: finding.UnitProgram,
+	} {
+		changes, refusals, err := System(t.TempDir()).Install(t.Context(), *boot)
+		if err != nil || len(changes) > 0 || !slices.Equal(refusals.IDs(), []finding.ID{want}) {
+			t.Errorf("%+v: got %q, %v, %v", boot, changes.Texts(), refusals, err)
+		}
+	}
+}
+
 // The real systemctl works on the test's own root folder.
 func TestInstallAndRemoveDoOnlyWhatIsLeft(t *testing.T) {
 	lab.Need(t, "systemctl")
 	s := System(t.TempDir())
 	boot := Boot{Name: "trainer", DomainXML: []byte("<domain/>"), Program: "/usr/bin/vmtopo", Fingerprint: "sha256:00"}
-	want := func(count int) func([]string, error) {
-		return func(changes []string, err error) {
-			t.Helper()
-			if err != nil || len(changes) != count {
-				t.Fatalf("got %q, %v; want %d changes", changes, err, count)
-			}
-		}
+	const files = 6 // the domain, four units and the hook
+	changes := install(t, s, boot)
+	if early := filesIn(t, s); len(early) > 0 {
+		t.Fatalf("listing the changes wrote %q", early)
 	}
-	const all = 7 // the domain, four units, the hook, and enabling or disabling the units
-	want(all)(s.Install(t.Context(), boot, false))
-	want(0)(filesIn(t, s), nil)
-	want(all)(s.Install(t.Context(), boot, true))
-	want(0)(s.Install(t.Context(), boot, true))
+	makeAll(t, changes, files+2)
+	makeAll(t, install(t, s, boot), 0)
 	installed := filesIn(t, s)
 	for _, link := range []string{
 		"sysinit.target.wants/vmtopo-overrides@trainer.service", "sysinit.target.wants/vmtopo-drivers@trainer.service",
@@ -60,16 +85,20 @@ func TestInstallAndRemoveDoOnlyWhatIsLeft(t *testing.T) {
 		if out, err := exec.CommandContext(t.Context(), "systemctl", "--root", string(s), "disable", unit).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}
-		want(1)(s.Install(t.Context(), boot, true))
+		makeAll(t, install(t, s, boot), 2)
 	}
 	boot.AllowSharedSwitch = true
-	want(2)(s.Install(t.Context(), boot, true))
+	makeAll(t, install(t, s, boot), 3)
 
-	want(0)(s.Remove(t.Context(), "../../trainer", true))
-	want(all)(s.Remove(t.Context(), "trainer", false))
-	want(len(installed))(filesIn(t, s), nil)
-	want(all)(s.Remove(t.Context(), "trainer", true))
-	want(0)(filesIn(t, s), nil)
+	makeAll(t, s.Remove("../../trainer"), 0)
+	changes = s.Remove("trainer")
+	if left := filesIn(t, s); !slices.Equal(left, installed) {
+		t.Fatalf("listing the changes left %q", left)
+	}
+	makeAll(t, changes, files+1)
+	if left := filesIn(t, s); len(left) > 0 {
+		t.Errorf("%q stay", left)
+	}
 	if s.has(domainDir) || s.has(hookDir) {
 		t.Error("an empty folder stays")
 	}
@@ -78,15 +107,13 @@ func TestInstallAndRemoveDoOnlyWhatIsLeft(t *testing.T) {
 func TestRemoveTakesWhatAnEarlierReleaseInstalledAndLeavesOtherGuests(t *testing.T) {
 	lab.Need(t, "systemctl")
 	s := System(t.TempDir())
-	if _, err := s.Install(t.Context(), Boot{Name: "other", Program: defaultProgram}, true); err != nil {
-		t.Fatal(err)
-	}
+	makeAll(t, install(t, s, Boot{Name: "other", DomainXML: []byte("<domain/>"), Program: defaultProgram}), 8)
 	before := filesIn(t, s)
 	put(t, s, "/etc/systemd/system/vmtopo-trainer.service", "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n")
 	put(t, s, "/etc/libvirt/hooks/qemu.d/vmtopo-trainer.hook", "")
 	put(t, s, "/etc/vmtopo/trainer.xml", "")
-	changes, err := s.Remove(t.Context(), "trainer", true)
-	if after := filesIn(t, s); err != nil || len(changes) != 4 || !slices.Equal(before, after) {
-		t.Errorf("got %q, %v, which leaves %q", changes, err, after)
+	makeAll(t, s.Remove("trainer"), 4)
+	if after := filesIn(t, s); !slices.Equal(before, after) {
+		t.Errorf("it leaves %q", after)
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
 func put(t *testing.T, s System, path, text string) {
@@ -62,9 +60,9 @@ func TestAProgramMustBeInstalledBeforeItsUnits(t *testing.T) {
 	boot := Boot{Name: "trainer", Program: defaultProgram, Uninstalled: build.path("vmtopo")}
 	command := "install -Z '" + boot.Uninstalled + "' /usr/local/bin/vmtopo && " +
 		"install -Z '" + boot.Uninstalled + "-runner' /usr/local/bin/vmtopo-runner"
-	_, err := s.Install(t.Context(), boot, true)
-	if exit.StatusOf(err) != exit.BadInput || !strings.HasSuffix(err.Error(), command) || len(filesIn(t, s)) > 0 {
-		t.Errorf("got %v, and the files %q", err, filesIn(t, s))
+	changes, refusals, err := s.Install(t.Context(), boot)
+	if err != nil || len(changes) > 0 || len(refusals) != 1 || refusals[0].Remedy.Command.String() != command {
+		t.Errorf("got %q, %v, %v", changes.Texts(), refusals, err)
 	}
 	if commands := boot.InstallCommands("out"); !strings.HasPrefix(commands, command+"\n") {
 		t.Errorf("the commands are:\n%s", commands)

@@ -5,22 +5,25 @@ import (
 	"os/exec"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 )
 
 // profileHelpers are the places of the program with which libvirt writes each guest's AppArmor profile.
 var profileHelpers = []string{"/usr/lib/libvirt/virt-aa-helper", "/usr/libexec/virt-aa-helper"}
 
-// CheckAppArmor says so if libvirt would refuse to put a file into a guest's profile, and otherwise gives "".
-func CheckAppArmor(ctx context.Context, file libvirt.File) (problem string) {
+// CheckAppArmor says so if libvirt would refuse to put a file into a guest's profile.
+func CheckAppArmor(ctx context.Context, file libvirt.File) finding.List {
 	for _, helper := range profileHelpers {
 		// A helper that fails without the file too, or is not there, says nothing about it.
 		if !accepts(ctx, helper, file) && accepts(ctx, helper) {
-			return "AppArmor keeps guests from " + file.Path + ": libvirt allows no file in a system folder, " +
-				"and no path with a double quote; move it to " + imagesDir + " under a plain name, and name it there"
+			const observed = "AppArmor keeps guests from it: " +
+				"libvirt allows no file in a system folder, and no path with a double quote"
+			remedy := finding.Advise("move it to " + imagesDir + " under a plain name, and name it there")
+			return finding.List{finding.DiskAccess.Refusal("the guest's file "+file.Path, observed, remedy)}
 		}
 	}
-	return ""
+	return nil
 }
 
 func accepts(ctx context.Context, helper string, files ...libvirt.File) bool {

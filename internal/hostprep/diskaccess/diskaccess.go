@@ -3,7 +3,6 @@ package diskaccess
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,69 +17,91 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vmtopo/vmtopo/internal/base/qcow2"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 )
 
 const imagesDir = "/var/lib/libvirt/images"
 
-// Check says what would keep QEMU from opening a file and its backing files, each with its remedy.
+// Check says what would keep QEMU from opening a file and its backing files.
 // With an account, which takes root, it also tries their folders as QEMU's user.
-func Check(ctx context.Context, file libvirt.File, account *libvirtd.Account) (problems []string) {
-	subject, elsewhere := "the guest's file "+file.Path, "move it to "+imagesDir+" and name it there"
+func Check(ctx context.Context, file libvirt.File, account *libvirtd.Account) finding.List {
+	c := checker{subject: "the guest's file " + file.Path, move: "move it to " + imagesDir + " and name it there"}
 	var seen []string
-	for file.Path != "" && !slices.Contains(seen, file.Path) {
+	for file.Path != "" && !slices.Contains(seen, file.Path) && c.checkExists(file.Path) {
 		seen = append(seen, file.Path)
-		info, err := os.Stat(file.Path)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return append(problems, subject+" does not exist; put it there, or name another")
-		case errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0:
-			return problems // root may yet get there
-		case err != nil:
-			return append(problems, fmt.Sprintf("%s cannot be reached: %v; %s", subject, errors.Unwrap(err), elsewhere))
-		case !info.Mode().IsRegular() && info.Mode()&fs.ModeDevice == 0:
-			return append(problems, subject+" is neither an image nor a device; name one")
-		}
-		if target, _ := filepath.EvalSymlinks(file.Path); info.Mode().IsRegular() && target != file.Path {
-			subject += " (a link to " + target + ")"
-		}
-		if dir := closedFolder(ctx, file.Path, account); dir != "" {
-			problems = append(problems, fmt.Sprintf("QEMU runs as %s, who may not enter %s, and so cannot open %s; %s, "+
-				"or with the package acl installed run: setfacl -m u:%d:x %s",
-				nameOf(*account), dir, subject, elsewhere, account.UID, shellword.Quote(dir)))
-		}
-		if file.Writable && errors.Is(unix.Access(file.Path, unix.W_OK), unix.EROFS) {
-			problems = append(problems, subject+" is on a read-only file system; "+elsewhere)
-		}
-		if file.Writable && isClaimed(file.Path) {
-			problems = append(problems, "the host itself uses "+subject+", which the guest would write to; name another, or see what uses it: lsblk "+
-				shellword.Quote(file.Path))
-		}
-		if file.Direct && !hasDirectIO(file.Path) {
-			problems = append(problems, subject+" is on a file system without direct I/O, which the domain's cache mode needs; "+elsewhere)
-		}
+		c.checkOpening(ctx, file, account)
 		if !file.QCOW2 {
 			break
 		}
-		overlay := file.Path
-		backing, err := backingFile(overlay)
+		backing, err := backingFile(file.Path)
 		// An overlay need not say what format its backing file has.
-		if errors.Is(err, errNotQCOW2) && len(seen) == 1 {
-			problems = append(problems, subject+" is no qcow2 image; fetch it again, or if it is a raw one, give it as raw:PATH")
+		if errors.Is(err, qcow2.ErrOtherFormat) && len(seen) == 1 {
+			c.refuse("it is no qcow2 image", finding.Advise("fetch it again, or give a raw one as raw:PATH"))
 		}
+		c.subject = fmt.Sprintf("the backing file %s of %s", backing, file.Path)
+		c.move = "move it to " + imagesDir +
+			" and give the overlay its new path with 'qemu-img rebase -u -F FORMAT -b PATH OVERLAY'"
 		file.Path, file.Writable = backing, false
-		subject = fmt.Sprintf("the backing file %s of %s", backing, overlay)
-		elsewhere = "move it to " + imagesDir + " and give the overlay its new path with 'qemu-img rebase -u -F FORMAT -b PATH OVERLAY'"
 	}
-	return problems
+	return c.refusals
 }
 
-// isClaimed reports whether path is a block device that is mounted, or is part of a volume, an array or swap, or has a partition that is.
-func isClaimed(path string) bool { return errors.Is(tryOpen(path, os.O_EXCL), syscall.EBUSY) }
+// checker looks at one file of a chain after another.
+type checker struct {
+	subject  string // names the file
+	move     string // says how to put it elsewhere
+	refusals finding.List
+}
 
-func hasDirectIO(path string) bool { return !errors.Is(tryOpen(path, directFlag), syscall.EINVAL) }
+func (c *checker) refuse(observed string, remedy finding.Remedy) {
+	c.refusals = append(c.refusals, finding.DiskAccess.Refusal(c.subject, observed, remedy))
+}
+
+// checkExists reports whether there is an image or a device to look at further.
+func (c *checker) checkExists(path string) bool {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		c.refuse("it does not exist", finding.Advise("put it there, or name another"))
+	case errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0: // root may yet get there
+	case err != nil:
+		c.refuse(fmt.Sprint("it cannot be reached: ", errors.Unwrap(err)), finding.Advise(c.move))
+	case info.Mode().IsRegular():
+		if target, _ := filepath.EvalSymlinks(path); target != path {
+			c.subject += " (a link to " + target + ")"
+		}
+		return true
+	case info.Mode()&fs.ModeDevice != 0:
+		return true
+	default:
+		c.refuse("it is neither an image nor a device", finding.Advise("name one"))
+	}
+	return false
+}
+
+func (c *checker) checkOpening(ctx context.Context, file libvirt.File, account *libvirtd.Account) {
+	if dir := closedFolder(ctx, file.Path, account); dir != "" {
+		allow := fmt.Sprintf("setfacl -m u:%d:x %s", account.UID, shellword.Quote(dir))
+		c.refuse(fmt.Sprintf("QEMU runs as %s, who may not enter %s, and so cannot open it", nameOf(*account), dir),
+			finding.Run(c.move+", or with the package acl installed run", allow))
+	}
+	if file.Writable && errors.Is(unix.Access(file.Path, unix.W_OK), unix.EROFS) {
+		c.refuse("it is on a read-only file system", finding.Advise(c.move))
+	}
+	// A block device is busy if it is mounted, is part of a volume, an array or swap, or has a partition that is.
+	if file.Writable && errors.Is(tryOpen(file.Path, os.O_EXCL), syscall.EBUSY) {
+		c.refuse("the host itself uses it, and the guest would write to it",
+			finding.Run("name another, or see what uses it", "lsblk "+shellword.Quote(file.Path)))
+	}
+	if file.Direct && errors.Is(tryOpen(file.Path, directFlag), syscall.EINVAL) {
+		c.refuse("it is on a file system without direct I/O, which the domain's cache mode needs",
+			finding.Advise(c.move))
+	}
+}
 
 // tryOpen returns the error of opening a file for reading with one more flag.
 func tryOpen(path string, flag int) error {
@@ -100,7 +121,10 @@ func closedFolder(ctx context.Context, path string, account *libvirtd.Account) s
 	target, _ := filepath.EvalSymlinks(path) // the file exists
 	for _, way := range []string{path, target} {
 		closed := ""
-		for dir := filepath.Dir(way); dir != filepath.Dir(dir) && !mayEnter(ctx, dir, *account); dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(way); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			if mayEnter(ctx, dir, *account) {
+				break
+			}
 			closed = dir
 		}
 		if closed != "" {
@@ -145,8 +169,6 @@ func groupsOf(account libvirtd.Account) (groups []uint32) {
 	return groups
 }
 
-var errNotQCOW2 = errors.New("it lacks the header of qcow2")
-
 // backingFile returns the local file that a qcow2 image names as its backing file, or "".
 func backingFile(path string) (string, error) {
 	f, err := os.Open(path)
@@ -154,24 +176,10 @@ func backingFile(path string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = f.Close() }()
-	var header struct {
-		Magic      [4]byte
-		Version    uint32
-		NameOffset int64
-		NameLength uint32
+	name, err := qcow2.BackingFile(f)
+	if err != nil {
+		return "", err
 	}
-	if binary.Read(f, binary.BigEndian, &header) != nil || string(header.Magic[:]) != "QFI\xfb" {
-		return "", errNotQCOW2
-	}
-	const longestName = 1023
-	if header.NameOffset == 0 {
-		return "", nil
-	}
-	text := make([]byte, min(header.NameLength, longestName))
-	if _, err := f.ReadAt(text, header.NameOffset); err != nil {
-		return "", errNotQCOW2
-	}
-	name := string(text)
 	// To QEMU, a colon before any slash begins a protocol, such as nbd or json.
 	if first, _, _ := strings.Cut(name, "/"); name == "" || strings.Contains(first, ":") {
 		return "", nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/hostprep/diskaccess"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
@@ -47,9 +48,12 @@ func images(t *testing.T) string {
 }
 
 // wantProblem wants one problem with the text want, in which DIR stands for dir, or none if want is empty.
-func wantProblem(t *testing.T, problems []string, dir, name, want string) {
+func wantProblem(t *testing.T, found finding.List, dir, name, want string) {
 	t.Helper()
-	var wants []string
+	var problems, wants []string
+	for _, f := range found {
+		problems = append(problems, f.Subject+": "+f.Observed+"; "+f.Remedy.String())
+	}
 	if want != "" {
 		wants = append(wants, strings.ReplaceAll(want, "DIR", dir))
 	}
@@ -62,7 +66,7 @@ func TestMissingFilesAndBackingFiles(t *testing.T) {
 	dir := images(t)
 	for name, want := range map[string]string{
 		"plain":      "",
-		"gone":       "the guest's file DIR/gone does not exist",
+		"gone":       "the guest's file DIR/gone: it does not exist",
 		"home":       "neither an image nor a device",
 		"plain/disk": "cannot be reached: not a directory",
 		"cut":        "is no qcow2 image",
@@ -71,8 +75,8 @@ func TestMissingFilesAndBackingFiles(t *testing.T) {
 		"on-plain":   "",
 		"on-itself":  "",
 		"on-server":  "",
-		"on-gone":    "the backing file DIR/gone of DIR/on-gone does not exist",
-		"on-overlay": "the backing file DIR/gone of DIR/on-gone does not exist",
+		"on-gone":    "the backing file DIR/gone of DIR/on-gone: it does not exist",
+		"on-overlay": "the backing file DIR/gone of DIR/on-gone: it does not exist",
 	} {
 		file := libvirt.File{Path: filepath.Join(dir, name), Writable: true, QCOW2: true}
 		wantProblem(t, diskaccess.Check(t.Context(), file, nil), dir, name, want)
@@ -89,11 +93,15 @@ func TestFoldersThatQEMUsUserMayNotEnter(t *testing.T) {
 	for name, want := range map[string]string{
 		"plain":            "",
 		"home/vms/private": "run: setfacl -m u:64055:x 'DIR/home'",
-		"link":             "may not enter DIR/home, and so cannot open the guest's file DIR/link (a link to DIR/home/vms/private)",
-		"on-private":       "may not enter DIR/home, and so cannot open the backing file DIR/home/vms/private of",
+		"link":             "the guest's file DIR/link (a link to DIR/home/vms/private): QEMU runs as",
+		"on-private":       "the backing file DIR/home/vms/private of DIR/on-private: QEMU runs as",
 	} {
 		file := libvirt.File{Path: filepath.Join(dir, name), QCOW2: true}
-		wantProblem(t, diskaccess.Check(t.Context(), file, qemu), dir, name, want)
+		found := diskaccess.Check(t.Context(), file, qemu)
+		wantProblem(t, found, dir, name, want)
+		if want != "" {
+			wantProblem(t, found, dir, name, "may not enter DIR/home, and so")
+		}
 		wantProblem(t, diskaccess.Check(t.Context(), file, &libvirtd.Account{}), dir, name+" as root", "")
 	}
 }

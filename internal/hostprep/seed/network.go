@@ -10,6 +10,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 // netplanKeys are the top-level keys of version 2. Guests without netplan know only the first six.
@@ -49,8 +51,21 @@ func parseNetworkConfig(text string) (string, []error) {
 	return string(normalized), nil
 }
 
-// MatchedMACs returns the MAC addresses by which the network config finds its interfaces.
-func (s Seed) MatchedMACs() (macs []string) {
+// CheckMACs refuses a network config that waits for a virtual interface whose address is not among the guest's.
+// An address without QEMU's prefix may be that of a passed NIC.
+func (s Seed) CheckMACs(guests []string) (refusals finding.List) {
+	for _, mac := range list.Without(s.matchedMACs(), guests) {
+		if strings.HasPrefix(mac, "52:54:00:") {
+			observed := "it matches the MAC address " + mac + ", which the guest does not have"
+			remedy := finding.Advise("give --mac " + mac)
+			refusals = append(refusals, finding.SeedMAC.Refusal("--network-config", observed, remedy))
+		}
+	}
+	return refusals
+}
+
+// matchedMACs returns the MAC addresses by which the network config finds its interfaces.
+func (s Seed) matchedMACs() (macs []string) {
 	var config struct {
 		Version1 []struct {
 			Type string `yaml:"type"`

@@ -13,6 +13,8 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -57,7 +59,8 @@ func Read(root kernelfs.FS) Table {
 			t.guests = append(t.guests, p.Guest)
 		}
 		for _, fd := range root.Names(dir + "/fd") {
-			if p.File, _ = fs.ReadLink(root.Root, dir+"/fd/"+fd); strings.HasPrefix(p.File, "/dev/") || strings.HasPrefix(p.File, "/sys/devices/") {
+			p.File, _ = fs.ReadLink(root.Root, dir+"/fd/"+fd)
+			if strings.HasPrefix(p.File, "/dev/") || strings.HasPrefix(p.File, "/sys/devices/") {
 				t.open = append(t.open, p)
 			}
 		}
@@ -74,7 +77,8 @@ func (t Table) Of(d hostscan.Device) []Process {
 	holds := func(file string) bool {
 		mapsBAR := strings.Contains(file, "/"+d.Address.String()+"/resource")
 		// The NVSwitch driver does not say which file is which switch.
-		runsFabric := d.Kind() == hostscan.KindFabric && !d.ManagesFabric && strings.HasPrefix(file, "/dev/nvidia-nvswitch")
+		isSwitch := d.Kind() == hostscan.KindFabric && !d.ManagesFabric
+		runsFabric := isSwitch && strings.HasPrefix(file, "/dev/nvidia-nvswitch")
 		return mapsBAR || runsFabric || slices.Contains(files, file)
 	}
 	var found []Process
@@ -86,17 +90,27 @@ func (t Table) Of(d hostscan.Device) []Process {
 	return found
 }
 
-// Obstacles says what would keep d's driver from letting go of it, each with its remedy.
-// Each phrase follows "the device is".
-func (t Table) Obstacles(d hostscan.Device) []string {
-	var reasons []string
+// Without returns the table as it will be once a guest has shut down.
+func (t Table) Without(guest string) Table {
+	t.open = list.Filter(t.open, func(p Process) bool { return p.Guest != guest })
+	t.guests = list.Without(t.guests, []string{guest})
+	return t
+}
+
+// Blockers says what would keep d's driver from letting go of it. subject names d.
+func (t Table) Blockers(d hostscan.Device, subject string) (found finding.List) {
 	for _, holder := range t.Of(d) {
-		reasons = append(reasons, fmt.Sprintf("held by %s; stop that first", holder))
+		id := finding.DeviceBusy
+		if holder.Guest != "" {
+			id = finding.DeviceHolder
+		}
+		found = append(found, id.Refusal(subject, "it is held by "+holder.String(), finding.Advise("stop that first")))
 	}
 	if d.Driver == "nvidia" && t.modesetHolds() {
-		reasons = append(reasons, topo.HeldByModeset+"; "+topo.ReleaseModeset)
+		remedy := finding.Advise(topo.ReleaseModeset)
+		found = append(found, finding.DeviceDriver.Refusal(subject, "it is "+topo.HeldByModeset, remedy))
 	}
-	return reasons
+	return found
 }
 
 // modesetHolds reads the modules anew, since they may have been loaded since the scan.
@@ -123,7 +137,8 @@ func (t Table) deviceFiles(d hostscan.Device) []string {
 	}
 	// Every other driver registers its files below the function: DRM, verbs, umad, NVMe, VFIO's cdev.
 	dir, _ := t.root.Link("sys/bus/pci/devices/" + d.Address.String())
-	_ = fs.WalkDir(t.root.Root, dir, func(name string, _ fs.DirEntry, _ error) error { // what cannot be read holds no name
+	// What cannot be read holds no name.
+	_ = fs.WalkDir(t.root.Root, dir, func(name string, _ fs.DirEntry, _ error) error {
 		if path.Base(name) == "uevent" {
 			text, _ := t.root.Text(name)
 			if m := deviceName.FindStringSubmatch(text); m != nil {
