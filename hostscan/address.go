@@ -58,9 +58,7 @@ func (a Address) ordinal() uint64 {
 func (a Address) MadeUp() bool { return a.Domain == math.MaxUint32 }
 
 // SameSlot reports whether a and b differ in nothing but their function.
-func (a Address) SameSlot(b Address) bool {
-	return a.Domain == b.Domain && a.Bus == b.Bus && a.Slot == b.Slot
-}
+func (a Address) SameSlot(b Address) bool { return slotOf(a) == slotOf(b) }
 
 // MarshalText implements [encoding.TextMarshaler].
 func (a Address) MarshalText() ([]byte, error) { return []byte(a.String()), nil }

@@ -34,8 +34,7 @@ func (r sysfsReader) dataDirect() {
 		return
 	}
 	cards, unread := map[Address]string{}, ""
-	for i := range r.host.Devices {
-		d := &r.host.Devices[i]
+	for _, d := range r.host.all() {
 		if !d.isDataDirect() && !d.isConnectXPort() {
 			continue
 		}

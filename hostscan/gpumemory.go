@@ -107,8 +107,7 @@ func (h *Host) lacksMemoryNodes() bool {
 
 func (h *Host) checkMemoryNodes() (problems []error) {
 	owners := map[NodeID]Address{}
-	for i := range h.Devices {
-		d := &h.Devices[i]
+	for _, d := range h.all() {
 		for _, id := range d.MemoryNodes {
 			owner, taken := owners[id]
 			fault := ""

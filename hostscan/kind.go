@@ -130,11 +130,11 @@ func (h *Host) inferFabricManagers() {
 	if !h.lacks(FactVPD) || !slices.ContainsFunc(h.Devices, isB200) {
 		return
 	}
-	for i, d := range h.Devices {
+	for _, d := range h.all() {
 		rate := d.Link.Bandwidth()
 		isConnectX7 := d.ID == ID{VendorMellanox, 0x1021} && d.Class == classInfiniBand
 		if isConnectX7 && rate > 0 && rate <= (Link{Speed: 16, Width: 2}).Bandwidth() {
-			h.Devices[i].ManagesFabric = true
+			d.ManagesFabric = true
 		}
 	}
 }
@@ -142,9 +142,9 @@ func (h *Host) inferFabricManagers() {
 // completeFabricSlots marks the whole of a card that manages the fabric. Only some of its functions may say so.
 func (h *Host) completeFabricSlots() {
 	managing := h.slotsWith(func(d Device) bool { return d.ManagesFabric })
-	for i, d := range h.Devices {
-		if managing[slotOf(d)] && d.ID.Vendor == VendorMellanox {
-			h.Devices[i].ManagesFabric = true
+	for _, d := range h.all() {
+		if managing[slotOf(d.Address)] && d.ID.Vendor == VendorMellanox {
+			d.ManagesFabric = true
 		}
 	}
 }
@@ -157,18 +157,18 @@ func (h *Host) inferIntegratedGPUs() {
 		0x1636, 0x1638, 0x163f, 0x164c, 0x164d, 0x164e, 0x1681, 0x1900, 0x1901,
 	}
 	inProcessor := h.slotsWith(func(d Device) bool { return d.ID.Vendor == vendorAMDCPU })
-	for i, d := range h.Devices {
+	for _, d := range h.all() {
 		isDisplay := d.ID.Vendor == VendorAMD && (d.Class == classVGA || d.Class == classDisplay)
-		if isDisplay && (inProcessor[slotOf(d)] || slices.Contains(apus, d.ID.Device)) {
-			h.Devices[i].Integrated = true
+		if isDisplay && (inProcessor[slotOf(d.Address)] || slices.Contains(apus, d.ID.Device)) {
+			d.Integrated = true
 		}
 	}
 }
 
-// slotOf returns the address of function 0 in d's slot.
-func slotOf(d Device) Address {
-	d.Address.Function = 0
-	return d.Address
+// slotOf returns the address of function 0 in a's slot.
+func slotOf(a Address) Address {
+	a.Function = 0
+	return a
 }
 
 // slotsWith returns the slots that hold a function which match accepts.
@@ -176,7 +176,7 @@ func (h *Host) slotsWith(match func(Device) bool) map[Address]bool {
 	slots := map[Address]bool{}
 	for _, d := range h.Devices {
 		if match(d) {
-			slots[slotOf(d)] = true
+			slots[slotOf(d.Address)] = true
 		}
 	}
 	return slots

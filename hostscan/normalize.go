@@ -68,8 +68,8 @@ func checkCount(count, limit int, what string) error {
 func (h *Host) sort() {
 	h.Devices = append([]Device{}, h.Devices...)
 	slices.SortStableFunc(h.Devices, func(a, b Device) int { return a.Address.Compare(b.Address) })
-	for i := range h.Devices {
-		if d := &h.Devices[i]; !slices.IsSorted(d.MemoryNodes) {
+	for _, d := range h.all() {
+		if !slices.IsSorted(d.MemoryNodes) {
 			d.MemoryNodes = slices.Sorted(slices.Values(d.MemoryNodes))
 		}
 	}
@@ -174,8 +174,8 @@ func (h *Host) inferPorts() {
 		}
 		return d.Port
 	}
-	for i := range h.Devices {
-		if d := &h.Devices[i]; d.Kind() == KindBridge {
+	for _, d := range h.all() {
+		if d.Kind() == KindBridge {
 			infer(d)
 		}
 	}
@@ -197,8 +197,7 @@ func (h *Host) cleanText() {
 		clean(&h.Kernel.Release)
 		h.Kernel.Args = edited(h.Kernel.Args, cleanString)
 	}
-	for i := range h.Devices {
-		d := &h.Devices[i]
+	for _, d := range h.all() {
 		if !d.keepsSerials() {
 			d.SerialDigests = SerialDigests{}
 		}

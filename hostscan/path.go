@@ -1,5 +1,7 @@
 package hostscan
 
+import "slices"
+
 // PathClass says how far apart two PCI functions are, in the terms of
 // nvidia-smi topo -m. It says nothing of bandwidth.
 type PathClass string
@@ -26,8 +28,9 @@ func (h *Host) Path(a, b Address) PathClass {
 	if a.SameSlot(b) {
 		return PIX
 	}
-	if upA, upB := h.Bridges(a), h.Bridges(b); len(upA) > 0 && len(upB) > 0 && upA[0] == upB[0] {
-		if last(h.Switches(a)) == last(h.Switches(b)) {
+	upA, upB := h.Bridges(a), h.Bridges(b)
+	if len(upA) > 0 && len(upB) > 0 && upA[0] == upB[0] {
+		if slices.Equal(h.Switches(a), h.Switches(b)) {
 			return PIX
 		}
 		return PXB
@@ -43,11 +46,4 @@ func (h *Host) Path(a, b Address) PathClass {
 		return NODE
 	}
 	return PathUnknown
-}
-
-func last(chain []*Device) *Device {
-	if len(chain) == 0 {
-		return nil
-	}
-	return chain[len(chain)-1]
 }

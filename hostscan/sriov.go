@@ -27,8 +27,7 @@ func (h *Host) inferVirtualFunctions() {
 	}
 	cards := map[Address][]*Device{} // the physical functions, by the port above
 	parents := map[Address]bool{}
-	for i := range h.Devices {
-		d := &h.Devices[i]
+	for _, d := range h.all() {
 		port := h.parent(d)
 		if port == nil || d.PF != nil || d.Kind() == KindBridge {
 			continue

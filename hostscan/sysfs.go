@@ -77,8 +77,8 @@ func read(root fs.FS, addresses []hostuse.Address) (*Host, error) {
 func (r sysfsReader) addDevices(pci *Host) {
 	r.host.addGaps(pci.Unknown)
 	r.host.Devices = pci.Devices
-	for i := range pci.Devices {
-		if d := &pci.Devices[i]; d.Node != nil && r.host.Node(*d.Node) == nil {
+	for _, d := range pci.all() {
+		if d.Node != nil && r.host.Node(*d.Node) == nil {
 			d.Node = nil
 		}
 	}
@@ -117,8 +117,8 @@ func (r sysfsReader) uses(report hostuse.Report) {
 		r.host.AddGap("cannot read "+strings.Join(report.Unread, ", "), FactUses)
 	}
 	index := map[string]*Device{}
-	for i := range r.host.Devices {
-		if d := &r.host.Devices[i]; d.Kind() != KindBridge {
+	for _, d := range r.host.all() {
+		if d.Kind() != KindBridge {
 			index[d.Address.String()] = d
 		}
 	}

@@ -83,9 +83,9 @@ func (r sysfsReader) claimInitiators(claims map[Address][]NodeID) error {
 			return errors.New("the ACPI SRAT names a PCI function that sysfs does not list")
 		}
 	}
-	for i := range r.host.Devices {
+	for _, d := range r.host.all() {
 		// Other devices have a lone initiator node, which says where they are and holds no memory of theirs.
-		if d := &r.host.Devices[i]; len(claims[d.Address]) > 1 || d.isCoherentGPU() {
+		if len(claims[d.Address]) > 1 || d.isCoherentGPU() {
 			r.host.claimNodes(d.Address, claims[d.Address]...)
 		}
 	}

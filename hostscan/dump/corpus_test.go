@@ -15,6 +15,9 @@ import (
 )
 
 func TestTheCorpusReadsWithItsGPUCounts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads some forty large files")
+	}
 	count := 0
 	for line := range strings.Lines(file(t, lab.Corpus(t, "SOURCES.tsv"))) {
 		fields := strings.Split(line, "\t")

@@ -129,7 +129,8 @@ func (devices deviceOf) link(h *hostscan.Host, e *ncclxml.PCI) hostscan.Link {
 	// NCCL cannot detect an invented switch, and would rate it at 12 GB/s.
 	var fastest hostscan.Link
 	for _, child := range e.Children {
-		if link := cmp.Or(devices.link(h, child), devices[child].Link); link.Bandwidth() > fastest.Bandwidth() {
+		link := cmp.Or(devices.link(h, child), devices[child].Link)
+		if link.Bandwidth() > fastest.Bandwidth() {
 			fastest = link
 		}
 	}

@@ -71,8 +71,8 @@ func (p Path) differs(class hostscan.PathClass) bool {
 	return class != p.Type && class != hostscan.PathUnknown
 }
 
-// beside gives "PXB (PIX to NCCL) 48 GB/s" for a path whose type differs from its class.
-func (p Path) beside(class hostscan.PathClass) string {
+// describe gives "PXB (PIX to NCCL) 48 GB/s" for a path whose type differs from its class.
+func (p Path) describe(class hostscan.PathClass) string {
 	if p.differs(class) {
 		p.Type = class + " (" + p.Type + " to NCCL)"
 	}
@@ -80,7 +80,7 @@ func (p Path) beside(class hostscan.PathClass) string {
 }
 
 func (r Rating) String() string {
-	host, guest := r.Host.beside(r.hostClass), r.Guest.beside(r.guestClass)
+	host, guest := r.Host.describe(r.hostClass), r.Guest.describe(r.guestClass)
 	if r.WithFile == nil {
 		return fmt.Sprintf("host %s, guest %s, and no NCCL file", host, guest)
 	}

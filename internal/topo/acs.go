@@ -35,16 +35,16 @@ type Port struct {
 	Isolated bool
 	// Stray is set where Direct Translated is on and exposes devices of others, though no guest can need it.
 	Stray bool
-	// spared is the isolation bit that Data Direct needs off.
-	spared hostscan.ACSFlags
+	// unmanaged is the isolation bit that Data Direct needs off, which only a kernel argument may clear.
+	unmanaged hostscan.ACSFlags
 }
 
 // Ports returns, in address order, every port above the devices that has ACS or could have it.
 func Ports(h *hostscan.Host, devices []hostscan.Device, isolated bool) []Port {
 	var direct map[*hostscan.Device]hostscan.Address
-	var spared map[hostscan.Address]hostscan.ACSFlags
+	var unmanaged map[hostscan.Address]hostscan.ACSFlags
 	if !isolated {
-		direct, spared = directPorts(h, devices), sparedBits(h, devices)
+		direct, unmanaged = directPorts(h, devices), unmanagedBits(h, devices)
 	}
 	var ports []Port
 	for _, d := range devices {
@@ -52,7 +52,8 @@ func Ports(h *hostscan.Host, devices []hostscan.Device, isolated bool) []Port {
 			hasACS := bridge.Config != nil && bridge.Config.ACS != nil
 			listed := slices.ContainsFunc(ports, func(p Port) bool { return p.Device == bridge })
 			if (facesDown(bridge) || hasACS) && !listed {
-				port := Port{Device: bridge, Serves: d.Address, Isolated: isolated, spared: spared[bridge.Address]}
+				port := Port{Device: bridge, Serves: d.Address, Isolated: isolated}
+				port.unmanaged = unmanaged[bridge.Address]
 				if nic, isDirect := direct[bridge]; isDirect {
 					port.Serves, port.Direct = nic, true
 				}
@@ -94,9 +95,9 @@ func directPorts(h *hostscan.Host, devices []hostscan.Device) map[*hostscan.Devi
 // Wants returns the ACS controls that the guest needs on, if the port has them.
 func (p Port) Wants() hostscan.ACSFlags {
 	if p.Direct {
-		return IsolatingACS&^p.spared | hostscan.ACSDirectTranslated
+		return IsolatingACS&^p.unmanaged | hostscan.ACSDirectTranslated
 	}
-	return IsolatingACS &^ p.spared
+	return IsolatingACS &^ p.unmanaged
 }
 
 // Target returns the ACS control value that the port should have. Bits that the guest has

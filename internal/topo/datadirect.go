@@ -69,16 +69,16 @@ func (p DirectPath) Within(devices []hostscan.Device) bool {
 	return slices.Contains(addresses, p.Function.Address) && slices.Contains(addresses, p.GPU.Address)
 }
 
-// sparedBits gives, by port, the bits that stay as the boot left them. A path has
+// unmanagedBits gives, by port, the bits that stay as the boot left them. A path has
 // none if it is not the guest's own and Linux takes it to be isolated.
-func sparedBits(h *hostscan.Host, devices []hostscan.Device) map[hostscan.Address]hostscan.ACSFlags {
-	spared := map[hostscan.Address]hostscan.ACSFlags{}
+func unmanagedBits(h *hostscan.Host, devices []hostscan.Device) map[hostscan.Address]hostscan.ACSFlags {
+	unmanaged := map[hostscan.Address]hostscan.ACSFlags{}
 	for _, path := range DirectPaths(h) {
 		if path.Within(devices) || SameGroup(path.Function, path.GPU) {
 			for _, port := range path.Ports {
-				spared[port.Address] |= port.Off
+				unmanaged[port.Address] |= port.Off
 			}
 		}
 	}
-	return spared
+	return unmanaged
 }

@@ -15,17 +15,17 @@ func SharedSwitches(h *hostscan.Host, a, b hostscan.Address) []*hostscan.Device 
 // Nearest returns those of nics that are nearest to gpu, and of them the fastest.
 // A NIC is as near as its Data Direct function, if that is below one switch with gpu.
 func Nearest(h *hostscan.Host, gpu hostscan.Address, nics []hostscan.Device) []hostscan.Device {
-	type merit struct {
+	type closeness struct {
 		rank, shared int
 		bandwidth    float64
 	}
-	var best merit
+	var best closeness
 	var nearest []hostscan.Device
 	paths := newRouter(h)
 	for _, nic := range nics {
 		card := Card(h, &nic)
 		class, from, to := paths.route(gpu, nic.Address)
-		m := merit{rank: Rank(class), bandwidth: cmp.Or(card.MaxLink, card.Link).Bandwidth()}
+		m := closeness{rank: Rank(class), bandwidth: cmp.Or(card.MaxLink, card.Link).Bandwidth()}
 		if m.rank <= Rank(hostscan.PXB) {
 			m.shared = len(SharedSwitches(h, from, to))
 		}

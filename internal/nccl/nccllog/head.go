@@ -43,10 +43,10 @@ func nextHead(line string, from int) (head, bool) {
 func headBefore(text string) (head, bool) {
 	const mostFields, longestField = 4, 1024 // the process, the device, and a place in NCCL's source
 	var h head
-	bare := false
+	hasDevice := false // which makes a head even without a process
 	for range mostFields {
 		if text == "" {
-			return head{}, bare || h.start == 0
+			return head{}, hasDevice || h.start == 0
 		}
 		if !strings.HasSuffix(text, " ") {
 			break
@@ -60,14 +60,14 @@ func headBefore(text string) (head, bool) {
 		field := text[start:]
 		text = text[:start]
 		switch {
-		case bare:
+		case hasDevice:
 		case isDevice(field):
-			h.start, bare = start, true
+			h.start, hasDevice = start, true
 		case !strings.Contains(field, ".cc:") && !strings.HasPrefix(field, "("):
 			h.start = -1 // prose, unless a process or a device stands before it
 		}
 	}
-	return h, bare
+	return h, hasDevice
 }
 
 // isDevice holds for "[0]" and "[-1]".

@@ -98,11 +98,12 @@ func (r Run) RanksAs(c Collective) (least, most int, ok bool) {
 		}
 	}
 	switch {
-	case r.Ranks > 0 && least <= r.Ranks && r.Ranks <= most:
+	case r.Ranks == 0:
+	case least <= r.Ranks && r.Ranks <= most:
 		return r.Ranks, r.Ranks, true
-	case r.Ranks > 0 && r.Collective == "":
+	case r.Collective == "":
 		return 0, 0, false
-	case r.Ranks > 0 && least == 0:
+	case least == 0: // the header names both, and the figures fit no count
 		return r.Ranks, r.Ranks, true
 	}
 	return least, most, least > 0

@@ -88,7 +88,8 @@ func checkWhole(records []*record) error {
 				r.line, r.Address, missing, rerun)
 		}
 		below := hostscan.Address{Domain: r.Address.Domain, Bus: r.secondary}
-		if (r.linkUp || r.Port == hostscan.UpstreamPort || r.mayLackCapabilities()) && below.Compare(last) > 0 {
+		leadsOn := r.linkUp || r.Port == hostscan.UpstreamPort || r.mayLackCapabilities()
+		if leadsOn && below.Compare(last) > 0 {
 			return fmt.Errorf("lspci's listing is cut off: it ends at %s, "+
 				"but the bridge %s (line %d) leads on to bus %02x; %s", last, r.Address, r.line, r.secondary, rerun)
 		}
