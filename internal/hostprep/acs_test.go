@@ -23,7 +23,7 @@ func sharedSwitch(t *testing.T, control hostscan.ACSFlags) *fakeKernel {
 			d.Config.ACS.Enabled = control
 		}
 	}
-	return newFake(t, h)
+	return newFake(h)
 }
 
 func (k *fakeKernel) wantACS(t *testing.T, want string) {
@@ -140,7 +140,7 @@ func TestAPortWithoutACSCannotIsolate(t *testing.T) {
 }
 
 func TestTheBootArgumentsListEveryNode(t *testing.T) {
-	k := newFake(t, hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t))
+	k := newFake(hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t))
 	k.MaxPages = 1
 	g := k.domain(t, generator.Spec{Memory: 8 * hostscan.GiB})
 	says(t, k.apply(t, g, defaults), "hugepagesz=1024M hugepages=0:4,1:4\n")

@@ -34,7 +34,7 @@ func TestTuningIsSetBetweenDriversAndReverted(t *testing.T) {
 	for _, driver := range []string{"mlx5_core", "vfio-pci", ""} {
 		h := untuned(t)
 		hosttest.Nth(h, hostscan.KindNIC, 0).Driver = driver
-		k := newFake(t, h)
+		k := newFake(h)
 		g, before := k.domain(t, generator.Spec{}), k.State()
 		ok(t, k.apply(t, g, defaults))
 		k.wantTuning(t, topo.Tuning{MaxReadRequest: 4096, RelaxedOrdering: true})
@@ -46,13 +46,13 @@ func TestTuningIsSetBetweenDriversAndReverted(t *testing.T) {
 func TestTuningKeepsWhatLinuxLimits(t *testing.T) {
 	h := untuned(t)
 	h.Kernel.Args = append(h.Kernel.Args, "pci=realloc,pcie_bus_perf")
-	k := newFake(t, h)
+	k := newFake(h)
 	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	k.wantTuning(t, topo.Tuning{MaxReadRequest: 512, RelaxedOrdering: true})
 
 	h = untuned(t)
 	h.Devices[0].ID = hostscan.ID{Vendor: 0x8086, Device: 0x6f04} // a Broadwell root port
-	k = newFake(t, h)
+	k = newFake(h)
 	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	k.wantTuning(t, topo.Tuning{MaxReadRequest: 4096})
 }
@@ -60,14 +60,14 @@ func TestTuningKeepsWhatLinuxLimits(t *testing.T) {
 func TestARunningGuestKeepsItsUntunedNIC(t *testing.T) {
 	h := untuned(t)
 	hosttest.Nth(h, hostscan.KindNIC, 0).Driver = "vfio-pci"
-	k := newFake(t, h)
+	k := newFake(h)
 	k.process("qemu\x00-name\x00guest=gpu-guest,debug-threads=on", "/dev/null")
 	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	k.wantTuning(t, topo.Tuning{MaxReadRequest: 512})
 }
 
 func TestATuningThatDoesNotTakeIsNotedAndNotRetried(t *testing.T) {
-	k := newFake(t, untuned(t))
+	k := newFake(untuned(t))
 	k.beforeWrite = func(name string) error {
 		if strings.HasSuffix(name, smallNIC+"/config") {
 			return errors.New("operation not permitted")
@@ -89,7 +89,7 @@ func TestATuningThatDoesNotTakeIsNotedAndNotRetried(t *testing.T) {
 func nvidiaHost(t *testing.T) *fakeKernel {
 	h := small(t)
 	hosttest.Nth(h, hostscan.KindGPU, 0).Driver = "nvidia"
-	k := newFake(t, h)
+	k := newFake(h)
 	k.Put("proc/driver/nvidia/gpus/"+smallGPU+"/information", "Device Minor: \t 0")
 	return k
 }

@@ -33,7 +33,7 @@ func (k *fakeKernel) bindings(t *testing.T, g *guest.Layout) string {
 
 func TestTheUnitsOfABootTakeOverFromEachOtherOnAFakeHost(t *testing.T) {
 	// The GPU has no driver yet, and the initramfs has bound the NIC.
-	whole := newFake(t, small(t))
+	whole := newFake(small(t))
 	dom, before := whole.domain(t, generator.Spec{}), whole.State()
 	ok(t, whole.apply(t, dom, defaults))
 	const bound = "vfio-pci/vfio-pci vfio-pci/vfio-pci"
@@ -46,7 +46,7 @@ func TestTheUnitsOfABootTakeOverFromEachOtherOnAFakeHost(t *testing.T) {
 		{defaults, bound},
 	}
 	for last := range units {
-		k := newFake(t, small(t))
+		k := newFake(small(t))
 		for _, unit := range units[:last+1] {
 			ok(t, k.apply(t, dom, unit.opts))
 			writes := k.writes
@@ -72,7 +72,7 @@ func withoutDrivers(state map[string]string) map[string]string {
 }
 
 func TestRevertUnbindsADeviceThatItsOverrideGaveToVFIO(t *testing.T) {
-	k := newFake(t, small(t))
+	k := newFake(small(t))
 	dom, before := k.domain(t, generator.Spec{}), k.State()
 	ok(t, k.apply(t, dom, early(hostprep.Overrides, k.host, dom)))
 	k.Mkdir("sys/bus/pci/drivers/vfio-pci")
@@ -94,7 +94,7 @@ func TestEarlyUnitsRefuseOtherHardware(t *testing.T) {
 		"no card": func(k *fakeKernel) { delete(k.MapFS, "sys/bus/pci/devices/"+gpu) },
 	} {
 		for _, part := range []hostprep.Part{hostprep.Overrides, hostprep.Drivers} {
-			k := newFake(t, small(t))
+			k := newFake(small(t))
 			dom := k.domain(t, generator.Spec{})
 			byUnit, byHand := early(part, k.host, dom), defaults
 			byHand.Only = part
@@ -111,7 +111,7 @@ func TestEarlyUnitsRefuseOtherHardware(t *testing.T) {
 func TestEarlyUnitsDoNotWaitForVirtualFunctions(t *testing.T) {
 	h := small(t)
 	vf := hosttest.AddVirtualFunctions(t, h, hosttest.Nth(h, hostscan.KindNIC, 0).Address, 1)[0]
-	present, absent := newFake(t, h), newFake(t, small(t))
+	present, absent := newFake(h), newFake(small(t))
 	dom := present.domain(t, generator.Spec{Devices: []string{"gpu0," + vf.String()}})
 	for k, want := range map[*fakeKernel]string{absent: "vfio-pci/vfio-pci", present: "vfio-pci/vfio-pci vfio-pci/vfio-pci"} {
 		before := k.State()

@@ -1,13 +1,16 @@
 package hostprep_test
 
 import (
+	"context"
 	"errors"
+	"hash/maphash"
 	"strings"
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
@@ -16,8 +19,8 @@ import (
 // fakeKernel can fail or kill a run at any of its writes.
 type fakeKernel struct {
 	*hosttest.FakeKernel
-	hostprep.Dir // the real store
-	host         *hostscan.Host
+	hostprep.Store
+	host *hostscan.Host
 
 	done hostprep.Plan // by the last apply or revert
 
@@ -32,8 +35,46 @@ type fakeKernel struct {
 
 type killed struct{}
 
-func newFake(t *testing.T, h *hostscan.Host) *fakeKernel {
-	return &fakeKernel{FakeKernel: hosttest.Kernel(h), Dir: hostprep.Dir(t.TempDir()), host: h}
+// memoryStore spares most tests the time that the real one takes to sync each record.
+type memoryStore map[string][]byte
+
+func (memoryStore) Lock(context.Context, *progress.Log) (func(), error) { return func() {}, nil }
+func (s memoryStore) Load() (map[string][]byte, error)                  { return s, nil }
+
+func (s memoryStore) Save(domain string, data []byte) error {
+	s[domain] = data
+	if data == nil {
+		delete(s, domain)
+	}
+	return nil
+}
+
+// useRealStore returns the folder in which the records then lie.
+func (k *fakeKernel) useRealStore(t *testing.T) string {
+	dir := t.TempDir()
+	k.Store = hostprep.Dir(dir)
+	return dir
+}
+
+func newFake(h *hostscan.Host) *fakeKernel {
+	return &fakeKernel{FakeKernel: hosttest.Kernel(h), Store: memoryStore{}, host: h}
+}
+
+var (
+	scans    = map[uint64]*hostscan.Host{} // by the hash of the tree
+	scanSeed = maphash.MakeSeed()
+)
+
+// Scan reads each state of a tree once, since the tests that kill a run at each step pass through few.
+func (k *fakeKernel) Scan() (h *hostscan.Host, err error) {
+	var sum uint64
+	for name, file := range k.MapFS {
+		sum += maphash.Comparable(scanSeed, [2]string{name, string(file.Data)})
+	}
+	if scans[sum] == nil {
+		scans[sum], err = k.FakeKernel.Scan()
+	}
+	return scans[sum], err
 }
 
 func (k *fakeKernel) step() error {
@@ -64,7 +105,7 @@ func (k *fakeKernel) Save(domain string, data []byte) error {
 	if err := k.step(); err != nil {
 		return err
 	}
-	return k.Dir.Save(domain, data)
+	return k.Store.Save(domain, data)
 }
 
 func (k *fakeKernel) Write(name string, data []byte, offset int64) error {
@@ -96,7 +137,7 @@ func (k *fakeKernel) endProcess() {
 
 func (k *fakeKernel) scan(t *testing.T) *hostscan.Host {
 	t.Helper()
-	h, err := k.Scan()
+	h, err := k.FakeKernel.Scan()
 	ok(t, err)
 	return h
 }

@@ -16,7 +16,7 @@ var oneGraceGPU = generator.Spec{Devices: []string{"gpu0", "nearest-nics"}, Memo
 // graceFake has modules in each index of its kernel's, and a first GPU whose memory is offline.
 func graceFake(t *testing.T, h *hostscan.Host, modules string) *fakeKernel {
 	h.Node(2).Memory = new(hostscan.Size(0))
-	k := newFake(t, h)
+	k := newFake(h)
 	for _, index := range hostcheck.ModuleIndexes {
 		k.Put("lib/modules/"+h.Kernel.Release+"/"+index, "%s", modules)
 	}
@@ -49,7 +49,7 @@ func TestAGraceGPUIsNotTakenFromAHostThatIsNotFit(t *testing.T) {
 		}
 	}
 	refuses(graceFake(t, hosttest.GB200(t), strings.ReplaceAll(hosttest.GraceModules, "2941", "2342")), "no nvgrace_gpu_vfio_pci that lists 10de:2941")
-	refuses(newFake(t, hosttest.GB200(t)), "184 GiB of its memory online")
+	refuses(newFake(hosttest.GB200(t)), "184 GiB of its memory online")
 }
 
 func TestDataDirectsACSIsNeverWritten(t *testing.T) {

@@ -39,6 +39,9 @@ func TestAWriteLandsAtItsOffsetOrNamesItsError(t *testing.T) {
 }
 
 func TestABlockedWriteEndsAtTheLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for a time limit")
+	}
 	live := liveIn(t, 100*time.Millisecond, time.Minute)
 	fifo(t, filepath.Join(live.Root, "unbind"))
 	if err := live.Write("unbind", make([]byte, 2<<20), 0); !errors.Is(err, hostprep.ErrTimedOut) {
@@ -49,6 +52,9 @@ func TestABlockedWriteEndsAtTheLimit(t *testing.T) {
 
 // A fake dd stands in for one that is stuck in the kernel: its subshell outlives the kill.
 func TestAStuckWriteIsLeftBehindAndNamedToTheNextRun(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for a time limit")
+	}
 	live := liveIn(t, 2*time.Second, 100*time.Millisecond)
 	release := fifo(t, filepath.Join(live.Root, "release"))
 	ok(t, os.WriteFile(filepath.Join(live.Root, "dd"), []byte("#!/bin/sh\n(read -r line <\"${0%/*}/release\")\nexit\n"), 0o755))

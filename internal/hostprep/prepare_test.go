@@ -3,9 +3,11 @@ package hostprep_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,8 +17,10 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/progress"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -65,8 +69,9 @@ func (k *fakeKernel) wantDone(t *testing.T, previewed hostprep.Plan, action host
 }
 
 func TestApplyMakesAFakeHostReadyAndRevertRestoresIt(t *testing.T) {
-	k := newFake(t, hosttest.HGXServer(t))
+	k := newFake(hosttest.HGXServer(t))
 	dom, before := k.domain(t, generator.Spec{}), k.State()
+	k.useRealStore(t)
 	plan := preview(t, k.machine(), k.host, dom)
 	_, err := plan.Changes.Run(t.Context())
 	says(t, err, "preview")
@@ -96,7 +101,7 @@ func TestApplyMakesAFakeHostReadyAndRevertRestoresIt(t *testing.T) {
 }
 
 func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
-	whole := newFake(t, untuned(t))
+	whole := newFake(untuned(t))
 	dom, before := whole.domain(t, generator.Spec{}), whole.State()
 	ok(t, whole.apply(t, dom, defaults))
 	applied, steps := whole.State(), whole.steps
@@ -106,7 +111,7 @@ func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
 	for i := 1; i <= steps; i++ {
 		// j counts the steps of the revert that follows, which is killed in turn too.
 		for j, died := 1, true; died; j++ {
-			k := newFake(t, untuned(t))
+			k := newFake(untuned(t))
 			if !k.dies(i, func() { _ = k.apply(t, dom, defaults) }) {
 				t.Fatalf("the run ended before step %d", i)
 			}
@@ -115,7 +120,7 @@ func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
 			same(t, fmt.Sprintf("killed at step %d, and its revert at step %d", i, j), before, k.State())
 		}
 
-		k := newFake(t, untuned(t))
+		k := newFake(untuned(t))
 		k.failAt = i
 		if err := k.apply(t, dom, defaults); err == nil {
 			if !strings.Contains(k.notes(), "did not take MaxReadReq") {
@@ -131,7 +136,7 @@ func TestKilledAtEachStepOnAFakeHost(t *testing.T) {
 }
 
 func TestAShortfallOfPagesIsReadBack(t *testing.T) {
-	k := newFake(t, small(t))
+	k := newFake(small(t))
 	dom, before := k.domain(t, generator.Spec{}), k.State()
 	k.MaxPages = 100
 	if err := k.apply(t, dom, defaults); err == nil || !strings.Contains(err.Error(), "found only 100") {
@@ -143,7 +148,7 @@ func TestAShortfallOfPagesIsReadBack(t *testing.T) {
 }
 
 func TestSignalsDoNotPassForAShortfallOfPages(t *testing.T) {
-	calm, signalled := newFake(t, small(t)), newFake(t, small(t))
+	calm, signalled := newFake(small(t)), newFake(small(t))
 	signalled.SignalAfter = 1
 	for _, k := range []*fakeKernel{calm, signalled} {
 		ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
@@ -152,7 +157,7 @@ func TestSignalsDoNotPassForAShortfallOfPages(t *testing.T) {
 }
 
 func TestAKilledRunHoldsUpOtherDomains(t *testing.T) {
-	k := newFake(t, small(t))
+	k := newFake(small(t))
 	k.dies(3, func() { _ = k.apply(t, k.domain(t, generator.Spec{}), defaults) })
 	if err := k.apply(t, k.domain(t, generator.Spec{Name: "other"}), defaults); err == nil || !strings.Contains(err.Error(), "stopped half way") {
 		t.Fatalf("got %v", err)
@@ -185,7 +190,7 @@ func TestRefusalsChangeNothingOnAFakeHost(t *testing.T) {
 			k.Put(hostcheck.PoolFile(0, hostscan.GiB), "100")
 		},
 	} {
-		k := newFake(t, hosttest.HGXServer(t))
+		k := newFake(hosttest.HGXServer(t))
 		dom := k.domain(t, generator.Spec{})
 		spoil(k)
 		err := k.apply(t, dom, defaults)
@@ -197,7 +202,7 @@ func TestRefusalsChangeNothingOnAFakeHost(t *testing.T) {
 
 func TestTwoGuestsOnOneSwitchOfAFakeHost(t *testing.T) {
 	// The NICs' paths to their GPUs share the port above the inner switch.
-	k := newFake(t, hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.GPU(), hosttest.Switch(hosttest.NIC(1), hosttest.NIC(1)))).Host(t))
+	k := newFake(hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.GPU(), hosttest.Switch(hosttest.NIC(1), hosttest.NIC(1)))).Host(t))
 	a, b := k.domain(t, generator.Spec{Name: "a", Devices: []string{"gpu0,nic0"}}), k.domain(t, generator.Spec{Name: "b", Devices: []string{"gpu1,nic1"}})
 	before := k.State()
 	if err := k.apply(t, a, defaults); err == nil || !strings.Contains(err.Error(), "GPU1 (0000:04:00.0)") || !strings.Contains(err.Error(), "--allow-shared-switch") {
@@ -230,7 +235,8 @@ func TestTwoGuestsOnOneSwitchOfAFakeHost(t *testing.T) {
 }
 
 func TestASecondRunWaitsForTheFirst(t *testing.T) {
-	k := newFake(t, small(t))
+	k := newFake(small(t))
+	k.useRealStore(t)
 	unlock, err := k.Lock(t.Context(), nil)
 	ok(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -245,12 +251,12 @@ func TestASecondRunWaitsForTheFirst(t *testing.T) {
 }
 
 func TestTheRecordOfVersion1StillReverts(t *testing.T) {
-	k := newFake(t, small(t))
-	before := k.State()
+	k := newFake(small(t))
+	dir, before := k.useRealStore(t), k.State()
 	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
 	record, err := os.ReadFile("testdata/record-v1.json")
 	ok(t, err)
-	path := filepath.Join(string(k.Dir), "gpu-guest.json")
+	path := filepath.Join(dir, "gpu-guest.json")
 	for want, text := range map[string]string{"upgrade vmtopo": strings.Replace(string(record), `"version": 1`, `"version": 2`, 1), "damaged": string(record[:100])} {
 		ok(t, os.WriteFile(path, []byte(text), 0o644))
 		if err := k.revert(t, "gpu-guest"); err == nil || !strings.Contains(err.Error(), want) {
@@ -260,4 +266,81 @@ func TestTheRecordOfVersion1StillReverts(t *testing.T) {
 	ok(t, os.WriteFile(path, record, 0o644))
 	ok(t, k.revert(t, "gpu-guest"))
 	same(t, "after --revert", before, k.State())
+}
+
+func TestTheRecordIsStillWrittenAsVersion1(t *testing.T) {
+	k := newFake(small(t))
+	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
+	released, err := os.ReadFile("testdata/record-v1.json")
+	ok(t, err)
+	var want, got map[string]any
+	ok(t, json.Unmarshal(released, &want))
+	ok(t, json.Unmarshal(k.Store.(memoryStore)["gpu-guest"], &got))
+	delete(got, "hugetlbfs") // an optional key that came later
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestGuestsThatCannotRunTogetherShareTheirPages(t *testing.T) {
+	h := small(t)
+	nic := hosttest.Nth(h, hostscan.KindNIC, 0)
+	nic.Driver = "vfio-pci"
+	vf := hosttest.AddVirtualFunctions(t, h, nic.Address, 1)[0]
+	k := newFake(h)
+	before := k.State()
+	for name, device := range map[string]hostscan.Address{"parent": nic.Address, "child": vf} {
+		g := k.domain(t, generator.Spec{Name: name, Devices: []string{vf.String()}, Memory: 16 * hostscan.GiB})
+		g.Record, g.Devices[0].Host = nil, device // no plan passes a parent that has virtual functions
+		ok(t, k.apply(t, g, trusting))
+	}
+	for _, name := range []string{"parent", "child"} {
+		if free := *k.scan(t).Nodes[0].Hugepages[0].Free; free != 16 {
+			t.Errorf("before the revert of %s, %d pages are free", name, free)
+		}
+		ok(t, k.revert(t, name))
+	}
+	same(t, "with both reverted", before, k.State())
+}
+
+func TestARevertIsPreviewedAsIfTheGuestHadShutDown(t *testing.T) {
+	k := newFake(small(t))
+	ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
+	group := fmt.Sprint("/dev/vfio/", *hosttest.Nth(k.host, hostscan.KindGPU, 0).IOMMUGroup)
+	for cmdline, want := range map[string][]finding.ID{
+		"qemu\x00-name\x00guest=gpu-guest,": nil,
+		"qemu\x00-name\x00guest=other,":     {finding.DeviceHolder},
+		"dpdk":                              {finding.DeviceBusy},
+	} {
+		k.process(cmdline, group)
+		plan, err := k.machine().PreviewRevert("gpu-guest")
+		if err != nil || !plan.Prepared || !slices.Equal(plan.Refusals.IDs(), want) {
+			t.Errorf("%q: got %v and %v, want %v", cmdline, err, plan.Refusals, want)
+		}
+		says(t, k.revert(t, "gpu-guest"), "nothing was changed")
+	}
+}
+
+func TestAHalfMadeChangeIsUndoneFirst(t *testing.T) {
+	k := newFake(small(t))
+	dom := k.domain(t, generator.Spec{})
+	k.dies(3, func() { _ = k.apply(t, dom, defaults) })
+	plan := preview(t, k.machine(), k.scan(t), dom)
+	ok(t, k.apply(t, dom, defaults))
+	if texts := k.done.Changes.Texts(); !slices.Equal(texts, plan.Changes.Texts()) || k.done.Entries[0].Action != hostprep.Undid {
+		t.Errorf("the preview has %q, and the run %q", plan.Changes.Texts(), texts)
+	}
+}
+
+func TestOnlyThisMachineCanBeChanged(t *testing.T) {
+	for _, target := range []machine.Target{{From: "scan.json"}, {URI: "qemu+ssh://host/system"}} {
+		if err := hostprep.MachineOf(&target).MayChange(); exit.StatusOf(err) != exit.BadInput {
+			t.Errorf("%+v: got %v", target, err)
+		}
+	}
+	here := hostprep.MachineOf(&machine.Target{Root: t.TempDir()})
+	here.AsRoot = false
+	says(t, here.MayChange(), "takes root")
+	here.AsRoot = true
+	ok(t, here.MayChange())
 }

@@ -26,7 +26,7 @@ const (
 func stockHost(t *testing.T) *fakeKernel {
 	h := hosttest.Server(t)
 	h.Kernel.HugepageMounts = []hostscan.Size{2 * hostscan.MiB}
-	k := newFake(t, h)
+	k := newFake(h)
 	k.Put("sys/kernel/security/lsm", "capability,apparmor")
 	k.Put(profile, "  / r,\n  #include <local/abstractions/libvirt-qemu>")
 	k.MapFS[localRules] = &fstest.MapFile{Data: []byte(siteRules)}
@@ -196,7 +196,7 @@ func TestRefusalsChangeNothingOnAFakeStockHost(t *testing.T) {
 }
 
 func TestCompactingMemoryMakesUpAShortfallOfPages(t *testing.T) {
-	ample, short := newFake(t, small(t)), newFake(t, small(t))
+	ample, short := newFake(small(t)), newFake(small(t))
 	short.MaxPages, short.Compactable = 100, 400
 	for _, k := range []*fakeKernel{ample, short} {
 		ok(t, k.apply(t, k.domain(t, generator.Spec{}), defaults))
