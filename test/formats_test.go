@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/internal/bench/measure"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 )
@@ -69,7 +69,7 @@ func TestADomainOfVersion1KeepsItsPlan(t *testing.T) {
 }
 
 func TestABaselineOfVersion1OpensWhole(t *testing.T) {
-	baseline, err := measure.LoadBaseline(v1+"baseline.json", nil, nccltests.AllReduce)
+	baseline, err := judge.ParseBaseline("baseline.json", []byte(read(t, v1+"baseline.json")), nccltests.AllReduce)
 	if err != nil {
 		t.Fatal(err)
 	}

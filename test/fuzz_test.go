@@ -15,7 +15,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/memfs"
 	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
-	"github.com/vmtopo/vmtopo/internal/bench/measure"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
@@ -162,7 +162,7 @@ func FuzzAddressAndSize(f *testing.F) {
 		if size, err := hostscan.ParseSize(text); err == nil && size > 1024*hostscan.TiB {
 			t.Fatalf("%s is accepted", size)
 		}
-		_, _ = measure.ParseSizes(text)
+		_, _ = judge.ParseSizes(text)
 	})
 }
 
@@ -241,12 +241,12 @@ func FuzzPartitions(f *testing.F) {
 func FuzzBaseline(f *testing.F) {
 	f.Add(strings.Join(strings.Fields(read(f, "../testdata/v1/baseline.json")), " "))
 	f.Fuzz(func(t *testing.T, text string) {
-		if b, err := measure.LoadBaseline("-", strings.NewReader(text), "all_reduce"); err == nil && len(b.Results) == 0 {
+		if b, err := judge.ParseBaseline("-", []byte(text), "all_reduce"); err == nil && len(b.Results) == 0 {
 			t.Fatal("a baseline without results is accepted")
 		}
-		recordings, _ := measure.Saved([]byte(text))
+		recordings, _ := judge.Saved([]byte(text))
 		for _, r := range recordings {
-			r.Against(r.String(), r)
+			r.Against("", r.String(), r)
 		}
 	})
 }

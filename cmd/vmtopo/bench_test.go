@@ -10,6 +10,9 @@ import (
 )
 
 func TestBenchWithStandInProgramAndDriver(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs a stand-in for nccl-tests")
+	}
 	program, err := filepath.Abs("../../testdata/standin_perf")
 	if err != nil {
 		t.Fatal(err)

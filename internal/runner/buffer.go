@@ -44,7 +44,8 @@ func newGPUBuffer(port *verbs.Port, content []byte, c *cuda, gpu messages.GPUNum
 	if err != nil {
 		return buffer{}, err
 	}
-	if err := c.check("copying to the GPU", cmp.Or(c.upload(memory, unsafe.Pointer(&content[0]), size), c.synchronize())); err != nil {
+	uploaded := c.upload(memory, unsafe.Pointer(&content[0]), size)
+	if err := c.check("copying to the GPU", cmp.Or(uploaded, c.synchronize())); err != nil {
 		return buffer{}, err
 	}
 	read := func() ([]byte, error) {
@@ -63,9 +64,10 @@ func newGPUBuffer(port *verbs.Port, content []byte, c *cuda, gpu messages.GPUNum
 	if peermemErr == nil {
 		return buffer{region, messages.Peermem, read}, nil
 	}
-	return buffer{}, fmt.Errorf("%s cannot register the memory of GPU %s, either as a dma-buf (%w) or through peermem (%w); "+
-		"use NVIDIA's open kernel modules on Linux 5.12 or later, or with DOCA-OFED run 'modprobe nvidia-peermem'",
+	err = fmt.Errorf("%s cannot register the memory of GPU %s, either as a dma-buf (%w) or through peermem (%w)",
 		port, address, dmaBufErr, peermemErr)
+	return buffer{}, messages.Advise(err,
+		"use NVIDIA's open kernel modules on Linux 5.12 or later, or with DOCA-OFED run 'modprobe nvidia-peermem'")
 }
 
 func registerDMABuf(port *verbs.Port, c *cuda, memory devicePointer, size uint64) (verbs.Region, error) {

@@ -44,9 +44,9 @@ func (c *channel) progress(format string, args ...any) {
 	c.send(messages.Event{Progress: fmt.Sprintf(format, args...)})
 }
 
-// meet waits until every machine of the job has called it, and returns what each gave, by machine number.
+// allGather waits until every machine of the job has called it, and returns what each gave, by machine number.
 // Through a guest agent it takes a second or two.
-func meet[T any](c *channel, own T) ([]T, error) {
+func allGather[T any](c *channel, own T) ([]T, error) {
 	share, err := json.Marshal(own)
 	if err != nil {
 		return nil, err

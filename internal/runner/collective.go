@@ -56,13 +56,16 @@ func (r *rank) operation(size uint64, inPlace bool, nth uint64) operation {
 // enqueue starts op on the stream, and does not wait.
 func (r *rank) enqueue(op operation) error {
 	n := r.nccl
+	reduceWith := func(call reduction) ncclResult {
+		return call(op.send, op.receive, op.part, ncclFloat32, ncclSum, r.comm, r.stream)
+	}
 	switch r.collective {
 	case messages.AllReduce:
-		return n.check("ncclAllReduce", n.allReduce(op.send, op.receive, op.part, ncclFloat32, ncclSum, r.comm, r.stream))
+		return n.check("ncclAllReduce", reduceWith(n.allReduce))
 	case messages.AllGather:
 		return n.check("ncclAllGather", n.allGather(op.send, op.receive, op.part, ncclFloat32, r.comm, r.stream))
 	case messages.ReduceScatter:
-		return n.check("ncclReduceScatter", n.reduceScatter(op.send, op.receive, op.part, ncclFloat32, ncclSum, r.comm, r.stream))
+		return n.check("ncclReduceScatter", reduceWith(n.reduceScatter))
 	}
 	result := n.groupStart()
 	for peer := range r.count {

@@ -36,7 +36,7 @@ func timeCopies(gpus []messages.GPUNumber, c *channel) ([]messages.Copy, error) 
 			})
 		}
 		if err != nil {
-			copies[i] = messages.Copy{Error: err.Error()}
+			copies[i] = messages.Copy{Error: messages.ProblemOf(err)}
 		}
 	}
 	return copies, nil
@@ -52,13 +52,13 @@ func (c *cuda) timeCopy(gpu messages.GPUNumber) (result messages.Copy, err error
 	}
 	var onHost unsafe.Pointer
 	if err := c.check("cuMemHostAlloc", c.allocatePinned(&onHost, copySize, 0)); err != nil {
-		return result, fmt.Errorf("%w; the machine needs %d MiB of free memory for each GPU", err, copySize>>20)
+		return result, messages.Advise(err, fmt.Sprintf("free %d MiB of host memory for each GPU", copySize>>20))
 	}
 	// With pinned memory, these calls return when the copy is complete.
 	toGPU, toErr := medianRate(func() error { return c.check("cuMemcpyHtoD", c.upload(onGPU, onHost, copySize)) })
 	fromGPU, fromErr := medianRate(func() error { return c.check("cuMemcpyDtoH", c.download(onHost, onGPU, copySize)) })
 	if err := cmp.Or(toErr, fromErr); err != nil {
-		return result, fmt.Errorf("%w; look for Xid errors in dmesg", err)
+		return result, messages.Advise(err, "look for Xid errors in dmesg")
 	}
 	result = messages.Copy{ToGPU: toGPU, FromGPU: fromGPU}
 	descriptor, err := c.exportDMABuf(onGPU, pageSize)

@@ -54,19 +54,20 @@ type cuda struct {
 func openCUDA() (*cuda, error) {
 	library, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	if err != nil {
-		return nil, fmt.Errorf("cannot load CUDA's driver library: %w; install NVIDIA's driver", err)
+		return nil, messages.Advise(fmt.Errorf("cannot load CUDA's driver library: %w", err), "install NVIDIA's driver")
 	}
 	c := &cuda{}
 	// The names without _v2 are those of the 32-bit interface.
 	err = dynlib.Bind(library, map[string]any{
-		"cuInit": &c.initialize, "cuGetErrorName": &c.errorName, "cuDeviceGetCount": &c.deviceCount, "cuDeviceGet": &c.device,
-		"cuDeviceGetPCIBusId": &c.busID, "cuDevicePrimaryCtxRetain": &c.retainContext, "cuCtxSetCurrent": &c.setContext,
+		"cuInit": &c.initialize, "cuGetErrorName": &c.errorName,
+		"cuDeviceGetCount": &c.deviceCount, "cuDeviceGet": &c.device, "cuDeviceGetPCIBusId": &c.busID,
+		"cuDevicePrimaryCtxRetain": &c.retainContext, "cuCtxSetCurrent": &c.setContext,
 		"cuCtxSynchronize": &c.synchronize, "cuStreamCreate": &c.createStream, "cuStreamQuery": &c.queryStream,
-		"cuMemAlloc_v2": &c.allocate, "cuMemsetD32_v2": &c.fill, "cuMemcpyHtoD_v2": &c.upload, "cuMemcpyDtoH_v2": &c.download,
-		"cuMemHostAlloc": &c.allocatePinned,
+		"cuMemAlloc_v2": &c.allocate, "cuMemHostAlloc": &c.allocatePinned, "cuMemsetD32_v2": &c.fill,
+		"cuMemcpyHtoD_v2": &c.upload, "cuMemcpyDtoH_v2": &c.download,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("libcuda.so.1: %w; upgrade NVIDIA's driver", err)
+		return nil, messages.Advise(fmt.Errorf("libcuda.so.1: %w", err), "upgrade NVIDIA's driver")
 	}
 	dynlib.BindOptional(library, "cuMemGetHandleForAddressRange", &c.exportRange)
 	return c, c.check("cuInit", c.initialize(0))
@@ -109,7 +110,7 @@ func (c *cuda) use(gpu messages.GPUNumber) (address string, err error) {
 func (c *cuda) allocatePages(bytes uint64) (devicePointer, error) {
 	var memory devicePointer
 	if err := c.check("cuMemAlloc", c.allocate(&memory, bytes+pageSize)); err != nil {
-		return 0, fmt.Errorf("%w; stop what else uses the GPU's memory", err)
+		return 0, messages.Advise(err, "stop what else uses the GPU's memory")
 	}
 	return (memory + pageSize - 1) &^ (pageSize - 1), nil
 }

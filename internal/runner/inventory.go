@@ -12,19 +12,15 @@ func takeInventory(ncclPath string) messages.Inventory {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	network, _ := os.Readlink("/proc/self/ns/net")
 	inventory := messages.Inventory{Identity: strings.TrimSpace(string(boot)) + " " + network}
-	var err error
-	if inventory.GPUs, err = listGPUs(); err != nil {
-		inventory.CUDAError = err.Error()
-	}
-	if nccl, err := openNCCL(ncclPath); err != nil {
-		inventory.NCCLError = err.Error()
-	} else {
+	gpus, err := listGPUs()
+	inventory.GPUs, inventory.CUDAError = gpus, messages.ProblemOf(err)
+	nccl, err := openNCCL(ncclPath)
+	inventory.NCCLError = messages.ProblemOf(err)
+	if err == nil {
 		inventory.NCCLPath, inventory.NCCLVersion = nccl.path, nccl.version()
 	}
 	ports, err := verbs.Open()
-	if err != nil {
-		inventory.VerbsError = err.Error()
-	}
+	inventory.VerbsError = messages.ProblemOf(err)
 	for _, port := range ports {
 		inventory.Ports = append(inventory.Ports, port.Port)
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -31,27 +32,27 @@ func checkRate(t *testing.T, what string, got, set float64) {
 func TestTheInventoryListsPorts(t *testing.T) {
 	with := standIns(t)
 	ports := "STANDIN_PORTS='fast,address=0000:05:00.0,gbps=800 down,address=0000:06:00.0,state=DOWN soft,state=INIT'"
-	got := converse(t, messages.Job{}, with(ports)).replies[0].Inventory
+	got := runOn(t, messages.Job{}, with(ports)).replies[0].Inventory
 	want := []messages.Port{
 		{PortName: messages.PortName{Device: "fast", Number: 1}, Address: "0000:05:00.0", State: "ACTIVE", Gbps: 800},
 		{PortName: messages.PortName{Device: "down", Number: 1}, Address: "0000:06:00.0", State: "DOWN"},
 		{PortName: messages.PortName{Device: "soft", Number: 1}, State: "INIT"},
 	}
-	if diff := cmp.Diff(want, got.Ports); diff != "" || got.VerbsError != "" {
-		t.Errorf("%s\n%s", got.VerbsError, diff)
+	if diff := cmp.Diff(want, got.Ports); diff != "" || got.VerbsError != nil {
+		t.Errorf("%v\n%s", got.VerbsError, diff)
 	}
 }
 
 func TestCopiesOnStandIns(t *testing.T) {
 	with := standIns(t)
 	job := messages.Job{Copies: []messages.GPUNumber{1, 7, 0}}
-	got := converse(t, job, with("STANDIN_GPUS='0000:03:00.0,rate=4 0000:04:00.0,rate=0.9'")).replies[0].Copies
+	got := runOn(t, job, with("STANDIN_GPUS='0000:03:00.0,rate=4 0000:04:00.0,rate=0.9'")).replies[0].Copies
 	checkRate(t, "to GPU 1", got[0].ToGPU, 0.9)
 	checkRate(t, "from GPU 0", got[2].FromGPU, 4)
-	if got[0].DMABufError != "" || got[1].ToGPU != 0 || !strings.Contains(got[1].Error, "cuDeviceGet failed") {
+	if got[0].DMABufError != "" || got[1].ToGPU != 0 || !strings.Contains(fmt.Sprint(got[1].Error), "cuDeviceGet failed") {
 		t.Errorf("%+v", got)
 	}
-	got = converse(t, messages.Job{Copies: []messages.GPUNumber{0}}, with("STANDIN_NO_DMABUF=1")).replies[0].Copies
+	got = runOn(t, messages.Job{Copies: []messages.GPUNumber{0}}, with("STANDIN_NO_DMABUF=1")).replies[0].Copies
 	if got[0].ToGPU == 0 || !strings.Contains(got[0].DMABufError, "CUDA error 801") {
 		t.Errorf("without dma-buf: %+v", got)
 	}
@@ -66,7 +67,7 @@ func TestWritesBetweenTwoMachinesOnStandIns(t *testing.T) {
 		{{From: onHost(0, "a"), To: onHost(0, "a")}, {From: onHost(1, "b"), To: onHost(1, "a")}},
 		{{From: onGPU(0, "b", 0), To: onHost(1, "b")}, {From: onGPU(0, "b", 1), To: onHost(1, "b")}},
 	}}
-	c := converse(t, job, with(ports+" STANDIN_UPLINK=3"), with(ports+" STANDIN_NO_DMABUF=1"))
+	c := runOn(t, job, with(ports+" STANDIN_UPLINK=3"), with(ports+" STANDIN_NO_DMABUF=1"))
 	want := [][][]messages.Written{
 		{
 			{{Rate: 10}},
@@ -82,8 +83,8 @@ func TestWritesBetweenTwoMachinesOnStandIns(t *testing.T) {
 	if diff := cmp.Diff(want, [][][]messages.Written{c.replies[0].Rounds, c.replies[1].Rounds}, similar); diff != "" {
 		t.Error(diff)
 	}
-	if c.meetings != 5 || !slices.Contains(c.progress, "round 3 of 4") {
-		t.Errorf("%d meetings, and the progress %q", c.meetings, c.progress)
+	if c.exchanges != 5 || !slices.Contains(c.progress, "round 3 of 4") {
+		t.Errorf("%d exchanges, and the progress %q", c.exchanges, c.progress)
 	}
 }
 
@@ -110,14 +111,14 @@ func TestAFailedTransferIsExplainedOnceAndStopsNoOther(t *testing.T) {
 	for _, f := range failures {
 		round = append(round, messages.Transfer{From: f.from, To: f.to})
 	}
-	c := converse(t, messages.Job{Rounds: [][]messages.Transfer{round}}, with(ports), limited)
+	c := runOn(t, messages.Job{Rounds: [][]messages.Transfer{round}}, with(ports), limited)
 	first, second := c.replies[0].Rounds[0], c.replies[1].Rounds[0]
 	if second[0].Rate == 0 || first[0].Wrong || !first[1].Wrong {
 		t.Errorf("the good and the corrupt transfer: %+v and %+v", first[:2], second[:2])
 	}
 	for i, f := range failures {
 		other, own := first[2+i], second[2+i]
-		if other != (messages.Written{}) || own.Rate != 0 || own.Wrong || !strings.Contains(own.Error, f.want) {
+		if other != (messages.Written{}) || own.Rate != 0 || own.Wrong || !strings.Contains(fmt.Sprint(own.Error), f.want) {
 			t.Errorf("want %q from the second machine alone: %+v and %+v", f.want, other, own)
 		}
 	}

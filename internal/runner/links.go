@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// Machines leave a meeting up to a few seconds apart, and the first must still be calling when the last begins.
+	// Machines begin up to a few seconds apart, and the first must still be calling when the last begins.
 	callTime     = 6 * time.Second
 	callInterval = 100 * time.Millisecond
 	discardPort  = 9
@@ -46,12 +46,12 @@ func findLinks(self int, c *channel) ([]messages.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	cards, err := meet(c, card{rand.Text(), addresses})
+	cards, err := allGather(c, card{rand.Text(), addresses})
 	if err != nil {
 		return nil, err
 	}
 	own := openRoutes(self, cards)
-	all, err := meet(c, own)
+	all, err := allGather(c, own)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,8 @@ func findLinks(self int, c *channel) ([]messages.Link, error) {
 			return b.Peer == self && b.Local.Addr() == r.Remote && b.Remote == r.Local.Addr()
 		})
 		if back >= 0 {
-			calling.Go(func() { answered[i] = r.call(all[r.Peer][back].Local, cards[self].Token, cards[r.Peer].Token) })
+			peer := all[r.Peer][back].Local
+			calling.Go(func() { answered[i] = r.call(peer, cards[self].Token, cards[r.Peer].Token) })
 		}
 	}
 	calling.Wait()
@@ -70,7 +71,8 @@ func findLinks(self int, c *channel) ([]messages.Link, error) {
 	for i, r := range own {
 		if answered[i] {
 			links = append(links, messages.Link{
-				Interface: addresses[r.Local.Addr()], IPv6: r.Remote.Is6(), Peer: r.Peer, PeerInterface: cards[r.Peer].Addresses[r.Remote],
+				Interface: addresses[r.Local.Addr()], IPv6: r.Remote.Is6(),
+				Peer: r.Peer, PeerInterface: cards[r.Peer].Addresses[r.Remote],
 			})
 		}
 	}
@@ -109,7 +111,8 @@ func openRoutes(self int, cards []card) []route {
 			}
 			socket, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(address, discardPort)))
 			if err == nil {
-				routes = append(routes, route{peer, netip.MustParseAddrPort(socket.LocalAddr().String()), address, socket})
+				local := netip.MustParseAddrPort(socket.LocalAddr().String())
+				routes = append(routes, route{peer, local, address, socket})
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/vmtopo/vmtopo/internal/runner/dynlib"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 // NCCL's handles and its result codes.
@@ -28,8 +29,12 @@ const (
 )
 
 type (
-	reduction    func(send, receive devicePointer, count uint64, dataType, operation int32, comm communicator, stream cudaStream) ncclResult
-	pointToPoint func(buffer devicePointer, count uint64, dataType, peer int32, comm communicator, stream cudaStream) ncclResult
+	reduction func(
+		send, receive devicePointer, count uint64, dataType, op int32, comm communicator, stream cudaStream) ncclResult
+	gathering func(
+		send, receive devicePointer, count uint64, dataType int32, comm communicator, stream cudaStream) ncclResult
+	pointToPoint func(
+		buffer devicePointer, count uint64, dataType, peer int32, comm communicator, stream cudaStream) ncclResult
 )
 
 // nccl is the part of NCCL's API that the benchmark uses.
@@ -45,7 +50,7 @@ type nccl struct {
 	allocate    func(pointer *devicePointer, bytes uint64) ncclResult // nil before 2.19
 
 	allReduce, reduceScatter reduction
-	allGather                func(send, receive devicePointer, count uint64, dataType int32, comm communicator, stream cudaStream) ncclResult
+	allGather                gathering
 	send, receive            pointToPoint
 	groupStart, groupEnd     func() ncclResult
 }
@@ -55,7 +60,10 @@ type nccl struct {
 func wheels() []string {
 	home, _ := os.UserHomeDir()
 	var found []string
-	for _, prefix := range []string{os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), home + "/.local", "/usr/local", "/usr", "/opt/*", "/opt/*/.venv"} {
+	for _, prefix := range []string{
+		os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), home + "/.local",
+		"/usr/local", "/usr", "/opt/*", "/opt/*/.venv",
+	} {
 		if filepath.IsAbs(prefix) {
 			matches, _ := filepath.Glob(prefix + "/lib*/python3*/*-packages/nvidia/nccl/lib/libnccl.so.2")
 			found = append(found, matches...)
@@ -78,10 +86,10 @@ func openNCCL(path string) (*nccl, error) {
 		}
 	}
 	if path != "" {
-		return nil, fmt.Errorf("--nccl-lib: %w; give the full path of libnccl.so.2", err)
+		return nil, messages.Advise(fmt.Errorf("--nccl-lib: %w", err), "give the full path of libnccl.so.2")
 	}
-	return nil, errors.New("there is no libnccl.so.2, in the system or in a pip wheel; name one with --nccl-lib, or install one:\n" +
-		"  python3 -m pip install --break-system-packages nvidia-nccl-cu12")
+	return nil, messages.AdviseCommand(errors.New("there is no libnccl.so.2, in the system or in a pip wheel"),
+		"name one with --nccl-lib, or install one", "python3 -m pip install --break-system-packages nvidia-nccl-cu12")
 }
 
 var mappedNCCL = regexp.MustCompile(`(?m)/.*libnccl\.so[^/]*$`)
@@ -99,7 +107,8 @@ func bindNCCL(library uintptr, path string) (*nccl, error) {
 		"ncclSend": &n.send, "ncclRecv": &n.receive, "ncclGroupStart": &n.groupStart, "ncclGroupEnd": &n.groupEnd,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s is not NCCL 2.7 or later: %w; name another with --nccl-lib", n.path, err)
+		err = fmt.Errorf("%s is not NCCL 2.7 or later: %w", n.path, err)
+		return nil, messages.Advise(err, "name another with --nccl-lib")
 	}
 	dynlib.BindOptional(library, "ncclMemAlloc", &n.allocate) // without it, CUDA allocates
 	return n, nil

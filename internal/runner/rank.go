@@ -31,8 +31,8 @@ func runRank(job messages.Job, gpuArgument string, c *channel) ([]messages.Row, 
 	}
 	sweep := job.Sweep
 	r := &rank{
-		channel: c, collective: sweep.Collective, number: job.Machine*sweep.GPUs + gpu, count: job.Machines * sweep.GPUs,
-		capacity: max(slices.Max(sweep.Sizes), alignment),
+		channel: c, collective: sweep.Collective, capacity: max(slices.Max(sweep.Sizes), alignment),
+		number: job.Machine*sweep.GPUs + gpu, count: job.Machines * sweep.GPUs,
 	}
 	if err := r.open(messages.GPUNumber(gpu), job.NCCLPath); err != nil {
 		return nil, err
@@ -41,7 +41,8 @@ func runRank(job messages.Job, gpuArgument string, c *channel) ([]messages.Row, 
 	if err != nil {
 		return nil, err
 	}
-	if err := r.nccl.check("ncclCommInitRank", r.nccl.initRank(&r.comm, int32(r.count), id, int32(r.number))); err != nil {
+	joined := r.nccl.initRank(&r.comm, int32(r.count), id, int32(r.number))
+	if err := r.nccl.check("ncclCommInitRank", joined); err != nil {
 		return nil, err
 	}
 	rows, err := r.measure(sweep.Sizes)
@@ -52,18 +53,18 @@ func runRank(job messages.Job, gpuArgument string, c *channel) ([]messages.Row, 
 	return rows, cmp.Or(r.barrier(), r.nccl.check("ncclCommDestroy", r.nccl.destroy(r.comm)))
 }
 
-// agreeOnID returns rank 0's id. The first rank of each machine meets the others, and the rest overhear the answer.
-func (r *rank) agreeOnID(speaksForMachine bool) (id uniqueID, err error) {
+// agreeOnID returns rank 0's id. The first rank of each machine sends a share, and all get the answer.
+func (r *rank) agreeOnID(isFirst bool) (id uniqueID, err error) {
 	if r.number == 0 {
 		if err := r.nccl.check("ncclGetUniqueId", r.nccl.getUniqueID(&id)); err != nil {
 			return id, err
 		}
 	}
-	if !speaksForMachine {
+	if !isFirst {
 		err = json.Unmarshal((<-r.channel.answers)[0], &id)
 		return id, err
 	}
-	ids, err := meet(r.channel, id)
+	ids, err := allGather(r.channel, id)
 	if err != nil {
 		return id, err
 	}
@@ -82,7 +83,8 @@ func (r *rank) open(gpu messages.GPUNumber, ncclPath string) (err error) {
 	if r.nccl, err = openNCCL(ncclPath); err != nil {
 		return err
 	}
-	return cmp.Or(r.cuda.check("cuStreamCreate", r.cuda.createStream(&r.stream, streamNonBlocking)), r.allocate(&r.send), r.allocate(&r.receive))
+	err = r.cuda.check("cuStreamCreate", r.cuda.createStream(&r.stream, streamNonBlocking))
+	return cmp.Or(err, r.allocate(&r.send), r.allocate(&r.receive))
 }
 
 // allocate takes memory as nccl-tests does, and like it leaves that unregistered: registering changes the results.
@@ -93,7 +95,9 @@ func (r *rank) allocate(buffer *devicePointer) (err error) {
 		err = r.cuda.check("cuMemAlloc", r.cuda.allocate(buffer, r.capacity))
 	}
 	if err != nil {
-		return fmt.Errorf("%w; the GPU needs two free buffers of %d bytes, so stop what else uses it, or give smaller --sizes", err, r.capacity)
+		return messages.Advise(err, fmt.Sprintf(
+			"the GPU needs two free buffers of %d bytes, so stop what else uses it, or give smaller --sizes",
+			r.capacity))
 	}
 	return r.cuda.check("cuMemsetD32", r.cuda.fill(*buffer, 0, r.capacity/floatSize))
 }
@@ -114,5 +118,6 @@ func (r *rank) drain() error {
 
 // barrier returns once every rank has called it.
 func (r *rank) barrier() error {
-	return cmp.Or(r.nccl.check("ncclAllReduce", r.nccl.allReduce(r.receive, r.receive, 1, ncclFloat32, ncclSum, r.comm, r.stream)), r.drain())
+	result := r.nccl.allReduce(r.receive, r.receive, 1, ncclFloat32, ncclSum, r.comm, r.stream)
+	return cmp.Or(r.nccl.check("ncclAllReduce", result), r.drain())
 }

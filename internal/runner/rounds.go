@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
@@ -16,8 +17,8 @@ const (
 	writeTime   = 400 * time.Millisecond
 )
 
-// runRounds sets up every end first, since meetings are slow. The machines then meet once
-// to connect, once to begin, and once after each phase, whatever has failed.
+// runRounds sets up every end first, since an exchange is slow. The machines then exchange reports
+// once to connect, once to begin, and once after each phase, whatever has failed.
 func runRounds(job messages.Job, c *channel) ([][]messages.Written, error) {
 	rounds, all, err := listTransfers(job)
 	if err != nil {
@@ -54,7 +55,7 @@ func listTransfers(job messages.Job) (rounds [][]*transfer, all []*transfer, err
 		for _, want := range round {
 			for _, machine := range []int{want.From.Machine, want.To.Machine} {
 				if machine < 0 || machine >= job.Machines {
-					return nil, nil, fmt.Errorf("a transfer names machine %d, but the job has %d machines", machine, job.Machines)
+					return nil, nil, fmt.Errorf("a transfer names machine %d of %d", machine, job.Machines)
 				}
 			}
 			t := &transfer{Transfer: want, number: len(all)}
@@ -84,7 +85,7 @@ func connectAll(job messages.Job, all []*transfer, c *channel) error {
 	return err
 }
 
-// exchange meets the other machines, and merges all reports. A transfer that has failed anywhere has then failed here.
+// exchange merges the reports of all machines. A transfer that has failed anywhere has then failed here.
 func exchange(job messages.Job, all []*transfer, reports []report, c *channel) ([]report, error) {
 	if job.Machines == 1 {
 		return reports, nil
@@ -92,7 +93,7 @@ func exchange(job messages.Job, all []*transfer, reports []report, c *channel) (
 	for i, t := range all {
 		reports[i].Failed = t.failed
 	}
-	machines, err := meet(c, reports)
+	machines, err := allGather(c, reports)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +106,7 @@ func exchange(job messages.Job, all []*transfer, reports []report, c *channel) (
 	return reports, nil
 }
 
-// planPhases groups the rounds, by index, so that the machines need not meet within a group: either
+// planPhases groups the rounds, by index, so that the machines need no exchange within a group: either
 // no write in it leaves its machine, or one machine does all the writing. Any other round stands alone.
 func planPhases(rounds [][]messages.Transfer) [][]int {
 	const everyMachine = -1
@@ -131,7 +132,7 @@ func planPhases(rounds [][]messages.Transfer) [][]int {
 
 // runRound runs this machine's writes, each on a thread near its port. Their clocks start together.
 func runRound(round []*transfer) {
-	writing := slices.DeleteFunc(slices.Clone(round), func(t *transfer) bool { return t.from == nil || t.failed })
+	writing := list.Filter(round, func(t *transfer) bool { return t.from != nil && !t.failed })
 	// Go would let a thread that polls keep its turn for 10 ms, in which another's queue runs dry.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), len(writing)+1))
 	var warm, running sync.WaitGroup

@@ -22,7 +22,7 @@ import (
 func Main(args []string, stdin io.Reader, stdout, log io.Writer) int {
 	var job messages.Job
 	if len(args) == 0 || json.Unmarshal([]byte(args[0]), &job) != nil {
-		fmt.Fprintln(log, "vmtopo-runner is started by 'vmtopo bench' and 'vmtopo validate'; keep it in vmtopo's folder")
+		fmt.Fprintln(log, "vmtopo-runner is started by 'vmtopo bench' and 'vmtopo validate'; keep it beside vmtopo")
 		return 2
 	}
 	if len(args) > 1 {
@@ -34,9 +34,9 @@ func Main(args []string, stdin io.Reader, stdout, log io.Writer) int {
 	go func() {
 		// CUDA's current context and NCCL's groups belong to a thread, and so does the life of a rank's parent.
 		runtime.LockOSThread()
-		reply, err := carryOut(job, args, c, log)
+		reply, err := runJob(job, args, c, log)
 		if err != nil {
-			c.send(messages.Event{Reply: &messages.Reply{Error: err.Error()}})
+			c.send(messages.Event{Reply: &messages.Reply{Error: messages.ProblemOf(err).Error()}})
 			status <- 1
 			return
 		}
@@ -51,10 +51,10 @@ func Main(args []string, stdin io.Reader, stdout, log io.Writer) int {
 	}
 }
 
-func carryOut(job messages.Job, args []string, c *channel, log io.Writer) (reply messages.Reply, err error) {
+func runJob(job messages.Job, args []string, c *channel, log io.Writer) (reply messages.Reply, err error) {
 	switch {
 	case job.Version != messages.Version:
-		err = errors.New("vmtopo-runner is of another release than vmtopo; install both from one")
+		err = messages.Advise(errors.New("vmtopo-runner is of another release than vmtopo"), "install both from one")
 	case job.Sweep != nil && len(args) > 1:
 		reply.Rows, err = runRank(job, args[1], c)
 	case job.Sweep != nil:

@@ -33,6 +33,9 @@ type machine struct {
 // makes a machine with them, from the stand-ins' variables.
 func standIns(t *testing.T) func(variables string) machine {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it builds libraries")
+	}
 	lab.Need(t, "gcc")
 	dir := t.TempDir()
 	for library, source := range map[string]string{"libcuda.so.1": "standin_libs.c", "libibverbs.so.1": "standin_verbs.c"} {
@@ -51,17 +54,17 @@ func standIns(t *testing.T) func(variables string) machine {
 	}
 }
 
-// conversation is what the runners of a job said.
-type conversation struct {
-	replies  []messages.Reply
-	meetings int
-	progress []string // of the first machine
+// transcript is what the runners of a job said.
+type transcript struct {
+	replies   []messages.Reply
+	exchanges int
+	progress  []string // of the first machine
 }
 
-// converse does vmtopo's part in a job.
-func converse(t *testing.T, job messages.Job, machines ...machine) conversation {
+// runOn does vmtopo's part in a job.
+func runOn(t *testing.T, job messages.Job, machines ...machine) transcript {
 	t.Helper()
-	c := conversation{replies: make([]messages.Reply, len(machines))}
+	c := transcript{replies: make([]messages.Reply, len(machines))}
 	var turn sync.Mutex
 	var inputs []chan []byte
 	for range machines {
@@ -81,7 +84,7 @@ func converse(t *testing.T, job messages.Job, machines ...machine) conversation 
 			c.progress = append(c.progress, event.Progress)
 		}
 		if arrived == len(machines) {
-			c.meetings, arrived = c.meetings+1, 0
+			c.exchanges, arrived = c.exchanges+1, 0
 			answer, _ := json.Marshal(shares)
 			for _, input := range inputs {
 				input <- answer

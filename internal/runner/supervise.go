@@ -84,7 +84,7 @@ func startRank(ctx context.Context, encodedJob string, gpu int) (rankProcess, er
 	return p, errors.Join(p.Start(), eventEnd.Close(), logEnd.Close())
 }
 
-// passOnAnswer gives every rank vmtopo's answer to the share of the first, which speaks for the machine.
+// passOnAnswer gives every rank vmtopo's answer to the share that the first has sent.
 func passOnAnswer(c *channel, ranks []rankProcess) {
 	answer := <-c.answers
 	for _, rank := range ranks {

@@ -52,8 +52,8 @@ func openDevices() devices {
 func (d devices) newEnd(want messages.End, content []byte) (*end, error) {
 	i := slices.IndexFunc(d.ports, func(p *verbs.Port) bool { return p.PortName == want.Port })
 	if i < 0 {
-		absent := fmt.Errorf("there is no port %d of %s; 'rdma link' lists the ports", want.Port.Number, want.Port.Device)
-		return nil, cmp.Or(d.verbsError, absent)
+		absent := fmt.Errorf("there is no port %d of %s", want.Port.Number, want.Port.Device)
+		return nil, cmp.Or(d.verbsError, messages.Advise(absent, "'rdma link' lists the ports"))
 	}
 	port := d.ports[i]
 	if err := port.CheckActive(); err != nil {
@@ -97,7 +97,7 @@ func (t *transfer) content() []byte {
 // note records the first failure on this machine. A nil error is none.
 func (t *transfer) note(err error) {
 	if err != nil && !t.failed {
-		t.failed, t.written.Rate, t.written.Error = true, 0, err.Error()
+		t.failed, t.written.Rate, t.written.Error = true, 0, messages.ProblemOf(err)
 	}
 }
 

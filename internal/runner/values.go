@@ -64,7 +64,8 @@ func (r *rank) prepare(op operation, round uint32) error {
 	result := r.cuda.fill(op.receive, poison, op.receiveCount)
 	values := tile([]int{r.number}, 0, round)
 	for done := uint64(0); done < op.sendCount && result == 0; done += tileLength {
-		result = r.cuda.upload(op.send.plus(done), unsafe.Pointer(&values[0]), min(tileLength, op.sendCount-done)*floatSize)
+		n := min(tileLength, op.sendCount-done)
+		result = r.cuda.upload(op.send.plus(done), unsafe.Pointer(&values[0]), n*floatSize)
 	}
 	return r.cuda.check("copying to the GPU", cmp.Or(result, r.cuda.synchronize()))
 }
@@ -73,7 +74,8 @@ func (r *rank) compare(output devicePointer, count uint64, want []float32) (wron
 	got := make([]float32, tileLength)
 	for done := uint64(0); done < count; done += tileLength {
 		n := min(tileLength, count-done)
-		if err := r.cuda.check("copying from the GPU", r.cuda.download(unsafe.Pointer(&got[0]), output.plus(done), n*floatSize)); err != nil {
+		result := r.cuda.download(unsafe.Pointer(&got[0]), output.plus(done), n*floatSize)
+		if err := r.cuda.check("copying from the GPU", result); err != nil {
 			return 0, err
 		}
 		for i, value := range got[:n] {

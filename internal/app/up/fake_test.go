@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/validate"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -65,7 +65,7 @@ func newFakeMachine(t *testing.T) *fakeMachine {
 	return m
 }
 
-func (m *fakeMachine) validate(_ context.Context, _ libvirtd.Daemon, req validate.Request) (*report.Report, error) {
+func (m *fakeMachine) validate(_ context.Context, _ libvirtd.Daemon, req app.ValidateRequest) (*report.Report, error) {
 	m.validations++
 	found := finding.List{{ID: finding.DevicePresent, Status: m.validation, Subject: "GPU0", Observed: "a fake result"}}
 	return &report.Report{Command: "validate", Subject: req.Name, Findings: found}, nil

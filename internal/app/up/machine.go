@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/vmtopo/vmtopo/internal/app/validate"
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/base/filelock"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
@@ -28,7 +28,7 @@ type Machine struct {
 	Program  string
 	Prepare  hostprep.Machine
 	Connect  func(ctx context.Context, uri string) (libvirtd.Daemon, error)
-	Validate func(context.Context, libvirtd.Daemon, validate.Request) (*report.Report, error)
+	Validate func(context.Context, libvirtd.Daemon, app.ValidateRequest) (*report.Report, error)
 }
 
 // ThisMachine returns the host that vmtopo runs on.
@@ -38,11 +38,16 @@ func ThisMachine() (Machine, error) {
 		Root:     "/",
 		Program:  program,
 		Prepare:  hostprep.MachineOf(&machine.Target{}),
-		Validate: validate.Report,
+		Validate: validateWith,
 		Connect: func(ctx context.Context, uri string) (libvirtd.Daemon, error) {
 			return libvirtd.Connect(ctx, uri)
 		},
 	}, err
+}
+
+func validateWith(ctx context.Context, daemon libvirtd.Daemon, req app.ValidateRequest) (*report.Report, error) {
+	connected := func(context.Context, string) (libvirtd.Daemon, error) { return daemon, nil }
+	return app.Validate(ctx, &machine.Target{URI: daemon.URI(), Dial: connected}, req)
 }
 
 func (m Machine) guests() guestdir.Root {

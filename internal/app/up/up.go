@@ -11,9 +11,9 @@ import (
 	"io"
 	"sync"
 
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/app/define"
 	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/validate"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/hostprep/seed"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
@@ -27,7 +27,7 @@ type Request struct {
 	// Domain is a file to take as it is, or the name of a guest to fix. Without it, Plan makes one.
 	Domain   string
 	Plan     planning.Request
-	Validate validate.Request
+	Validate app.ValidateRequest
 	// ValidateFlags are those that the user gave. With other ones, a guest that has passed is validated again.
 	ValidateFlags []string
 

@@ -1,10 +1,13 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
@@ -12,37 +15,51 @@ import (
 
 // GDR goes by the connections that NCCL made. That a NIC is capable says nothing of their use.
 func GDR(id finding.ID, subject string, log nccllog.Log) finding.Finding {
-	f := finding.Finding{ID: id, Status: finding.Fail, Subject: subject, Expected: "GPUDirect RDMA on every network connection"}
-	all := log.OverNetwork()
-	staged := slices.DeleteFunc(slices.Clone(all), func(c nccllog.Connection) bool { return c.GDR })
-	var hosts []string
-	for _, c := range staged {
-		hosts = append(hosts, c.Host)
+	f := finding.Finding{
+		ID: id, Status: finding.Fail, Subject: subject, Expected: "GPUDirect RDMA on every network connection",
 	}
+	all := log.OverNetwork()
+	staged := list.Filter(all, func(c nccllog.Connection) bool { return !c.GDR })
+	hosts := list.Distinct(list.Map(staged, func(c nccllog.Connection) string { return c.Host }))
 	slices.Sort(hosts)
-	where := clip(strings.Join(slices.Compact(hosts), ", "))
+	where, connections := termtext.Clip(strings.Join(hosts, ", ")), termtext.Count(nccllog.Count(all), "connection")
 	switch {
 	case len(all) == 0:
 		f.Status, f.Observed = finding.Skip, "NCCL's log shows no network connection"
 	case len(staged) == 0:
-		f.Status, f.Observed = finding.Pass, fmt.Sprintf("in use on %s over %s", termtext.Count(nccllog.Count(all), "connection"), clip(all[0].Network))
-	case staged[0].Network == "Socket":
+		f.Status, f.Observed = finding.Pass, "in use on "+connections+" over "+termtext.Clip(all[0].Network)
+	case isSocket(staged[0]):
 		f.Observed = "NCCL used TCP sockets, not RDMA, on " + where
-		f.Remedy = finding.Advise("install rdma-core, and see that ibv_devinfo shows active ports and that 'ulimit -l' is unlimited")
+		f.Remedy = finding.Advise(
+			"install rdma-core, and see that ibv_devinfo shows active ports and that 'ulimit -l' is unlimited")
 	default:
-		f.Observed = fmt.Sprintf("%d of %s went through host memory, on %s", nccllog.Count(staged), termtext.Count(nccllog.Count(all), "connection"), where)
-		f.Remedy = finding.Advise("NCCL finds the NICs too far from the GPUs: check the topology and the NCCL file. Before Ampere, sending also needs --env NCCL_NET_GDR_READ=1")
+		f.Observed = fmt.Sprintf("%d of %s went through host memory, on %s", nccllog.Count(staged), connections, where)
+		f.Remedy = finding.Advise("NCCL finds the NICs too far from the GPUs: check the topology and the NCCL file. " +
+			"Before Ampere, sending also needs --env NCCL_NET_GDR_READ=1")
 		if slices.ContainsFunc(log.Processes, func(p nccllog.Process) bool { return len(p.WithoutGDR) > 0 }) {
-			f.Remedy = finding.Advise("NCCL finds the NICs unable to reach GPU memory: load nvidia-peermem, or use the open GPU driver, which has dma-buf")
+			f.Remedy = finding.Advise("NCCL finds the NICs unable to reach GPU memory: " +
+				"load nvidia-peermem, or use the open GPU driver, which has dma-buf")
 		}
 	}
 	return f
 }
 
-func clip(text string) string {
-	const most = 240
-	if runes := []rune(termtext.Line(text)); len(runes) > most {
-		return string(runes[:most]) + "..."
+func isSocket(c nccllog.Connection) bool { return c.Network == "Socket" }
+
+// mostDirect keeps the network connections of the n ranks that use GPUDirect RDMA most. It goes by their
+// number because CUDA may order the GPUs otherwise than the PCI bus does.
+func mostDirect(log nccllog.Log, n int) nccllog.Log {
+	staged := map[int]int{}
+	for _, c := range log.OverNetwork() {
+		count := staged[c.Rank]
+		if !c.GDR {
+			count += 1 + c.Repeats
+		}
+		staged[c.Rank] = count
 	}
-	return termtext.Line(text)
+	ranks := slices.SortedFunc(maps.Keys(staged), func(a, b int) int { return cmp.Or(staged[a]-staged[b], a-b) })
+	ranks = ranks[:min(n, len(ranks))]
+	isKept := func(c nccllog.Connection) bool { return slices.Contains(ranks, c.Rank) }
+	log.Connections = list.Filter(log.OverNetwork(), isKept)
+	return log
 }

@@ -1,14 +1,12 @@
-// Package judge turns what the benchmark measured into findings and a verdict. It runs nothing.
 package judge
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 )
@@ -25,8 +23,8 @@ type Recording struct {
 func Record(run nccltests.Run) (Recording, bool) {
 	r := Recording{hosts: len(run.Hosts)}
 	for _, c := range nccltests.Collectives {
-		if least, most, ok := run.RanksAs(c); ok && len(run.Rows) > 0 {
-			r.readings = append(r.readings, resultOf(run, c, least, most))
+		if reading, fits := resultOf(run, c); fits {
+			r.readings = append(r.readings, reading)
 		}
 	}
 	return r, len(r.readings) > 0 && len(r.readings[0].Points) > 0
@@ -34,7 +32,7 @@ func Record(run nccltests.Run) (Recording, bool) {
 
 // Saved returns the main runs in a file from 'bench -o', and nothing for any other text.
 func Saved(text []byte) ([]Recording, error) {
-	if !bytes.Contains(text, []byte(`"`+baselineKind+`"`)) {
+	if !looksSaved(text) {
 		return nil, nil
 	}
 	var b Baseline
@@ -43,7 +41,7 @@ func Saved(text []byte) ([]Recording, error) {
 	}
 	var runs []Recording
 	for _, r := range b.Results {
-		if r.Stage == stageWithin || r.Stage == stageAcross {
+		if r.Stage == Within || r.Stage == Across {
 			runs = append(runs, Recording{readings: []Result{r}})
 		}
 	}
@@ -61,7 +59,7 @@ func (r Recording) String() string {
 	if len(r.readings) > 1 {
 		return "a collective that the table does not name"
 	}
-	return r.readings[0].shape()
+	return r.readings[0].String()
 }
 
 // Comparable reports whether r and other can have measured the same thing.
@@ -76,7 +74,8 @@ func (r Recording) Comparable(other Recording) bool {
 	})
 }
 
-// LargestShared returns the largest size that both measured, and the bus bandwidth of each there. Without one, all are 0.
+// LargestShared returns the largest size that both measured, and the bus bandwidth of each there.
+// Without one, all are 0.
 func (r Recording) LargestShared(other Recording) (size hostscan.Size, own, others float64) {
 	for _, p := range slices.Backward(r.readings[0].Points) {
 		if q, ok := other.readings[0].at(p.Size()); ok {
@@ -89,37 +88,15 @@ func (r Recording) LargestShared(other Recording) (size hostscan.Size, own, othe
 // Against compares r with base at every size that both have. Falling short at
 // small sizes alone, which vary from run to run, is a warning.
 func (r Recording) Against(id finding.ID, subject string, base Recording) finding.Finding {
-	got, want := r.readings[0], base.readings[0]
-	var sizes []hostscan.Size
-	for _, p := range got.Points {
-		sizes = append(sizes, p.Size())
+	c := compare(r.readings[0], base.readings[0], list.Map(r.Points(), Point.Size), DefaultPassMark)
+	f := c.finding(id, subject)
+	if f.Status != finding.Fail {
+		return f
 	}
-	f, _ := compare(subject, got, want, sizes, DefaultPassMark)
-	if f.Status == finding.Fail {
-		f.Observed = fmt.Sprintf("%v reached %s", r, shortfall(got, want))
+	f.Observed = fmt.Sprintf("%v reached %s, and at worst %v", r, c.mean(), c.worst())
+	if large := c.large(); len(large) > 0 && !slices.ContainsFunc(large, c.isShort) {
+		f.Status = finding.Warn
+		f.Remedy = finding.Advise("the large sizes pass; small ones measure latency and vary, so repeat both runs")
 	}
-	large, _ := compare(subject, got, want, slices.DeleteFunc(sizes, isSmall), DefaultPassMark)
-	if f.Status == finding.Fail && large.Status == finding.Pass {
-		f.Status, f.Remedy = finding.Warn, finding.Advise("the large sizes pass; small ones measure latency and vary, so repeat both runs")
-	}
-	f.ID = id
 	return f
-}
-
-// shortfall gives the mean share of base, and the figures of the size with the least.
-func shortfall(got, base Result) string {
-	var total, sizes float64
-	least, worst := math.Inf(1), ""
-	for _, have := range got.Points {
-		want, known := base.at(have.Size())
-		if !known {
-			continue
-		}
-		share, figures := have.against(want)
-		total, sizes = total+share, sizes+1
-		if share <= least {
-			least, worst = share, fmt.Sprintf("%s at %v (%s)", figures, have.Size(), percent(share))
-		}
-	}
-	return fmt.Sprintf("%s of the baseline, and at worst %s", percent(total/sizes), worst)
 }

@@ -4,42 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 )
 
-// Stage names a run, in baselines and in the names of logs.
-type Stage string
-
-const (
-	stageWithin  Stage = "within"
-	stageNICPath Stage = "nic-path"
-	stageAcross  Stage = "across"
-	stageRing    Stage = "ring"
-)
-
-// Version 1 baselines also have first-N-nics, made with NCCL's own choice of algorithm. No run is compared with those.
-var stageName = regexp.MustCompile(`^(within|nic-path|across|ring|nic-\d+-alone|(ring-)?first-\d+-nics)$`)
-
-// NICs are counted from 1 in address order, since a host and its guest name them differently.
-func stageAlone(nth int) Stage    { return Stage(fmt.Sprintf("nic-%d-alone", nth)) }
-func stageLoopback(nth int) Stage { return Stage(fmt.Sprintf("nic-%d-loopback", nth)) }
-func stageRingFirst(n int) Stage  { return Stage(fmt.Sprintf("ring-first-%d-nics", n)) }
-
-// stageRingOver is the stage that runs Ring over the first n of all NICs. The two ends are stages of their own.
-func stageRingOver(n, all int) Stage {
-	switch n {
-	case 1:
-		return stageAlone(1)
-	case all:
-		return stageRing
-	}
-	return stageRingFirst(n)
-}
+// DefaultType is the type of the data, unless a baseline has another.
+const DefaultType = "float"
 
 // Result is a run that ended well.
 type Result struct {
@@ -54,6 +28,45 @@ type Result struct {
 	mostRanks int // above Ranks where a pasted log gives only a range
 }
 
+// resultOf returns false for a run that has no rows, or cannot have measured c.
+func resultOf(run nccltests.Run, c nccltests.Collective) (Result, bool) {
+	least, most, fits := run.RanksAs(c)
+	if !fits || len(run.Rows) == 0 {
+		return Result{}, false
+	}
+	r := Result{Collective: c, Type: run.Rows[0].Type, Ranks: least, mostRanks: most}
+	if slices.ContainsFunc(run.Rows, func(row nccltests.Row) bool { return row.Type == DefaultType }) {
+		r.Type = DefaultType
+	}
+	r.Points = PointsOf(run, r.Type)
+	if len(run.Hosts) > 1 {
+		r.Stage = Across
+	}
+	return r, true
+}
+
+func (r Result) at(size hostscan.Size) (Point, bool) {
+	return list.Find(r.Points, func(p Point) bool { return sameSize(p.Size(), size) })
+}
+
+func (r Result) has(size hostscan.Size) bool {
+	_, found := r.at(size)
+	return found
+}
+
+func (r Result) hasRanks(n int) bool { return r.Ranks <= n && n <= max(r.Ranks, r.mostRanks) }
+
+// String gives "all_reduce on 16 ranks".
+func (r Result) String() string {
+	switch {
+	case r.mostRanks == nccltests.MaxRanks:
+		return fmt.Sprintf("%s on %d ranks or more", r.Collective, r.Ranks)
+	case r.mostRanks > r.Ranks:
+		return fmt.Sprintf("%s on %d to %d ranks", r.Collective, r.Ranks, r.mostRanks)
+	}
+	return fmt.Sprintf("%s on %s", r.Collective, termtext.Count(r.Ranks, "rank"))
+}
+
 // Point is the result at one size.
 type Point struct {
 	Bytes        uint64  `json:"bytes"`
@@ -64,64 +77,29 @@ type Point struct {
 // Size is Bytes as a size.
 func (p Point) Size() hostscan.Size { return hostscan.Size(p.Bytes) }
 
-func (r Result) at(size hostscan.Size) (Point, bool) {
-	i := slices.IndexFunc(r.Points, func(p Point) bool { return sameSize(p.Size(), size) })
-	if i < 0 {
-		return Point{}, false
-	}
-	return r.Points[i], true
-}
-
-func (r Result) hasRanks(n int) bool { return r.Ranks <= n && n <= max(r.Ranks, r.mostRanks) }
-
-func (r Result) shape() string {
-	if r.mostRanks == nccltests.MaxRanks {
-		return fmt.Sprintf("%s on %d ranks or more", r.Collective, r.Ranks)
-	}
-	if r.mostRanks > r.Ranks {
-		return fmt.Sprintf("%s on %d to %d ranks", r.Collective, r.Ranks, r.mostRanks)
-	}
-	return fmt.Sprintf("%s on %s", r.Collective, termtext.Count(r.Ranks, "rank"))
-}
-
-// pointsOf takes the rows of one data type, and averages those of one size.
-func pointsOf(rows []nccltests.Row, dataType string) []Point {
-	bySize := map[uint64][]nccltests.Row{}
-	for _, row := range rows {
-		if row.Type == dataType && row.Bytes > 0 {
-			bySize[row.Bytes] = append(bySize[row.Bytes], row)
-		}
-	}
-	var points []Point
-	for bytes, same := range bySize {
-		p := Point{Bytes: bytes}
-		for _, row := range same {
-			p.Microseconds += row.Microseconds() / float64(len(same))
-			p.BusBW += row.BusBW() / float64(len(same))
-		}
-		p.Microseconds, p.BusBW = thousandths(p.Microseconds), thousandths(p.BusBW)
-		points = append(points, p)
-	}
-	slices.SortFunc(points, func(a, b Point) int { return cmp.Compare(a.Bytes, b.Bytes) })
-	return points
-}
-
-func thousandths(x float64) float64 { return math.Round(x*1000) / 1000 }
-
 func byBusBW(a, b Point) int { return cmp.Compare(a.BusBW, b.BusBW) }
 
-// WrongValues describes a run that is [nccltests.Run.Wrong].
-func WrongValues(run nccltests.Run) string {
-	if i := slices.IndexFunc(run.Rows, nccltests.Row.Wrong); i >= 0 {
-		return fmt.Sprintf("wrong values, first at %v", Point{Bytes: run.Rows[i].Bytes}.Size())
+// PointsOf takes a run's rows of one data type.
+func PointsOf(run nccltests.Run, dataType string) []Point {
+	var points []Point
+	for _, row := range run.Rows {
+		if row.Type == dataType {
+			points = append(points, Point{row.Bytes, row.Microseconds(), row.BusBW()})
+		}
 	}
-	return "wrong values in " + termtext.Count(run.OutOfBounds, "result")
+	return Average(points)
 }
 
-// GBs gives a rate in GB/s, with enough digits that a low one does not read as zero.
-func GBs(rate float64) string {
-	if rate < 1 {
-		return fmt.Sprintf("%.2g", rate)
+// Average gives one point for each size above 0, in ascending order.
+func Average(points []Point) (means []Point) {
+	thousandths := func(x float64) float64 { return math.Round(x*1000) / 1000 }
+	for _, same := range list.GroupBy(points, Point.Size) {
+		microseconds := sum(same, func(p Point) float64 { return p.Microseconds / float64(len(same)) })
+		busBW := sum(same, func(p Point) float64 { return p.BusBW / float64(len(same)) })
+		if same[0].Bytes > 0 {
+			means = append(means, Point{same[0].Bytes, thousandths(microseconds), thousandths(busBW)})
+		}
 	}
-	return fmt.Sprintf("%.1f", rate)
+	slices.SortFunc(means, func(a, b Point) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	return means
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
@@ -25,11 +25,7 @@ const (
 type Series []float64
 
 func (s Series) String() string {
-	figures := make([]string, len(s))
-	for i, bw := range s {
-		figures[i] = fmt.Sprintf("%.1f", bw)
-	}
-	return strings.Join(figures, ", ") + " GB/s"
+	return strings.Join(list.Map(s, func(bw float64) string { return fmt.Sprintf("%.1f", bw) }), ", ") + " GB/s"
 }
 
 // ringBreak returns the count of rs at which Ring stops scaling, or 0. A figure that fills the wire is never too low.
@@ -47,7 +43,7 @@ func (s Series) ringBreak(rs rails) int {
 func (s Series) belowLinear(n int) bool { return s[n-1] < linearShare*float64(n)*s[0] }
 
 // collapse is ringBreak for NCCL's own choice of algorithm, which need not grow in step with the NICs. It finds
-// a deep drop, a slowdown from which the series never grows again, or one from which it never catches up with baseline.
+// a deep drop, or a slowdown from which the series never grows again or never catches up with baseline.
 func (s Series) collapse(baseline Series) int {
 	behind := func(n int) bool { return n <= len(baseline) && s[n-1]*baseline[0] < linearShare*baseline[n-1]*s[0] }
 	for n := 2; n <= len(s); n++ {
@@ -63,26 +59,18 @@ func (s Series) collapse(baseline Series) int {
 // Scaling judges a series over NICs of unknown rate. Both it and baseline, which may be nil, were
 // made with Ring, or else both with NCCL's own choice of algorithm.
 func Scaling(id finding.ID, subject string, busBW, baseline Series, ring bool) finding.Finding {
-	unknown := make(rails, max(len(busBW), len(baseline)))
-	f := scalingFinding(unknown, busBW, baseline, busBW.collapse(baseline), baseline.collapse(nil))
-	if ring {
-		f = judgeRingScaling(unknown, busBW, baseline)
-	}
+	f := judgeScaling(make(rails, max(len(busBW), len(baseline))), busBW, baseline, ring)
 	f.ID, f.Subject = id, subject
 	return f
 }
 
-// judgeRingScaling takes the baseline's figures too, or nil.
-func judgeRingScaling(rs rails, busBW, baseline Series) finding.Finding {
-	return scalingFinding(rs, busBW, baseline, busBW.ringBreak(rs), baseline.ringBreak(rs))
-}
-
-// scalingFinding takes the counts at which the two series break, each 0 if it does not.
-func scalingFinding(rs rails, busBW, baseline Series, n, baselineBreak int) finding.Finding {
-	f := finding.Finding{
-		ID: finding.BenchScaling, Status: finding.Pass, Subject: fmt.Sprintf("1 to %d NICs", len(busBW)),
-		Expected: "bandwidth that grows with each NIC", Observed: busBW.String(),
+// judgeScaling leaves the finding's id and subject to the caller.
+func judgeScaling(rs rails, busBW, baseline Series, ring bool) finding.Finding {
+	n, baselineBreak := busBW.collapse(baseline), baseline.collapse(nil)
+	if ring {
+		n, baselineBreak = busBW.ringBreak(rs), baseline.ringBreak(rs)
 	}
+	f := finding.Finding{Status: finding.Pass, Expected: "bandwidth that grows with each NIC", Observed: busBW.String()}
 	if baseline != nil {
 		f.Observed += "; the baseline has " + baseline.String()
 	}
@@ -101,7 +89,8 @@ func scalingFinding(rs rails, busBW, baseline Series, n, baselineBreak int) find
 		f.Remedy = finding.Advise("the baseline is no faster from there on, so the cause is not in the guest")
 	default:
 		f.Status = finding.Fail
-		f.Remedy = finding.Advise("if that NIC is good alone, compare the Pattern lines in the logs before and after it, and check the NCCL file and the vCPU pins")
+		f.Remedy = finding.Advise("if that NIC is good alone, " +
+			"compare the Pattern lines in the logs before and after it, and check the NCCL file and the vCPU pins")
 	}
 	return f
 }
@@ -109,43 +98,9 @@ func scalingFinding(rs rails, busBW, baseline Series, n, baselineBreak int) find
 // keepsUp reports whether s reaches the usual pass mark of baseline at every count from n on.
 func (s Series) keepsUp(baseline Series, n int) bool {
 	for i := n - 1; i < len(s); i++ {
-		if i >= len(baseline) || s[i]*100 < DefaultPassMark*baseline[i] {
+		if i >= len(baseline) || !reaches(s[i], baseline[i], DefaultPassMark) {
 			return false
 		}
 	}
 	return true
 }
-
-// rail is a NIC with a port that is up.
-type rail struct {
-	name    string
-	address hostscan.Address
-	wire    float64 // GB/s; 0 if unknown
-	pcie    float64 // GB/s, shared by the card's functions; 0 if unknown
-}
-
-func (r rail) String() string { return fmt.Sprintf("%s (%s)", r.name, r.address) }
-
-// rails are in address order, which a guest keeps from its host.
-type rails []rail
-
-// ceiling is the most bus bandwidth that Ring can have over rs, in GB/s, or 0
-// if a rate is unknown. A card cannot send more than its PCIe link takes.
-func (rs rails) ceiling() float64 {
-	var total, card float64
-	for i, r := range rs {
-		if r.wire <= 0 {
-			return 0
-		}
-		card += r.wire
-		if i+1 == len(rs) || !rs[i+1].address.SameSlot(r.address) {
-			if r.pcie > 0 {
-				card = min(card, r.pcie)
-			}
-			total, card = total+card, 0
-		}
-	}
-	return total
-}
-
-const ceilingShare = 0.85

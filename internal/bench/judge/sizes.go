@@ -8,6 +8,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // Sizes are the message sizes from Min to Max, each Factor times the last.
@@ -33,7 +34,8 @@ func ParseSizes(text string) (Sizes, error) {
 		s.Factor, _ = strconv.Atoi(parts[2]) // out of range below, on error
 	}
 	if len(parts) > 3 || s.Min == 0 || s.Min > s.Max || s.Max > largestSize || s.Factor < 2 || s.Factor > maxFactor {
-		return Sizes{}, exit.Inputf("--sizes %q: give MIN[:MAX[:FACTOR]], such as 256M:4G or 1G:9G:3, with MIN <= MAX <= 1T and a whole FACTOR from 2 to %d", text, maxFactor)
+		return Sizes{}, exit.Inputf("--sizes %q: give MIN[:MAX[:FACTOR]], such as 256M:4G or 1G:9G:3, "+
+			"with MIN <= MAX <= 1T and a whole FACTOR from 2 to %d", text, maxFactor)
 	}
 	return s, nil
 }
@@ -47,7 +49,8 @@ func parseSize(text string) hostscan.Size {
 	return size
 }
 
-func (s Sizes) list() []hostscan.Size {
+// List returns each of them.
+func (s Sizes) List() []hostscan.Size {
 	var sizes []hostscan.Size
 	for size := s.Min; size <= s.Max; size *= hostscan.Size(s.Factor) {
 		sizes = append(sizes, size)
@@ -57,27 +60,30 @@ func (s Sizes) list() []hostscan.Size {
 
 // one picks the size for the many runs that try the NICs: the last up to 1 GiB,
 // or else the first, but one of at least filling if there is any.
-func (s Sizes) one(filling hostscan.Size) Sizes {
+func (s Sizes) one(filling hostscan.Size) hostscan.Size {
 	chosen := s.Min
-	for _, size := range s.list() {
+	for _, size := range s.List() {
 		if size <= hostscan.GiB || isBelow(chosen, filling) {
 			chosen = size
 		}
 	}
-	return Sizes{chosen, chosen, 2}
+	return chosen
 }
+
+func oneSize(size hostscan.Size) Sizes { return Sizes{size, size, 2} }
 
 // sizesOf returns sizes that repeat the large ones among points, or all if none is large.
 func sizesOf(points []Point) Sizes {
-	if large := largePoints(points); len(large) > 0 {
+	if large := pointsFrom(points, largeSize); len(large) > 0 {
 		points = large
 	}
 	s := Sizes{Min: points[0].Size(), Max: points[len(points)-1].Size(), Factor: 2}
 	if len(points) > 1 {
 		s.Factor = int(min(max(2, math.Round(float64(points[1].Bytes)/float64(points[0].Bytes))), maxFactor))
 	}
-	if list := s.list(); sameSize(list[len(list)-1]*hostscan.Size(s.Factor), s.Max) {
-		s.Max = list[len(list)-1] * hostscan.Size(s.Factor)
+	// The last size may have been rounded down, and must not drop out for that.
+	if next := slices.Max(s.List()) * hostscan.Size(s.Factor); sameSize(next, s.Max) {
+		s.Max = next
 	}
 	return s
 }
@@ -87,10 +93,8 @@ func sameSize(a, b hostscan.Size) bool {
 	return max(a, b)-min(a, b) <= max(a, b)/1000
 }
 
-func largePoints(points []Point) []Point {
-	return slices.DeleteFunc(slices.Clone(points), func(p Point) bool { return isSmall(p.Size()) })
+func pointsFrom(points []Point, least hostscan.Size) []Point {
+	return list.Filter(points, func(p Point) bool { return !isBelow(p.Size(), least) })
 }
-
-func isSmall(size hostscan.Size) bool { return isBelow(size, largeSize) }
 
 func isBelow(size, limit hostscan.Size) bool { return size < limit && !sameSize(size, limit) }

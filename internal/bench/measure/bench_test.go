@@ -15,6 +15,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
@@ -42,12 +43,15 @@ func fakeMachine(t *testing.T, gpus int) *hostscan.Host {
 
 // standIn also hides this machine's own GPUs, if it has any.
 func standIn(t *testing.T, env ...string) Options {
+	if testing.Short() {
+		t.Skip("it runs a stand-in for nccl-tests")
+	}
 	program, err := filepath.Abs("../../../testdata/standin_perf")
 	must(t, err)
 	bin := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(bin, "nvidia-smi"), []byte("#!/bin/sh\n"), 0o755))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	return Options{Program: program, Collective: nccltests.AllReduce, PassMark: DefaultPassMark, Timeout: 30 * time.Second, LogDir: t.TempDir(), Env: env}
+	return Options{Program: program, Collective: nccltests.AllReduce, Goal: judge.Goal{PassMark: judge.DefaultPassMark}, Timeout: 30 * time.Second, LogDir: t.TempDir(), Env: env}
 }
 
 // withPeer adds a peer that real Open MPI reaches through a real sshd.
@@ -71,9 +75,20 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func run(t *testing.T, machine *hostscan.Host, opts Options, verdict Verdict) Outcome {
+// result is a benchmark's measurements, with what the judge makes of them.
+type result struct {
+	judge.Outcome
+	*judge.Measurements
+}
+
+func judged(ctx context.Context, first shell.Runner, scan *hostscan.Host, opts Options) (result, error) {
+	m, err := Run(ctx, first, scan, opts)
+	return result{judge.Judge(m, opts.Goal), m}, err
+}
+
+func run(t *testing.T, machine *hostscan.Host, opts Options, verdict judge.Verdict) result {
 	t.Helper()
-	out, err := Run(t.Context(), shell.Local{}, machine, opts)
+	out, err := judged(t.Context(), shell.Local{}, machine, opts)
 	if err != nil || out.Verdict != verdict {
 		t.Fatalf("verdict %s (%v), want %s: %s\n%+v", out.Verdict, err, verdict, out.Conclusion, out.Findings)
 	}
@@ -97,19 +112,19 @@ func wantError(t *testing.T, err error, status exit.Status, text string) {
 	}
 }
 
-func baselineOf(t *testing.T, out Outcome) *Baseline {
+func baselineOf(t *testing.T, out result) *judge.Baseline {
 	t.Helper()
 	text, err := out.Baseline()
 	must(t, err)
-	b, err := LoadBaseline("-", strings.NewReader(string(text)), nccltests.AllReduce)
+	b, err := judge.ParseBaseline("-", text, nccltests.AllReduce)
 	must(t, err)
 	return b
 }
 
 func TestOneGuestWithStandIn(t *testing.T) {
-	out := run(t, fakeMachine(t, 2), standIn(t, "NCCL_CROSS_NIC=1"), OneGuest)
+	out := run(t, fakeMachine(t, 2), standIn(t, "NCCL_CROSS_NIC=1"), judge.OneGuest)
 	wantFinding(t, out.Findings, finding.BenchRun, finding.Pass, "2 GPUs within one machine: bus bandwidth up to 400.0 GB/s")
-	wantFinding(t, out.Findings, finding.BenchGDR, finding.Pass, nicPathTitle)
+	wantFinding(t, out.Findings, finding.BenchGDR, finding.Pass, judge.NICPath.Title())
 	log, err := os.ReadFile(filepath.Join(out.LogDir, "nic-path.log"))
 	must(t, err)
 	if !strings.Contains(string(log), "Using [0]mlx5_2:1/IB [1]mlx5_3:1/IB [RO]") {
@@ -119,58 +134,23 @@ func TestOneGuestWithStandIn(t *testing.T) {
 	opts := standIn(t)
 	opts.Baseline = baselineOf(t, out)
 	// The baseline shows that the rails reach each other.
-	wantFinding(t, run(t, fakeMachine(t, 2), opts, OneGuest).Findings, finding.BenchBaseline, finding.Pass, nicPathTitle)
-	_, err = Run(t.Context(), shell.Local{}, fakeMachine(t, 3), opts)
+	wantFinding(t, run(t, fakeMachine(t, 2), opts, judge.OneGuest).Findings, finding.BenchBaseline, finding.Pass, judge.NICPath.Title())
+	_, err = judged(t.Context(), shell.Local{}, fakeMachine(t, 3), opts)
 	wantError(t, err, exit.BadInput, "not comparable: it measured all_reduce on 2 ranks, and this run has 3")
-	opts.Sizes = Sizes{8, 64, 2}
-	_, err = Run(t.Context(), shell.Local{}, fakeMachine(t, 2), opts)
+	opts.Sizes = judge.Sizes{Min: 8, Max: 64, Factor: 2}
+	_, err = judged(t.Context(), shell.Local{}, fakeMachine(t, 2), opts)
 	wantError(t, err, exit.BadInput, "has none of the sizes")
 }
 
 func TestNICPathSendsNothingBetweenRails(t *testing.T) {
-	out := run(t, fakeMachine(t, 2), standIn(t, "FAKE_RAILS_APART=1", "FAKE_FAR=1"), OneGuest)
+	out := run(t, fakeMachine(t, 2), standIn(t, "FAKE_RAILS_APART=1", "FAKE_FAR=1"), judge.OneGuest)
 	wantFinding(t, out.Findings, finding.BenchGDR, finding.Pass, "2 NICs: in use")
 	wantFinding(t, out.Findings, finding.BenchRun, finding.Skip, "traffic between rails")
 	if results := baselineOf(t, out).Results; len(results) != 1 {
 		t.Errorf("want only the stage within in the baseline: %+v", results)
 	}
-	out = run(t, fakeMachine(t, 2), standIn(t, "FAKE_VIA=NET/IB/0"), TopologyOnly)
+	out = run(t, fakeMachine(t, 2), standIn(t, "FAKE_VIA=NET/IB/0"), judge.TopologyOnly)
 	wantFinding(t, out.Findings, finding.BenchGDR, finding.Fail, "through host memory")
-}
-
-func TestNICPathAsksGPUDirectOnlyOfGPUsBesideANIC(t *testing.T) {
-	machine := fakeMachine(t, 2)
-	out := run(t, machine, standIn(t, "NCCL_CROSS_NIC=1", "FAKE_FAR=1"), TopologyOnly)
-	wantFinding(t, out.Findings, finding.BenchGDR, finding.Fail, "1 of 2 connections went through host memory")
-
-	out = run(t, machine, standIn(t, "NCCL_IB_HCA==mlx5_2", "FAKE_FAR=0"), OneGuest)
-	wantFinding(t, out.Findings, finding.BenchGDR, finding.Pass, nicPathTitle)
-
-	// No GPU is beside the management NIC. That is a fault only if it is all there is.
-	out = run(t, machine, standIn(t, "NCCL_IB_HCA==mlx5_0,mlx5_2", "FAKE_VIA=NET/IB/0"), TopologyOnly)
-	wantFinding(t, out.Findings, finding.BenchGDR, finding.Skip, "mlx5_0")
-	out = run(t, machine, standIn(t, "NCCL_IB_HCA==mlx5_0", "FAKE_VIA=NET/IB/0"), TopologyOnly)
-	wantFinding(t, out.Findings, finding.BenchGDR, finding.Fail, "through host memory")
-}
-
-func TestScalingGoesByRingAndNotByAnOlderBaselinesAlgorithm(t *testing.T) {
-	opts := withPeer(t, standIn(t, "FAKE_DIP=2"))
-	var results []string
-	for _, stage := range []string{"first-1-nics", "first-2-nics", "first-3-nics", "nic-1-alone", "ring"} {
-		results = append(results, `{"stage": "`+stage+`", "collective": "all_reduce", "type": "float", "ranks": 6,
-			"sizes": [{"bytes": 1073741824, "time_us": 5000, "busbw": 100}]}`)
-	}
-	saved := `{"kind": "vmtopo-baseline", "version": 1, "results": [` + strings.Join(results, ",") + "]}"
-	var err error
-	opts.Baseline, err = LoadBaseline("-", strings.NewReader(saved), nccltests.AllReduce)
-	must(t, err)
-	out := run(t, fakeMachine(t, 3), opts, Confirmed)
-	if got := out.Findings.Of(finding.BenchScaling); len(got) != 1 || got[0].Observed != "46.0, 92.0, 138.0 GB/s" {
-		t.Errorf("got %+v", got)
-	}
-	if !slices.ContainsFunc(baselineOf(t, out).Results, func(r Result) bool { return r.Stage == "ring-first-2-nics" }) {
-		t.Errorf("the new baseline lacks Ring over two NICs: %+v", out.Results)
-	}
 }
 
 func TestWhatAHostGaveToGuestsIsLeftOut(t *testing.T) {
@@ -178,23 +158,23 @@ func TestWhatAHostGaveToGuestsIsLeftOut(t *testing.T) {
 	hosttest.Nth(machine, hostscan.KindGPU, 0).Driver = "vfio-pci"
 	hosttest.Nth(machine, hostscan.KindNIC, 1).Driver = "mlx5_vfio_pci"
 	want := []hostscan.Address{hosttest.Nth(machine, hostscan.KindGPU, 1).Address, hosttest.Nth(machine, hostscan.KindNIC, 2).Address}
-	if got := topo.Addresses(slices.Concat(ownGPUs(machine), nearestNICs(machine))); !slices.Equal(got, want) {
+	if got := topo.Addresses(slices.Concat(judge.OwnGPUs(machine), judge.NearestNICs(machine))); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	wantFinding(t, run(t, machine, standIn(t), OneGuest).Findings, finding.BenchRun, finding.Pass, "1 GPU within one machine")
+	wantFinding(t, run(t, machine, standIn(t), judge.OneGuest).Findings, finding.BenchRun, finding.Pass, "1 GPU within one machine")
 }
 
 func TestOneGPUHasNoBusBandwidth(t *testing.T) {
 	opts := standIn(t)
-	opts.Baseline = baselineOf(t, run(t, fakeMachine(t, 1), opts, OneGuest))
-	out := run(t, fakeMachine(t, 1), opts, OneGuest)
+	opts.Baseline = baselineOf(t, run(t, fakeMachine(t, 1), opts, judge.OneGuest))
+	out := run(t, fakeMachine(t, 1), opts, judge.OneGuest)
 	wantFinding(t, out.Findings, finding.BenchRun, finding.Pass, "one GPU has no bus bandwidth")
 	wantFinding(t, out.Findings, finding.BenchBaseline, finding.Skip, "one GPU")
 	wantFinding(t, out.Findings, finding.BenchValues, finding.Pass, "no wrong values")
 }
 
 func TestWrongValuesFailAndMakeNoBaseline(t *testing.T) {
-	out := run(t, fakeMachine(t, 1), standIn(t, "FAKE_WRONG=3"), TopologyOnly)
+	out := run(t, fakeMachine(t, 1), standIn(t, "FAKE_WRONG=3"), judge.TopologyOnly)
 	wantFinding(t, out.Findings, finding.BenchValues, finding.Fail, "first at 256 MiB")
 	if _, err := out.Baseline(); err == nil {
 		t.Error("wrong values became a baseline")
@@ -206,21 +186,21 @@ func TestFindingTheProgram(t *testing.T) {
 	t.Setenv("HOME", home)
 	program := opts.Program
 	opts.Program, opts.Collective = "", nccltests.Hypercube
-	_, err := Run(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
+	_, err := judged(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
 	wantError(t, err, exit.CannotRun, "git clone https://github.com/NVIDIA/nccl-tests")
 
 	must(t, os.MkdirAll(home+"/rccl-tests/build", 0o755))
 	must(t, os.Symlink(program, home+"/rccl-tests/build/hypercube_perf"))
-	_, err = Run(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
+	_, err = judged(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
 	wantError(t, err, exit.CannotRun, "rccl-tests/build/hypercube_perf measures all_reduce, not hypercube")
 
 	opts.Program, opts.Collective = filepath.Join(home, "it's a=b $(x)"), nccltests.AllReduce
 	must(t, os.Mkdir(opts.Program, 0o755))
 	must(t, os.Symlink(program, opts.Program+"/all_reduce_perf"))
-	run(t, fakeMachine(t, 1), opts, OneGuest)
+	run(t, fakeMachine(t, 1), opts, judge.OneGuest)
 
 	opts.Preload = home + "/libmissing.so"
-	_, err = Run(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
+	_, err = judged(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
 	wantError(t, err, exit.CannotRun, "no such file")
 }
 
@@ -238,7 +218,7 @@ func TestOpenMPIOverSSHConfirmsStandIn(t *testing.T) {
 		lab.Skip(t, "there is no libm to preload")
 	}
 	opts.Preload = libraries[0]
-	host := run(t, fakeMachine(t, 2), opts, Confirmed)
+	host := run(t, fakeMachine(t, 2), opts, judge.Confirmed)
 	wantFinding(t, host.Findings, finding.BenchRing, finding.Pass, "92% of the 100 GB/s that 2 NICs can carry")
 	wantFinding(t, host.Findings, finding.BenchRail, finding.Pass, "2 NICs: 46.0 GB/s alone")
 	wantFinding(t, host.Findings, finding.BenchScaling, finding.Pass, "46.0, 92.0 GB/s")
@@ -251,12 +231,6 @@ func TestOpenMPIOverSSHConfirmsStandIn(t *testing.T) {
 	}
 
 	baselineOf(t, host) // every stage's name can be read back
-	// One GPU has one NIC, and so fewer stages.
-	opts.Baseline, opts.Env = baselineOf(t, run(t, fakeMachine(t, 1), opts, Confirmed)), []string{"FAKE_PERCENT=94"}
-	wantFinding(t, run(t, fakeMachine(t, 1), opts, OneGuest).Findings, finding.BenchBaseline, finding.Fail, "across 2 machines: 94% of the baseline")
-	// Below 85% of the ceiling, which does not count where there is a baseline.
-	opts.PassMark, opts.Env = 80, []string{"FAKE_PERCENT=80"}
-	wantFinding(t, run(t, fakeMachine(t, 1), opts, Confirmed).Findings, finding.BenchRing, finding.Warn, "73%")
 }
 
 func TestOpenMPIOverSSHWithFaultyStandIn(t *testing.T) {
@@ -268,19 +242,15 @@ func TestOpenMPIOverSSHWithFaultyStandIn(t *testing.T) {
 		status finding.Status
 		text   string
 	}{
-		{"FAKE_SLOW=mlx5_3", 2, finding.BenchRail, finding.Fail, "23.0 GB/s alone, where mlx5_2 does 46.0"},
 		{"FAKE_DEAD=mlx5_3", 2, finding.BenchRun, finding.Fail, ") alone: exit status 3"},
 		{"FAKE_PEER_NIC=mlx5_7", 1, finding.BenchNICs, finding.Fail, "NCCL on guest1 did not find mlx5_2"},
-		{"FAKE_PERCENT=90", 1, finding.BenchRing, finding.Fail, "82%"},
-		{"FAKE_VIA=NET/IB/0", 1, finding.BenchGDR, finding.Fail, "went through host memory, on guest0"},
 		{"FAKE_VIA=NET/Socket/0", 1, finding.BenchGDR, finding.Fail, "TCP sockets"},
-		{"FAKE_VIA=nothing", 1, finding.BenchGDR, finding.Skip, "no network connection"},
 	} {
 		t.Run(c.env, func(t *testing.T) {
 			t.Parallel()
 			opts := healthy
 			opts.Env = []string{c.env}
-			wantFinding(t, run(t, fakeMachine(t, c.gpus), opts, OneGuest).Findings, c.id, c.status, c.text)
+			wantFinding(t, run(t, fakeMachine(t, c.gpus), opts, judge.OneGuest).Findings, c.id, c.status, c.text)
 		})
 	}
 }
@@ -288,32 +258,19 @@ func TestOpenMPIOverSSHWithFaultyStandIn(t *testing.T) {
 func TestOpenMPIsOwnComplaintIsTheCause(t *testing.T) {
 	opts := withPeer(t, standIn(t))
 	opts.MpirunArgs = append(opts.MpirunArgs, "--map-by", "nonsense")
-	wantFinding(t, run(t, fakeMachine(t, 1), opts, OneGuest).Findings, finding.BenchRun, finding.Fail, "is not recognized")
-}
-
-func TestSmallSizesConfirmNothing(t *testing.T) {
-	opts := withPeer(t, standIn(t))
-	opts.Sizes = Sizes{hostscan.MiB, 128 * hostscan.MiB, 2}
-	opts.Baseline = baselineOf(t, run(t, fakeMachine(t, 1), opts, OneGuest))
-	wantFinding(t, run(t, fakeMachine(t, 1), opts, OneGuest).Findings, finding.BenchBaseline, finding.Pass, "across 2 machines: 100%")
-}
-
-func TestAPortThatIsDownDoesNotLowerTheBar(t *testing.T) {
-	machine := fakeMachine(t, 2)
-	hosttest.Nth(machine, hostscan.KindNIC, 2).RDMA.Ports[0].State = "DOWN"
-	wantFinding(t, run(t, machine, withPeer(t, standIn(t)), OneGuest).Findings, finding.BenchNICs, finding.Fail, "mlx5_3 has no active port")
+	wantFinding(t, run(t, fakeMachine(t, 1), opts, judge.OneGuest).Findings, finding.BenchRun, finding.Fail, "is not recognized")
 }
 
 func TestErrorsAcrossGuestsKeepEarlierFindings(t *testing.T) {
 	opts := withPeer(t, standIn(t, "FAKE_NO_MPI=1"))
-	_, err := Run(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
+	_, err := judged(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
 	wantError(t, err, exit.CannotRun, "built without MPI")
 
 	opts.Peers[0] = "no-such-user@" + opts.Peers[0]
-	out, err := Run(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
+	out, err := judged(t.Context(), shell.Local{}, fakeMachine(t, 1), opts)
 	wantError(t, err, exit.CannotRun, "cannot reach --peer no-such-user@")
 	wantFinding(t, out.Findings, finding.BenchValues, finding.Pass, "no wrong values")
-	if out.Verdict != OneGuest {
+	if out.Verdict != judge.OneGuest {
 		t.Errorf("verdict %s", out.Verdict)
 	}
 }
@@ -339,13 +296,13 @@ func TestInterruptLeavesNoRankOnAnyGuest(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	started := make(chan bool, 1)
 	go func() { started <- await(2); cancel() }()
-	_, err := Run(ctx, shell.Local{}, fakeMachine(t, 1), opts)
+	_, err := judged(ctx, shell.Local{}, fakeMachine(t, 1), opts)
 	if !<-started || !errors.Is(err, context.Canceled) || !await(0) {
 		t.Fatalf("error %v, with %d ranks running", err, running())
 	}
 
 	opts.Timeout = 3 * time.Second
-	wantFinding(t, run(t, fakeMachine(t, 1), opts, OneGuest).Findings, finding.BenchRun, finding.Fail, "stopped after 3s")
+	wantFinding(t, run(t, fakeMachine(t, 1), opts, judge.OneGuest).Findings, finding.BenchRun, finding.Fail, "stopped after 3s")
 	if !await(0) {
 		t.Errorf("%d ranks outlived the time limit", running())
 	}

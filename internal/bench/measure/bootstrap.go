@@ -7,79 +7,68 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
+const natAdvice = "behind libvirt's NAT, as by default, a guest is hidden from other hosts: " +
+	"put each on a bridge, with 'vmtopo generate --base DOMAIN.xml --bridge BRIDGE'"
+
 // chooseBootstrap tells NCCL on each member the interface by which it reaches the others.
 // Left alone, NCCL takes the first that it finds, which in a guest is often behind NAT.
-func (s *session) chooseBootstrap(ctx context.Context) error {
-	if len(s.members) < 2 {
-		return nil
-	}
-	s.letTwinsPose()
-	machines := s.distinctMembers()
-	if _, isSet := s.setting("NCCL_SOCKET_IFNAME"); isSet {
-		return nil
-	}
-	network := []messages.Link{{Interface: "lo"}}
-	if len(machines) > 1 {
-		s.say("finding the network that joins the machines")
-		parts := s.converse(ctx, machines, []string{"env"}, messages.Job{Routes: true})
-		if failure := failures(parts); failure != "" {
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("cannot try the routes between the machines: %s", clip(failure)))
-		}
-		var err error
-		if network, err = commonNetwork(parts); err != nil {
-			return err
+func (b *builtin) chooseBootstrap(ctx context.Context) error {
+	var distinct []*member
+	for i, m := range b.members {
+		if b.m.TwinOf(i) == i {
+			distinct = append(distinct, m)
+		} else { // NCCL would refuse two ranks of one machine on one GPU
+			m.bootstrap = append(m.bootstrap, fmt.Sprint("NCCL_HOSTID=vmtopo-peer-", i))
 		}
 	}
-	for _, m := range s.members {
-		link := network[slices.IndexFunc(machines, m.isTwinOf)]
+	if _, isSet := b.m.Env.Lookup("NCCL_SOCKET_IFNAME"); isSet || len(b.members) == 1 {
+		return nil
+	}
+	network, err := b.findNetwork(ctx, distinct)
+	if err != nil {
+		return err
+	}
+	for i, m := range b.members {
+		link := network[slices.Index(distinct, b.members[b.m.TwinOf(i)])]
 		family := "AF_INET"
 		if link.IPv6 {
 			family = "AF_INET6"
 		}
 		m.bootstrap = append(m.bootstrap, "NCCL_SOCKET_IFNAME=="+link.Interface, "NCCL_SOCKET_FAMILY="+family)
-		s.say("%s reaches the others through %s", m.Name(), clip(link.Interface))
+		b.say("%s reaches the others through %s", m.Name(), termtext.Clip(link.Interface))
 	}
 	return nil
 }
 
-// isTwinOf reports whether two members are one machine under two names.
-func (m *member) isTwinOf(other *member) bool {
-	return m.inventory.Identity == other.inventory.Identity
-}
-
-func (s *session) distinctMembers() (distinct []*member) {
-	for _, m := range s.members {
-		if !slices.ContainsFunc(distinct, m.isTwinOf) {
-			distinct = append(distinct, m)
-		}
+// findNetwork returns each machine's end of the first network on which all reach all.
+func (b *builtin) findNetwork(ctx context.Context, machines []*member) ([]messages.Link, error) {
+	if len(machines) == 1 {
+		return []messages.Link{{Interface: "lo"}}, nil
 	}
-	return distinct
-}
-
-// letTwinsPose makes NCCL take a machine that was named twice for two, where it would refuse two ranks on one GPU.
-func (s *session) letTwinsPose() {
-	for i, m := range s.members {
-		if twin := slices.IndexFunc(s.members, m.isTwinOf); twin < i {
-			m.bootstrap = append(m.bootstrap, fmt.Sprint("NCCL_HOSTID=vmtopo-peer-", i))
-			s.proof.sameMachine = true
-			s.add(finding.BenchPeers, finding.Warn, m.Name(), "another machine",
-				fmt.Sprintf("it is %s again, and only poses as another machine", s.members[twin].Name()), "name another machine with --peer")
-		}
+	b.say("finding the network that joins the machines")
+	parts := b.runJob(ctx, machines, []string{"env"}, messages.Job{Routes: true})
+	if failure := failures(parts); failure != "" {
+		err := fmt.Errorf("cannot try the routes between the machines: %s", termtext.Clip(failure))
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
+	return commonNetwork(parts)
 }
 
-// commonNetwork returns each machine's end of the first network on which all reach all.
 func commonNetwork(parts []part) ([]messages.Link, error) {
-	for _, p := range parts {
+	for i, p := range parts {
 		for peer, other := range parts {
-			if p.name != other.name && !slices.ContainsFunc(p.reply.Links, func(l messages.Link) bool { return l.Peer == peer }) {
-				return nil, fmt.Errorf("no network joins %s and %s, and NCCL needs one to start, even over InfiniBand.\n"+
-					"  Behind libvirt's NAT, as by default, a guest is hidden from other hosts: put each on a bridge, with 'vmtopo generate --base DOMAIN.xml --bridge BRIDGE'.\n"+
-					"  If only a firewall dropped the trial's UDP packets, name the interface with --env NCCL_SOCKET_IFNAME=NAME", p.name, other.name)
+			if peer == i || slices.ContainsFunc(p.reply.Links, func(l messages.Link) bool { return l.Peer == peer }) {
+				continue
+			}
+			return nil, messages.Problem{
+				Reason: fmt.Sprintf("no network joins %s and %s, and NCCL needs one to start, even over InfiniBand",
+					p.name, other.name),
+				Advice: natAdvice + "; if only a firewall dropped the trial's UDP packets, " +
+					"name the interface with --env NCCL_SOCKET_IFNAME=NAME",
 			}
 		}
 	}
@@ -88,10 +77,11 @@ func commonNetwork(parts []part) ([]messages.Link, error) {
 			return network, nil
 		}
 	}
-	return nil, errors.New("the machines reach each other, but not all on one network; name the interfaces with --env NCCL_SOCKET_IFNAME=NAME,NAME")
+	return nil, errors.New("the machines reach each other, but not all on one network; " +
+		"name the interfaces with --env NCCL_SOCKET_IFNAME=NAME,NAME")
 }
 
-// networkOf follows the first machine's interface to every other machine. It returns nil unless those ends all reach each other.
+// networkOf follows an interface of the first machine to all others. It returns nil unless those ends reach each other.
 func networkOf(first messages.Link, parts []part) []messages.Link {
 	network := slices.Repeat([]messages.Link{first}, len(parts))
 	for _, l := range slices.Backward(parts[0].reply.Links) {
@@ -101,7 +91,9 @@ func networkOf(first messages.Link, parts []part) []messages.Link {
 	}
 	for i, p := range parts {
 		for peer := range parts {
-			link := messages.Link{Interface: network[i].Interface, IPv6: first.IPv6, Peer: peer, PeerInterface: network[peer].Interface}
+			link := messages.Link{
+				Interface: network[i].Interface, IPv6: first.IPv6, Peer: peer, PeerInterface: network[peer].Interface,
+			}
 			if peer != i && !slices.Contains(p.reply.Links, link) {
 				return nil
 			}

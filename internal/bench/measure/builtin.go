@@ -5,83 +5,193 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
-// whyNotNCCL says what keeps the built-in engine from running NCCL on all the members, or returns nil.
-func (s *session) whyNotNCCL() error {
+// builtin measures with vmtopo-runner.
+type builtin struct {
+	*recorder
+	members []*member // the first machine, and then the peers
+}
+
+// connect brings the runner to each machine, and asks what they have.
+func (b *builtin) connect(ctx context.Context, first shell.Runner, scan *hostscan.Host) error {
+	b.members = []*member{{Runner: first, scan: scan}}
+	for _, peer := range b.Peers {
+		b.members = append(b.members, &member{peer: peer})
+	}
+	errs := concurrently(b.members, func(_ int, m *member) error { return b.setUp(ctx, m) })
+	return cmp.Or(context.Cause(ctx), errors.Join(errs...))
+}
+
+func (b *builtin) setUp(ctx context.Context, m *member) error {
+	if m.peer != "" {
+		if err := m.reach(ctx, b.Options); err != nil {
+			return fmt.Errorf("--peer %s: %w", m.peer, err)
+		}
+	}
+	if err := m.deliver(ctx, b.Progress); err != nil {
+		return err
+	}
+	switch p := b.runJob(ctx, []*member{m}, slices.Concat([]string{"env"}, b.Env), messages.Job{})[0]; {
+	case p.err != nil:
+		return fmt.Errorf("cannot start vmtopo-runner on %s: %w", m.Name(), p.err)
+	case p.reply == nil:
+		return messages.Problem{
+			Reason: fmt.Sprintf("vmtopo-runner does not start on %s: %s", m.Name(), lastLine(p.result.Stderr)),
+			Advice: "it needs glibc, and a /var/tmp that is not mounted noexec; or give --engine nccl-tests",
+		}
+	case p.reply.Error != "":
+		return fmt.Errorf("on %s: %s", m.Name(), termtext.Clip(p.reply.Error))
+	default:
+		m.inventory = &p.reply.Inventory
+	}
+	if has := m.inventory; has.NCCLPath != "" {
+		b.say("using NCCL %s from %s on %s", termtext.Clip(has.NCCLVersion), termtext.Clip(has.NCCLPath), m.Name())
+	}
+	return nil
+}
+
+// close removes the runners that were sent, also after Ctrl-C.
+func (b *builtin) close(ctx context.Context) {
+	errs := concurrently(b.members, func(_ int, m *member) error { return m.close(context.WithoutCancel(ctx)) })
+	if err := errors.Join(errs...); err != nil {
+		b.say("note: %v", err)
+	}
+	b.members = nil
+}
+
+// whyNotNCCL says what keeps NCCL from running on all the members that answered, or returns nil.
+func (b *builtin) whyNotNCCL() error {
 	var problems []error
-	for _, m := range s.members {
-		has, first := m.inventory, s.members[0]
-		switch {
-		case has.CUDAError != "" || has.NCCLError != "":
-			problems = append(problems, fmt.Errorf("on %s: %s", m.Name(), termtext.Text(cmp.Or(has.CUDAError, has.NCCLError))))
-		case len(has.GPUs) < len(first.inventory.GPUs):
-			problems = append(problems, fmt.Errorf("%s has %s, and %s has %d; hide the others with --env CUDA_VISIBLE_DEVICES=LIST",
-				m.Name(), termtext.Count(len(has.GPUs), "GPU"), first.Name(), len(first.inventory.GPUs)))
-		case first.inventory.NCCLVersion != "" && has.NCCLVersion != first.inventory.NCCLVersion:
-			problems = append(problems, fmt.Errorf("%s has NCCL %s, and %s has %s; all ranks need one version, so install it everywhere, or name it with --nccl-lib",
-				m.Name(), clip(has.NCCLVersion), first.Name(), clip(first.inventory.NCCLVersion)))
+	answered := list.Filter(b.members, func(m *member) bool { return m.inventory != nil })
+	for _, m := range answered {
+		has, first, firstName := m.inventory, answered[0].inventory, answered[0].Name()
+		switch missing := cmp.Or(has.CUDAError, has.NCCLError); {
+		case missing != nil:
+			problems = append(problems, messages.Problem{
+				Reason: fmt.Sprintf("on %s: %s", m.Name(), termtext.Line(missing.Reason)),
+				Advice: termtext.Line(missing.Advice), Command: termtext.Line(missing.Command),
+			})
+		case len(has.GPUs) < len(first.GPUs):
+			problems = append(problems, fmt.Errorf(
+				"%s has %s, and %s has %d; hide the others with --env CUDA_VISIBLE_DEVICES=LIST",
+				m.Name(), termtext.Count(len(has.GPUs), "GPU"), firstName, len(first.GPUs)))
+		case first.NCCLVersion != "" && has.NCCLVersion != first.NCCLVersion:
+			problems = append(problems, fmt.Errorf("%s has NCCL %s, and %s has %s; "+
+				"all ranks need one version, so install it everywhere, or name it with --nccl-lib",
+				m.Name(), termtext.Clip(has.NCCLVersion), firstName, termtext.Clip(first.NCCLVersion)))
 		}
 	}
 	return errors.Join(problems...)
 }
 
-// startBuiltin runs j with vmtopo-runner.
-func (s *session) startBuiltin(ctx context.Context, j job) attempt {
-	sweep := messages.Sweep{Collective: messages.Collective(s.Collective), GPUs: s.gpus}
-	for _, size := range j.sizes.list() {
-		sweep.Sizes = append(sweep.Sizes, uint64(size))
+// measure runs the rungs below NCCL, and then NCCL if it can.
+func (b *builtin) measure(ctx context.Context) error {
+	b.m.Builtin, b.m.Env = true, slices.Concat(b.inheritedEnv(), b.Env)
+	hardware := b.Hardware
+	for _, m := range b.members {
+		b.m.Machines = append(b.m.Machines, judge.NewMachine(m.Name(), m.scan, hardware, *m.inventory, b.m.Env))
+		hardware = nil // a peer is judged by its own tree
 	}
-	members := s.members[:1]
-	if j.across {
-		members = s.members
+	noNCCL := b.whyNotNCCL()
+	switch {
+	case noNCCL == nil:
+		if err := b.setUpNCCL(ctx); err != nil {
+			return err
+		}
+	case b.m.HasJobs():
+		b.say("note: only the rungs below NCCL can run: %v", noNCCL)
+	default:
+		return noNCCL
 	}
-	parts := s.converse(ctx, members, s.settings(j), messages.Job{Sweep: &sweep})
+	shells := list.Map(b.members, func(m *member) shell.Runner { return m })
+	return b.record(ctx, shells, func() error {
+		if err := cmp.Or(b.runLowerRungs(ctx), noNCCL); err != nil {
+			return err
+		}
+		return b.runNCCL(ctx, b.sweep, nil)
+	})
+}
+
+// inheritedEnv gives the peers NCCL's settings from this process, as mpirun would.
+// The first machine has them anyway, and ranks whose settings differ can hang.
+func (b *builtin) inheritedEnv() judge.Env {
+	if !b.members[0].isHere() || len(b.members) == 1 {
+		return nil
+	}
+	return list.Filter(os.Environ(), func(setting string) bool {
+		return strings.HasPrefix(setting, "NCCL_") &&
+			!strings.HasPrefix(setting, "NCCL_DEBUG") && !strings.HasPrefix(setting, "NCCL_IB_HCA=")
+	})
+}
+
+// setUpNCCL finds what would stop NCCL's stages, before anything long has run.
+func (b *builtin) setUpNCCL(ctx context.Context) error {
+	if err := b.useGPUs(len(b.members[0].inventory.GPUs), b.members[0].scan); err != nil {
+		return err
+	}
+	// Each rank's part of a message is rounded down to 16 bytes, and an all-reduce to one float.
+	least := hostscan.Size(16 * b.m.RanksAcross())
+	if b.Collective == nccltests.AllReduce {
+		least = 4
+	}
+	if b.Sizes != (judge.Sizes{}) && slices.Max(b.Sizes.List()) < least {
+		return exit.Inputf("--sizes: %s needs messages of at least %d bytes here; give a size such as 1G",
+			b.Collective, uint64(least))
+	}
+	return b.chooseBootstrap(ctx)
+}
+
+// sweep makes one of NCCL's runs.
+func (b *builtin) sweep(ctx context.Context, job judge.Job) attempt {
+	sizes := list.Map(job.Sizes.List(), func(size hostscan.Size) uint64 { return uint64(size) })
+	sweep := messages.Sweep{Collective: messages.Collective(b.Collective), GPUs: b.m.GPUs, Sizes: sizes}
+	members := b.members[:1]
+	if job.Across {
+		members = b.members
+	}
+	parts := b.runJob(ctx, members, rankEnv(job), messages.Job{Sweep: &sweep})
 	a := attemptOf(parts)
-	a.nccl = members[0].inventory.NCCLVersion
-	var replies []messages.Reply
-	for _, p := range parts {
-		if p.reply == nil || len(p.reply.Rows) != len(sweep.Sizes) {
-			return a
-		}
-		replies = append(replies, *p.reply)
-		if len(parts) > 1 && s.runOf(p.reply.Rows, j).Wrong() {
-			a.wrongOn += ", seen on " + p.name
-		}
+	a.run.Log.Version = members[0].inventory.NCCLVersion
+	if !list.All(parts, func(p part) bool { return p.reply != nil && len(p.reply.Rows) == len(sizes) }) {
+		return a
 	}
-	a.run = s.runOf(messages.Combine(replies), j)
-	return a
-}
-
-// attemptOf puts the machines' scripts and logs one after the other.
-func attemptOf(parts []part) attempt {
-	a := attempt{stated: failures(parts)}
-	for _, p := range parts {
-		heading := "# on " + termtext.Line(p.name) + "\n"
-		a.script += heading + p.script
-		a.output += heading + string(p.result.Stderr) + "\n" + string(p.result.Stdout)
-		if !errors.Is(p.err, errAbandoned) {
-			a.status, a.err = cmp.Or(a.status, p.result.Status), cmp.Or(a.err, p.err)
-		}
-	}
-	return a
-}
-
-// runOf puts the runner's rows in the terms of nccl-tests, so that both engines are judged alike.
-func (s *session) runOf(rows []messages.Row, j job) nccltests.Run {
-	run := nccltests.Run{Collective: s.Collective, Ranks: s.ranks(j), Finished: true}
-	for _, row := range rows {
-		timing := func(t messages.Timing) nccltests.Timing {
-			algBW := float64(row.Bytes) / max(t.Microseconds, 0.001) / 1e3
-			return nccltests.Timing{
-				Microseconds: t.Microseconds, AlgBW: algBW, BusBW: algBW * s.Collective.BusFactor(run.Ranks), Checked: t.Checked, Wrong: t.Wrong > 0,
+	rows := messages.Combine(list.Map(parts, func(p part) messages.Reply { return *p.reply }))
+	a.run.Points = pointsOf(rows, b.Collective.BusFactor(job.Ranks))
+	a.run.Checked = list.All(rows, func(row messages.Row) bool { return row.OutOfPlace.Checked || row.InPlace.Checked })
+	if row, found := list.Find(rows, isWrong); found {
+		a.run.Wrong = &judge.Mismatch{FirstAt: hostscan.Size(row.Bytes)}
+		for _, p := range parts {
+			if job.Across && slices.ContainsFunc(p.reply.Rows, isWrong) {
+				a.run.Wrong.On = append(a.run.Wrong.On, p.name)
 			}
 		}
-		run.Rows = append(run.Rows, nccltests.Row{Bytes: row.Bytes, Type: defaultType, OutOfPlace: timing(row.OutOfPlace), InPlace: timing(row.InPlace)})
 	}
-	return run
+	return a
+}
+
+func isWrong(row messages.Row) bool { return row.OutOfPlace.Wrong > 0 || row.InPlace.Wrong > 0 }
+
+// pointsOf gives the mean of each row's two halves.
+func pointsOf(rows []messages.Row, busFactor float64) []judge.Point {
+	var halves []judge.Point
+	for _, row := range rows {
+		for _, half := range []messages.Timing{row.OutOfPlace, row.InPlace} {
+			busBW := float64(row.Bytes) / max(half.Microseconds, 0.001) / 1e3 * busFactor
+			halves = append(halves, judge.Point{Bytes: row.Bytes, Microseconds: half.Microseconds, BusBW: busBW})
+		}
+	}
+	return judge.Average(halves)
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
@@ -94,25 +95,24 @@ func fakeMember(t *testing.T, name string, runner fakeRunner) *member {
 			Gbps:     400,
 		})
 	}
-	return &member{Runner: runner, host: host, program: "vmtopo-runner", inventory: inventory}
+	return &member{Runner: runner, scan: host, program: "vmtopo-runner", inventory: &inventory}
 }
 
 // runOnFakes runs every stage of the built-in engine across two machines that runner answers for.
-func runOnFakes(t *testing.T, runner fakeRunner, baseline *Baseline) Outcome {
+func runOnFakes(t *testing.T, runner fakeRunner, baseline *judge.Baseline) result {
 	t.Helper()
 	first := fakeMember(t, "first", runner)
 	second := fakeMember(t, "second", runner)
-	s := newSession(first.Runner, first.host, Options{
+	r := newRecorder(Options{
 		Engine:     Builtin,
 		Peers:      []string{second.Name()},
-		Baseline:   baseline,
-		PassMark:   DefaultPassMark,
+		Goal:       judge.Goal{Baseline: baseline, PassMark: judge.DefaultPassMark},
 		Collective: nccltests.AllReduce,
 		LogDir:     t.TempDir(),
 	})
-	s.members = []*member{first, second}
-	must(t, s.runStages(t.Context(), fakeGPUs))
-	return s.outcome(nil)
+	b := &builtin{recorder: r, members: []*member{first, second}}
+	must(t, b.measure(t.Context()))
+	return result{judge.Judge(r.m, r.Goal), r.m}
 }
 
 func TestTheBuiltinEnginesVerdictOnFakeRunners(t *testing.T) {
@@ -128,16 +128,16 @@ func TestTheBuiltinEnginesVerdictOnFakeRunners(t *testing.T) {
 	slowBaseline := baselineOf(t, runOnFakes(t, slow, nil))
 	for name, c := range map[string]struct {
 		runner     fakeRunner
-		baseline   *Baseline
-		verdict    Verdict
+		baseline   *judge.Baseline
+		verdict    judge.Verdict
 		conclusion string
 	}{
-		"fills the wire":        {fast, nil, Confirmed, "Ring reached 85% of the wire's ceiling at 256 MiB"},
-		"matches its baseline":  {slow, slowBaseline, Confirmed, "every size reached 95% of the baseline"},
-		"below the ceiling":     {slow, nil, OneGuest, "Across machines it failed."},
-		"below its baseline":    {slow, fastBaseline, OneGuest, "Across machines it failed."},
-		"unchecked values":      {unchecked, nil, OneGuest, "the values were not checked"},
-		"no connections logged": {noConnections, fastBaseline, OneGuest, "does not show GPUDirect RDMA"},
+		"fills the wire":        {fast, nil, judge.Confirmed, "Ring reached 85% of the wire's ceiling at 256 MiB"},
+		"matches its baseline":  {slow, slowBaseline, judge.Confirmed, "every size reached 95% of the baseline"},
+		"below the ceiling":     {slow, nil, judge.OneGuest, "Across machines it failed."},
+		"below its baseline":    {slow, fastBaseline, judge.OneGuest, "Across machines it failed."},
+		"unchecked values":      {unchecked, nil, judge.OneGuest, "the values were not checked"},
+		"no connections logged": {noConnections, fastBaseline, judge.OneGuest, "does not show GPUDirect RDMA"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			out := runOnFakes(t, c.runner, c.baseline)

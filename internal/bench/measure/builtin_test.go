@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
@@ -21,6 +23,9 @@ import (
 // standIns puts the real runner beside the test's own program, and builds libraries that stand in for CUDA and NCCL.
 func standIns(t *testing.T) (dir string, opts Options) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it builds the runner and libraries")
+	}
 	lab.Need(t, "gcc")
 	self, err := os.Executable()
 	if err != nil {
@@ -43,30 +48,30 @@ func standIns(t *testing.T) (dir string, opts Options) {
 		}
 	}
 	return dir, Options{
-		PassMark: DefaultPassMark, Collective: nccltests.AllReduce, Sizes: Sizes{1000, 5_000_000, 70}, Timeout: DefaultTimeout, LogDir: t.TempDir(),
+		Goal: judge.Goal{PassMark: judge.DefaultPassMark}, Collective: nccltests.AllReduce, Sizes: judge.Sizes{Min: 1000, Max: 5_000_000, Factor: 70}, Timeout: DefaultTimeout, LogDir: t.TempDir(),
 		Env: []string{"LD_LIBRARY_PATH=" + dir, "STANDIN_DIR=" + dir},
 	}
 }
 
 func TestTheRunnerOnStandInLibraries(t *testing.T) {
 	dir, defaults := standIns(t)
-	run := func(t *testing.T, machine shell.Runner, change func(*Options)) (Outcome, string, error) {
+	run := func(t *testing.T, machine shell.Runner, change func(*Options)) (result, string, error) {
 		t.Helper()
-		var progress strings.Builder
+		var said strings.Builder
 		opts := defaults
-		opts.Env, opts.Progress = slices.Clone(opts.Env), &progress
+		opts.Env, opts.Progress = slices.Clone(opts.Env), progress.To(&said)
 		change(&opts)
-		outcome, err := Run(t.Context(), machine, &hostscan.Host{}, opts)
-		return outcome, progress.String(), err
+		outcome, err := judged(t.Context(), machine, &hostscan.Host{}, opts)
+		return outcome, said.String(), err
 	}
 	for _, collective := range messages.Collectives {
 		t.Run(string(collective), func(t *testing.T) {
 			outcome, progress, err := run(t, shell.Local{}, func(o *Options) { o.Collective = nccltests.Collective(collective) })
-			if err != nil || outcome.Verdict != OneGuest || !strings.Contains(progress, "using NCCL 2.99.1 from "+dir+"/libnccl.so.2") {
+			if err != nil || outcome.Verdict != judge.OneGuest || !strings.Contains(progress, "using NCCL 2.99.1 from "+dir+"/libnccl.so.2") {
 				t.Fatalf("%v, %+v\n%s", err, outcome, progress)
 			}
 			log, _ := os.ReadFile(filepath.Join(outcome.LogDir, "within.log"))
-			if r := outcome.Results[0]; r.Ranks != 3 || len(r.Points) != 3 || r.Points[2].BusBW == 0 || strings.Count(string(log), "Init COMPLETE") != 3 {
+			if r := outcome.Runs[0]; r.Ranks != 3 || len(r.Points) != 3 || r.Points[2].BusBW == 0 || strings.Count(string(log), "Init COMPLETE") != 3 {
 				t.Errorf("%+v\n%s", r, log)
 			}
 			outcome, _, err = run(t, shell.Local{}, func(o *Options) {
@@ -80,7 +85,7 @@ func TestTheRunnerOnStandInLibraries(t *testing.T) {
 	for want, change := range map[string]func(*Options){
 		"the rank on GPU 2 ended early: signal: killed": func(o *Options) { o.Env = append(o.Env, "STANDIN_DIE=2") },
 		"the rank on GPU 0 ended early: signal: killed": func(o *Options) { o.Env = append(o.Env, "STANDIN_DIE=0") },
-		"give smaller --sizes":                          func(o *Options) { o.Sizes = Sizes{hostscan.GiB, hostscan.GiB, 2} },
+		"give smaller --sizes":                          func(o *Options) { o.Sizes = judge.Sizes{Min: hostscan.GiB, Max: hostscan.GiB, Factor: 2} },
 	} {
 		t.Run(want, func(t *testing.T) {
 			outcome, _, err := run(t, shell.Local{}, change)
@@ -105,7 +110,7 @@ func TestTheRunnerOnStandInLibraries(t *testing.T) {
 		outcome, progress, err := run(t, machine, func(*Options) {})
 		script, _ := os.ReadFile(filepath.Join(outcome.LogDir, "within.sh"))
 		sentTo := regexp.MustCompile(`/var/tmp/vmtopo-runner-\w+`).FindString(string(script))
-		if _, statErr := os.Stat(sentTo); err != nil || outcome.Verdict != OneGuest || sentTo == "" || statErr == nil {
+		if _, statErr := os.Stat(sentTo); err != nil || outcome.Verdict != judge.OneGuest || sentTo == "" || statErr == nil {
 			t.Errorf("%v, %+v; it ran from %q, where there is now %v\n%s", err, outcome, sentTo, statErr, progress)
 		}
 	})
@@ -117,10 +122,10 @@ func TestNCCLTestsIsUsedWhereTheRunnerCannotStart(t *testing.T) {
 	if err := errors.Join(os.WriteFile(dir+"/libcuda.so.1", []byte("damaged"), 0o644), os.WriteFile(dir+"/all_reduce_perf", nil, 0o755)); err != nil {
 		t.Fatal(err)
 	}
-	var progress strings.Builder
-	opts.Progress = &progress
-	_, _ = Run(t.Context(), shell.Local{}, &hostscan.Host{}, opts) // the empty program measures nothing
-	if !strings.Contains(progress.String(), "using nccl-tests, since the built-in engine cannot run") {
-		t.Errorf("it says:\n%s", &progress)
+	var said strings.Builder
+	opts.Progress = progress.To(&said)
+	_, _ = judged(t.Context(), shell.Local{}, &hostscan.Host{}, opts) // the empty program measures nothing
+	if !strings.Contains(said.String(), "using nccl-tests, since the built-in engine cannot run") {
+		t.Errorf("it says:\n%s", &said)
 	}
 }

@@ -11,7 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 )
 
@@ -38,17 +39,18 @@ func findRunner(uname string) (string, error) {
 			}
 		}
 	}
-	return "", fmt.Errorf("%w for %s in %s, where the packages, 'make build' and 'go install ./cmd/...' put it", errNoRunner, clip(uname), dir)
+	return "", fmt.Errorf("%w for %s in %s, where the packages, 'make build' and 'go install ./cmd/...' put it",
+		errNoRunner, termtext.Clip(uname), dir)
 }
 
-// deliver sets m.program to a runner on the machine. One that had to be sent there is removed by withdraw.
-func (s *session) deliver(ctx context.Context, m *member) error {
+// deliver sets m.program to a runner on the machine. One that had to be sent there is removed by close.
+func (m *member) deliver(ctx context.Context, log *progress.Log) error {
 	uname, err := m.output(ctx, shell.Script{Text: "uname -m"})
 	if err != nil {
 		return err
 	}
 	own, err := findRunner(uname)
-	if _, isHere := m.Runner.(shell.Local); isHere || err != nil {
+	if m.isHere() || err != nil {
 		m.program = own
 		return err
 	}
@@ -56,27 +58,20 @@ func (s *session) deliver(ctx context.Context, m *member) error {
 	if err != nil {
 		return err
 	}
-	s.say("sending vmtopo-runner to %s", m.Name())
+	log.Printf("sending vmtopo-runner to %s", m.Name())
 	// The name is chosen here, so that the folder can be removed even if the answer is lost.
 	m.delivered = "/var/tmp/vmtopo-runner-" + rand.Text()
 	m.program = m.delivered + "/vmtopo-runner"
 	input := make(chan []byte, 1)
 	input <- program
-	script := fmt.Sprintf("mkdir -m 700 %s && head -c %d >%s && chmod 700 %[3]s && sha256sum <%[3]s", m.delivered, len(program), m.program)
+	script := fmt.Sprintf("mkdir -m 700 %s && head -c %d >%s && chmod 700 %[3]s && sha256sum <%[3]s",
+		m.delivered, len(program), m.program)
 	digest, err := m.output(ctx, shell.Script{Text: script, Input: input, Timeout: DefaultTimeout})
 	if err == nil && !strings.HasPrefix(digest, fmt.Sprintf("%x", sha256.Sum256(program))) {
-		err = fmt.Errorf("vmtopo-runner arrived damaged on %s; see whether its /var/tmp is full, and run this again", m.Name())
+		err = fmt.Errorf("vmtopo-runner arrived damaged on %s; see whether its /var/tmp is full, and run this again",
+			m.Name())
 	}
 	return err
-}
-
-func (s *session) withdraw(ctx context.Context, m *member) {
-	if m.delivered == "" {
-		return
-	}
-	if _, err := m.output(ctx, shell.Script{Text: shellword.QuoteAll("rm", "-rf", m.delivered)}); err != nil {
-		s.say("note: %s may be left on %s: %v", m.delivered, m.Name(), err)
-	}
 }
 
 // output runs one step of a delivery, which must succeed.

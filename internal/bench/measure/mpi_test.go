@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
@@ -67,13 +69,13 @@ func TestOpenMPIBetweenTwoLibvirtHosts(t *testing.T) {
 			trace := t.TempDir()
 			first, opts := twoNamespaces(t, c.network, c.peer, "FAKE_TRACE="+trace)
 			opts.MpirunArgs = c.mpirunArgs
-			out, err := Run(t.Context(), first, fakeMachine(t, 1), opts)
+			out, err := judged(t.Context(), first, fakeMachine(t, 1), opts)
 			must(t, err)
 			log, err := os.ReadFile(filepath.Join(out.LogDir, "across.log"))
 			must(t, err)
 			// The cause of a failure would be Open MPI's first complaint, if it had one.
 			complaint := cause(nccllog.Log{}, string(log)+"error: none\n", "")
-			ran := slices.ContainsFunc(out.Results, func(r Result) bool { return r.Stage == stageAcross })
+			ran := slices.ContainsFunc(out.Runs, func(r judge.Run) bool { return r.Across && r.Status == 0 && len(r.Points) > 0 })
 			if !ran || complaint != "error: none" {
 				t.Fatalf("%s: %+v\n%s", complaint, out.Findings, log)
 			}
@@ -96,11 +98,11 @@ ip -n lab-second address add 192.168.122.20/24 dev virbr0
 ip -n lab-first ntable change name arp_cache dev virbr0 retrans 50
 `
 	first, opts := twoNamespaces(t, behindNAT, "lab-second")
-	var progress strings.Builder
-	opts.Progress = &progress
-	_, err := Run(t.Context(), first, fakeMachine(t, 1), opts)
-	if beforeAnyRun, _, _ := strings.Cut(progress.String(), "running all_reduce"); !strings.Contains(beforeAnyRun, "--bridge") {
-		t.Errorf("want the remedy before the first run:\n%s", &progress)
+	var said strings.Builder
+	opts.Progress = progress.To(&said)
+	_, err := judged(t.Context(), first, fakeMachine(t, 1), opts)
+	if beforeAnyRun, _, _ := strings.Cut(said.String(), "running all_reduce"); !strings.Contains(beforeAnyRun, "--bridge") {
+		t.Errorf("want the remedy before the first run:\n%s", &said)
 	}
 	wantError(t, err, exit.CannotRun, "--peer lab-second has no way back to lab-first")
 	wantError(t, err, exit.CannotRun, "--bridge")
@@ -108,7 +110,7 @@ ip -n lab-first ntable change name arp_cache dev virbr0 retrans 50
 
 func TestALoginShowsTheRouteOnlyIfBothEndsAreTheMachinesOwn(t *testing.T) {
 	const virbr0 = "vmtopo address 3: virbr0    inet 192.168.122.1/24 brd 192.168.122.255 scope global virbr0\n"
-	first := parseSite([]byte(virbr0 + "vmtopo address 2: eno1    inet 198.51.100.1 peer 198.51.100.2/32 scope global eno1\n"))
+	first := parseNode([]byte(virbr0 + "vmtopo address 2: eno1    inet 198.51.100.1 peer 198.51.100.2/32 scope global eno1\n"))
 	for login, want := range map[string]bool{
 		"198.51.100.1 5000 198.51.100.2 22":  true,
 		"203.0.113.9 5000 198.51.100.2 22":   false, // NAT, or a jump host
@@ -117,7 +119,7 @@ func TestALoginShowsTheRouteOnlyIfBothEndsAreTheMachinesOwn(t *testing.T) {
 		"127.0.0.1 5000 127.0.0.1 22":        false,
 		"":                                   false,
 	} {
-		peer := parseSite([]byte("Welcome!vmtopo login " + login + "\n" + virbr0 + "vmtopo address 2: br0    inet 198.51.100.2/24 scope global br0\n"))
+		peer := parseNode([]byte("Welcome!vmtopo login " + login + "\n" + virbr0 + "vmtopo address 2: br0    inet 198.51.100.2/24 scope global br0\n"))
 		if l, direct := linkOf(first, peer); direct != want || direct && (l.first.device != "eno1" || l.peer.device != "br0") {
 			t.Errorf("%q gives %v, %v", login, l, direct)
 		}
@@ -130,11 +132,11 @@ func TestInterfacesThatAMachineChoseAreLeftAlone(t *testing.T) {
 	t.Setenv("NCCL_SOCKET_IFNAME", "ib")
 	must(t, os.Mkdir(home+"/.openmpi", 0o755))
 	must(t, os.WriteFile(home+"/.openmpi/mca-params.conf", []byte("# oob_tcp_if_include = eth0\nbtl_tcp_if_exclude = lo,docker0\n"), 0o644))
-	s := session{program: "/bin/sh", mpirun: home + "/bin/mpirun"}
+	s := mpirun{needed: []string{"/bin/sh"}, path: home + "/bin/mpirun"}
 	result, err := shell.Local{}.Run(t.Context(), shell.Script{Text: s.describeCommand()})
 	must(t, err)
-	chosen := parseSite(result.Stdout).settings
-	if settings := (seat{chosen: chosen}).rankSettings(); settings != nil || daemonInterfaces.MatchString(chosen) {
+	chosen := parseNode(result.Stdout).settings
+	if settings := (attachment{chosen: chosen}).rankSettings(); settings != nil || daemonInterfaces.MatchString(chosen) {
 		t.Errorf("%q leads to %q", chosen, settings)
 	}
 }

@@ -8,11 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
-
-const bridgeRemedy = "put each guest on a bridge, with 'vmtopo generate --base DOMAIN.xml --bridge BRIDGE'"
 
 // The settings by which a user chooses interfaces. Open MPI refuses an include beside an exclude.
 var (
@@ -22,116 +23,104 @@ var (
 )
 
 // otherSubnetWarning is a daemon's harmless complaint of a subnet that only another machine is on.
-var otherSubnetWarning = regexp.MustCompile(
-	`(?m)^-{20,}\nWARNING: An invalid value was given for \w+_if_include(?:.*\n){1,6}.*Did not find interface matching this subnet\n-{20,}$`)
+var otherSubnetWarning = regexp.MustCompile(`(?m)^-{20,}\nWARNING: An invalid value was given for \w+_if_include` +
+	`(?:.*\n){1,6}.*Did not find interface matching this subnet\n-{20,}$`)
 
 // mpiNetwork holds Open MPI and NCCL to the network that joins the machines. Left alone, Open MPI dials
 // every address of a peer, and hangs where one is also its own, as virbr0's is on any two libvirt hosts.
 // NCCL takes the first interface that it finds. The zero value leaves both alone.
 type mpiNetwork struct {
-	seats   []seat // the first machine's first
-	daemons string // as daemonSubnets returns them
+	attachments []attachment // the first machine's first
+	daemons     string       // as daemonSubnets returns them
 }
 
-// seat is one machine's place in the network.
-type seat struct {
+// attachment is how one machine is joined to the network.
+type attachment struct {
 	ends   []address
 	chosen string // the user's settings that reach its ranks
 }
 
-// checkMPIEarly sets up a run through mpirun, if there is to be one. It says at once what would stop
-// that, since the stages within one machine are still worth running and may take minutes.
-func (s *session) checkMPIEarly(ctx context.Context) error {
-	if s.Engine != NCCLTests || len(s.Peers) == 0 {
-		return nil
-	}
-	err := s.setUpMPI(ctx)
-	if err != nil && ctx.Err() == nil {
-		s.say("note: only the stages within one machine can run: %v", err)
-	}
-	return err
-}
-
-// setUpMPI finds mpirun, checks the peers, and chooses the network.
-func (s *session) setUpMPI(ctx context.Context) error {
-	if err := s.findMpirun(ctx); err != nil {
-		return err
-	}
-	result, err := s.runner.Run(ctx, shell.Script{Text: s.describeCommand(), MaxOutput: 1 << 20})
+// chooseNetwork logs in at each peer, and finds the link to it.
+func (r *mpirun) chooseNetwork(ctx context.Context) error {
+	result, err := r.first.Run(ctx, shell.Script{Text: r.describeCommand(), MaxOutput: 1 << 20})
 	if err != nil {
-		return fmt.Errorf("cannot list the addresses of %s: %w", s.runner.Name(), err)
+		return fmt.Errorf("cannot list the addresses of %s: %w", r.first.Name(), err)
 	}
-	first := parseSite(result.Stdout)
+	first := parseNode(result.Stdout)
 	// Open MPI's settings and NCCL's both travel from the first machine to all.
-	first.settings += strings.Join(slices.Concat(s.Env, s.MpirunArgs), "\n") + "\n"
-	sites, seats, allKnown := []site{first}, []seat{{chosen: first.settings}}, true
-	for _, name := range s.Peers {
-		s.say("checking that %s reaches %s", s.runner.Name(), name)
-		peer, err := s.logIn(ctx, name)
+	first.settings += strings.Join(slices.Concat(r.Env, r.MpirunArgs), "\n") + "\n"
+	nodes, attachments := []node{first}, []attachment{{chosen: first.settings}}
+	allKnown := true
+	for _, name := range r.Peers {
+		r.say("checking that %s reaches %s", r.first.Name(), name)
+		peer, err := r.logIn(ctx, name)
 		if err != nil {
 			return err
 		}
 		if peer.identity == first.identity {
 			continue // the first machine again, which needs no network
 		}
-		l, known, err := s.findLink(ctx, name, first, peer)
+		l, known, err := r.findLink(ctx, name, first, peer)
 		if err != nil {
 			return err
 		}
 		allKnown = allKnown && known
-		seats[0].ends = append(seats[0].ends, l.first)
-		sites, seats = append(sites, peer), append(seats, seat{[]address{l.peer}, first.settings + peer.settings})
+		attachments[0].ends = append(attachments[0].ends, l.first)
+		nodes = append(nodes, peer)
+		attachments = append(attachments, attachment{[]address{l.peer}, first.settings + peer.settings})
 	}
-	if allKnown && len(seats) > 1 {
-		s.network = mpiNetwork{seats, daemonSubnets(sites, seats)}
+	if allKnown && len(attachments) > 1 {
+		r.network = mpiNetwork{attachments, daemonSubnets(nodes, attachments)}
 	}
 	return nil
 }
 
 // findLink returns false where the choice of interfaces has to stay with Open MPI and NCCL.
-func (s *session) findLink(ctx context.Context, name string, first, peer site) (link, bool, error) {
+func (r *mpirun) findLink(ctx context.Context, name string, first, peer node) (link, bool, error) {
 	const unsteered = "note: Open MPI and NCCL choose their own interfaces, since "
 	if !first.hasIP || !peer.hasIP {
-		s.say(unsteered+"%s or %s lacks the program ip (iproute2)", s.runner.Name(), name)
+		r.say(unsteered+"%s or %s lacks the program ip (iproute2)", r.first.Name(), name)
 		return link{}, false, nil
 	}
 	l, direct := linkOf(first, peer)
 	found := direct && l.canBeNamed()
 	if !found {
 		var err error
-		if l, found, err = s.directLink(ctx, name, first, peer); err != nil {
+		if l, found, err = r.directLink(ctx, name, first, peer); err != nil {
 			return link{}, false, err
 		}
 	}
 	switch {
 	case found:
-		s.say("%s (%s) and %s (%s) reach each other", s.runner.Name(), l.first, name, l.peer)
+		r.say("%s (%s) and %s (%s) reach each other", r.first.Name(), l.first, name, l.peer)
 	case direct || rankInterfaces.MatchString(first.settings) && ncclInterfaces.MatchString(first.settings):
-		s.say(unsteered+"no IPv4 route was found between an interface of %s and one of %s", s.runner.Name(), name)
+		r.say(unsteered+"no IPv4 route was found between an interface of %s and one of %s", r.first.Name(), name)
 	default:
-		return link{}, false, fmt.Errorf("--peer %s has no way back to %s: ssh gets there only through NAT, a tunnel or a jump host, and Open MPI and NCCL connect both ways\n"+
-			"  Behind libvirt's NAT, as by default, a guest is hidden from other hosts: %s.\n"+
-			"  If a network joins them that ssh cannot use, name it with both --env NCCL_SOCKET_IFNAME=NAME and --env OMPI_MCA_btl_tcp_if_include=NAME",
-			name, s.runner.Name(), bridgeRemedy)
+		return link{}, false, messages.Problem{
+			Reason: fmt.Sprintf("--peer %s has no way back to %s: ssh gets there only through NAT, a tunnel "+
+				"or a jump host, and Open MPI and NCCL connect both ways", name, r.first.Name()),
+			Advice: natAdvice + "; if a network joins them that ssh cannot use, name it with both " +
+				"--env NCCL_SOCKET_IFNAME=NAME and --env OMPI_MCA_btl_tcp_if_include=NAME",
+		}
 	}
 	return l, found, nil
 }
 
-func (a address) String() string { return clip(a.device) + ", " + a.Addr().String() }
+func (a address) String() string { return termtext.Clip(a.device) + ", " + a.Addr().String() }
 
 // daemonSubnets returns the one setting that serves Open MPI's daemons on all machines, or "" to leave them alone.
 // It must match one address on each: the mpirun of Open MPI 5.0.11 crashes on two, and on two names.
-func daemonSubnets(sites []site, seats []seat) string {
+func daemonSubnets(nodes []node, attachments []attachment) string {
 	var ends []address
-	for _, m := range seats {
-		if daemonInterfaces.MatchString(m.chosen) || len(devicesOf(m.ends)) > 1 {
+	for _, a := range attachments {
+		if daemonInterfaces.MatchString(a.chosen) || len(devicesOf(a.ends)) > 1 {
 			return ""
 		}
-		ends = append(ends, m.ends[0])
+		ends = append(ends, a.ends[0])
 	}
 	subnet := subnetOf(ends)
 	isStray := func(a address) bool { return subnet.Contains(a.Addr()) && !slices.Contains(ends, a) }
-	holdsOthers := slices.ContainsFunc(sites, func(m site) bool { return slices.ContainsFunc(m.addresses, isStray) })
+	holdsOthers := slices.ContainsFunc(nodes, func(n node) bool { return slices.ContainsFunc(n.addresses, isStray) })
 	if !holdsOthers && !subnet.Contains(netip.MustParseAddr("127.0.0.1")) {
 		return subnet.String()
 	}
@@ -155,10 +144,7 @@ func subnetOf(ends []address) netip.Prefix {
 }
 
 func devicesOf(ends []address) []string {
-	var devices []string
-	for _, end := range ends {
-		devices = append(devices, end.device)
-	}
+	devices := list.Map(ends, func(a address) string { return a.device })
 	slices.Sort(devices)
 	return slices.Compact(devices)
 }
@@ -168,28 +154,30 @@ func (n mpiNetwork) daemonSettings() string {
 	if n.daemons == "" {
 		return ""
 	}
-	return fmt.Sprintf("export OMPI_MCA_oob_tcp_if_include=%s PRTE_MCA_prte_if_include=%[1]s\n", shellword.Quote(n.daemons))
+	return fmt.Sprintf("export OMPI_MCA_oob_tcp_if_include=%s PRTE_MCA_prte_if_include=%[1]s\n",
+		shellword.Quote(n.daemons))
 }
 
 // rankWrapper is the words before each rank's command that give it the interfaces of its own machine.
 // A rank knows that by its address: host names may repeat, and the user may map the ranks otherwise.
 func (n mpiNetwork) rankWrapper() []string {
-	if len(n.seats) == 0 {
+	if len(n.attachments) == 0 {
 		return nil
 	}
 	script := `case $(PATH=$PATH:/usr/sbin:/sbin; ip -o -4 address) in `
-	for _, m := range n.seats {
-		script += fmt.Sprintf(`*" inet %s"[/\ ]*) set -- env %s "$@";; `, m.ends[0].Addr(), shellword.QuoteAll(m.rankSettings()...))
+	for _, a := range n.attachments {
+		script += fmt.Sprintf(`*" inet %s"[/\ ]*) set -- env %s "$@";; `,
+			a.ends[0].Addr(), shellword.QuoteAll(a.rankSettings()...))
 	}
 	return []string{"sh", "-c", script + `esac; exec "$@"`, "sh"}
 }
 
-func (m seat) rankSettings() (settings []string) {
-	devices := strings.Join(devicesOf(m.ends), ",")
-	if !ncclInterfaces.MatchString(m.chosen) {
+func (a attachment) rankSettings() (settings []string) {
+	devices := strings.Join(devicesOf(a.ends), ",")
+	if !ncclInterfaces.MatchString(a.chosen) {
 		settings = append(settings, "NCCL_SOCKET_IFNAME=="+devices)
 	}
-	if !rankInterfaces.MatchString(m.chosen) {
+	if !rankInterfaces.MatchString(a.chosen) {
 		settings = append(settings, "OMPI_MCA_btl_tcp_if_include="+devices)
 	}
 	return settings

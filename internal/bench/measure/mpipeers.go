@@ -8,14 +8,16 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
-// site is a machine of an mpirun job, as a login there shows it.
-type site struct {
+// node is a machine of an mpirun job, as a login there shows it.
+type node struct {
 	identity  string // of its network stack
 	addresses []address
 	hasIP     bool           // the program ip, without which its addresses are unknown
@@ -31,67 +33,59 @@ type address struct {
 	device string
 }
 
-// describeSite prints a site, given mpirun's path and then the files that must exist. It is one line,
+// describeNode prints a node, given mpirun's path and then the files that must exist. It is one line,
 // which any login shell passes on, and tags its output, since a profile may print too.
-const describeSite = `PATH=$PATH:/usr/sbin:/sbin; prefix=$(readlink -f "$1"); prefix=${prefix%/bin/*}; shift; ` +
+const describeNode = `PATH=$PATH:/usr/sbin:/sbin; prefix=$(readlink -f "$1"); prefix=${prefix%/bin/*}; shift; ` +
 	`for file; do test -f "$file" || echo "vmtopo missing $file"; done; ` +
 	`echo "vmtopo identity $(cat /proc/sys/kernel/random/boot_id) $(readlink /proc/self/ns/net)"; ` +
 	`echo "vmtopo login ${SSH_CONNECTION-}"; ` +
 	`ip -o address show up scope global 2>/dev/null | sed "s/^/vmtopo address /"; ` +
 	`command -v ip >/dev/null && echo "vmtopo ip"; ` +
-	`{ env; cat "$prefix"/etc/*-mca-params.conf /etc/openmpi*/*-mca-params.conf ~/.openmpi/mca-params.conf ~/.prte/mca-params.conf ` +
-	`/etc/nccl.conf "${NCCL_CONF_FILE:-$HOME/.nccl.conf}"; } 2>/dev/null | ` +
+	`{ env; cat "$prefix"/etc/*-mca-params.conf /etc/openmpi*/*-mca-params.conf ~/.openmpi/mca-params.conf ` +
+	`~/.prte/mca-params.conf /etc/nccl.conf "${NCCL_CONF_FILE:-$HOME/.nccl.conf}"; } 2>/dev/null | ` +
 	`sed -En "s/^ *(\w*(_if_include|_if_exclude|NCCL_SOCKET_IFNAME)) *=.*/vmtopo setting \1/p"`
 
-func (s *session) describeCommand() string {
-	needed := []string{s.program}
-	if s.Preload != "" {
-		needed = append(needed, s.Preload)
-	}
-	return shellword.QuoteAll(slices.Concat([]string{"sh", "-c", describeSite, "sh", s.mpirun}, needed)...)
+func (r *mpirun) describeCommand() string {
+	return shellword.QuoteAll(slices.Concat([]string{"sh", "-c", describeNode, "sh", r.path}, r.needed)...)
 }
 
-func parseSite(output []byte) (m site) {
+func parseNode(output []byte) (n node) {
 	for line := range strings.Lines(string(output)) {
 		_, tagged, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "vmtopo ")
 		kind, rest, _ := strings.Cut(tagged, " ")
 		fields := strings.Fields(rest)
 		switch {
 		case kind == "missing":
-			m.missing = rest
+			n.missing = rest
 		case kind == "identity":
-			m.identity = rest
+			n.identity = rest
 		case kind == "ip":
-			m.hasIP = true
+			n.hasIP = true
 		case kind == "setting":
-			m.settings += rest + "\n"
+			n.settings += rest + "\n"
 		case kind == "login" && len(fields) == 4:
-			m.client, _ = netip.ParseAddr(fields[0]) // an invalid address is no machine's
-			m.server, _ = netip.ParseAddrPort(net.JoinHostPort(fields[2], fields[3]))
+			n.client, _ = netip.ParseAddr(fields[0]) // an invalid address is no machine's
+			n.server, _ = netip.ParseAddrPort(net.JoinHostPort(fields[2], fields[3]))
 		case kind == "address" && len(fields) >= 4: // 2: eth0 inet 192.0.2.1/24 ...
 			if prefix, err := netip.ParsePrefix(fields[3]); err == nil {
-				m.addresses = append(m.addresses, address{prefix, fields[1]})
+				n.addresses = append(n.addresses, address{prefix, fields[1]})
 			} else if end, err := netip.ParseAddr(fields[3]); err == nil { // of a point-to-point link
-				m.addresses = append(m.addresses, address{netip.PrefixFrom(end, end.BitLen()), fields[1]})
+				n.addresses = append(n.addresses, address{netip.PrefixFrom(end, end.BitLen()), fields[1]})
 			}
 		}
 	}
-	return m
+	return n
 }
 
-func (m site) holder(ip netip.Addr) (address, bool) {
-	i := slices.IndexFunc(m.addresses, func(a address) bool { return a.Addr() == ip })
-	if i < 0 {
-		return address{}, false
-	}
-	return m.addresses[i], true
+func (n node) holder(ip netip.Addr) (address, bool) {
+	return list.Find(n.addresses, func(a address) bool { return a.Addr() == ip })
 }
 
 // link is the two ends of a route, from the first machine to a peer.
 type link struct{ first, peer address }
 
 // linkOf returns the route of the login to peer, unless a jump host, a tunnel or NAT stood in for either end.
-func linkOf(first, peer site) (link, bool) {
+func linkOf(first, peer node) (link, bool) {
 	from, isFirsts := first.holder(peer.client)
 	to, isPeers := peer.holder(peer.server.Addr())
 	_, peerHasBoth := peer.holder(peer.client)
@@ -106,41 +100,39 @@ func (l link) canBeNamed() bool { return l.first.canBeNamed() && l.peer.canBeNam
 
 // logIn does so as mpirun will, from the first machine, since mpirun's own errors hide the cause.
 // Of two values for an option, ssh takes the first.
-func (s *session) logIn(ctx context.Context, peer string, options ...string) (site, error) {
-	script := "ssh -n " + shellword.QuoteAll(options...) + " " + sshOptions + " " + shellword.QuoteAll("--", peer, s.describeCommand())
-	result, err := s.runner.Run(ctx, shell.Script{Text: script, MaxOutput: 1 << 20})
+func (r *mpirun) logIn(ctx context.Context, peer string, options ...string) (node, error) {
+	script := fmt.Sprintf("ssh -n %s %s -- %s",
+		shellword.QuoteAll(options...), sshOptions, shellword.QuoteAll(peer, r.describeCommand()))
+	result, err := r.first.Run(ctx, shell.Script{Text: script, MaxOutput: 1 << 20})
 	if err != nil {
-		return site{}, fmt.Errorf("cannot try --peer %s from %s: %w", peer, s.runner.Name(), err)
+		return node{}, fmt.Errorf("cannot try --peer %s from %s: %w", peer, r.first.Name(), err)
 	}
-	m := parseSite(result.Stdout)
+	n := parseNode(result.Stdout)
 	switch {
-	case m.identity == "":
-		return m, fmt.Errorf("%s cannot reach --peer %s: %s\n"+
-			"  'ssh %[2]s' must work from there without a question: install its key on the peer, and accept the peer's host key.\n"+
-			"  A guest behind libvirt's NAT cannot be reached from another host: %[4]s",
-			s.runner.Name(), peer, lastLine(result.Stderr), bridgeRemedy)
-	case m.missing != "":
-		return m, fmt.Errorf("--peer %s has no %s; mpirun needs it at the same path in every guest", peer, clip(m.missing))
+	case n.identity == "":
+		return n, messages.Problem{
+			Reason: fmt.Sprintf("%s cannot reach --peer %s: %s", r.first.Name(), peer, lastLine(result.Stderr)),
+			Advice: fmt.Sprintf("'ssh %s' must work from there without a question: install its key on the peer, "+
+				"and accept the peer's host key; %s", peer, natAdvice),
+		}
+	case n.missing != "":
+		return n, fmt.Errorf("--peer %s has no %s; mpirun needs it at the same path in every guest",
+			peer, termtext.Clip(n.missing))
 	}
-	return m, nil
+	return n, nil
 }
 
-// directLink logs in at each of the peer's own addresses at once, past any jump host, and returns the best route that
-// has no NAT on it. An address proves nothing by itself: guests behind NAT on two hosts seem to share 192.168.122.0/24.
-func (s *session) directLink(ctx context.Context, name string, first, peer site) (link, bool, error) {
-	options, err := s.directOptions(ctx, name, peer)
+// directLink logs in at each of the peer's own addresses at once, past any jump host, and returns the best
+// route without NAT. An address proves nothing: guests behind NAT on two hosts seem to share 192.168.122.0/24.
+func (r *mpirun) directLink(ctx context.Context, name string, first, peer node) (link, bool, error) {
+	options, err := r.directOptions(ctx, name, peer)
 	if err != nil {
 		return link{}, false, err
 	}
-	candidates := candidatesOf(first, peer)
-	logins := make([]site, len(candidates))
-	var running sync.WaitGroup
-	for i, a := range candidates {
-		running.Go(func() {
-			logins[i], _ = s.logIn(ctx, name, slices.Concat(options, []string{"-oHostName=" + a.Addr().String()})...) // most fail
-		})
-	}
-	running.Wait()
+	logins := concurrently(candidatesOf(first, peer), func(_ int, a address) node {
+		login, _ := r.logIn(ctx, name, slices.Concat(options, []string{"-oHostName=" + a.Addr().String()})...)
+		return login // most fail, and have no identity
+	})
 	for _, login := range logins {
 		if l, direct := linkOf(first, login); direct && l.canBeNamed() && login.identity == peer.identity {
 			return l, true, nil
@@ -150,7 +142,7 @@ func (s *session) directLink(ctx context.Context, name string, first, peer site)
 }
 
 // candidatesOf lists the peer's addresses that the first machine lacks, those on one of its subnets first.
-func candidatesOf(first, peer site) []address {
+func candidatesOf(first, peer node) []address {
 	const most = 10 // sshd's default limit on logins under way
 	var near, routed []address
 	for _, a := range peer.addresses {
@@ -168,8 +160,8 @@ func candidatesOf(first, peer site) []address {
 }
 
 // directOptions make ssh connect by itself to the peer's own port, and expect the host key that it knows for name.
-func (s *session) directOptions(ctx context.Context, name string, peer site) ([]string, error) {
-	result, err := s.runner.Run(ctx, shell.Script{Text: shellword.QuoteAll("ssh", "-G", "--", name)})
+func (r *mpirun) directOptions(ctx context.Context, name string, peer node) ([]string, error) {
+	result, err := r.first.Run(ctx, shell.Script{Text: shellword.QuoteAll("ssh", "-G", "--", name)})
 	if err != nil {
 		return nil, fmt.Errorf("cannot read ssh's settings for --peer %s: %w", name, err)
 	}
@@ -183,7 +175,8 @@ func (s *session) directOptions(ctx context.Context, name string, peer site) ([]
 		known = fmt.Sprintf("[%s]:%s", known, config["port"])
 	}
 	return []string{
-		"-oProxyCommand=none", "-oControlPath=none", "-oForwardAgent=no", "-oConnectTimeout=5", "-oCheckHostIP=no", "-oUpdateHostKeys=no",
+		"-oProxyCommand=none", "-oControlPath=none", "-oForwardAgent=no", "-oConnectTimeout=5",
+		"-oCheckHostIP=no", "-oUpdateHostKeys=no",
 		"-oHostKeyAlias=" + cmp.Or(config["hostkeyalias"], known), fmt.Sprint("-oPort=", peer.server.Port()),
 	}, nil
 }

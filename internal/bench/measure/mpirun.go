@@ -1,12 +1,22 @@
 package measure
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
+)
+
+const (
+	mpiFolders = `/usr/mpi/gcc/openmpi-*/bin /opt/hpcx*/ompi/bin /opt/amazon/openmpi/bin /usr/lib64/openmpi/bin ` +
+		`/usr/local/mpi/bin /opt/ompi/bin /opt/openmpi*/bin`
+	sshOptions = "-o BatchMode=yes -o ConnectTimeout=15"
 )
 
 // mpiPrelude sets up Open MPI 4 and 5, through variables so that the user's own
@@ -18,34 +28,57 @@ export OMPI_MCA_orte_keep_fqdn_hostnames=1 PRTE_MCA_prte_keep_fqdn_hostnames=1
 export OMPI_MCA_plm_rsh_args="${OMPI_MCA_plm_rsh_args-} ` + sshOptions + `"
 export PRTE_MCA_plm_ssh_args="${PRTE_MCA_plm_ssh_args-} ` + sshOptions + `"
 set --
-for name in $(env | sed -En 's/^(LD_LIBRARY_PATH|(NCCL|RCCL|MSCCLPP|CUDA|HIP|HSA|UCX|FI)_[A-Z0-9_]+)=.*/\1/p'); do set -- "$@" -x "$name"; done
+for name in $(env | sed -En 's/^(LD_LIBRARY_PATH|(NCCL|RCCL|MSCCLPP|CUDA|HIP|HSA|UCX|FI)_[A-Z0-9_]+)=.*/\1/p'); do
+	set -- "$@" -x "$name"
+done
 `
 
-// script starts j with nccl-tests.
-func (s *session) script(j job) string {
-	env := s.settings(j)
-	if s.Preload != "" {
-		env = append(env, "LD_PRELOAD="+s.Preload)
+// mpirun starts a rank for each GPU of the first machine and its peers.
+type mpirun struct {
+	*recorder
+	first   shell.Runner
+	needed  []string // the files that every machine must have
+	path    string
+	network mpiNetwork
+}
+
+// setUp finds mpirun, checks the peers, and chooses the network.
+func (r *mpirun) setUp(ctx context.Context) (err error) {
+	r.path, err = findOn(ctx, r.first, r.Mpirun, mpiFolders, "mpirun")
+	if err != nil {
+		return err
 	}
-	program := slices.Concat(env, afterSettings(s.program), []string{"-b", fmt.Sprint(uint64(j.sizes.Min)), "-e", fmt.Sprint(uint64(j.sizes.Max)),
-		"-f", strconv.Itoa(j.sizes.Factor), "-d", j.dataType, "-w", "5", "-n", "20", "-c", "1", "-g"})
-	if !j.across {
-		return fmt.Sprintf("exec %s %d </dev/null\n", shellword.QuoteAll(program...), s.gpus)
+	const advice = "install Open MPI (openmpi-bin) in every guest, or name its mpirun with --mpirun"
+	if r.path == "" {
+		return fmt.Errorf("--peer needs mpirun, which was not found on %s; %s", r.first.Name(), advice)
 	}
-	flags := []string{"-np", strconv.Itoa(s.ranks(j)), "--hostfile", "/dev/fd/3"}
-	if !slices.ContainsFunc(s.MpirunArgs, func(arg string) bool { return strings.Contains(arg, "-bind-to") }) {
+	result, err := r.first.Run(ctx, shell.Script{Text: shellword.QuoteAll(r.path, "--version") + " 2>&1"})
+	if err != nil {
+		return fmt.Errorf("cannot run mpirun on %s: %w", r.first.Name(), err)
+	}
+	version := string(result.Stdout)
+	if !strings.Contains(version, "Open MPI") && !strings.Contains(version, "OpenRTE") {
+		return fmt.Errorf("%s is not Open MPI's (it says %q); %s",
+			termtext.Clip(r.path), termtext.Clip(version), advice)
+	}
+	return r.chooseNetwork(ctx)
+}
+
+// script runs command as each rank.
+func (r *mpirun) script(command []string) string {
+	flags := []string{"-np", strconv.Itoa(r.m.RanksAcross()), "--hostfile", "/dev/fd/3"}
+	if !slices.ContainsFunc(r.MpirunArgs, func(arg string) bool { return strings.Contains(arg, "-bind-to") }) {
 		flags = append(flags, "--bind-to", "none") // NCCL moves each rank next to its GPU, if it may
 	}
-	args := shellword.QuoteAll(slices.Concat(flags, s.MpirunArgs, s.network.rankWrapper(), program)...)
-	return mpiPrelude + s.network.daemonSettings() + s.hostfile() + fmt.Sprintf("exec %s \"$@\" %s 1 </dev/null\n", shellword.QuoteAll(s.mpirun), args)
+	args := shellword.QuoteAll(slices.Concat(flags, r.MpirunArgs, r.network.rankWrapper(), command)...)
+	start := fmt.Sprintf("exec %s \"$@\" %s </dev/null\n", shellword.Quote(r.path), args)
+	return mpiPrelude + r.network.daemonSettings() + r.hostfile() + start
 }
 
 // hostfile opens the list of hosts as descriptor 3, since --host takes no user
 // name. The file is removed at once, so that a killed run leaves none.
-func (s *session) hostfile() string {
-	var lines []string
-	for _, host := range append([]string{"localhost"}, s.Peers...) {
-		lines = append(lines, fmt.Sprintf("%s slots=%d", host, s.gpus))
-	}
-	return `hosts=$(mktemp) && exec 3<>"$hosts" && rm "$hosts" && printf '%s\n' ` + shellword.QuoteAll(lines...) + " >&3 || exit\n"
+func (r *mpirun) hostfile() string {
+	withSlots := func(host string) string { return fmt.Sprintf("%s slots=%d", host, r.m.GPUs) }
+	lines := shellword.QuoteAll(list.Map(append([]string{"localhost"}, r.Peers...), withSlots)...)
+	return `hosts=$(mktemp) && exec 3<>"$hosts" && rm "$hosts" && printf '%s\n' ` + lines + " >&3 || exit\n"
 }

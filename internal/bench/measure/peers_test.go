@@ -12,6 +12,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
@@ -19,12 +20,12 @@ import (
 )
 
 // acrossPair runs the built-in engine, on stand-in libraries, between two network namespaces. vmtopo reaches each by SSH.
-func acrossPair(ctx context.Context, t *testing.T, pair lab.Pair, opts Options, env ...string) (Outcome, error) {
+func acrossPair(ctx context.Context, t *testing.T, pair lab.Pair, opts Options, env ...string) (result, error) {
 	t.Helper()
 	first, err := shell.NewSSH(pair.First.Host)
 	must(t, err)
 	opts.Engine, opts.Peers, opts.Env = Builtin, []string{pair.Second.Host}, slices.Concat(opts.Env, []string{"STANDIN_GPUS=ffff:00:00.0 ffff:01:00.0"}, env)
-	return Run(ctx, first, &hostscan.Host{}, opts)
+	return judged(ctx, first, &hostscan.Host{}, opts)
 }
 
 func TestTheBuiltinEngineAcrossTwoNamespaces(t *testing.T) {
@@ -36,8 +37,8 @@ ip -n lab-second address add 192.168.122.12/24 dev virbr0
 	t.Run("with no network between them", func(t *testing.T) {
 		outcome, err := acrossPair(t.Context(), t, lab.StartPair(t, deadEnds), opts)
 		wantError(t, err, exit.CannotRun, "--bridge")
-		if len(outcome.Results) > 0 {
-			t.Errorf("it said so only after %+v", outcome.Results)
+		if len(outcome.Runs) > 0 {
+			t.Errorf("it said so only after %+v", outcome.Runs)
 		}
 	})
 	pair := lab.StartPair(t, deadEnds+lab.Joined)
@@ -73,8 +74,8 @@ ip -n lab-second address add 192.168.122.12/24 dev virbr0
 func TestAMachineThatIsItsOwnPeerIsNotConfirmed(t *testing.T) {
 	_, opts := standIns(t)
 	opts.Peers, opts.Env = []string{lab.StartSSHD(t).Host}, append(opts.Env, "STANDIN_GPUS=ffff:00:00.0")
-	outcome := run(t, &hostscan.Host{}, opts, OneGuest)
-	wantFinding(t, outcome.Findings, finding.BenchPeers, finding.Warn, "only poses as another machine")
+	outcome := run(t, &hostscan.Host{}, opts, judge.OneGuest)
+	wantFinding(t, outcome.Findings, finding.BenchPeers, finding.Warn, "it is the same machine as")
 	script, err := os.ReadFile(filepath.Join(outcome.LogDir, "across.sh"))
 	must(t, err)
 	if strings.Count(string(script), "NCCL_SOCKET_IFNAME==lo") != 2 || strings.Count(string(script), "NCCL_HOSTID=") != 1 {
@@ -116,6 +117,6 @@ func TestTheNetworkMustJoinAllMachines(t *testing.T) {
 func TestAPeerWhoseLibvirtIsAwayIsAnError(t *testing.T) {
 	_, opts := standIns(t)
 	opts.Peers = []string{"trainer@qemu+unix:///system?socket=" + t.TempDir() + "/absent"}
-	_, err := Run(t.Context(), shell.Local{}, &hostscan.Host{}, opts)
-	wantError(t, err, exit.CannotRun, "name another with --peer")
+	_, err := judged(t.Context(), shell.Local{}, &hostscan.Host{}, opts)
+	wantError(t, err, exit.CannotRun, "--peer trainer@qemu+unix")
 }

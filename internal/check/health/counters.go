@@ -31,7 +31,8 @@ func Counters(m Machine) finding.List {
 		return m.named(finding.Skipped(finding.BenchCounters, subject, "after the run, "+m.After.whyNotTaken()))
 	case m.Before.boot != m.After.boot:
 		check := finding.Check{ID: finding.BenchCounters, Expected: "one boot from the start of the run to its end"}
-		check.Fail(subject, "", "the machine restarted, which reset them", finding.Advise("look for the cause with 'journalctl -k -b -1'"))
+		check.Fail(subject, "", "the machine restarted, which reset them",
+			finding.Advise("look for the cause with 'journalctl -k -b -1'"))
 		return m.named(check.Findings())
 	}
 	return m.named(slices.Concat(m.xids(), m.ecc(), m.throttling(), m.pcieErrors(), m.portErrors()))
@@ -77,7 +78,8 @@ func (t *tally) add(c counter, before, after string) {
 	case errBefore != nil || errAfter != nil:
 		t.unknown = append(t.unknown, c.name+" cannot be read")
 	case to < from:
-		t.unknown = append(t.unknown, fmt.Sprintf("%s fell from %d to %d, so it was reset or wrapped", c.name, from, to))
+		t.unknown = append(t.unknown, fmt.Sprintf("%s fell from %d to %d, so it was reset or wrapped",
+			c.name, from, to))
 	case to > from:
 		t.note(c, fmt.Sprintf("%s rose by %d%s", c.name, to-from, c.unit))
 	case c.limit > 0 && to == c.limit:
@@ -87,7 +89,7 @@ func (t *tally) add(c counter, before, after string) {
 
 // note records something that went wrong, with the status and remedy of c.
 func (t *tally) note(c counter, observed string) {
-	if len(t.rises) == 0 || c.status == finding.Fail && t.worst.status != finding.Fail {
+	if len(t.rises) == 0 || c.status.Severity() > t.worst.status.Severity() {
 		t.worst = c
 	}
 	t.rises = append(t.rises, observed)

@@ -1,12 +1,11 @@
 package health
 
 import (
-	"context"
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/machine/shell"
 )
 
 type change func(*fakeMachine)
@@ -100,8 +99,7 @@ func lines(text string) []string {
 func TestAFakeHostReportsOnlyPCIe(t *testing.T) {
 	f := newFakeMachine(t)
 	m := f.machine("the host")
-	r, err := read(t.Context(), f, f.root, pcieOnly)
-	f.must(err)
+	r, _ := Parse(f.print(PCIe), false)
 	m.Rails, m.Before, m.After = nil, r, r
 	list := Counters(m)
 	if len(list) != 1 || list[0].Status != finding.Pass || list[0].Subject != "the host: 3 PCI functions" {
@@ -109,38 +107,22 @@ func TestAFakeHostReportsOnlyPCIe(t *testing.T) {
 	}
 }
 
-// cutShort is a fake machine whose script runs out of time just after a section's heading.
-type cutShort struct {
-	*fakeMachine
-	section string
-}
-
-func (c cutShort) Run(ctx context.Context, script shell.Script) (shell.Result, error) {
-	result, err := c.fakeMachine.Run(ctx, script)
-	c.must(err)
-	printed, _, _ := strings.Cut(string(result.Stdout), "@@ "+c.section)
-	return shell.Result{Stdout: []byte(printed + "@@ " + c.section + "\n")}, shell.ErrTimeout
-}
-
 func TestAReadingThatIsCutShort(t *testing.T) {
 	f := newFakeMachine(t)
 	m := f.machine("")
 	logged("(PCI:0000:17:00): 119, Timeout waiting for RPC from GSP")(f)
-	var err error
-	m.After, err = read(t.Context(), cutShort{f, "gpus"}, f.root, everything)
-	f.must(err)
+	upTo := func(section string) string {
+		printed, _, _ := strings.Cut(f.print(Everything), "@@ "+section)
+		return printed + "@@ " + section + "\n"
+	}
+	m.After, _ = Parse(upTo("gpus"), true)
 	wantProblems(t, Counters(m), "fail GPU 0000:17:00.0: Xid 119", "skip GPU 0000:17:00.0: ECC is unknown: nvidia-smi: it did not answer", "skip GPU")
 
-	m.After, err = read(t.Context(), cutShort{f, "rdma"}, f.root, everything)
-	if err == nil {
-		t.Error("half a reading gave no error")
+	for section, timedOut := range map[string]bool{"rdma": true, "gpus": false} {
+		if _, whole := Parse(upTo(section), timedOut); whole {
+			t.Errorf("the output up to %s passes for a reading", section)
+		}
 	}
+	m.After = Failed(errors.New("the time limit passed"))
 	wantProblems(t, Counters(m), "skip error counters: after the run, the reading failed: the time limit passed")
-}
-
-func TestThisMachineCanBeRead(t *testing.T) {
-	r, err := Read(t.Context(), shell.Local{})
-	if err != nil || r.boot == "" {
-		t.Errorf("boot id %q, error %v", r.boot, err)
-	}
 }

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/machine/shell"
 )
 
 const (
@@ -92,8 +90,6 @@ func (f *fakeMachine) gid(index int, kind, address, netdev string) {
 	f.write(fmt.Sprint(portDir, "gid_attrs/ndevs/", index), netdev)
 }
 
-func (f *fakeMachine) Name() string { return "the fake machine" }
-
 // fakeDmesg is a function, since busybox's shell would prefer its own dmesg to one on the path.
 const fakeDmesg = `dmesg() { cat "$root/log" 2>/dev/null || { echo 'dmesg: Operation not permitted' >&2; return 1; }; }
 `
@@ -106,14 +102,17 @@ case $*:$(cat "${0%/*}/smi") in
 esac
 cat "${0%/*}/smi"`
 
-func (f *fakeMachine) Run(ctx context.Context, script shell.Script) (shell.Result, error) {
+// print returns the output of the real script.
+func (f *fakeMachine) print(scope Scope) string {
 	f.must(os.WriteFile(filepath.Join(f.root, "nvidia-smi"), []byte(fakeSMI), 0o755))
 	interpreter, path := "sh", os.Getenv("PATH")
 	if f.busybox {
 		interpreter, path = "busybox sh", f.busyboxTools()
 	}
-	script.Text = fmt.Sprintf("PATH=%s %s -c %s", shellword.Quote(f.root+":"+path), interpreter, shellword.Quote(fakeDmesg+script.Text))
-	return shell.Local{}.Run(ctx, script)
+	script := fmt.Sprintf("PATH=%s %s -c %s", shellword.Quote(f.root+":"+path), interpreter, shellword.Quote(fakeDmesg+scriptUnder(f.root, scope)))
+	output, err := exec.CommandContext(f.t.Context(), "sh", "-c", script).Output()
+	f.must(err)
+	return string(output)
 }
 
 // busyboxTools returns a folder with busybox's programs, and no others.
@@ -130,8 +129,10 @@ func (f *fakeMachine) busyboxTools() string {
 }
 
 func (f *fakeMachine) read() Reading {
-	r, err := read(f.t.Context(), f, f.root, everything)
-	f.must(err)
+	r, whole := Parse(f.print(Everything), false)
+	if !whole {
+		f.t.Fatal("the script did not run to its end")
+	}
 	return r
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
@@ -29,13 +31,16 @@ type gpuRow struct {
 	slowed      []string // microseconds for each of slowdowns; empty with an older driver
 }
 
-const coolingRemedy = "check the cooling; 'nvidia-smi -q -d TEMPERATURE' shows the limits"
+const (
+	coolingRemedy = "check the cooling; 'nvidia-smi -q -d TEMPERATURE' shows the limits"
+	powerRemedy   = "check the power supplies and their cables"
+)
 
 // slowdowns leaves out the software power cap, at which a healthy GPU runs under load.
 var slowdowns = []counter{
 	{name: "software thermal slowdown", unit: " µs", status: finding.Warn, remedy: coolingRemedy},
 	{name: "hardware thermal slowdown", unit: " µs", status: finding.Warn, remedy: coolingRemedy},
-	{name: "power brake slowdown", unit: " µs", status: finding.Warn, remedy: "check the power supplies and their cables"},
+	{name: "power brake slowdown", unit: " µs", status: finding.Warn, remedy: powerRemedy},
 }
 
 // slowdownReasons are the bits of those three in NVML's mask. The mask's general
@@ -55,7 +60,7 @@ func parseGPUs(bound, query []string) gpus {
 		fields := strings.Split(line, ", ")
 		address, err := hostscan.ParseAddress(fields[0])
 		if err != nil || len(fields) < 4 {
-			g.complaint = cmp.Or(g.complaint, excerpt(line))
+			g.complaint = cmp.Or(g.complaint, termtext.Clip(line))
 			continue
 		}
 		reasons, err := strconv.ParseUint(fields[3], 0, 64)
@@ -63,7 +68,9 @@ func parseGPUs(bound, query []string) gpus {
 			reasons = 0 // the mask can only raise a warning, never give a pass
 		}
 		g.drivers[address] = "nvidia"
-		g.rows[address] = gpuRow{persistent: fields[1] == "Enabled", uncorrected: fields[2], reasons: reasons, slowed: fields[4:]}
+		g.rows[address] = gpuRow{
+			persistent: fields[1] == "Enabled", uncorrected: fields[2], reasons: reasons, slowed: fields[4:],
+		}
 	}
 	return g
 }
@@ -72,8 +79,8 @@ func parseGPUs(bound, query []string) gpus {
 func (m Machine) gpusOn(driver string) []hostscan.Address {
 	drivers := m.Before.gpus.drivers
 	all := slices.SortedFunc(maps.Keys(drivers), hostscan.Address.Compare)
-	return slices.DeleteFunc(all, func(gpu hostscan.Address) bool {
-		return drivers[gpu] != driver || len(m.Devices) > 0 && !slices.Contains(m.Devices, gpu)
+	return list.Filter(all, func(gpu hostscan.Address) bool {
+		return drivers[gpu] == driver && (len(m.Devices) == 0 || slices.Contains(m.Devices, gpu))
 	})
 }
 
@@ -111,7 +118,9 @@ func (m Machine) ecc() finding.List {
 }
 
 func (m Machine) throttling() finding.List {
-	check := finding.Check{ID: finding.BenchCounters, Noun: "GPU", Expected: "no thermal or power brake slowdown during the run"}
+	check := finding.Check{
+		ID: finding.BenchCounters, Noun: "GPU", Expected: "no thermal or power brake slowdown during the run",
+	}
 	m.eachGPU(&check, "throttling", func(subject string, before, after gpuRow) {
 		var t tally
 		if len(before.slowed) == len(slowdowns) && len(after.slowed) == len(slowdowns) {
@@ -126,7 +135,8 @@ func (m Machine) throttling() finding.List {
 		}
 		active := (before.reasons | after.reasons) & slowdownReasons
 		if active != 0 && len(t.rises) == 0 {
-			t.note(counter{status: finding.Warn, remedy: "'nvidia-smi -q -d PERFORMANCE' names it; check cooling and power"},
+			const remedy = "'nvidia-smi -q -d PERFORMANCE' names it; check cooling and power"
+			t.note(counter{status: finding.Warn, remedy: remedy},
 				fmt.Sprintf("a slowdown was active at the start or the end of the run (reasons %#x)", active))
 		}
 		t.report(&check, subject, "no thermal or power brake slowdown")

@@ -5,13 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 const (
 	cableRemedy = "check the cable, its transceivers and the switch's port"
-	lossRemedy  = "packets were lost or the peer stopped answering; check the switches' drop counters, and on RoCE PFC, ECN and the MTU"
-	keyRemedy   = "check the partition keys in the subnet manager"
+	lossRemedy  = "packets were lost or the peer stopped answering; " +
+		"check the switches' drop counters, and on RoCE PFC, ECN and the MTU"
+	peerRemedy = "check the links between the switch and the peer"
+	keyRemedy  = "check the partition keys in the subnet manager"
 )
 
 // portCounters are named by their files in a port's folder. Those in counters/ are
@@ -25,7 +28,7 @@ var portCounters = []counter{
 	{name: "counters/port_rcv_errors", limit: 1<<16 - 1, status: finding.Warn, remedy: cableRemedy},
 	{name: "counters/local_link_integrity_errors", limit: 1<<4 - 1, status: finding.Warn, remedy: cableRemedy},
 	{name: "counters/excessive_buffer_overrun_errors", limit: 1<<4 - 1, status: finding.Warn, remedy: cableRemedy},
-	{name: "counters/port_rcv_remote_physical_errors", limit: 1<<16 - 1, status: finding.Warn, remedy: "check the links between the switch and the peer"},
+	{name: "counters/port_rcv_remote_physical_errors", limit: 1<<16 - 1, status: finding.Warn, remedy: peerRemedy},
 	{name: "counters/port_xmit_discards", limit: 1<<16 - 1, status: finding.Warn, remedy: lossRemedy},
 	{name: "counters/port_xmit_constraint_errors", limit: 1<<8 - 1, status: finding.Warn, remedy: keyRemedy},
 	{name: "counters/port_rcv_constraint_errors", limit: 1<<8 - 1, status: finding.Warn, remedy: keyRemedy},
@@ -49,14 +52,6 @@ var portCounters = []counter{
 var ethernetCounters = []counter{
 	{name: "carrier_down_count", status: finding.Fail, remedy: cableRemedy},
 	{name: "statistics/rx_crc_errors", status: finding.Warn, remedy: cableRemedy},
-}
-
-func portCounterFiles() string {
-	var names []string
-	for _, c := range portCounters {
-		names = append(names, c.name)
-	}
-	return strings.Join(names, " ")
 }
 
 // port is one port of an RDMA device.
@@ -83,7 +78,7 @@ func (r Reading) ports(device string) []port {
 func (r Reading) isActive(p port) bool { return r.rdma[p.file("state")] == "4: ACTIVE" }
 
 func (r Reading) activePorts(device string) []port {
-	return slices.DeleteFunc(r.ports(device), func(p port) bool { return !r.isActive(p) })
+	return list.Filter(r.ports(device), r.isActive)
 }
 
 func (m Machine) portErrors() finding.List {

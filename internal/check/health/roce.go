@@ -115,7 +115,8 @@ func RoCE(machines []Machine) finding.List {
 			gidIsRight := end.judgeGID(&check, rail)
 			mtuIsRight := end.judgeMTU(&check, rail)
 			if gidIsRight && mtuIsRight {
-				check.Pass(end.String(), fmt.Sprintf("v2 GID %d is %s on %s", end.gid.index, end.gid.address, end.gid.netdev))
+				g := end.gid
+				check.Pass(end.String(), fmt.Sprintf("v2 GID %d is %s on %s", g.index, g.address, g.netdev))
 			}
 		}
 	}
@@ -157,7 +158,8 @@ func (e railEnd) judgeGID(check *finding.Check, rail []railEnd) (right bool) {
 	case linkLocal:
 		observed = netdev + " has only a link-local address, which no router forwards"
 	case ipv6:
-		observed = fmt.Sprintf("%s has only the IPv6 address %s, and NCCL looks for IPv4 by default", e.gid.netdev, e.gid.address)
+		observed = fmt.Sprintf("%s has only the IPv6 address %s, and NCCL looks for IPv4 by default",
+			e.gid.netdev, e.gid.address)
 		remedy = "set NCCL_IB_ADDR_FAMILY=AF_INET6 for NCCL, or " + remedy
 	}
 	for _, other := range rail {
@@ -213,7 +215,8 @@ func (e railEnd) judgeMTU(check *finding.Check, rail []railEnd) (right bool) {
 			return false
 		}
 		if rdmaMTU < largestRDMAMTU {
-			small = append(small, fmt.Sprintf("%s has an MTU of %d, which fits an RDMA MTU of %d", netdev, mtu, rdmaMTU))
+			small = append(small, fmt.Sprintf("%s has an MTU of %d, which fits an RDMA MTU of %d",
+				netdev, mtu, rdmaMTU))
 			commands = append(commands, fmt.Sprintf("ip link set dev %s mtu %d", shellword.Quote(netdev), ampleMTU))
 		}
 	}

@@ -20,6 +20,8 @@ var (
 	timestamp = regexp.MustCompile(`^\[ *(\d+\.\d+)\]`)
 )
 
+const xidRemedy = "see 'dmesg | grep Xid', and look the number up in NVIDIA's Xid catalog"
+
 // mildXids only warn. A program's own fault or its being killed raises 13, 31, 43
 // and 45; 63 and 92 tell of memory errors that were repaired.
 var mildXids = []int{13, 31, 43, 45, 63, 92}
@@ -32,7 +34,7 @@ type kernelLog struct {
 }
 
 func parseLog(ends, xids, complaint []string) kernelLog {
-	log := kernelLog{complaint: excerpt(strings.Join(complaint, " ")), xids: xids}
+	log := kernelLog{complaint: termtext.Clip(strings.Join(complaint, " ")), xids: xids}
 	if len(ends) > 0 {
 		log.first, log.last = ends[0], ends[len(ends)-1]
 	}
@@ -92,7 +94,7 @@ func (m Machine) xids() finding.List {
 		var t tally
 		counts := after.xidsSince(before, gpu)
 		for _, code := range slices.Sorted(maps.Keys(counts)) {
-			xid := counter{status: finding.Fail, remedy: "see 'dmesg | grep Xid', and look the number up in NVIDIA's Xid catalog"}
+			xid := counter{status: finding.Fail, remedy: xidRemedy}
 			if slices.Contains(mildXids, code) {
 				xid.status = finding.Warn
 			}

@@ -1,4 +1,5 @@
-// Package probe gathers the facts that package guestcheck judges.
+// Package probe runs scripts on a guest or its host, and gives what they show to the checks.
+// Only [InstallUnit] and [WriteEnv] change anything.
 package probe
 
 import (
@@ -16,7 +17,9 @@ import (
 const timeout = 10 * time.Minute
 
 // Software asks the machine, of which h is the scan, about the software for the given GPUs and NICs.
-func Software(ctx context.Context, runner shell.Runner, h *hostscan.Host, devices []hostscan.Device) (*guestcheck.Machine, error) {
+func Software(
+	ctx context.Context, runner shell.Runner, h *hostscan.Host, devices []hostscan.Device,
+) (*guestcheck.Machine, error) {
 	script, err := templates.Files.ReadFile("probe.sh")
 	if err != nil {
 		return nil, err

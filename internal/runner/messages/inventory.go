@@ -3,21 +3,20 @@ package messages
 // GPUNumber is CUDA's number for a GPU: its index in [Inventory.GPUs].
 type GPUNumber int
 
-// Inventory is what a machine offers. A library that cannot be used leaves its part empty,
-// and its error says why and what to do.
+// Inventory is what a machine offers. A library that cannot be used leaves its part empty, and sets its error.
 type Inventory struct {
 	// Identity is equal for two runners that share a kernel and a network namespace.
 	Identity string `json:"identity"`
 
-	GPUs      []GPU  `json:"gpus,omitempty"`
-	CUDAError string `json:"cuda_error,omitempty"`
+	GPUs      []GPU    `json:"gpus,omitempty"`
+	CUDAError *Problem `json:"cuda_error,omitempty"`
 
-	NCCLPath    string `json:"nccl_path,omitempty"`
-	NCCLVersion string `json:"nccl_version,omitempty"`
-	NCCLError   string `json:"nccl_error,omitempty"`
+	NCCLPath    string   `json:"nccl_path,omitempty"`
+	NCCLVersion string   `json:"nccl_version,omitempty"`
+	NCCLError   *Problem `json:"nccl_error,omitempty"`
 
-	Ports      []Port `json:"ports,omitempty"` // those that are down too
-	VerbsError string `json:"verbs_error,omitempty"`
+	Ports      []Port   `json:"ports,omitempty"` // those that are down too
+	VerbsError *Problem `json:"verbs_error,omitempty"`
 }
 
 // GPU is a GPU that CUDA offers.

@@ -5,13 +5,14 @@ type Copy struct {
 	ToGPU   float64 `json:"to_gpu,omitempty"`
 	FromGPU float64 `json:"from_gpu,omitempty"`
 	// DMABufError says why the GPU's memory cannot be exported as a dma-buf. It is empty if it can.
-	DMABufError string `json:"dmabuf_error,omitempty"`
-	Error       string `json:"error,omitempty"` // why there are no rates
+	DMABufError string   `json:"dmabuf_error,omitempty"`
+	Error       *Problem `json:"error,omitempty"` // why there are no rates
 }
 
 // Transfer is a stream of RDMA writes. Its ends may be on one machine, and on one port.
 // Every machine of a job gets all the transfers, and sets up the ends that are its own.
-// A machine starts its writes of a round together. Several machines start only as closely as they leave a meeting.
+// A machine starts its writes of a round together. Several machines start only as closely as they
+// get the answer to their shares.
 type Transfer struct {
 	From End `json:"from"`
 	To   End `json:"to"`
@@ -36,8 +37,8 @@ const (
 // Written is what one machine saw of a transfer. One that fails does not stop the others.
 type Written struct {
 	Rate         float64      `json:"rate,omitempty"`  // GB/s, from the machine that wrote
-	Wrong        bool         `json:"wrong,omitempty"` // from the machine that was written to: other bytes arrived than were sent
+	Wrong        bool         `json:"wrong,omitempty"` // other bytes arrived here than were sent
 	Registration Registration `json:"registration,omitempty"`
-	// Error says what failed at this machine's end, and what to do. The other machine then gives neither a rate nor an error.
-	Error string `json:"error,omitempty"`
+	// Error is what failed at this machine's end. The other machine then gives neither a rate nor an error.
+	Error *Problem `json:"error,omitempty"`
 }

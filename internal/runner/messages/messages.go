@@ -8,7 +8,7 @@ package messages
 import "encoding/json"
 
 // Version changes whenever a message does. The two programs must agree on it.
-const Version = 2
+const Version = 3
 
 // Job is one start of the runner. At most one of its tasks is set. With none, the runner takes an [Inventory].
 type Job struct {
@@ -33,7 +33,7 @@ type Event struct {
 
 // Reply is the runner's answer to a job.
 type Reply struct {
-	Error string `json:"error,omitempty"` // why the rest is missing
+	Error string `json:"error,omitempty"` // why the rest is missing, and what to do
 
 	Inventory Inventory   `json:"inventory,omitzero"`
 	Links     []Link      `json:"links,omitempty"`

@@ -6,6 +6,8 @@ import (
 	"math"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 const (
@@ -82,9 +84,11 @@ func (e *End) createPairs(count int) (err error) {
 		if err != nil {
 			return err
 		}
-		initial := ibvQPAttr{state: stateInit, port: uint8(p.Number), pkeyIndex: e.settings.pkeyIndex, access: accessRemoteWrite}
+		initial := ibvQPAttr{
+			state: stateInit, port: uint8(p.Number), pkeyIndex: e.settings.pkeyIndex, access: accessRemoteWrite,
+		}
 		if err := e.modify(pair, initial, setPort|setPkeyIndex|setAccess); err != nil {
-			return fmt.Errorf("%w; NCCL_IB_PKEY, if set, must be an index in the port's table of partition keys", err)
+			return messages.Advise(err, "NCCL_IB_PKEY, if set, must be an index in the port's table of partition keys")
 		}
 		e.pairs, e.own.Pairs = append(e.pairs, pair), append(e.own.Pairs, pair.number)
 	}
@@ -110,14 +114,15 @@ func (e *End) Connect(other Card) error {
 	e.other, e.pairs = other, e.pairs[:min(len(e.pairs), len(other.Pairs))]
 	for i, pair := range e.pairs {
 		if err := e.connectPair(pair, other.Pairs[i], path); err != nil {
-			return fmt.Errorf("%s cannot reach %s: %w; %s", e.port, e.destination(), err, e.fabricHint())
+			return messages.Advise(fmt.Errorf("%s cannot reach %s: %w", e.port, e.destination(), err), e.fabricHint())
 		}
 	}
 	return nil
 }
 
 func (e *End) connectPair(pair *ibvQP, destination uint32, path ibvAHAttr) (err error) {
-	receiving := ibvQPAttr{state: stateReadyToReceive, path: path, mtu: min(e.own.MTU, e.other.MTU), destination: destination}
+	mtu := min(e.own.MTU, e.other.MTU)
+	receiving := ibvQPAttr{state: stateReadyToReceive, path: path, mtu: mtu, destination: destination}
 	for range neighbourAttempts {
 		err = e.modify(pair, receiving, setPath|setMTU|setDestination|setReceivePSN|setIncomingReads|setRNRTimer)
 		if !errors.Is(err, unix.ETIMEDOUT) {
@@ -133,7 +138,8 @@ func (e *End) connectPair(pair *ibvQP, destination uint32, path ibvAHAttr) (err 
 
 func choosePath(own, other Card, s settings) (ibvAHAttr, error) {
 	if own.Ethernet != other.Ethernet {
-		return ibvAHAttr{}, errors.New("one port is InfiniBand and the other Ethernet; give both machines their NICs in the same order")
+		return ibvAHAttr{}, messages.Advise(errors.New("one port is InfiniBand and the other Ethernet"),
+			"give both machines their NICs in the same order")
 	}
 	path := ibvAHAttr{lid: other.LID, serviceLevel: s.serviceLevel}
 	source, destination := own.GIDs[0], other.GIDs[0]

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 // GID is an entry in a port's table of addresses.
@@ -51,7 +53,8 @@ func (p *Port) usableGIDs(s settings) ([]GID, error) {
 	if s.gidIndex >= 0 {
 		gid, ok := p.gid(s.gidIndex)
 		if !ok {
-			return nil, fmt.Errorf("NCCL_IB_GID_INDEX is %d, but %s has no such GID; unset it, so that each port's is found", s.gidIndex, p)
+			return nil, messages.Advise(fmt.Errorf("NCCL_IB_GID_INDEX is %d, but %s has no such GID", s.gidIndex, p),
+				"unset it, so that each port's is found")
 		}
 		return []GID{gid}, nil
 	}
@@ -65,8 +68,8 @@ func (p *Port) usableGIDs(s settings) ([]GID, error) {
 		}
 	}
 	if len(gids) == 0 {
-		return nil, fmt.Errorf("%s has no RoCE v2 GID to use; give its network interface an IP address, "+
-			"which must fit NCCL_IB_ADDR_FAMILY and NCCL_IB_ADDR_RANGE if they are set", p)
+		return nil, messages.Advise(fmt.Errorf("%s has no RoCE v2 GID to use", p), "give its network interface "+
+			"an IP address, which must fit NCCL_IB_ADDR_FAMILY and NCCL_IB_ADDR_RANGE if they are set")
 	}
 	return gids, nil
 }
@@ -87,6 +90,6 @@ func agreeOnGIDs(own, other []GID) (GID, GID, error) {
 			return own[i], other[j], nil
 		}
 	}
-	return GID{}, GID{}, fmt.Errorf("its address %s and the other port's %s are of different kinds; "+
-		"give both ports an IPv4 address, or both an IPv6 address", own[0].Address, other[0].Address)
+	err := fmt.Errorf("its address %s and the other port's %s are of different kinds", own[0].Address, other[0].Address)
+	return GID{}, GID{}, messages.Advise(err, "give both ports an IPv4 address, or both an IPv6 address")
 }

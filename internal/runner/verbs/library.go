@@ -17,9 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vmtopo/vmtopo/internal/runner/dynlib"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
-
-const installHint = "install it (with dnf, the package is libibverbs):\n  apt-get install -y libibverbs1 ibverbs-providers"
 
 // library is the part of libibverbs that the benchmark uses.
 type library struct {
@@ -68,7 +67,7 @@ func Open() ([]*Port, error) {
 func load() (*library, error) {
 	handle, err := purego.Dlopen("libibverbs.so.1", purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	if err != nil {
-		return nil, fmt.Errorf("cannot load libibverbs: %w; %s", err, installHint)
+		return nil, adviseInstalling(fmt.Errorf("cannot load libibverbs: %w", err))
 	}
 	l := &library{}
 	err = dynlib.Bind(handle, map[string]any{
@@ -78,11 +77,16 @@ func load() (*library, error) {
 		"ibv_reg_mr": &l.register, "ibv_wc_status_str": &l.statusText, "__errno_location": &l.errno,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("libibverbs.so.1 is not rdma-core's: %w; %s", err, installHint)
+		return nil, adviseInstalling(fmt.Errorf("libibverbs.so.1 is not rdma-core's: %w", err))
 	}
 	dynlib.BindOptional(handle, "ibv_reg_mr_iova2", &l.registerIOVA)
 	dynlib.BindOptional(handle, "ibv_reg_dmabuf_mr", &l.registerDMABuf)
 	return l, nil
+}
+
+func adviseInstalling(err error) error {
+	return messages.AdviseCommand(err,
+		"install it (with dnf, the package is libibverbs)", "apt-get install -y libibverbs1 ibverbs-providers")
 }
 
 // explainNoDevices returns nil if the kernel has none either.
@@ -91,8 +95,9 @@ func explainNoDevices() error {
 	if len(devices) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the kernel has %s, but libibverbs offers no device; it needs /dev/infiniband, "+
-		"and a provider for the device:\n  modprobe ib_uverbs; apt-get install -y ibverbs-providers", filepath.Base(devices[0]))
+	err := fmt.Errorf("the kernel has %s, but libibverbs offers no device", filepath.Base(devices[0]))
+	return messages.AdviseCommand(err, "it needs /dev/infiniband, and a provider for the device",
+		"modprobe ib_uverbs; apt-get install -y ibverbs-providers")
 }
 
 // create makes a call that fails by returning NULL and setting errno, which belongs to the thread.
@@ -120,7 +125,8 @@ func failure(name string, number int32) error {
 	err := fmt.Errorf("%s failed: %w", name, errno)
 	var limit unix.Rlimit
 	if errno == unix.ENOMEM && unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) == nil && limit.Cur != unix.RLIM_INFINITY {
-		return fmt.Errorf("%w; locked memory is limited to %d KiB, so run as root or after 'ulimit -l unlimited'", err, limit.Cur>>10)
+		return messages.Advise(err, fmt.Sprintf(
+			"locked memory is limited to %d KiB, so run as root or after 'ulimit -l unlimited'", limit.Cur>>10))
 	}
 	return err
 }

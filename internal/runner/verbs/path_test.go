@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 // fakeRoCEPort has a table as mlx5 fills it: each address once for RoCE v1 and then for v2.
@@ -68,19 +70,19 @@ func TestThePathOnRoCE(t *testing.T) {
 func describePath(from, to *Port) string {
 	s, err := readSettings()
 	if err != nil {
-		return err.Error()
+		return messages.ProblemOf(err).Error()
 	}
 	var cards []Card
 	for _, p := range []*Port{from, to} {
 		gids, err := p.usableGIDs(s)
 		if err != nil {
-			return err.Error()
+			return messages.ProblemOf(err).Error()
 		}
 		cards = append(cards, Card{Ethernet: true, GIDs: gids})
 	}
 	path, err := choosePath(cards[0], cards[1], s)
 	if err != nil {
-		return err.Error()
+		return messages.ProblemOf(err).Error()
 	}
 	return fmt.Sprintf("GID %d to %s, class %d", path.sourceGID, netip.AddrFrom16(path.gid).Unmap(), path.trafficClass)
 }

@@ -33,7 +33,7 @@ var (
 func (l *library) openPorts(device *ibvDevice) ([]*Port, error) {
 	context, err := create(l, "ibv_open_device", func() *ibvContext { return l.openDevice(device) })
 	if err != nil {
-		return nil, fmt.Errorf("%w; check the permissions in /dev/infiniband, and dmesg", err)
+		return nil, messages.Advise(err, "check the permissions in /dev/infiniband, and dmesg")
 	}
 	domain, err := create(l, "ibv_alloc_pd", func() *ibvPD { return l.allocatePD(context) })
 	var attributes ibvDeviceAttr
@@ -75,13 +75,14 @@ func (p *Port) read(name string) string {
 
 // CheckActive says why the port cannot carry traffic, or returns nil.
 func (p *Port) CheckActive() error {
+	advice := "check that the fabric's subnet manager runs and admits it"
 	switch {
 	case p.attributes.state == portActive:
 		return nil
 	case p.Ethernet:
-		return fmt.Errorf("%s is %s; bring its network interface up, and check its cable", p, p.State)
+		advice = "bring its network interface up, and check its cable"
 	case p.attributes.state == portDown:
-		return fmt.Errorf("%s is DOWN; check its cable and the switch's port", p)
+		advice = "check its cable and the switch's port"
 	}
-	return fmt.Errorf("%s is %s, not ACTIVE; check that the fabric's subnet manager runs and admits it", p, p.State)
+	return messages.Advise(fmt.Errorf("%s is %s", p, p.State), advice)
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 // settings are those of NCCL's variables that decide whether and how a fabric carries its traffic.
@@ -21,6 +23,10 @@ type settings struct {
 
 func readSettings() (settings, error) {
 	var failures []error
+	refuse := func(name, wanted string) {
+		err := fmt.Errorf("%s is %q", name, os.Getenv(name))
+		failures = append(failures, messages.Advise(err, "give "+wanted+", or unset it"))
+	}
 	number := func(name string, most int64) int {
 		text := strings.TrimSpace(os.Getenv(name))
 		if text == "" {
@@ -28,7 +34,7 @@ func readSettings() (settings, error) {
 		}
 		value, err := strconv.ParseInt(text, 0, 64)
 		if err != nil || value < -1 || value > most {
-			failures = append(failures, fmt.Errorf("%s is %q; give a number from 0 to %d, or unset it", name, text, most))
+			refuse(name, fmt.Sprint("a number from 0 to ", most))
 		}
 		return int(value)
 	}
@@ -43,7 +49,7 @@ func readSettings() (settings, error) {
 		var err error
 		s.addressRange, err = netip.ParsePrefix(text)
 		if err != nil {
-			failures = append(failures, fmt.Errorf("NCCL_IB_ADDR_RANGE is %q; give a range such as 10.0.0.0/8, or unset it", text))
+			refuse("NCCL_IB_ADDR_RANGE", "a range such as 10.0.0.0/8")
 		}
 	}
 	return s, errors.Join(failures...)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
+
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 const (
@@ -86,14 +88,19 @@ func newWriter(e *End, pinner *runtime.Pinner) *writer {
 	w := &writer{End: e, piece: ibvSGE{address: e.region.address, length: WriteSize, localKey: e.region.keys.localKey}}
 	pinner.Pin(w)
 	for i := range w.chain {
-		w.chain[i] = ibvSendWR{opcode: opcodeWrite, pieces: &w.piece, pieceCount: 1, remoteAddress: e.other.Address, remoteKey: e.other.Key}
+		w.chain[i] = ibvSendWR{
+			opcode: opcodeWrite, pieces: &w.piece, pieceCount: 1,
+			remoteAddress: e.other.Address, remoteKey: e.other.Key,
+		}
 		if i > 0 {
 			w.chain[i-1].next = &w.chain[i]
 		}
 	}
 	w.chain[chainLength-1].flags = sendSignaled
 	w.postArgs = [3]uintptr{0, uintptr(unsafe.Pointer(&w.chain)), uintptr(unsafe.Pointer(&w.refused))}
-	w.pollArgs = [3]uintptr{uintptr(unsafe.Pointer(e.completions)), uintptr(len(w.polled)), uintptr(unsafe.Pointer(&w.polled))}
+	w.pollArgs = [3]uintptr{
+		uintptr(unsafe.Pointer(e.completions)), uintptr(len(w.polled)), uintptr(unsafe.Pointer(&w.polled)),
+	}
 	return w
 }
 
@@ -103,7 +110,7 @@ func (w *writer) post(pair uint64) error {
 	w.postArgs[0] = uintptr(unsafe.Pointer(w.pairs[pair]))
 	result, _, _ := purego.SyscallN(w.port.context.postSend, w.postArgs[:]...)
 	if err := check("ibv_post_send", int32(result)); err != nil {
-		return fmt.Errorf("%s refuses writes: %w; look in dmesg", w.port, err)
+		return messages.Advise(fmt.Errorf("%s refuses writes: %w", w.port, err), "look in dmesg")
 	}
 	w.posted++
 	return nil
@@ -118,10 +125,10 @@ func (w *writer) await() ([]ibvWC, error) {
 		case count > 0:
 			return w.polled[:count], nil
 		case count < 0:
-			return nil, fmt.Errorf("ibv_poll_cq failed on %s; look in dmesg", w.port)
+			return nil, messages.Advise(fmt.Errorf("ibv_poll_cq failed on %s", w.port), "look in dmesg")
 		case overdue:
-			return nil, fmt.Errorf("no write from %s to %s completed in %s; look in dmesg, and %s",
-				w.port, w.destination(), stallLimit, w.fabricHint())
+			err := fmt.Errorf("no write from %s to %s completed in %s", w.port, w.destination(), stallLimit)
+			return nil, messages.Advise(err, "look in dmesg, and "+w.fabricHint())
 		}
 		// With fewer CPUs than streams, the others must post before their queues run dry.
 		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
@@ -139,6 +146,6 @@ func (e *End) explain(completion ibvWC) error {
 	case statusRemoteAccess, statusRemoteOperation:
 		hint = "the receiving NIC could not write the memory, so " + memoryHint
 	}
-	return fmt.Errorf("a write from %s to %s failed with %q (vendor error %#x); %s",
-		e.port, e.destination(), e.port.library.statusText(completion.status), completion.vendorError, hint)
+	return messages.Advise(fmt.Errorf("a write from %s to %s failed with %q (vendor error %#x)",
+		e.port, e.destination(), e.port.library.statusText(completion.status), completion.vendorError), hint)
 }

@@ -1,0 +1,195 @@
+// Package judge turns what the benchmark measured into findings and a verdict. It runs and reads nothing.
+// Start at [Judge]. Since later stages depend on earlier ones, [Ladder.Jobs] and [Measurements.NextJob]
+// also say what to measure next.
+package judge
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/stored"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/health"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Measurements are all that one benchmark saw.
+type Measurements struct {
+	Collective nccltests.Collective
+	Sizes      Sizes // the user's; zero for the baseline's, or else the default
+	Env        Env   // the user's settings for every rank
+	Peers      int
+	// Builtin says that vmtopo-runner measured. nccl-tests has no rungs below NCCL, and shows only the first machine.
+	Builtin bool
+	GPUs    int    // that NCCL runs on, on each machine; 0 if it cannot run
+	LogDir  string // empty if nothing was started
+
+	Ladder
+	Runs []Run
+	// Before and After hold each machine's error counters. After is nil if the benchmark was interrupted.
+	Before, After []health.Reading
+	Stopped       []messages.Problem // why the stages did not run to their end
+}
+
+// DefaultPassMark is the percentage of a baseline that a run must reach.
+const DefaultPassMark = 95.0
+
+// Goal is what the measurements are held to.
+type Goal struct {
+	Baseline *Baseline // may be nil
+	PassMark float64   // percent of the baseline
+}
+
+// Env is a list of NAME=VALUE.
+type Env []string
+
+// Lookup returns the last value of a variable.
+func (e Env) Lookup(name string) (value string, set bool) {
+	for _, setting := range slices.Backward(e) {
+		if value, found := strings.CutPrefix(setting, name+"="); found {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Outcome is what the benchmark found.
+type Outcome struct {
+	Findings   finding.List
+	Verdict    Verdict
+	Conclusion string
+	Rates      []Rate  // of the rungs below NCCL
+	Sweeps     []Sweep // NCCL's runs that have a bus bandwidth at each of the sizes
+
+	save *Baseline // nil if the measurements make no baseline
+}
+
+// Judge returns the findings and the verdict.
+func Judge(m *Measurements, goal Goal) Outcome {
+	var o Outcome
+	var rungs rungJudge
+	var settings Settings
+	runs := judgeRuns(m, goal)
+	o.Findings = slices.Concat(m.setUpFindings(), runs.findings)
+	started := m.LogDir != ""
+	if started {
+		settings = m.Machines[0].settings()
+		o.Findings = append(o.Findings, m.Machines[0].compareSettings(settings, goal.Baseline)...)
+	}
+	var lowestSentence string
+	if started && m.Builtin {
+		rungs = judgeRungs(&m.Ladder, goal)
+		shortfalls := slices.Concat(rungs.shortfalls, runs.shortfalls, runs.wrongValues)
+		var lowest finding.Finding
+		lowest, lowestSentence = m.lowestRung(shortfalls, rungs.unjudged)
+		o.Findings = slices.Concat(rungs.findings, o.Findings, finding.List{lowest})
+		o.Rates = rungs.rates()
+	}
+	stopped := list.Map(m.Stopped, notCompleted)
+	o.Findings = slices.Concat(o.Findings, m.healthFindings(), stopped, runs.values.Findings())
+	o.Sweeps = runs.sweeps()
+
+	results := m.results()
+	e := evidence{
+		proof: runs.proof, gpus: m.GPUs, peers: m.Peers, passMark: goal.PassMark, fillingSize: runs.fillingSize(),
+		hasBaseline:    runs.hasBaseline(Across),
+		sameMachine:    m.HasTwins(),
+		lowerRungsOnly: len(m.Runs) == 0 && slices.ContainsFunc(LowerRungs, m.measured),
+		anyRunEnded:    len(results) > 0 || len(runs.wrongValues) > 0,
+		finished:       len(m.Stopped) == 0,
+		failed:         o.Findings.Failed(),
+	}
+	e.oneGuest = e.oneGuest && !rungs.failedOnFirst
+	o.Verdict, o.Conclusion = verdictOf(e)
+	o.Conclusion += lowestSentence
+
+	spoiled := rungs.broken || o.Findings.Of(finding.BenchRun).Failed() || o.Findings.Of(finding.BenchValues).Failed()
+	if len(results) > 0 && !spoiled {
+		o.save = &Baseline{
+			Kind: baselineKind, Version: baselineVersion, Results: results, Ladder: m.save(), Settings: settings,
+		}
+	}
+	return o
+}
+
+// After puts the findings of earlier checks ahead of the benchmark's. A machine
+// that failed one of them is not confirmed, however fast it ran.
+func (o Outcome) After(earlier finding.List) Outcome {
+	o.Findings = slices.Concat(earlier, o.Findings)
+	if o.Verdict == Confirmed && earlier.Failed() {
+		o.Verdict = OneGuest
+		o.Conclusion = "The run across machines was fast enough, but nothing is confirmed while a check fails."
+	}
+	return o
+}
+
+// Baseline returns the results as a file for [ParseBaseline].
+func (o Outcome) Baseline() ([]byte, error) {
+	if o.save == nil {
+		return nil, errors.New("a run failed or gave wrong values")
+	}
+	return stored.Encode(o.save)
+}
+
+func notCompleted(p messages.Problem) finding.Finding {
+	p.Reason = "not completed: " + p.Reason
+	return withProblem(finding.Finding{ID: finding.BenchRun, Status: finding.Skip, Subject: "the benchmark"}, p)
+}
+
+func withProblem(f finding.Finding, p messages.Problem) finding.Finding {
+	f.Observed, f.Remedy = termtext.Line(p.Reason), finding.Advise(p.Advice)
+	if p.Command != "" {
+		f.Remedy = finding.Run(p.Advice, p.Command)
+	}
+	return f
+}
+
+// setUpFindings warns of what makes the benchmark cover less than the user meant it to.
+func (m *Measurements) setUpFindings() finding.List {
+	filter := finding.Check{ID: finding.BenchNICs, Expected: "a filter that matches a NIC"}
+	gpus := finding.Check{ID: finding.BenchGPUs, Expected: "a run on all the GPUs"}
+	peers := finding.Check{ID: finding.BenchPeers, Expected: "another machine"}
+	hca, isSet := m.Env.Lookup("NCCL_IB_HCA")
+	for i, machine := range m.Machines {
+		offered := rdmaNames(rdmaDevices(machine.inventory.Ports))
+		if isSet && len(offered) > 0 && len(machine.nics) == 0 {
+			observed := "NCCL_IB_HCA=" + hca + " matches none of " + termtext.Clip(strings.Join(offered, ", "))
+			filter.Warn(machine.Name, "", observed, finding.Advise("correct --env NCCL_IB_HCA, or leave it out"))
+		}
+		if m.GPUs == 0 {
+			continue
+		}
+		if onBus := len(OwnGPUs(machine.scan)); i == 0 && m.GPUs < onBus {
+			gpus.Warn(machine.Name, "", fmt.Sprintf("only %d of the %d GPUs on the PCI bus can be used", m.GPUs, onBus),
+				finding.Advise("unless a container or --env hides the others, see what the driver says in dmesg"))
+		}
+		if twin := m.TwinOf(i); twin < i {
+			peers.Warn(machine.Name, "", "it is the same machine as "+m.Machines[twin].Name,
+				finding.Advise("name another machine with --peer"))
+		}
+	}
+	return slices.Concat(filter.Findings(), gpus.Findings(), peers.Findings())
+}
+
+func (m *Measurements) healthFindings() (findings finding.List) {
+	var watched []health.Machine
+	for i, after := range m.After {
+		machine := m.Machines[i]
+		w := health.Machine{
+			Devices: topo.Addresses(slices.Concat(OwnGPUs(machine.scan), list.Filter(machine.nics, isOnPCI))),
+			Rails:   rdmaNames(machine.nics), Before: m.Before[i], After: after,
+		}
+		if len(m.Machines) > 1 {
+			w.Name = machine.Name
+		}
+		watched = append(watched, w)
+		findings = append(findings, health.Counters(w)...)
+	}
+	return append(findings, health.RoCE(watched)...)
+}

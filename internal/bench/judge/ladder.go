@@ -1,0 +1,187 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
+)
+
+// End is one end of a transfer. Devices go by position, since a host, its guest and a peer name them differently.
+type End struct {
+	Machine int `json:"machine"`       // 0 for the first, and then the peers in the order given
+	NIC     int `json:"nic,omitempty"` // from 1; 0 in a copy
+	GPU     int `json:"gpu,omitempty"` // from 1; 0 for host memory
+}
+
+func (e End) pair() pair { return pair{e.GPU, e.NIC} }
+
+// Transfer is a copy between host and GPU, or a stream of RDMA writes.
+type Transfer struct {
+	Stage Stage `json:"stage"`
+	From  End   `json:"from"`
+	To    End   `json:"to"`
+	// Alone marks a transfer of nic-together that ran by itself, for comparison.
+	Alone bool `json:"alone,omitempty"`
+}
+
+func (t Transfer) loopsBack() bool { return t.From.Machine == t.To.Machine }
+
+func (t Transfer) ends() []End { return []End{t.From, t.To} }
+
+// gpuEnd is the end in GPU memory, of a transfer that has one.
+func (t Transfer) gpuEnd() End {
+	if t.From.GPU > 0 {
+		return t.From
+	}
+	return t.To
+}
+
+// withHostMemory is the transfer of nic-host that goes the same way.
+func (t Transfer) withHostMemory() Transfer {
+	t.From.GPU, t.To.GPU = 0, 0
+	return Transfer{Stage: NICHost, From: t.From, To: t.To}
+}
+
+// asCopy is the copy in the same direction, of a transfer with one end in GPU memory.
+func (t Transfer) asCopy() Transfer {
+	at := t.gpuEnd().Machine
+	return Transfer{Stage: Copy, From: End{Machine: at, GPU: t.From.GPU}, To: End{Machine: at, GPU: t.To.GPU}}
+}
+
+func (t Transfer) alone() Transfer {
+	t.Alone = true
+	return t
+}
+
+// Figure is a measured rate.
+type Figure struct {
+	Transfer
+	Rate float64 `json:"rate"` // GB/s
+}
+
+// Reading is what came of a transfer: a rate above 0, or else wrong bytes or a problem.
+type Reading struct {
+	Figure
+	Wrong        bool
+	Problem      *messages.Problem
+	Registration messages.Registration
+	DMABufError  string // of a copy
+}
+
+// FailedJob is a job of the ladder that gave no readings.
+type FailedJob struct {
+	RungJob
+	messages.Problem
+}
+
+// Ladder is the machines, and what the rungs below NCCL measured on them.
+type Ladder struct {
+	Machines   []Machine
+	Readings   []Reading
+	FailedJobs []FailedJob
+}
+
+// TwinOf returns the first machine that is the same as the one given, as when a peer is localhost.
+func (l *Ladder) TwinOf(machine int) int {
+	identity := l.Machines[machine].inventory.Identity
+	return slices.IndexFunc(l.Machines, func(m Machine) bool { return m.inventory.Identity == identity })
+}
+
+// HasTwins reports whether one machine was named twice.
+func (l *Ladder) HasTwins() bool {
+	return len(list.GroupBy(l.Machines, func(m Machine) string { return m.inventory.Identity })) < len(l.Machines)
+}
+
+// rate is 0 for what was not measured, or failed.
+func (l *Ladder) rate(t Transfer) float64 {
+	r, _ := list.Find(l.Readings, func(r Reading) bool { return r.Transfer == t })
+	return r.Rate
+}
+
+func (l *Ladder) of(stage Stage) []Reading {
+	return list.Filter(l.Readings, func(r Reading) bool { return r.Stage == stage })
+}
+
+func (l *Ladder) measured(stage Stage) bool {
+	return slices.ContainsFunc(l.of(stage), func(r Reading) bool { return r.Rate > 0 })
+}
+
+func (l *Ladder) rail(e End) rail { return l.Machines[e.Machine].rails[e.NIC-1] }
+func (l *Ladder) gpu(e End) gpu   { return l.Machines[e.Machine].gpus[e.GPU-1] }
+
+// wire is the rate of the slower port of a transfer in GB/s, or 0 if neither is known.
+func (l *Ladder) wire(t Transfer) float64 { return leastKnown(l.rail(t.From).wire, l.rail(t.To).wire) }
+
+func (l *Ladder) inSoftware(t Transfer) bool {
+	return t.Stage != Copy && (l.rail(t.From).inSoftware() || l.rail(t.To).inSoftware())
+}
+
+// rivals returns the transfers that ran at once with t and need one of its GPUs or PCIe links, t among them.
+// How they divide it is up to the hardware, so only their sum can be judged.
+func (l *Ladder) rivals(t Transfer) (rivals []Transfer) {
+	if t.Stage != Together || t.Alone {
+		return []Transfer{t}
+	}
+	share := func(a, b End) bool {
+		m := l.Machines[a.Machine]
+		return a.GPU == b.GPU || len(list.Common(m.links(a.pair()), m.links(b.pair()))) > 0
+	}
+	for _, r := range l.of(Together) {
+		sameRound := !r.Alone && r.From.Machine == t.From.Machine && r.To.Machine == t.To.Machine
+		if sameRound && (share(r.From, t.From) || share(r.To, t.To)) {
+			rivals = append(rivals, r.Transfer)
+		}
+	}
+	return rivals
+}
+
+// devices gives "GPU0 (0000:18:00.0) and mlx5_0".
+func (l *Ladder) devices(e End) string {
+	switch {
+	case e.NIC == 0:
+		return l.gpu(e).String()
+	case e.GPU == 0:
+		return l.rail(e).name
+	}
+	return l.gpu(e).String() + " and " + l.rail(e).name
+}
+
+// at gives "mlx5_0 on host1".
+func (l *Ladder) at(e End) string { return l.devices(e) + " on " + l.Machines[e.Machine].Name }
+
+// subject names the devices of a transfer, and its direction.
+func (l *Ladder) subject(t Transfer) string {
+	switch {
+	case t.Stage == Copy || t.Stage == NICGPU:
+		return l.at(t.gpuEnd()) + ", " + l.direction(t)
+	case t.loopsBack():
+		return l.at(t.From) + ", looped back"
+	}
+	return l.at(t.From) + " to " + l.at(t.To)
+}
+
+// direction is that of a transfer with one end in GPU memory.
+func (l *Ladder) direction(t Transfer) string {
+	switch {
+	case t.loopsBack() && t.To.GPU > 0:
+		return "to the GPU"
+	case t.loopsBack():
+		return "from the GPU"
+	case t.To.GPU > 0:
+		return "to the GPU from " + l.Machines[t.From.Machine].Name
+	}
+	return "from the GPU to " + l.Machines[t.To.Machine].Name
+}
+
+// route gives "on host1", "on host1, looped back" or "from host1 to host2".
+func (l *Ladder) route(t Transfer) string {
+	from, to := l.Machines[t.From.Machine].Name, l.Machines[t.To.Machine].Name
+	switch {
+	case t.Stage == Copy:
+		return "on " + from
+	case t.loopsBack():
+		return "on " + from + ", looped back"
+	}
+	return "from " + from + " to " + to
+}

@@ -1,0 +1,192 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/bench/judge"
+	"github.com/vmtopo/vmtopo/internal/machine/shell"
+	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
+)
+
+// ncclTests measures with nccl-tests or rccl-tests. It reaches the peers only by way of the first machine.
+type ncclTests struct {
+	*recorder
+	first   shell.Runner
+	scan    *hostscan.Host
+	program string
+	mpi     *mpirun // nil without peers
+}
+
+// Shell words, expanded on the machine that runs the benchmark.
+const (
+	testsFolders = `"$HOME"/[nr]ccl-tests/build ./[nr]ccl-tests/build ./build /opt/[nr]ccl[-_]tests/build ` +
+		`/opt/[nr]ccl[-_]tests/bin /opt/[nr]ccl[-_]tests /usr/local/[nr]ccl-tests/build /usr/local/bin ` +
+		`/usr/local/cuda/efa/test-cuda-* /opt/rocm/bin /workspace/[nr]ccl-tests/build /[nr]ccl-tests/build`
+
+	// The guest agent starts programs without HOME.
+	findFunctions = `[ -n "${HOME-}" ] || HOME=$(unset HOME; getent passwd "$(id -u)" | cut -d: -f6)
+offer() {
+	[ -f "$1" ] && [ -x "$1" ] || return 0
+	case $1 in /*) printf %s "$1" ;; *) printf %s "$PWD/${1#./}" ;; esac
+	exit
+}
+`
+)
+
+// findOn returns the absolute path of the first of names in the PATH or in
+// folders, or "". A path given by the user is the program or its folder.
+func findOn(ctx context.Context, machine shell.Runner, given, folders string, names ...string) (string, error) {
+	script := findFunctions
+	if given != "" {
+		script += fmt.Sprintf("offer %s\n", shellword.Quote(given))
+		folders = shellword.Quote(given)
+	}
+	for _, name := range names {
+		if given == "" {
+			script += fmt.Sprintf("offer \"$(command -v %s)\"\n", shellword.Quote(name))
+		}
+		script += fmt.Sprintf("for folder in %s; do offer \"$folder\"/%s; done\n", folders, shellword.Quote(name))
+	}
+	result, err := machine.Run(ctx, shell.Script{Text: script, MaxOutput: 1 << 16})
+	if err != nil {
+		return "", fmt.Errorf("cannot look for %s on %s: %w", names[0], machine.Name(), err)
+	}
+	return string(result.Stdout), nil
+}
+
+func (t *ncclTests) findProgram(ctx context.Context) (err error) {
+	name := t.Collective.Program()
+	names := []string{name, name + "_mpi"} // as NVIDIA's containers have them
+	if len(t.Peers) > 0 {
+		slices.Reverse(names)
+	}
+	t.program, err = findOn(ctx, t.first, t.Program, testsFolders, names...)
+	switch {
+	case err != nil || t.program != "":
+		return err
+	case t.Program != "":
+		return fmt.Errorf("--nccl-tests %s: on %s that is neither a program nor a folder that holds %s",
+			t.Program, t.first.Name(), name)
+	}
+	return messages.Problem{
+		Reason: fmt.Sprintf("%s is not on %s, in the PATH or the usual places", name, t.first.Name()),
+		Advice: "name it with --nccl-tests, or build it there " +
+			"(only --peer needs the MPI settings, and AMD GPUs need ROCm/rccl-tests instead)",
+		Command: "git clone https://github.com/NVIDIA/nccl-tests ~/nccl-tests && " +
+			"make -C ~/nccl-tests -j MPI=1 MPI_HOME=/usr/lib/$(uname -m)-linux-gnu/openmpi",
+	}
+}
+
+// measure needs the program to be found.
+func (t *ncclTests) measure(ctx context.Context) error {
+	if err := t.checkPreload(ctx); err != nil {
+		return err
+	}
+	offered, err := t.driverGPUs(ctx)
+	if err != nil {
+		return err
+	}
+	t.m.Machines = []judge.Machine{judge.NewMachine(t.first.Name(), t.scan, t.Hardware, messages.Inventory{}, t.Env)}
+	if err := t.useGPUs(offered, t.scan); err != nil {
+		return err
+	}
+	var noPeers error
+	if len(t.Peers) > 0 {
+		needed := list.Without([]string{t.program, t.Preload}, []string{""})
+		t.mpi = &mpirun{recorder: t.recorder, first: t.first, needed: needed}
+		noPeers = t.mpi.setUp(ctx)
+	}
+	// The stages within one machine are still worth running, and may take minutes.
+	if noPeers != nil && ctx.Err() == nil {
+		t.say("note: only the stages within one machine can run: %v", noPeers)
+	}
+	return t.record(ctx, []shell.Runner{t.first}, func() error { return t.runNCCL(ctx, t.start, noPeers) })
+}
+
+// checkPreload matters because the loader only warns of a missing library, and
+// NCCL's figures would pass for those of the library.
+func (t *ncclTests) checkPreload(ctx context.Context) error {
+	if t.Preload == "" {
+		return nil
+	}
+	result, err := t.first.Run(ctx, shell.Script{Text: shellword.QuoteAll("test", "-f", t.Preload)})
+	if err == nil && result.Status != 0 {
+		err = fmt.Errorf("--preload %s: there is no such file on %s; give the library's full path there",
+			t.Preload, t.first.Name())
+	}
+	return err
+}
+
+// driverGPUs counts the GPUs that NVIDIA's driver offers, or returns 0. In a
+// container they are fewer than those on the PCI bus.
+func (t *ncclTests) driverGPUs(ctx context.Context) (int, error) {
+	result, err := t.first.Run(ctx, shell.Script{Text: "nvidia-smi -L 2>/dev/null | grep -c '^GPU [0-9]'"})
+	if err != nil {
+		return 0, fmt.Errorf("cannot count the GPUs on %s: %w", t.first.Name(), err)
+	}
+	n, _ := strconv.ParseUint(strings.TrimSpace(string(result.Stdout)), 10, 8) // none is 0
+	return int(n), nil
+}
+
+func (t *ncclTests) script(job judge.Job) string {
+	command := rankEnv(job)
+	if t.Preload != "" {
+		command = append(command, "LD_PRELOAD="+t.Preload)
+	}
+	command = append(command, afterEnv(t.program)...)
+	command = append(command, "-b", fmt.Sprint(uint64(job.Sizes.Min)), "-e", fmt.Sprint(uint64(job.Sizes.Max)),
+		"-f", strconv.Itoa(job.Sizes.Factor), "-d", job.Type, "-w", "5", "-n", "20", "-c", "1")
+	if job.Across {
+		return t.mpi.script(append(command, "-g", "1"))
+	}
+	return fmt.Sprintf("exec %s -g %d </dev/null\n", shellword.QuoteAll(command...), job.Ranks)
+}
+
+func (t *ncclTests) start(ctx context.Context, job judge.Job) attempt {
+	a := attempt{script: t.script(job)}
+	mostOutput := shell.DefaultMaxOutput * max(1, job.Ranks/16)
+	result, err := t.first.Run(ctx, shell.Script{Text: a.script, Timeout: t.Timeout, MaxOutput: mostOutput})
+	a.output, a.err = string(result.Stdout)+"\n"+string(result.Stderr), err
+	var table nccltests.Run
+	if all := nccltests.Parse(termtext.Text(a.output)); len(all) > 0 {
+		table = all[len(all)-1]
+	}
+	a.wrongJob = t.checkTable(job, table)
+	a.run = judge.Run{Status: result.Status, Checked: table.Checked(), Wrong: judge.MismatchOf(table)}
+	if table.Finished && len(table.Unread) == 0 {
+		a.run.Points = judge.PointsOf(table, job.Type)
+	}
+	return a
+}
+
+// checkTable makes sure that the program ran the job that it was given.
+func (t *ncclTests) checkTable(job judge.Job, table nccltests.Run) error {
+	program := termtext.Clip(t.program)
+	if table.Collective != "" && table.Collective != t.Collective {
+		return fmt.Errorf("%s measures %s, not %s: see --collective",
+			program, termtext.Clip(string(table.Collective)), t.Collective)
+	}
+	least, most := table.Ranks, table.Ranks
+	if table.Ranks == 0 && len(table.Rows) > 0 {
+		least, most, _ = table.RanksAs(t.Collective)
+	}
+	switch {
+	case least == 0 || least <= job.Ranks && job.Ranks <= most:
+		return nil
+	case job.Across && most == 1:
+		return fmt.Errorf("%s ran as separate jobs of 1 rank, not as one of %d: it was built without MPI, "+
+			"or with another MPI than mpirun's. Build it with 'make MPI=1'", program, job.Ranks)
+	case len(table.Rows) == 0: // it died while listing the ranks
+		return nil
+	}
+	return fmt.Errorf("%s ran with %s, not %d", program, termtext.Count(least, "rank"), job.Ranks)
+}

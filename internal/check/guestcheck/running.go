@@ -1,0 +1,118 @@
+package guestcheck
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
+	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
+	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Running is a guest that runs, beside its host.
+type Running struct {
+	Host   *hostscan.Host
+	Layout *guest.Layout
+	Seen   *hostscan.Host // the guest's own scan
+}
+
+// HostUnseen is in place of [HostNow] for a host that is only a saved scan.
+func HostUnseen() finding.List {
+	return skipOnHost("a saved scan does not show the host as it is now",
+		finding.HostChanged, finding.HostATS, finding.HostACS, finding.LivePins, finding.LiveMemory)
+}
+
+// HostNow checks the present state of a running guest's host. unread says why its QEMU could not be looked at.
+func HostNow(h *hostscan.Host, g *guest.Layout, qemu layoutcheck.Process, unread error) finding.List {
+	findings := slices.Concat(
+		layoutcheck.Unchanged(h, g), hostcheck.ATS(h, g, true), hostcheck.ACS(h, g), hostcheck.DataDirect(h, g))
+	if unread != nil {
+		return append(findings, skipOnHost(unread.Error(), finding.LivePins, finding.LiveMemory)...)
+	}
+	return append(findings, qemu.Findings(h, g)...)
+}
+
+func skipOnHost(reason string, ids ...finding.ID) (skips finding.List) {
+	for _, id := range ids {
+		skips = append(skips, finding.Skipped(id, "the host", reason)...)
+	}
+	return skips
+}
+
+// Devices returns the guest's own records of the passed GPUs and NICs.
+func (r Running) Devices() (found []hostscan.Device) {
+	for _, d := range r.Layout.HostDevices(r.Host) {
+		inGuest := r.Layout.InGuest(r.Seen, d.Address)
+		if inGuest != nil && inGuest.ID == d.ID && d.Kind() != hostscan.KindFabric {
+			found = append(found, *inGuest)
+		}
+	}
+	return found
+}
+
+// Pairs gives each GPU's NIC by guest address. The host decides which is
+// nearest, since the guest's tree may be wrong or flat. A plan's own choice stands.
+func (r Running) Pairs() map[hostscan.Address]hostscan.Address {
+	pairs, g := map[hostscan.Address]hostscan.Address{}, r.Layout
+	for gpu, nic := range topo.Pairs(r.Host, g.HostDevices(r.Host)) {
+		if planned := g.Record.Of(gpu); planned != nil && planned.NIC != nil && g.Passes(*planned.NIC) {
+			nic = *planned.NIC
+		}
+		if from, to := g.InGuest(r.Seen, gpu), g.InGuest(r.Seen, nic); from != nil && to != nil {
+			pairs[from.Address] = to.Address
+		}
+	}
+	return pairs
+}
+
+// Rails is what guest.env should say, under the names that the guest gives its NICs.
+func (r Running) Rails(m *Machine) guestenv.Rails {
+	rails := m.Rails(r.Pairs())
+	rails.Mapping = r.Layout.Record != nil && r.Layout.Record.Intent.NVSHMEMMapping == guest.On
+	return rails
+}
+
+// Software checks what the guest's software sees and has. envCorrected says that guest.env was rewritten since.
+func (r Running) Software(m *Machine, envCorrected bool) finding.List {
+	classOf, unread := m.Classes()
+	ncclFile, exists := m.NCCLFile()
+	return slices.Concat(
+		layoutcheck.SMI(r.Host, r.Layout, r.Seen, classOf, unread),
+		layoutcheck.NCCLFile(r.Host, r.Layout, ncclFile, exists),
+		m.envFindings(r.Layout, r.Rails(m), envCorrected),
+		m.Findings())
+}
+
+// EnvNeedsCorrecting reports whether vmtopo wrote the machine's guest.env, and its names are wrong.
+func (m *Machine) EnvNeedsCorrecting(want guestenv.Rails) bool {
+	text, _ := m.GuestEnv()
+	isRight := slices.Equal(envSettings(text), envSettings(string(want.File())))
+	return len(want.NICs) > 0 && strings.HasPrefix(text, guestenv.Heading) && !isRight
+}
+
+func (m *Machine) envFindings(g *guest.Layout, rails guestenv.Rails, corrected bool) finding.List {
+	want := envSettings(string(rails.File()))
+	check := finding.Check{ID: finding.GuestEnv, Expected: strings.Join(want, " ")}
+	save := finding.Advise("--env-file FILE saves a right one to install in the guest")
+	switch text, exists := m.GuestEnv(); {
+	case len(rails.NICs) == 0:
+	case !exists:
+		check.Warn(guestenv.Path, "", "it is missing", layoutcheck.InstallUnit(g))
+	case slices.Equal(envSettings(text), want):
+		check.Pass(guestenv.Path, "its names are the guest's")
+	case corrected:
+		check.Warn(guestenv.Path, "", "its names were not the guest's; it is corrected until the next boot", save)
+	default:
+		check.Warn(guestenv.Path, "", "its names are not the guest's", save)
+	}
+	return check.Findings()
+}
+
+func envSettings(text string) []string {
+	return list.Filter(strings.Split(text, "\n"), func(line string) bool { return line != "" && line[0] != '#' })
+}
