@@ -63,7 +63,7 @@ func (p Plan) Err() error {
 // since libvirt passes on only the first kilobyte of what a hook says.
 func Describe(findings finding.List) []string {
 	var texts []string
-	for _, group := range list.GroupBy(findings, func(f finding.Finding) finding.Remedy { return f.Remedy }) {
+	for _, group := range list.GroupBy(findings, func(f finding.Finding) string { return f.Remedy.String() }) {
 		var lines []string
 		for _, alike := range list.GroupBy(group, func(f finding.Finding) string { return f.Observed }) {
 			subjects := list.Map(alike, func(f finding.Finding) string { return f.Subject })

@@ -36,7 +36,6 @@ func planRevert(h *hostscan.Host, own *record, changes []recorded, all records, 
 		text := fmt.Sprintf("for %s: %s", user.Domain, kept)
 		d.steps = append(d.steps, step{toKeep, c.setting().kind(), text, handOver})
 	}
-	d.Refusals = list.Distinct(d.Refusals)
 	if table.Running(own.Domain) {
 		d.Refusals = nil // its hold on its devices goes without saying
 		d.refuse(finding.PrepareRunning, own.Domain, "the guest is running", finding.Advise("shut it down first"))

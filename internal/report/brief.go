@@ -54,7 +54,7 @@ func (r Report) brief(colour bool) string {
 func causeText(c cause.Cause, colour bool) string {
 	const indent = "      "
 	lines := []string{fmt.Sprintf("%s  %s [%s]", label(c.Status, colour), c.Summary, c.IDs[0])}
-	if devices := c.DeviceRanges(); devices != "" {
+	if devices := c.DeviceRanges; devices != "" {
 		lines = append(lines, indent+"Devices: "+devices)
 	}
 	for _, line := range c.Evidence {

@@ -75,7 +75,7 @@ func (r Report) cleaned() Report {
 	for i, f := range r.Findings {
 		f.Subject, f.Expected, f.Observed = clean(f.Subject), clean(f.Expected), clean(f.Observed)
 		f.Remedy.Advice = clean(f.Remedy.Advice)
-		f.Remedy.Lead, f.Remedy.Command = cleanPhrase(f.Remedy.Lead), cleanPhrase(f.Remedy.Command)
+		f.Remedy.Lead.Start, f.Remedy.Command = keepingSpaces(f.Remedy.Lead.Start), cleanPhrase(f.Remedy.Command)
 		findings[i] = f
 	}
 	r.Subject, r.Conclusion, r.Findings = clean(r.Subject), clean(r.Conclusion), findings

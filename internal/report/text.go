@@ -37,10 +37,10 @@ func (r Report) lines(colour bool) string {
 			next = r.Findings[i+1]
 		}
 		problem := f.Status == finding.Warn || f.Status == finding.Fail
-		if problem && (next.Expected != f.Expected || next.Remedy != f.Remedy) {
+		if problem && (next.Expected != f.Expected || next.Remedy.String() != f.Remedy.String()) {
 			detail("expected", f.Expected)
 		}
-		if f.Status != finding.Pass && next.Remedy != f.Remedy {
+		if f.Status != finding.Pass && next.Remedy.String() != f.Remedy.String() {
 			detail("remedy", f.Remedy.String())
 		}
 	}

@@ -1,42 +1,66 @@
 package finding
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
+// Of returns the findings of a check that has one subject.
+func (id ID) Of(subject string, outcomes ...Outcome) List {
+	check := Check{ID: id}
+	for _, o := range outcomes {
+		check.Record(Subject{Text: subject}, o)
+	}
+	return check.Findings()
+}
+
+// Each makes one check of each item.
+func Each[T any](id ID, items []T, subject func(T) Subject, judge func(T) Outcome) List {
+	check := Check{ID: id}
+	for _, item := range items {
+		check.Record(subject(item), judge(item))
+	}
+	return check.Findings()
+}
+
 // Check gathers the outcomes of one check over many subjects. Each warning and
 // failure stands alone; passes, and skips for one reason, are folded together.
-//
-// A finding is shown as "SUBJECT: OBSERVED", which must read as a sentence. Begin
-// what is observed of one subject with "it" or with "the" and the Noun, as in "it has
-// a reset method": a folded finding then says "12 devices: each has a reset method".
 type Check struct {
 	ID ID
-	// Noun is what the subjects are: "GPU", "pair".
-	Noun string
-	// Expected says what is expected of all of them.
-	Expected string
+	// Noun and Expected, if they are set, replace those of the ID's [Entry].
+	Noun, Expected string
 
-	found  List
-	passed []outcome
-	skips  []outcome
+	problems        List
+	passes, skipped []record
 }
 
-type outcome struct{ subject, observed string }
-
-// Pass records that subject is as expected.
-func (c *Check) Pass(subject, observed string) {
-	c.passed = append(c.passed, outcome{subject, observed})
+type record struct {
+	subject Subject
+	Outcome
 }
 
-// Skip records that subject could not be looked at.
-func (c *Check) Skip(subject, reason string) {
-	c.skips = append(c.skips, outcome{subject, reason})
+// Record adds the outcome for one subject.
+func (c *Check) Record(subject Subject, o Outcome) {
+	switch o.status {
+	case Pass:
+		c.passes = append(c.passes, record{subject, o})
+	case Skip:
+		c.skipped = append(c.skipped, record{subject, o})
+	case Warn, Fail:
+		c.problems = append(c.problems, c.finding(record{subject, o}))
+	}
 }
+
+// Pass records that a subject, which is no device, is as expected.
+func (c *Check) Pass(subject, observed string) { c.Add(Pass, subject, "", observed, Remedy{}) }
+
+// Skip records that a subject, which is no device, could not be looked at.
+func (c *Check) Skip(subject, reason string) { c.Add(Skip, subject, "", reason, Remedy{}) }
 
 // Warn records something that may cost speed or cause trouble. An empty expected means the check's own.
 func (c *Check) Warn(subject, expected, observed string, remedy Remedy) {
@@ -48,72 +72,56 @@ func (c *Check) Fail(subject, expected, observed string, remedy Remedy) {
 	c.Add(Fail, subject, expected, observed, remedy)
 }
 
-// Add is Warn or Fail, for callers that choose between them.
+// Add is Record for a subject that is no device.
 func (c *Check) Add(status Status, subject, expected, observed string, remedy Remedy) {
-	if expected == "" {
-		expected = c.Expected
+	for _, pronoun := range []string{"it", "the " + c.Noun} {
+		if clause, found := strings.CutPrefix(observed, pronoun+" "); found {
+			c.Record(Subject{Text: subject}, Outcome{status, pronoun, clause, expected, remedy})
+			return
+		}
 	}
-	c.found = append(c.found, Finding{
-		ID: c.ID, Status: status, Subject: subject, Expected: expected, Observed: observed, Remedy: remedy,
-	})
+	c.Record(Subject{Text: subject}, Outcome{status: status, clause: observed, expected: expected, remedy: remedy})
 }
 
 // Findings returns the result, which is empty if there was no subject.
 func (c *Check) Findings() List {
-	list := slices.Clone(c.found)
-	for skips := c.skips; len(skips) > 0; {
-		alike := func(o outcome) bool { return o.observed == skips[0].observed }
-		same := slices.DeleteFunc(slices.Clone(skips), func(o outcome) bool { return !alike(o) })
-		list = append(list, c.fold(Skip, same))
-		skips = slices.DeleteFunc(slices.Clone(skips), alike)
+	findings := slices.Clone(c.problems)
+	for _, alike := range list.GroupBy(c.skipped, record.observed) {
+		findings = append(findings, c.fold(alike))
 	}
-	if len(c.passed) > 0 {
-		list = append(list, c.fold(Pass, c.passed))
+	if len(c.passes) > 0 {
+		findings = append(findings, c.fold(c.passes))
 	}
-	return list
+	return findings
 }
 
-func (c *Check) fold(status Status, outcomes []outcome) Finding {
-	f := Finding{ID: c.ID, Status: status, Subject: outcomes[0].subject, Expected: c.Expected, Observed: outcomes[0].observed}
-	if len(outcomes) > 1 {
-		f.Subject, f.Observed = termtext.Count(len(outcomes), c.Noun), c.describe(outcomes)
+func (c *Check) finding(r record) Finding {
+	return Finding{
+		ID: c.ID, Status: r.status, Subject: r.subject.Text, Devices: r.subject.Devices,
+		Expected: cmp.Or(r.expected, c.Expected, c.ID.Entry().Expected), Observed: r.observed(), Remedy: r.remedy,
+	}
+}
+
+// fold makes one finding of several, with a clause for each group that is alike.
+func (c *Check) fold(records []record) Finding {
+	const mostClauses = 4
+	f := c.finding(records[0])
+	if len(records) == 1 {
+		return f
+	}
+	f.Subject, f.Devices = termtext.Count(len(records), cmp.Or(c.Noun, c.ID.Entry().Noun, "device")), nil
+	clauses := list.Map(list.GroupBy(records, record.observed), func(alike []record) string {
+		switch len(alike) {
+		case len(records):
+			return alike[0].saidOf("each")
+		case 1:
+			return alike[0].saidOf("one")
+		}
+		return alike[0].saidOf(fmt.Sprint("each of ", len(alike)))
+	})
+	f.Observed = strings.Join(clauses, "; ")
+	if len(clauses) > mostClauses {
+		f.Observed = "each meets the expectation (" + f.Expected + ")"
 	}
 	return f
-}
-
-// describe says what was observed of several subjects, with a clause for each group that is alike.
-func (c *Check) describe(outcomes []outcome) string {
-	const mostShown = 4
-	var clauses []string
-	count := map[string]int{}
-	for _, o := range outcomes {
-		if count[o.observed] == 0 {
-			clauses = append(clauses, o.observed)
-		}
-		count[o.observed]++
-	}
-	if len(clauses) > mostShown {
-		return "each meets the expectation (" + c.Expected + ")"
-	}
-	for i, clause := range clauses {
-		switch n := count[clause]; n {
-		case len(outcomes):
-			clauses[i] = c.saidOf("each", clause)
-		case 1:
-			clauses[i] = c.saidOf("one", clause)
-		default:
-			clauses[i] = c.saidOf(fmt.Sprint("each of ", n), clause)
-		}
-	}
-	return strings.Join(clauses, "; ")
-}
-
-// saidOf gives a clause about one subject another grammatical subject. Any other clause stays as it is.
-func (c *Check) saidOf(who, clause string) string {
-	for _, opening := range []string{"it ", "the " + c.Noun + " "} {
-		if predicate, found := strings.CutPrefix(clause, opening); found {
-			return who + " " + predicate
-		}
-	}
-	return clause
 }

@@ -1,8 +1,15 @@
 // Package finding is the result of every check: what was looked at, what was
 // expected, what was there, and what to do.
+//
+// A check is an entry in table.go and a function that returns an [Outcome].
+// [ID.Of], [Each] or a [Check] turn those into findings.
 package finding
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/vmtopo/vmtopo/internal/base/list"
+)
 
 // Status is a check's outcome.
 type Status string
@@ -26,33 +33,32 @@ type Finding struct {
 	Expected string `json:"expected"`
 	Observed string `json:"observed"`
 	Remedy   Remedy `json:"remedy"`
+	// Devices are those that Subject names.
+	Devices []Device `json:"-"`
 	// NoInput marks a skip that says only that no file was of the kind that the check reads.
 	NoInput bool `json:"-"`
 }
 
+// IsProblem reports whether f is a warning or a failure.
+func (f Finding) IsProblem() bool { return f.Status == Warn || f.Status == Fail }
+
 // List is findings in the order in which they were made.
 type List []Finding
 
-// With returns the findings of one status.
-func (l List) With(s Status) List {
-	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool { return f.Status != s })
+// With returns the findings of the first status, then those of the next.
+func (l List) With(statuses ...Status) List {
+	found := List{} // never null in JSON
+	for _, s := range statuses {
+		found = append(found, list.Filter(l, func(f Finding) bool { return f.Status == s })...)
+	}
+	return found
 }
 
 // Of returns the findings of one check.
-func (l List) Of(id ID) List {
-	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool { return f.ID != id })
-}
+func (l List) Of(id ID) List { return list.Filter(l, func(f Finding) bool { return f.ID == id }) }
 
 // IDs returns the checks that made the findings, each once.
-func (l List) IDs() []ID {
-	var ids []ID
-	for _, f := range l {
-		if !slices.Contains(ids, f.ID) {
-			ids = append(ids, f.ID)
-		}
-	}
-	return ids
-}
+func (l List) IDs() []ID { return list.Distinct(list.Map(l, func(f Finding) ID { return f.ID })) }
 
 // Failed reports whether any check failed.
 func (l List) Failed() bool { return len(l.With(Fail)) > 0 }

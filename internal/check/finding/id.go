@@ -10,6 +10,12 @@ type Entry struct {
 	ID ID
 	// Summary, if there is one, must be true of every warning and failure of the check.
 	Summary string
+	// Noun is what the subjects are, if they are not devices: "GPU", "pair".
+	Noun string
+	// Expected says what is expected of each subject.
+	Expected string
+	// ShowExpected makes a report's causes give what was expected, since only that has the limit that was missed.
+	ShowExpected bool
 	// Results is how many passes and skips a report shows, since they give what was measured, or qualify it.
 	Results int
 	// Suggestion marks a guess at another finding's cause.

@@ -1,6 +1,9 @@
 package finding
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Fixer says who puts a fault right.
 type Fixer int
@@ -14,22 +17,39 @@ const (
 
 // Remedy is the way out of a finding. In JSON it is the one line that String gives.
 type Remedy struct {
-	By Fixer
-	// Lead is what this finding alone has to say before Advice, and Joint the words between the two.
-	Lead  Phrase
-	Joint string
-	// Advice is the step to take. Findings that one step answers have the same.
-	Advice string
+	By   Fixer
+	Lead Lead
+	// Advice is the step to take. Findings that one step answers have the same. Detail goes on from it.
+	Advice, Detail string
 	// Command is a line for a shell.
 	Command Phrase
 	// Adds are the selectors, with commas between them, that a new plan needs beside the domain's own devices.
 	Adds string
 }
 
-// Phrase is text that keeps apart the devices which it names, if any, so that a report can say it once for many.
+// Phrase is a command that keeps apart the device which it names, if any, so that a report can give it once for many.
 type Phrase struct{ Start, Devices, End string }
 
 func (p Phrase) String() string { return p.Start + p.Devices + p.End }
+
+// Lead is what one finding alone has to say before the advice. It keeps apart the devices which it lists, if any.
+type Lead struct {
+	Start   string
+	Devices []string
+	End     string
+	// Joint ties it to the advice, as "; then" does. Without one, the lead is a clause of its own.
+	Joint string
+}
+
+func (l Lead) String() string { return l.Start + strings.Join(l.Devices, ", ") + l.End }
+
+// before gives the lead, and then text.
+func (l Lead) before(text string) string {
+	if l.Start == "" {
+		return text
+	}
+	return l.String() + cmp.Or(l.Joint, ";") + " " + text
+}
 
 // Advise is the remedy that a person carries out, with no command to give.
 func Advise(advice string) Remedy { return Remedy{Advice: advice} }
@@ -63,31 +83,31 @@ func RegenerateWith(selectors ...string) Remedy {
 }
 
 // Because puts a reason before the remedy.
-func (r Remedy) Because(reason string) Remedy { return r.prefixed(reason, "; ") }
+func (r Remedy) Because(reason string) Remedy { return r.led(Lead{Start: reason}) }
 
 // After puts a step of a person's before the remedy.
-func (r Remedy) After(step string) Remedy { return r.prefixed(step, "; then ") }
+func (r Remedy) After(step string) Remedy { return r.led(Lead{Start: step, Joint: "; then"}) }
 
 // Besides puts another way out before the remedy.
-func (r Remedy) Besides(otherWay string) Remedy { return r.prefixed(otherWay, "; or ") }
+func (r Remedy) Besides(otherWay string) Remedy { return r.led(Lead{Start: otherWay, Joint: "; or"}) }
 
 // When puts a condition before the remedy, such as "if it was meant to have more".
-func (r Remedy) When(condition string) Remedy { return r.prefixed(condition, ", ") }
+func (r Remedy) When(condition string) Remedy { return r.led(Lead{Start: condition, Joint: ","}) }
 
-func (r Remedy) prefixed(text, joint string) Remedy {
-	if r.Lead == (Phrase{}) {
-		r.Lead.Start, r.Joint = text, joint
+func (r Remedy) led(lead Lead) Remedy {
+	if r.Lead.Start == "" {
+		r.Lead = lead
 	} else {
-		r.Lead.Start = text + joint + r.Lead.Start
+		r.Lead.Start = lead.before(r.Lead.Start)
 	}
 	return r
 }
 
 // IsZero reports whether there is no remedy.
-func (r Remedy) IsZero() bool { return r == Remedy{} }
+func (r Remedy) IsZero() bool { return r.String() == "" }
 
 // Sentence is the remedy without its command.
-func (r Remedy) Sentence() string { return r.Lead.String() + r.Joint + r.Advice }
+func (r Remedy) Sentence() string { return r.Lead.before(r.Advice + r.Detail) }
 
 func (r Remedy) String() string {
 	if r.Command == (Phrase{}) {

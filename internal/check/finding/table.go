@@ -6,12 +6,14 @@ import "math"
 // Reports keep this order, so a fault comes before those that may follow from it.
 var (
 	HostChanged = declare("host.changed", Entry{
-		Summary: "The host's hardware is not what the domain was planned for.",
+		Summary:  "The host's hardware is not what the domain was planned for.",
+		Expected: "the hardware that the plan was made for",
 	},
 		row("topology", "the hardware is what the plan was made for", ""),
 	)
 	DomainMachine = declare("domain.machine", Entry{
-		Summary: "The domain's kind of machine does not suit this host.",
+		Summary:  "The domain's kind of machine does not suit this host.",
+		Expected: "one that the host can run with these devices",
 	},
 		row("audit",
 			"the domain is of the host's architecture, on Arm has UEFI and a GICv3, and on AMD has a machine type "+
@@ -19,33 +21,39 @@ var (
 			"a new domain; `--machine q35`"),
 	)
 	DevicePresent = declare("device.present", Entry{
-		Summary: "The devices are not all where the domain expects them.",
+		Summary:  "The devices are not all where the domain expects them.",
+		Expected: "where the domain expects it, and answering",
 	},
 		row("topology", "host and guest have each device, with the plan's ids, and it is no bridge", ""),
 		row("host", "each device exists, is the one planned, and answers", "generate again, or power-cycle"),
 	)
 	TreeSound = declare("tree.sound", Entry{
-		Summary: "The domain's PCI tree is not sound.",
+		Summary:  "The domain's PCI tree is not sound.",
+		Expected: "controllers that QEMU can create",
 	},
 		row("audit", "parents precede their children, and chassis numbers are unique", ""),
 	)
 	TreeBuses = declare("tree.buses", Entry{
-		Summary: "Bus numbers overlap in the domain's PCI tree.",
+		Summary:  "Bus numbers overlap in the domain's PCI tree.",
+		Expected: "a range of bus numbers for each expander that its tree fits in",
 	},
 		row("audit", "no expander's tree runs into the next one's bus numbers", ""),
 	)
 	KernelVFIO = declare("kernel.vfio", Entry{
 		Summary: "The host's kernel may lack the driver that passes these Grace GPUs through.",
+		Noun:    "GPU", Expected: "a kernel whose nvgrace_gpu_vfio_pci lists its id",
 	},
 		row("host", "the kernel's `nvgrace_gpu_vfio_pci` lists each Grace GPU", "a newer kernel"),
 	)
 	KernelIOMMUFD = declare("kernel.iommufd", Entry{
-		Summary: "The host's kernel may lack the iommufd that the domain needs.",
+		Summary:  "The host's kernel may lack the iommufd that the domain needs.",
+		Expected: "a kernel that has iommufd",
 	},
 		row("host", "the kernel has iommufd, if the domain uses it", "another kernel"),
 	)
 	HostAppArmor = declare("host.apparmor", Entry{
-		Summary: "AppArmor would keep QEMU from allocating the guest's hugepages.",
+		Summary:  "AppArmor would keep QEMU from allocating the guest's hugepages.",
+		Expected: "a profile that lets QEMU allocate the guest's hugepages",
 	},
 		row("host",
 			"libvirt's profile lets QEMU [read a node's CPUs](prepare.md#apparmor), and allows "+
@@ -54,24 +62,28 @@ var (
 			"`prepare --apply`; for memfd, generate again"),
 	)
 	DeviceInUse = declare("device.in-use", Entry{
-		Summary: "The host itself uses devices that the guest would take.",
+		Summary:  "The host itself uses devices that the guest would take.",
+		Expected: "nothing on the host depends on it",
 	},
 		row("host", "the host does not depend on a passed device", "`--exclude`, or `--force-device`"),
 	)
 	DeviceHolder = declare("device.holder", Entry{
-		Summary: "Another domain has the same devices.",
+		Summary:  "Another domain has the same devices.",
+		Expected: "no other domain has it or its IOMMU group",
 	},
 		row("host", "no running domain has a passed device; warns of a defined one", "stop that domain"),
 	)
 	IOMMUGroup = declare("iommu.group", Entry{
-		Summary: "Some devices cannot be passed through apart from others.",
+		Summary:  "Some devices cannot be passed through apart from others.",
+		Expected: "an IOMMU group that can go to the guest whole",
 	},
 		row("host",
 			"no other member of a device's group has a host driver, and the device is not behind VMD",
 			"pass it too, or move a card; turn VMD off, or pass its controller"),
 	)
 	IOMMUReserved = declare("iommu.reserved", Entry{
-		Summary: "The host's firmware reserves memory for some devices, so VFIO will refuse them.",
+		Summary:  "The host's firmware reserves memory for some devices, so VFIO will refuse them.",
+		Expected: "no direct region in its IOMMU group",
 	},
 		row("host",
 			"no device's group has a reserved region of the type `direct`, for which VFIO refuses it; "+
@@ -79,7 +91,8 @@ var (
 			"the server's firmware; another slot; `--exclude`"),
 	)
 	SRIOVParent = declare("sriov.parent", Entry{
-		Summary: "A device that is passed through whole still has virtual functions.",
+		Summary:  "A device that is passed through whole still has virtual functions.",
+		Expected: "no virtual functions on a device that is passed whole",
 	},
 		row("audit",
 			"no virtual function is passed with its parent; warns where the source does not say which port that is",
@@ -90,11 +103,13 @@ var (
 	)
 	SRIOVGUID = declare("sriov.guid", Entry{
 		Summary: "An InfiniBand virtual function lacks a GUID of its own.",
+		Noun:    "virtual function", Expected: "a GUID of its own",
 	},
 		row("host", "an InfiniBand virtual function has a GUID of its own", "`ip link set ... node_guid`"),
 	)
 	DeviceBARs = declare("device.bars", Entry{
-		Summary: "Some device memory (a BAR) has no address.",
+		Summary:  "Some device memory (a BAR) has no address.",
+		Expected: "every memory BAR assigned",
 	},
 		row("topology", "every memory BAR has an address", ""),
 		row("host",
@@ -103,6 +118,7 @@ var (
 	)
 	SMMUSettings = declare("smmu.settings", Entry{
 		Summary: "Grace GPUs lack the root port or the SMMU settings that sharing the guest's memory needs.",
+		Noun:    "GPU", Expected: "directly on a root port, below an accelerated SMMU with ATS and PASID",
 	},
 		row("topology",
 			"each Grace GPU lies directly on a root port, below an accelerated SMMU with ATS and PASID; warns of "+
@@ -110,7 +126,8 @@ var (
 			""),
 	)
 	SMMUDevices = declare("smmu.devices", Entry{
-		Summary: "An accelerated SMMU has devices below it that it cannot serve.",
+		Summary:  "An accelerated SMMU has devices below it that it cannot serve.",
+		Expected: "on iommufd, and on the same host SMMU as the others below its guest SMMU",
 	},
 		row("topology",
 			"the devices below an accelerated SMMU are passed ones, on iommufd, and on one SMMU of the host's",
@@ -118,28 +135,33 @@ var (
 	)
 	CellInitiators = declare("cell.initiators", Entry{
 		Summary: "Grace GPUs lack the empty NUMA cells in which their driver puts their memory.",
+		Noun:    "GPU", Expected: "enough cells of its own, with neither vCPUs nor memory",
 	},
 		row("topology", "each [Grace](grace.md) GPU has eight empty cells to itself", ""),
 	)
 	GuestNodes = declare("guest.nodes", Entry{
-		Summary: "The guest's kernel does not have the NUMA nodes that its GPUs' memory needs.",
+		Summary:  "The guest's kernel does not have the NUMA nodes that its GPUs' memory needs.",
+		Expected: "a node for each cell, and for each that holds its GPUs' memory",
 	},
 		row("topology",
 			"the guest has a NUMA node for each empty cell",
 			"a kernel with a larger `CONFIG_NODES_SHIFT`"),
 	)
 	GuestSMMU = declare("guest.smmu", Entry{
-		Summary: "The guest's devices are not behind the SMMUs that its domain gives them.",
+		Summary:  "The guest's devices are not behind the SMMUs that its domain gives them.",
+		Expected: "behind the SMMU of its root bus, and of no other",
 	},
 		row("topology", "the guest has its devices behind the domain's SMMUs", "a kernel with `CONFIG_ARM_SMMU_V3`"),
 	)
 	PathClass = declare("path.class", Entry{
 		Summary: "The paths between GPUs and NICs in the guest are not those of the host.",
+		Noun:    "pair",
 	},
 		row("topology", "each pair of GPUs and NICs has its promised class", ""),
 	)
 	PathSMI = declare("path.smi", Entry{
 		Summary: "The paths that nvidia-smi shows in the guest are not those of the host.",
+		Noun:    "pair",
 	},
 		row("topology",
 			"each pair has its promised class by the guest's `nvidia-smi topo -m`; on Grace its SYS says nothing, "+
@@ -147,7 +169,8 @@ var (
 			""),
 	)
 	MMIOWindow = declare("mmio.window", Entry{
-		Summary: "The guest's 64-bit window, in which device memory is mapped, is not set up for these devices.",
+		Summary:  "The guest's 64-bit window, in which device memory is mapped, is not set up for these devices.",
+		Expected: "twice each device's largest BAR",
 	},
 		row("host",
 			"the 64-bit window holds the BARs, OVMF accepts it, and the guest's address width reaches it; warns "+
@@ -156,6 +179,7 @@ var (
 	)
 	NCCLHop = declare("nccl.hop", Entry{
 		Summary: "Hops between emulated switches, which NCCL rates as slow, lie between GPUs and their NICs.",
+		Noun:    "GPU", Expected: "no slow hop between emulated switches to its NIC",
 	},
 		row("audit",
 			"no hop between emulated switches lies between a GPU and its NIC, unless [generic "+
@@ -164,27 +188,32 @@ var (
 			""),
 	)
 	DeviceNode = declare("device.node", Entry{
-		Summary: "The guest does not see its devices on the NUMA nodes that they are on.",
+		Summary:  "The guest does not see its devices on the NUMA nodes that they are on.",
+		Expected: "in the guest cell that its host node backs",
 	},
 		row("topology", "each device's guest cell is backed by its host node", ""),
 	)
 	DeviceAddress = declare("device.address", Entry{
-		Summary: "The domain's devices no longer match the plan that it carries.",
+		Summary:  "The domain's devices no longer match the plan that it carries.",
+		Expected: "at the guest address that the plan gives",
 	},
 		row("topology", "each device is at the plan's guest address, which the NCCL file names", ""),
 	)
 	DeviceOrder = declare("device.order", Entry{
-		Summary: "The guest numbers its devices in another order than the host.",
+		Summary:  "The guest numbers its devices in another order than the host.",
+		Expected: "the host's order",
 	},
 		row("topology", "GPUs and NICs keep the host's order, by address and as Linux probes them", ""),
 	)
 	CellLayout = declare("cell.layout", Entry{
 		Summary: "The guest's NUMA cells or cores are not those of its domain.",
+		Noun:    "cell", Expected: "the domain's vCPUs and siblings",
 	},
 		row("topology", "the guest has the domain's cells and siblings", ""),
 	)
 	CellMemory = declare("cell.memory", Entry{
 		Summary: "The guest's memory is not laid out to fit the host's NUMA nodes.",
+		Noun:    "cell", Expected: "bound to one host node",
 	},
 		row("topology",
 			"each cell is bound to one host node, which is no GPU's, in a mode that allows no other; `audit` also "+
@@ -193,6 +222,7 @@ var (
 	)
 	CellPins = declare("cell.pins", Entry{
 		Summary: "The vCPUs are not all pinned to host cores of their own, on their cell's node.",
+		Noun:    "cell", Expected: "each guest core on a host core of its own, on the cell's node",
 	},
 		row("audit",
 			"the domain pins core for core, on each cell's node; no thread is pinned to a CPU that the host lacks; "+
@@ -201,14 +231,16 @@ var (
 			""),
 	)
 	CellCaches = declare("cell.caches", Entry{
-		Summary: "The guest may get a wrong picture of the CPUs' caches.",
+		Summary:  "The guest may get a wrong picture of the CPUs' caches.",
+		Expected: "passed through on AMD only where the pins follow the host's L3 groups",
 	},
 		row("audit",
 			"on AMD, caches are passed through only where the pins follow the host's L3 groups (warns)",
 			""),
 	)
 	GuestNCCLFile = declare("guest.nccl-file", Entry{
-		Summary: "NCCL in the guest lacks the topology file that gives the host's links.",
+		Summary:  "NCCL in the guest lacks the topology file that gives the host's links.",
+		Expected: "the domain's file, where NCCL looks for it",
 	},
 		row("topology",
 			"NCCL will find the domain's file; its absence only warns in `auto`, unless a Grace GPU has a switch on "+
@@ -217,6 +249,7 @@ var (
 	)
 	NCCLModel = declare("nccl.model", Entry{
 		Summary: "By a model of NCCL, paths from GPUs to their NICs are rated otherwise than on the host.",
+		Noun:    "GPU", Expected: "NCCL rates the path to its NIC as on the host",
 	},
 		row("audit",
 			"[a model of NCCL](audit.md#nccls-model) rates the path from a GPU to its NIC as on the host (warns)",
@@ -224,6 +257,7 @@ var (
 	)
 	GPUNIC = declare("gpu.nic", Entry{
 		Summary: "Some GPUs are passed through without their nearest NIC.",
+		Noun:    "GPU", Expected: "one of its nearest NICs in the guest",
 	},
 		row("audit", "each GPU has one of its nearest NICs (warns)", "`--device nearest-nics`"),
 	)
@@ -233,7 +267,9 @@ var (
 		row("audit", "at most ten ports are hot-pluggable; only warns, but on `pc-q35-6.1`", ""),
 	)
 	HostATS = declare("host.ats", Entry{
-		Summary: "NICs lack working ATS (address translation), without which their traffic to GPUs goes through the CPU.",
+		Summary:  "NICs lack working ATS (address translation), without which their traffic to GPUs goes through the CPU.",
+		Noun:     "NIC",
+		Expected: "the ATS capability",
 	},
 		row("host",
 			"each NIC has ATS, on Intel that its IOMMU has a device IOTLB, and under a running guest that it is "+
@@ -243,6 +279,7 @@ var (
 	)
 	HostACS = declare("host.acs", Entry{
 		Summary: "ACS (access control) on the host's PCIe ports is not set as this guest needs.",
+		Noun:    "port", Expected: "isolation, and Direct Translated from each NIC to its GPUs",
 	},
 		row("host",
 			"every port above a passed device has the isolation bits, and those from each NIC to its GPUs have "+
@@ -252,6 +289,7 @@ var (
 	)
 	HostDataDirect = declare("host.data-direct", Entry{
 		Summary: "ACS (access control) keeps Data Direct functions from reaching their GPUs.",
+		Noun:    "Data Direct function", Expected: "a path to its GPU that ACS has left open since boot",
 	},
 		row("host",
 			"ACS has left each [Data Direct](grace.md#data-direct) function's path to its GPU open since boot",
@@ -259,6 +297,7 @@ var (
 	)
 	NICDataDirect = declare("nic.data-direct", Entry{
 		Summary: "Data Direct functions are parted from their NICs or their GPUs.",
+		Noun:    "Data Direct function", Expected: "in the guest together with its NIC and its GPU",
 	},
 		row("host",
 			"a Data Direct function goes to the guest with its NIC and its GPU (warns); `audit` gives it too",
@@ -266,11 +305,13 @@ var (
 	)
 	HugepagesFree = declare("hugepages.free", Entry{
 		Summary: "The host has too few free hugepages for the guest's memory.",
+		Noun:    "node", Expected: "enough free hugepages",
 	},
 		row("host", "each node has enough free pages", "`prepare --apply`"),
 	)
 	DeviceDriver = declare("device.driver", Entry{
-		Summary: "Devices are not yet bound to the VFIO driver that passes them through.",
+		Summary:  "Devices are not yet bound to the VFIO driver that passes them through.",
+		Expected: "bound to its VFIO driver",
 	},
 		row("host",
 			"each device is on vfio-pci, or a Grace GPU on its own driver, which the domain must not overrule; only "+
@@ -280,23 +321,27 @@ var (
 	)
 	GPUHostMemory = declare("gpu.host-memory", Entry{
 		Summary: "The host is using the memory of GPUs that the guest would take.",
+		Noun:    "GPU", Expected: "none of its memory online in the host",
 	},
 		row("host",
 			"none of a Grace GPU's memory is online in the host; only warns while NVIDIA's driver has the GPU",
 			"stop what uses the GPU, or reboot"),
 	)
 	DeviceReset = declare("device.reset", Entry{
-		Summary: "The kernel cannot reset some devices between one guest and the next.",
+		Summary:  "The kernel cannot reset some devices between one guest and the next.",
+		Expected: "a way to reset it between guests",
 	},
 		row("host", "the kernel can reset each device (warns)", "try a stop and a start"),
 	)
 	LinkTrained = declare("link.trained", Entry{
 		Summary: "Some PCIe links run slower or narrower than they can.",
+		Noun:    "link", Expected: "the speed and width that both ends allow",
 	},
 		row("host", "links run as fast and wide as both ends allow (warns)", "reseat the card"),
 	)
 	NICReadRequest = declare("nic.read-request", Entry{
 		Summary: "NICs read memory in smaller requests than they could.",
+		Noun:    "NIC", Expected: "MaxReadReq of 4 KiB",
 	},
 		row("host",
 			"MaxReadReq is 4 KiB (warns)",
@@ -304,6 +349,7 @@ var (
 	)
 	NICRelaxedOrdering = declare("nic.relaxed-ordering", Entry{
 		Summary: "NICs have PCIe relaxed ordering turned off.",
+		Noun:    "NIC", Expected: "relaxed ordering, without which ACS sends completions through the CPU",
 	},
 		row("host",
 			"relaxed ordering is on (warns)",
@@ -337,20 +383,22 @@ var (
 
 // The checks whose findings speak for themselves.
 var (
-	NICNames = declare("nic.names", Entry{},
+	NICNames = declare("nic.names", Entry{Expected: "mlx5_N ascending in the host's order"},
 		row("topology", "`mlx5_N` ascend in the host's order (warns)", ""),
 	)
-	GuestIOMMU = declare("guest.iommu", Entry{},
+	GuestIOMMU = declare("guest.iommu", Entry{Expected: "no translation of the passed devices' DMA"},
 		row("topology",
 			"[a guest IOMMU](layout.md#the-guest-iommu) translates no DMA: the domain turns that off, the guest "+
 				"boots with `iommu=pt`, or its kernel puts no device into a group. `audit` and `check` see only the "+
 				"domain, and warn",
 			"`iommu=pt` in the guest, or `dma_translation='off'`"),
 	)
-	LivePins = declare("live.pins", Entry{},
+	LivePins = declare("live.pins", Entry{
+		Noun: "cell", Expected: "each guest core on a host core of its own, on the cell's node",
+	},
 		row("topology", "QEMU's vCPU threads run core for core on their cells' nodes", ""),
 	)
-	LiveMemory = declare("live.memory", Entry{},
+	LiveMemory = declare("live.memory", Entry{Noun: "node", Expected: "each cell's memory on its host node"},
 		row("topology", "QEMU's pages lie on their cells' nodes", "free the node, and restart the guest"),
 	)
 	GuestEnv = declare("guest.env", Entry{},
@@ -361,53 +409,63 @@ var (
 			"is a skip where the source may not list every device; `audit` gives it too",
 			"scan the host itself"),
 	)
-	IOMMUEnabled = declare("iommu.enabled", Entry{},
+	IOMMUEnabled = declare("iommu.enabled", Entry{Expected: "an IOMMU that is on"},
 		row("host", "the IOMMU is on", "firmware, and `intel_iommu=on iommu=pt`"),
 	)
-	IOMMURemapping = declare("iommu.remapping", Entry{},
+	IOMMURemapping = declare("iommu.remapping", Entry{
+		Expected: "interrupt remapping, without which VFIO refuses devices",
+	},
 		row("host", "interrupts are remapped; x86-64 only", "firmware; no `intremap=off`"),
 	)
-	IOMMUBackend = declare("iommu.backend", Entry{},
+	IOMMUBackend = declare("iommu.backend", Entry{
+		Expected: "Linux 6.19 and QEMU 11.1, which map BARs for peer-to-peer DMA", ShowExpected: true,
+	},
 		row("host",
 			"a domain that uses iommufd has Linux 6.19 and QEMU 11.1, without which peer-to-peer DMA fails",
 			"drop iommufd, or upgrade"),
 	)
-	KernelArgs = declare("kernel.args", Entry{},
+	KernelArgs = declare("kernel.args", Entry{
+		Expected: "no argument that turns off ATS, overrides ACS or is ignored",
+	},
 		row("host",
 			"there is no `pci=noats`; warns of ACS overrides, of a second `hugepages=` for one size, and of "+
 				"arguments that the kernel is too old for",
 			"remove or rewrite the argument"),
 	)
-	KernelLockdown = declare("kernel.lockdown", Entry{},
+	KernelLockdown = declare("kernel.lockdown", Entry{Expected: "no lockdown, or ACS that needs no change"},
 		row("host",
 			"no port's ACS has to change; made only where the kernel is locked down",
 			"turn Secure Boot off; or the `pci=config_acs=` argument in the finding, which needs Linux 6.15 or its "+
 				"fix for lists"),
 	)
-	CPUHolder = declare("cpu.holder", Entry{},
+	CPUHolder = declare("cpu.holder", Entry{
+		Expected: "host CPUs that no domain running beside this one is pinned to",
+	},
 		row("host",
 			"no domain that can run beside this one [holds](generate.md#other-domains) one of its pinned CPUs "+
 				"(warns); made only where libvirt is asked",
 			"generate again on that host"),
 	)
-	MemoryHolder = declare("memory.holder", Entry{},
+	MemoryHolder = declare("memory.holder", Entry{Expected: "nodes that hold it beside that of the other domains"},
 		row("host",
 			"each node can spare the guest's memory beside what the domains that can run with it "+
 				"[hold](generate.md#other-domains) (warns); made only where libvirt is asked",
 			"less `--memory`, or do not run them together"),
 	)
-	NVSwitchMode = declare("nvswitch.mode", Entry{},
+	NVSwitchMode = declare("nvswitch.mode", Entry{Expected: "all in the guest with all the GPUs, or all on the host"},
 		row("host",
 			"the NVSwitches all go with all the GPUs; warns where they all stay",
 			"generate again; or activate a partition after each boot, or set `NVreg_NvLinkDisable=1` in the guest"),
 	)
-	GPUP2P = declare("gpu.p2p", Entry{},
+	GPUP2P = declare("gpu.p2p", Entry{Expected: "NVLink, or a GPUDirect clique"},
 		row("host", "several NVIDIA GPUs have NVSwitches or a clique (warns)", "`generate --gpudirect-clique`"),
 	)
-	MemorySize = declare("memory.size", Entry{},
+	MemorySize = declare("memory.size", Entry{Noun: "node", Expected: "room for the guest's memory"},
 		row("host", "each node has room for its cells", "less `--memory`"),
 	)
-	HugepagesMount = declare("hugepages.mount", Entry{},
+	HugepagesMount = declare("hugepages.mount", Entry{
+		Noun: "page size", Expected: "a hugetlbfs mount of that size, where libvirt finds the pages",
+	},
 		row("host",
 			"hugetlbfs is mounted for the guest's page size, unless the domain uses memfd",
 			"`prepare --apply`"),
@@ -426,34 +484,40 @@ var (
 	VersionOVMF = declare("version.ovmf", Entry{},
 		row("host", "OVMF has what the domain needs", "upgrade, or do without the feature as the finding says"),
 	)
-	BootClearing = declare("boot.clearing", Entry{},
+	BootClearing = declare("boot.clearing", Entry{
+		Noun: "cell", Expected: "several cores to clear a cell of 512 GiB or more", ShowExpected: true,
+	},
 		row("host",
 			"more than one core clears a cell of 512 GiB or more in hugepages (warns)",
 			"wait, or widen `<emulatorpin>` on that node"),
 	)
-	BootSlow = declare("boot.slow", Entry{},
+	BootSlow = declare("boot.slow", Entry{
+		Expected: "Linux 6.15 and QEMU 9.2, which map large BARs in huge pages", ShowExpected: true,
+	},
 		row("host", "Linux 6.15 and QEMU 9.2 are there to map large BARs quickly (warns)", "upgrade, or wait"),
 	)
-	GuestDriver = declare("guest.driver", Entry{},
+	GuestDriver = declare("guest.driver", Entry{Noun: "GPU", Expected: "a working driver"},
 		row("software", "each GPU has a working driver", "install it; see `dmesg`"),
 	)
-	GuestNVLink = declare("guest.nvlink", Entry{},
+	GuestNVLink = declare("guest.nvlink", Entry{Noun: "GPU", Expected: "every NVLink up"},
 		row("software", "every NVLink is up; only warns in a guest without NVSwitches", "start Fabric Manager"),
 	)
-	GuestFabric = declare("guest.fabric", Entry{},
+	GuestFabric = declare("guest.fabric", Entry{Noun: "GPU", Expected: "registered with the NVLink fabric"},
 		row("software", "each GPU has registered with the fabric", "start Fabric Manager, and `nvlsm` on B200"),
 	)
-	GuestRDMA = declare("guest.rdma", Entry{},
+	GuestRDMA = declare("guest.rdma", Entry{
+		Noun: "port", Expected: "active, and as fast as the other ports of its model of card",
+	},
 		row("software",
 			"each port is active, at the rate of the fastest of its model",
 			"cable, subnet manager, `mlx5_ib`"),
 	)
-	GuestGPUDirect = declare("guest.gpudirect", Entry{},
+	GuestGPUDirect = declare("guest.gpudirect", Entry{Expected: "a peer memory module, or dma-buf"},
 		row("software",
 			"NCCL finds a peer memory module, or can use dma-buf",
 			"the open kernel modules, or `nvidia-peermem`"),
 	)
-	NVSHMEMIBGDA = declare("nvshmem.ibgda", Entry{},
+	NVSHMEMIBGDA = declare("nvshmem.ibgda", Entry{Expected: "the driver's settings for it, or gdrdrv"},
 		row("software",
 			"the driver has IBGDA's two settings, or `gdrdrv` is loaded",
 			"the `modprobe.d` line in the finding"),
@@ -492,12 +556,12 @@ var (
 				"share a switch with the NICs",
 			"fails"),
 	)
-	BenchRail = declare("bench.rail", Entry{},
+	BenchRail = declare("bench.rail", Entry{ShowExpected: true},
 		row("bench",
 			"each NIC alone does 85% of what the best does, each for its rate",
 			"fails, and names the NIC"),
 	)
-	BenchRing = declare("bench.ring", Entry{Results: 1},
+	BenchRing = declare("bench.ring", Entry{Results: 1, ShowExpected: true},
 		row("bench",
 			"Ring reaches 85% of its ceiling at every size that can fill the wire",
 			"fails if no such size does and there is no baseline; else warns. A figure above the ceiling warns too"),
@@ -507,7 +571,7 @@ var (
 			"one more NIC keeps 90% of the best so far, and either 75% of linear growth or 85% of the ceiling",
 			"fails, and names the count; warns if the baseline breaks at the same one"),
 	)
-	BenchBaseline = declare("bench.baseline", Entry{Results: math.MaxInt},
+	BenchBaseline = declare("bench.baseline", Entry{Results: math.MaxInt, ShowExpected: true},
 		row("bench", "every size reaches the pass mark", "fails"),
 	)
 	BenchPeers = declare("bench.peers", Entry{},
@@ -519,17 +583,17 @@ var (
 				"export works",
 			"warns; a copy that does not work fails"),
 	)
-	BenchNICHost = declare("bench.nic-host", Entry{Results: 1},
+	BenchNICHost = declare("bench.nic-host", Entry{Results: 1, ShowExpected: true},
 		row("ladder",
 			"75% of the port's rate, or of the PCIe link's payload (taken as 80%) if that is less",
 			"warns; fails below 33% where the link is known. A write that does not work fails with `--peer`"),
 	)
-	BenchAdjacency = declare("bench.adjacency", Entry{Results: 1},
+	BenchAdjacency = declare("bench.adjacency", Entry{Results: 1, ShowExpected: true},
 		row("ladder",
 			"75% of the least of three rates: with host memory, the port's, and the GPU's own copies",
 			"fails"),
 	)
-	BenchTogether = declare("bench.together", Entry{},
+	BenchTogether = declare("bench.together", Entry{ShowExpected: true},
 		row("ladder",
 			"75% of the same transfer alone. Transfers that share a GPU or a PCIe link are summed",
 			"fails"),
@@ -543,7 +607,7 @@ var (
 	BenchCounters = declare("bench.counters", Entry{},
 		row("health", "no [error counter](#counters) rose during the run"),
 	)
-	BenchRoCE = declare("bench.roce", Entry{},
+	BenchRoCE = declare("bench.roce", Entry{ShowExpected: true},
 		row("health", "each [RoCE](#roce) port has a usable address and the full MTU"),
 	)
 	ExplainInput = declare("explain.input", Entry{},
@@ -551,7 +615,7 @@ var (
 			"a file is cut off or garbled, a host in it gave nothing readable, or a dump lacks device classes",
 			""),
 	)
-	ExplainBandwidth = declare("explain.bandwidth", Entry{Results: 1},
+	ExplainBandwidth = declare("explain.bandwidth", Entry{Results: 1, ShowExpected: true},
 		row("explain",
 			"only sizes under 256 MiB fall short, and larger ones pass; without a baseline, a host or file reaches "+
 				"less than 80% of the best comparable one, at the largest size that both have",
@@ -581,7 +645,7 @@ var (
 				"links than the rest, or a machine fewer than another with as many GPUs",
 			""),
 	)
-	ExplainLinks = declare("explain.links", Entry{},
+	ExplainLinks = declare("explain.links", Entry{ShowExpected: true},
 		row("explain",
 			"NCCL rates a link to a GPU or switch at 3 GB/s or less, or one to a NIC below 90% of its port. A GPU "+
 				"with NVLink to its CPU does not count",

@@ -31,7 +31,7 @@ func (s acsSetting) String() string {
 
 // setACSAtBoot gives the remedy that has the kernel make the settings. Linux keeps only
 // the last config_acs, so this one also holds what the present argument sets on other ports.
-func (c checker) setACSAtBoot(settings []acsSetting) string {
+func (c *checker) setACSAtBoot(settings []acsSetting) string {
 	var entries, ports []string
 	for _, setting := range settings {
 		if address := setting.port.String(); !slices.Contains(ports, address) {
@@ -43,7 +43,8 @@ func (c checker) setACSAtBoot(settings []acsSetting) string {
 			entries = append(entries, entry) // Linux takes the first entry that matches a port
 		}
 	}
-	how := "reboot with this kernel argument in place of any other config_acs (in /etc/default/grub, put a backslash before each quote)"
+	how := "reboot with this kernel argument in place of any other config_acs " +
+		"(in /etc/default/grub, put a backslash before each quote)"
 	if c.kernelBefore(6, 15) {
 		how = "install Linux 6.15 or later, or a kernel with its fix for lists in config_acs, and then " + how
 	}
@@ -52,7 +53,7 @@ func (c checker) setACSAtBoot(settings []acsSetting) string {
 }
 
 // configuredACS returns the entries of the config_acs that the kernel was booted with.
-func (c checker) configuredACS() (entries []string) {
+func (c *checker) configuredACS() (entries []string) {
 	if c.host.Kernel == nil {
 		return nil
 	}

@@ -23,27 +23,27 @@ func MemfdDenied(h *hostscan.Host, g *guest.Layout) bool {
 }
 
 // apparmor says nothing of a guest that AppArmor has no hold on, or that has started already.
-func (c checker) apparmor() finding.List {
+func (c *checker) apparmor() finding.List {
 	state, _ := topo.AppArmor(c.host)
 	daemon := c.stack.Daemon
 	confined := state.Enabled && !c.guest.Unconfined && (daemon == nil || daemon.AppArmor)
 	if !confined || c.running() || len(c.guest.PageSizes(c.host)) == 0 {
 		return nil
 	}
-	const subject = "libvirt's AppArmor profile"
-	check := finding.Check{ID: finding.HostAppArmor, Expected: "a profile that lets QEMU allocate the guest's hugepages"}
-	lacksRule, deniesMemfd := LacksCPUMapsRule(c.host, c.guest), MemfdDenied(c.host, c.guest)
-	if lacksRule {
-		check.Fail(subject, "", "it does not let QEMU read which CPUs a node has", finding.ByPrepare)
+	var denied []finding.Outcome
+	if LacksCPUMapsRule(c.host, c.guest) {
+		o := finding.Fail.AsIt("does not let QEMU read which CPUs a node has")
+		denied = append(denied, o.Fix(finding.ByPrepare))
 	}
-	remedy := finding.Regenerate.Because("take the pages from hugetlbfs, as generate does here unless it is given --hugetlbfs=false")
-	if deniesMemfd && daemon != nil {
-		check.Fail(subject, "", "it denies hugepages from memfd, which the domain asks for", remedy)
-	} else if deniesMemfd {
-		check.Warn(subject, "", "unless libvirt is set not to use it, it denies hugepages from memfd, which the domain asks for", remedy)
+	if MemfdDenied(c.host, c.guest) {
+		const memfd = "denies hugepages from memfd, which the domain asks for"
+		const reason = "take the pages from hugetlbfs, as generate does here unless it is given --hugetlbfs=false"
+		o := finding.Fail.AsIt(memfd)
+		if daemon == nil {
+			o = finding.Warn.As("unless libvirt is set not to use it, it " + memfd)
+		}
+		denied = append(denied, o.Fix(finding.Regenerate.Because(reason)))
 	}
-	if !lacksRule && !deniesMemfd {
-		check.Pass(subject, "it lets QEMU allocate the guest's hugepages")
-	}
-	return check.Findings()
+	allowed := finding.Pass.AsIt("lets QEMU allocate the guest's hugepages")
+	return finding.HostAppArmor.Of("libvirt's AppArmor profile", finding.OrElse(denied, allowed)...)
 }

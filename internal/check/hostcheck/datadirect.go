@@ -7,36 +7,42 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // DataDirect checks the ports between each passed Data Direct function and its GPU.
 func DataDirect(h *hostscan.Host, g *guest.Layout) finding.List {
-	c, paths := newChecker(h, g, Stack{}), topo.DirectPaths(h)
-	check := finding.Check{ID: finding.HostDataDirect, Noun: "Data Direct function", Expected: "a path to its GPU that ACS has left open since boot"}
-	for _, path := range paths {
-		if !path.Within(c.devices) {
-			continue
-		}
-		subject := c.name.Full(path.Function.Address)
-		switch closed, unread := closedPorts(h, path); {
-		case g.Isolated():
-			check.Warn(subject, "no Data Direct function in an isolated guest", "it has no path to its GPU, since the guest is isolated",
-				finding.Advise("generate the domain without --isolate if you trust the guest, or else with --exclude "+path.Function.ID.String()))
-		case len(closed) > 0:
-			check.Fail(subject, "", "its path to "+c.name.Full(path.GPU.Address)+" is closed by "+strings.Join(closed, ", "), finding.Advise(c.openAtBoot(paths)))
-		case unread != "":
-			check.Skip(subject, notShown("the ACS settings", unread))
-		case path.Function.IOMMUGroup == nil || path.GPU.IOMMUGroup == nil:
-			check.Skip(subject, c.why(hostscan.FactIOMMUGroups, "its IOMMU group"))
-		case !topo.SameGroup(path.Function, path.GPU):
-			check.Fail(subject, "", "it is not in the IOMMU group of "+c.name.Full(path.GPU.Address)+", as when ACS is changed after boot", finding.Advise(c.openAtBoot(paths)))
-		default:
-			check.Pass(subject, "it has an open path to its GPU, and shares that one's IOMMU group")
-		}
+	return newChecker(h, g, Stack{}).directPaths()
+}
+
+func (c *checker) directPaths() finding.List {
+	about := func(path topo.DirectPath) finding.Subject { return c.name.About(path.Function.Address) }
+	return finding.Each(finding.HostDataDirect, topo.DirectPaths(c.host), about, c.directPath)
+}
+
+func (c *checker) directPath(path topo.DirectPath) finding.Outcome {
+	gpu := c.name.Full(path.GPU.Address)
+	switch closed, unread := closedPorts(c.host, path); {
+	case !path.Within(c.devices):
+		return finding.Outcome{}
+	case c.guest.Isolated():
+		return finding.Warn.AsIt("has no path to its GPU, since the guest is isolated").
+			Expecting("no Data Direct function in an isolated guest").
+			Advise("generate the domain without --isolate if you trust the guest, or else with --exclude %s",
+				path.Function.ID)
+	case len(closed) > 0:
+		return finding.Fail.As("its path to %s is closed by %s", gpu, strings.Join(closed, ", ")).Fix(c.openAtBoot())
+	case unread != "":
+		return notShown("the ACS settings", unread)
+	case path.Function.IOMMUGroup == nil || path.GPU.IOMMUGroup == nil:
+		return c.unknown(hostscan.FactIOMMUGroups, "its IOMMU group")
+	case !topo.SameGroup(path.Function, path.GPU):
+		return finding.Fail.AsIt("is not in the IOMMU group of %s, as when ACS is changed after boot", gpu).
+			Fix(c.openAtBoot())
 	}
-	return check.Findings()
+	return finding.Pass.AsIt("has an open path to its GPU, and shares that one's IOMMU group")
 }
 
 // closedPorts names each bit that is on and must be off. unread says why a port could not be looked at.
@@ -52,40 +58,45 @@ func closedPorts(h *hostscan.Host, p topo.DirectPath) (closed []string, unread s
 }
 
 // openAtBoot gives the kernel argument for every path of the host, whichever guest has it.
-func (c checker) openAtBoot(paths []topo.DirectPath) string {
+func (c *checker) openAtBoot() finding.Remedy {
 	var settings []acsSetting
-	for _, path := range paths {
-		for _, port := range path.Ports {
-			settings = append(settings, acsSetting{port: port.Address, on: topo.IsolatingACS &^ port.Off, off: port.Off})
+	for _, path := range topo.DirectPaths(c.host) {
+		for _, p := range path.Ports {
+			settings = append(settings, acsSetting{port: p.Address, on: topo.IsolatingACS &^ p.Off, off: p.Off})
 		}
 	}
-	return c.setACSAtBoot(settings)
+	return finding.Advise(c.setACSAtBoot(settings))
 }
 
-// directFunctions checks that each Data Direct function goes where its NIC and its GPU go.
-func (c checker) directFunctions() finding.List {
-	check := finding.Check{ID: finding.NICDataDirect, Noun: "Data Direct function", Expected: "in the guest together with its NIC and its GPU"}
-	paths, nics := topo.DirectPaths(c.host), topo.Addresses(topo.NICs(c.devices))
-	for _, function := range topo.DataDirectFunctions(c.host) {
-		subject, passed, nic := c.name.Full(function.Address), c.guest.Passes(function.Address), function.DataDirectOf
-		hasNIC := nic != nil && slices.ContainsFunc(nics, nic.SameSlot)
-		gpu := slices.IndexFunc(paths, func(p topo.DirectPath) bool { return p.Function.Address == function.Address })
-		lacksGPU := gpu >= 0 && !c.guest.Passes(paths[gpu].GPU.Address)
-		switch {
-		case !passed && (lacksGPU || c.guest.Isolated()): // it would be of no use
-		case !passed && c.guest.Record != nil && len(c.guest.Record.Intent.Exclude) > 0: // the planner takes it unless told not to
-		case passed && lacksGPU:
-			address := paths[gpu].GPU.Address
-			check.Warn(subject, "", "it is passed without "+c.name.Full(address)+", the only GPU that it reaches", finding.RegenerateWith(address.String()))
-		case nic == nil:
-			check.Skip(subject, c.why(hostscan.FactDataDirect, "which NIC it belongs to"))
-		case passed && !hasNIC:
-			check.Warn(subject, "", "it is passed without its NIC, "+c.name.Full(*nic)+", and does nothing alone", finding.RegenerateWith(nic.String()))
-		case passed:
-			check.Pass(subject, "it is in the guest with its NIC")
-		case hasNIC:
-			check.Warn(subject, "", "it stays on the host, so "+c.name.Full(*nic)+" reaches its GPU only through the CPU", finding.RegenerateWith(function.Address.String()))
-		}
+func (c *checker) directFunctions() finding.List {
+	return c.name.Each(finding.NICDataDirect, topo.DataDirectFunctions(c.host), c.directFunction)
+}
+
+// directFunction checks that a Data Direct function goes where its NIC and its GPU go.
+func (c *checker) directFunction(function hostscan.Device) finding.Outcome {
+	isOwn := func(p topo.DirectPath) bool { return p.Function.Address == function.Address }
+	path, hasPath := list.Find(topo.DirectPaths(c.host), isOwn)
+	passed, nic := c.guest.Passes(function.Address), function.DataDirectOf
+	hasNIC := nic != nil && slices.ContainsFunc(topo.Addresses(c.nics), nic.SameSlot)
+	lacksGPU := hasPath && !c.guest.Passes(path.GPU.Address)
+	useless := lacksGPU || c.guest.Isolated()
+	// The planner takes it unless told not to.
+	excluded := c.guest.Record != nil && len(c.guest.Record.Intent.Exclude) > 0
+	switch {
+	case !passed && (useless || excluded):
+	case lacksGPU:
+		return finding.Warn.AsIt("is passed without %s, the only GPU that it reaches", c.name.Full(path.GPU.Address)).
+			Fix(finding.RegenerateWith(path.GPU.Address.String()))
+	case nic == nil:
+		return c.unknown(hostscan.FactDataDirect, "which NIC it belongs to")
+	case passed && !hasNIC:
+		return finding.Warn.AsIt("is passed without its NIC, %s, and does nothing alone", c.name.Full(*nic)).
+			Fix(finding.RegenerateWith(nic.String()))
+	case passed:
+		return finding.Pass.AsIt("is in the guest with its NIC")
+	case hasNIC:
+		return finding.Warn.AsIt("stays on the host, so %s reaches its GPU only through the CPU", c.name.Full(*nic)).
+			Fix(finding.RegenerateWith(function.Address.String()))
 	}
-	return check.Findings()
+	return finding.Outcome{}
 }

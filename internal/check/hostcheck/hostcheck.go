@@ -1,4 +1,4 @@
-// Package hostcheck says whether a host is ready for a domain. It only reads.
+// Package hostcheck says whether a host is ready for a domain. It only reads. [Run] lists every check.
 package hostcheck
 
 import (
@@ -6,49 +6,85 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 const theHost = "the host"
 
+// checker holds the arguments of every check.
 type checker struct {
-	host    *hostscan.Host
-	guest   *guest.Layout
-	devices []hostscan.Device // the passed functions that the host has
-	name    topo.Names
-	stack   Stack
+	host     *hostscan.Host
+	guest    *guest.Layout
+	platform platform.Platform
+	stack    Stack
+	name     finding.Names
+	// devices are the passed functions that the host has, and the others are parts of those.
+	devices, gpus, nics, graceGPUs []hostscan.Device
 }
 
-func newChecker(h *hostscan.Host, g *guest.Layout, stack Stack) checker {
-	return checker{h, g, g.HostDevices(h), topo.NamesOf(h), stack}
+func newChecker(h *hostscan.Host, g *guest.Layout, stack Stack) *checker {
+	devices := g.HostDevices(h)
+	return &checker{
+		host: h, guest: g, platform: plan.PlatformOf(g), stack: stack, name: finding.NamesOf(h), devices: devices,
+		gpus: topo.GPUs(devices), nics: topo.NICs(devices), graceGPUs: list.Filter(devices, topo.IsCoherentGPU),
+	}
 }
 
 // Run makes every check. A zero Stack skips those that need a daemon.
 func Run(h *hostscan.Host, g *guest.Layout, stack Stack) finding.List {
 	c := newChecker(h, g, stack)
+	each, conflicts := c.name.Each, c.ledger().Conflicts(g)
 	var changed finding.List
 	if g.Record != nil {
 		changed = layoutcheck.Unchanged(h, g)
 	}
 	return slices.Concat(
-		c.listed(), changed, c.present(), c.bars(), c.iommu(), c.remapping(), c.kernelArgs(), c.groups(),
-		c.reservedRegions(),
-		KernelSupport(h, g, stack.Modules), c.backend(), GPUMemory(h, g),
-		c.inUse(), c.holders(), c.pins(), c.drivers(), c.driverChoices(), c.resets(), c.virtualFunctions(), c.guids(),
-		ATS(h, g, c.running()), ACS(h, g), Lockdown(h, g), DataDirect(h, g), c.directFunctions(),
-		c.links(), c.readRequests(), c.relaxedOrdering(), c.fabric(), c.peerToPeer(),
-		layoutcheck.Startable(h, g), c.memory(), c.sharedMemory(), c.hugepages(), c.hugepageMounts(), c.apparmor(),
-		c.window(), c.addressWidth(),
-		c.daemonVersions(), c.firmwareVersion(), c.slowBoot(), c.clearing(), layoutcheck.GuestIOMMU(g),
+		c.listed(), changed, c.presence(),
+		each(finding.DeviceBARs, c.devices, c.bars),
+		c.firmwareAndKernel(), c.groups(),
+		each(finding.IOMMUReserved, c.devices, c.reservedRegions),
+		c.kernelSupport(),
+		finding.IOMMUBackend.Of("iommufd", c.backend()),
+		each(finding.GPUHostMemory, c.graceGPUs, c.gpuMemory),
+		each(finding.DeviceInUse, c.devices, c.inUse),
+		c.deviceHolders(conflicts), c.cpuHolders(conflicts),
+		each(finding.DeviceDriver, c.devices, c.driver),
+		each(finding.DeviceDriver, c.graceGPUs, c.driverChoice),
+		each(finding.DeviceReset, c.devices, reset),
+		each(finding.SRIOVParent, c.devices, c.virtualFunctions),
+		each(finding.SRIOVGUID, c.nics, c.guid),
+		c.ats(c.running()), c.acs(), c.lockdown(), c.directPaths(), c.directFunctions(), c.links(),
+		each(finding.NICReadRequest, c.nics, c.withExpress(c.readRequest)),
+		each(finding.NICRelaxedOrdering, c.nics, c.withExpress(c.relaxedOrdering)),
+		finding.NVSwitchMode.Of(theNVSwitches, c.fabric()),
+		c.peerToPeer(), layoutcheck.Startable(h, g),
+		finding.Each(finding.MemorySize, g.Claims(h), aboutClaim, c.memory),
+		c.memoryHolders(),
+		finding.Each(finding.HugepagesFree, g.Claims(h), aboutClaim, c.hugepages),
+		finding.Each(finding.HugepagesMount, g.PageSizes(h), aboutPageSize, c.hugepageMount),
+		c.apparmor(),
+		finding.MMIOWindow.Of(theWindow, c.window()),
+		finding.MMIOAddressWidth.Of(theHost, c.addressWidth()),
+		c.daemonVersions(),
+		finding.VersionOVMF.Of("OVMF", c.firmwareVersion()),
+		finding.BootSlow.Of("the guest's start", c.slowBoot()),
+		finding.Each(finding.BootClearing, g.Cells, aboutCell, c.clearing),
+		layoutcheck.GuestIOMMU(g),
 	)
 }
 
 // OfDomain makes the checks whose remedy is a change to the domain, not to the host.
 func OfDomain(h *hostscan.Host, g *guest.Layout) finding.List {
 	c := newChecker(h, g, Stack{})
-	return slices.Concat(c.window(), c.groups(), c.fabric(), c.driverChoices(), c.directFunctions(), c.listed())
+	return slices.Concat(
+		finding.MMIOWindow.Of(theWindow, c.window()), c.groups(), finding.NVSwitchMode.Of(theNVSwitches, c.fabric()),
+		c.name.Each(finding.DeviceDriver, c.graceGPUs, c.driverChoice), c.directFunctions(), c.listed(),
+	)
 }
 
 // BeyondPrepare makes the checks that only the operator can fix: kernel
@@ -56,33 +92,40 @@ func OfDomain(h *hostscan.Host, g *guest.Layout) finding.List {
 func BeyondPrepare(h *hostscan.Host, g *guest.Layout) finding.List {
 	c := newChecker(h, g, Stack{})
 	deniedMemory := c.apparmor().With(finding.Warn)
-	return slices.Concat(c.iommu(), c.remapping(), c.kernelArgs(), c.reservedRegions(),
-		ATS(h, g, false), DataDirect(h, g), deniedMemory)
+	return slices.Concat(
+		c.firmwareAndKernel(), c.name.Each(finding.IOMMUReserved, c.devices, c.reservedRegions),
+		c.ats(false), c.directPaths(), deniedMemory,
+	)
+}
+
+func (c *checker) firmwareAndKernel() finding.List {
+	return slices.Concat(
+		finding.IOMMUEnabled.Of(theHost, c.iommu()), finding.IOMMURemapping.Of(theHost, c.remapping()), c.kernelArgs(),
+	)
 }
 
 // listed says so where the source may have left devices out, which no other check would notice.
-func (c checker) listed() finding.List {
+func (c *checker) listed() finding.List {
 	if reason, lacks := c.host.Lacks(hostscan.FactDevices); lacks {
 		return finding.Skipped(finding.HostListed, "the host's devices", "the scan may not list them all ("+reason+")")
 	}
 	return nil
 }
 
-func (c checker) lacks(f hostscan.Fact) bool {
+func (c *checker) lacks(f hostscan.Fact) bool {
 	_, lacks := c.host.Lacks(f)
 	return lacks
 }
 
-// why is the reason for a skip where the scan does not show what, which is part of the fact f.
-func (c checker) why(f hostscan.Fact, what string) string {
-	reason, lacks := c.host.Lacks(f)
-	if !lacks {
-		return "the scan does not show " + what
+// unknown is the skip where the scan does not show what, which is part of the fact f.
+func (c *checker) unknown(f hostscan.Fact, what string) finding.Outcome {
+	if reason, lacks := c.host.Lacks(f); lacks {
+		return finding.Skip.As("the scan does not show %s (%s); scan the host itself, as root", what, reason)
 	}
-	return notShown(what, reason) + "; scan the host itself, as root"
+	return finding.Skip.As("the scan does not show %s", what)
 }
 
-// notShown puts a source's own reason, which may be a single word, into a sentence.
-func notShown(what, reason string) string {
-	return "the scan does not show " + what + " (" + reason + ")"
+// notShown is the skip for a source's own reason, which may be a single word.
+func notShown(what, reason string) finding.Outcome {
+	return finding.Skip.As("the scan does not show %s (%s)", what, reason)
 }

@@ -1,15 +1,12 @@
 package hostcheck
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -24,19 +21,26 @@ type Modules struct {
 // ModuleIndexes are the files in /lib/modules/RELEASE that make up [Modules].
 var ModuleIndexes = []string{"modules.alias", "modules.builtin", "modules.dep", "modules.symbols"}
 
-var (
-	iommufdModule = regexp.MustCompile(`(?m)^\S*/iommufd\.ko`)
-	// A line of modules.dep goes on after the file's name, and one of modules.builtin does not.
-	graceBuiltIn = regexp.MustCompile(`(?m)^\S*/nvgrace-gpu-vfio-pci\.ko$`)
-)
+// find looks for the lines that begin with a module's file.
+// One of modules.dep goes on after the file's name, and one of modules.builtin does not.
+func (m *Modules) find(module string) (found, builtIn bool) {
+	for line := range strings.SplitSeq(m.Index, "\n") {
+		path, _, _ := strings.Cut(line, " ")
+		found = found || strings.Contains(path, "/"+module+".ko")
+		builtIn = builtIn || path == line && strings.HasSuffix(path, "/"+module+".ko")
+	}
+	return found, builtIn
+}
 
 // graceLists reports whether the Grace GPUs' driver lists an id. A driver that is built in has no aliases to tell by.
 func (m *Modules) graceLists(id hostscan.ID) (listed, known bool) {
 	if m == nil {
 		return false, false
 	}
-	listed = strings.Contains(m.Index, fmt.Sprintf("alias vfio_pci:v%08Xd%08Xsv*sd*bc*sc*i* %s\n", id.Vendor, id.Device, graceVFIO))
-	return listed, listed || !graceBuiltIn.MatchString(m.Index)
+	alias := fmt.Sprintf("alias vfio_pci:v%08Xd%08Xsv*sd*bc*sc*i* %s\n", id.Vendor, id.Device, graceVFIO)
+	listed = strings.Contains(m.Index, alias)
+	_, builtIn := m.find("nvgrace-gpu-vfio-pci")
+	return listed, listed || !builtIn
 }
 
 // mapsBARs reports whether VFIO is seen to hand BARs to iommufd, as it does from Linux 6.19.
@@ -44,13 +48,9 @@ func (m *Modules) mapsBARs() bool {
 	return m != nil && strings.Contains(m.Index, "symbol:vfio_pci_dma_buf_iommufd_map ")
 }
 
-// graceSince gives the release of Linux from which the Grace GPUs' driver lists each device id.
-var graceSince = map[uint16]version.Number{
-	0x2342: {Major: 6, Minor: 9},
-	0x2345: {Major: 6, Minor: 9},
-	0x2348: {Major: 6, Minor: 13},
-	0x2941: {Major: 6, Minor: 14},
-	0x31c2: {Major: 6, Minor: 18},
+// graceSince gives the release of Linux from which the Grace GPUs' driver lists a device id.
+func graceSince(device uint16) (major, minor int) {
+	return 6, map[uint16]int{0x2342: 9, 0x2345: 9, 0x2348: 13, 0x2941: 14, 0x31c2: 18}[device]
 }
 
 // NeedsModules reports whether [KernelSupport] has anything to look for in the kernel's modules.
@@ -60,95 +60,86 @@ func NeedsModules(h *hostscan.Host, g *guest.Layout) bool {
 
 // KernelSupport checks that the kernel has the drivers that the guest needs beyond vfio-pci. modules is nil if unknown.
 func KernelSupport(h *hostscan.Host, g *guest.Layout, modules *Modules) finding.List {
-	c := newChecker(h, g, Stack{Modules: modules})
-	return slices.Concat(c.graceDriver(), c.iommufd())
+	return newChecker(h, g, Stack{Modules: modules}).kernelSupport()
+}
+
+func (c *checker) kernelSupport() finding.List {
+	drivers := c.name.Each(finding.KernelVFIO, c.graceGPUs, c.graceDriver)
+	return append(drivers, finding.KernelIOMMUFD.Of("iommufd", c.iommufd())...)
 }
 
 const unreadModules = "the kernel's modules are known only from /lib/modules on the host itself"
 
-// graceDriver looks for each GPU's id in its driver. Through driver_override that driver takes
+// graceDriver looks for a GPU's id in its driver. Through driver_override that driver takes
 // any device, and one from before the GB200 would lay out that GPU's memory as a GH200's.
-func (c checker) graceDriver() finding.List {
-	check := finding.Check{ID: finding.KernelVFIO, Noun: "GPU", Expected: "a kernel whose " + graceVFIO + " lists its id"}
-	for _, d := range topo.Filter(c.devices, topo.IsCoherentGPU) {
-		subject, since := c.name.Full(d.Address), graceSince[d.ID.Device]
-		remedy := fmt.Sprintf("boot Linux %d.%d or later, built with CONFIG_NVGRACE_GPU_VFIO_PCI, or a vendor's kernel that lists %s", since.Major, since.Minor, d.ID)
-		lacks := fmt.Sprintf("the running kernel has no %s that lists %s", graceVFIO, d.ID)
-		switch listed, known := c.stack.Modules.graceLists(d.ID); {
-		case listed:
-			check.Pass(subject, "it is listed by the kernel's "+graceVFIO)
-		case known && d.Driver == graceVFIO:
-			check.Warn(subject, "", lacks+", though the GPU has been bound to one", finding.Advise(remedy))
-		case known:
-			check.Fail(subject, "", lacks, finding.Advise(remedy))
-		case c.kernelBefore(since.Major, since.Minor):
-			check.Warn(subject, "", fmt.Sprintf("Linux %s has no %s that lists %s, unless its vendor added that", c.host.Kernel.Release, graceVFIO, d.ID), finding.Advise(remedy))
-		case c.stack.Modules != nil:
-			check.Skip(subject, graceVFIO+" is built into the kernel, which does not show the ids that it lists")
-		default:
-			check.Skip(subject, unreadModules)
+func (c *checker) graceDriver(d hostscan.Device) finding.Outcome {
+	major, minor := graceSince(d.ID.Device)
+	remedy := finding.Advise(fmt.Sprintf("boot Linux %d.%d or later, built with CONFIG_NVGRACE_GPU_VFIO_PCI, "+
+		"or a vendor's kernel that lists %s", major, minor, d.ID))
+	driver := fmt.Sprintf("%s that lists %s", graceVFIO, d.ID)
+	switch listed, known := c.stack.Modules.graceLists(d.ID); {
+	case listed:
+		return finding.Pass.AsIt("is listed by the kernel's " + graceVFIO)
+	case known && d.Driver == graceVFIO:
+		return finding.Warn.As("the running kernel has no %s, though the GPU has been bound to one", driver).Fix(remedy)
+	case known:
+		return finding.Fail.As("the running kernel has no %s", driver).Fix(remedy)
+	case c.kernelBefore(major, minor):
+		return finding.Warn.As("Linux %s has no %s, unless its vendor added that", c.host.Kernel.Release, driver).
+			Fix(remedy)
+	case c.stack.Modules != nil:
+		return finding.Skip.As(graceVFIO + " is built into the kernel, which does not show the ids that it lists")
+	}
+	return finding.Skip.As(unreadModules)
+}
+
+func (c *checker) iommufd() finding.Outcome {
+	if !c.guest.UsesIOMMUFD() {
+		return finding.Outcome{}
+	}
+	remedy := finding.Advise("boot a kernel built with CONFIG_IOMMUFD and CONFIG_VFIO_DEVICE_CDEV")
+	if c.guest.HasAcceleratedSMMU() {
+		remedy = finding.Advise("boot Linux 6.13 or later, built with CONFIG_IOMMUFD, CONFIG_VFIO_DEVICE_CDEV " +
+			"and CONFIG_ARM_SMMU_V3_IOMMUFD")
+	}
+	if c.stack.Modules != nil {
+		if found, _ := c.stack.Modules.find("iommufd"); !found {
+			return finding.Fail.As("the domain uses it, and the running kernel was built without it").Fix(remedy)
 		}
 	}
-	return check.Findings()
-}
-
-// needsIOMMUFD reports whether the guest cannot go back to VFIO's containers.
-func (c checker) needsIOMMUFD() bool {
-	return c.guest.HasAcceleratedSMMU() || slices.ContainsFunc(c.devices, topo.IsCoherentGPU)
-}
-
-func (c checker) iommufd() finding.List {
-	if !c.guest.UsesIOMMUFD() {
-		return nil
-	}
-	const subject = "iommufd"
-	check := finding.Check{ID: finding.KernelIOMMUFD, Expected: "a kernel that has iommufd"}
-	remedy := "boot a kernel built with CONFIG_IOMMUFD and CONFIG_VFIO_DEVICE_CDEV"
-	if c.guest.HasAcceleratedSMMU() {
-		remedy = "boot Linux 6.13 or later, built with CONFIG_IOMMUFD, CONFIG_VFIO_DEVICE_CDEV and CONFIG_ARM_SMMU_V3_IOMMUFD"
-	}
-	switch modules := c.stack.Modules; {
-	case modules != nil && !iommufdModule.MatchString(modules.Index):
-		check.Fail(subject, "", "the domain uses it, and the running kernel was built without it", finding.Advise(remedy))
+	switch {
 	case c.guest.HasAcceleratedSMMU() && c.kernelBefore(6, 13):
-		check.Warn(subject, "a kernel whose iommufd can accelerate an SMMU",
-			"Linux "+c.host.Kernel.Release+" cannot accelerate a guest's SMMU through it, unless its vendor added that", finding.Advise(remedy))
-	case modules == nil:
-		check.Skip(subject, unreadModules)
-	default:
-		check.Pass(subject, "the running kernel has it")
+		return finding.Warn.As("Linux %s cannot accelerate a guest's SMMU through it, unless its vendor added that",
+			c.host.Kernel.Release).Expecting("a kernel whose iommufd can accelerate an SMMU").Fix(remedy)
+	case c.stack.Modules == nil:
+		return finding.Skip.As(unreadModules)
 	}
-	return check.Findings()
+	return finding.Pass.As("the running kernel has it")
 }
 
 // backend covers iommufd, which long left BARs out of the IOMMU's tables. QEMU only warns of that.
-func (c checker) backend() finding.List {
-	gpus, nics := topo.GPUs(c.devices), topo.NICs(c.devices)
-	if !c.guest.UsesIOMMUFD() || len(gpus) == 0 || len(gpus)+len(nics) < 2 {
-		return nil
-	}
-	const subject, effect = "iommufd", " does not map BARs through it, so DMA from one device to another fails"
-	var remedy string
-	if !c.needsIOMMUFD() {
-		remedy = "remove <iommufd> and each iommufd='yes' from the domain, or upgrade"
+func (c *checker) backend() finding.Outcome {
+	if !c.guest.UsesIOMMUFD() || len(c.gpus) == 0 || len(c.gpus)+len(c.nics) < 2 {
+		return finding.Outcome{}
 	}
 	status := finding.Fail
-	if len(nics) == 0 && allCoherent(gpus) {
+	if len(c.nics) == 0 && allCoherent(c.gpus) {
 		status = finding.Warn // they reach each other over NVLink
 	}
-	check := finding.Check{ID: finding.IOMMUBackend, Expected: "Linux 6.19 and QEMU 11.1, which map BARs for peer-to-peer DMA"}
-	_, kernelKnown := c.kernelRelease()
-	switch daemon := c.stack.Daemon; {
-	case c.kernelBefore(6, 19) && !c.stack.Modules.mapsBARs():
-		check.Add(status, subject, "", "Linux "+c.host.Kernel.Release+effect,
-			finding.Advise(cmp.Or(remedy, "boot Linux 6.19 or later, since this guest cannot do without iommufd")))
-	case daemon != nil && !daemon.QEMU.AtLeast(11, 1):
-		check.Add(status, subject, "", "QEMU "+daemon.QEMU.String()+effect,
-			finding.Advise(cmp.Or(remedy, "install QEMU 11.1 or later, since this guest cannot do without iommufd")))
-	case !kernelKnown || daemon == nil:
-		check.Skip(subject, "the kernel's or QEMU's release is not known, and old ones do not map BARs through it")
-	default:
-		check.Pass(subject, "Linux and QEMU are recent enough to map BARs through it")
+	tooOld := func(release, upgrade string) finding.Outcome {
+		o := status.As("%s does not map BARs through it, so DMA from one device to another fails", release)
+		if c.guest.HasAcceleratedSMMU() || len(c.graceGPUs) > 0 {
+			return o.Advise("%s or later, since this guest cannot do without iommufd", upgrade)
+		}
+		return o.Advise("remove <iommufd> and each iommufd='yes' from the domain, or upgrade")
 	}
-	return check.Findings()
+	switch {
+	case c.kernelBefore(6, 19) && !c.stack.Modules.mapsBARs():
+		return tooOld("Linux "+c.host.Kernel.Release, "boot Linux 6.19")
+	case c.qemuBefore(11, 1):
+		return tooOld("QEMU "+c.stack.Daemon.QEMU.String(), "install QEMU 11.1")
+	case !c.releasesKnown():
+		return finding.Skip.As("the kernel's or QEMU's release is not known, and old ones do not map BARs through it")
+	}
+	return finding.Pass.As("Linux and QEMU are recent enough to map BARs through it")
 }

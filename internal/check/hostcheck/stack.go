@@ -3,9 +3,9 @@ package hostcheck
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"strconv"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/plan"
@@ -29,73 +29,80 @@ type Daemon struct {
 	AppArmor      bool // it confines guests with AppArmor
 }
 
-// unknown is the reason for a skip where there is no daemon to ask.
-func (s Stack) unknown(what string) string {
-	return "only the host's libvirt knows " + what + ", and it could not be asked (" + cmp.Or(s.Reason, "this is a saved scan") + ")"
+// notAsked is the skip where there is no daemon to ask.
+func (s Stack) notAsked(what string) finding.Outcome {
+	reason := cmp.Or(s.Reason, "this is a saved scan")
+	return finding.Skip.As("only the host's libvirt knows %s, and it could not be asked (%s)", what, reason)
 }
 
-// ledger has no tenants without a daemon.
-func (c checker) ledger() tenancy.Ledger {
-	if c.stack.Daemon == nil {
-		return tenancy.Of(c.host)
+// qemuBefore reports whether QEMU is known to be older than a release.
+func (c *checker) qemuBefore(major, minor int) bool {
+	return c.stack.Daemon != nil && !c.stack.Daemon.QEMU.AtLeast(major, minor)
+}
+
+// kernelBefore reports whether the kernel is known to be older than a release.
+func (c *checker) kernelBefore(major, minor int) bool {
+	release, known := c.kernelRelease()
+	return known && !release.AtLeast(major, minor)
+}
+
+func (c *checker) kernelRelease() (release version.Number, known bool) {
+	if c.host.Kernel == nil {
+		return release, false
 	}
-	return tenancy.Ledger{Host: c.host, Tenants: c.stack.Daemon.Tenants}
+	return version.Leading(c.host.Kernel.Release)
 }
 
-func (c checker) running() bool { return c.ledger().Tenant(c.guest.Name).State() == tenancy.Running }
+// releasesKnown reports whether those of both the kernel and QEMU are.
+func (c *checker) releasesKnown() bool {
+	_, kernelKnown := c.kernelRelease()
+	return kernelKnown && c.stack.Daemon != nil
+}
 
-// judge reports the first of requirements, which come newest first, that has does not meet.
-func judge(id finding.ID, subject string, has version.Number, shown string, requirements []platform.Requirement) finding.List {
-	check := finding.Check{ID: id, Expected: "a release that has what the domain needs"}
-	for _, r := range requirements {
-		if !r.MetBy(has) {
-			needed := r.Release() + " or later, " + r.Reason
-			remedy := "upgrade " + subject
-			if r.Otherwise != "" {
-				remedy += ", or " + r.Otherwise
-			}
-			check.Fail(subject, needed, "the host has "+shown+", and the domain needs "+needed, finding.Advise(remedy))
-			return check.Findings()
-		}
+// meets fails for the first of requirements, which come newest first, that a program's release does not meet.
+func meets(program string, has version.Number, shown string, requirements []platform.Requirement) finding.Outcome {
+	r, unmet := list.Find(requirements, func(r platform.Requirement) bool { return !r.MetBy(has) })
+	if !unmet {
+		return finding.Pass.As("the host has %s, which is recent enough for the domain", shown).
+			Expecting("a release that has what the domain needs")
 	}
-	check.Pass(subject, "the host has "+shown+", which is recent enough for the domain")
-	return check.Findings()
-}
-
-func (c checker) daemonVersions() finding.List {
-	d := c.stack.Daemon
-	if d == nil {
-		reason := c.stack.unknown("the release")
-		return slices.Concat(finding.Skipped(finding.VersionLibvirt, "libvirt", reason), finding.Skipped(finding.VersionQEMU, "QEMU", reason))
+	needed, advice := r.Release()+" or later, "+r.Reason, "upgrade "+program
+	if r.Otherwise != "" {
+		advice += ", or " + r.Otherwise
 	}
-	qemu, _ := plan.Requirements(c.host, c.guest)
-	return slices.Concat(
-		judge(finding.VersionLibvirt, "libvirt", d.Libvirt, d.Libvirt.String(), plan.LibvirtRequirements(c.guest)),
-		judge(finding.VersionQEMU, "QEMU", d.QEMU, d.QEMU.String(), qemu))
+	return finding.Fail.As("the host has %s, and the domain needs %s", shown, needed).
+		Expecting("%s", needed).Advise("%s", advice)
 }
 
-// Debian numbers OVMF as 2022.11-6, and Red Hat as 20230524.
-var ovmfDate = regexp.MustCompile(`(20\d\d)\.?(\d\d)`)
+func (c *checker) daemonVersions() finding.List {
+	libvirt, qemu := c.stack.notAsked("the release"), c.stack.notAsked("the release")
+	if d := c.stack.Daemon; d != nil {
+		ofQEMU, _ := plan.Requirements(c.host, c.guest)
+		libvirt = meets("libvirt", d.Libvirt, d.Libvirt.String(), plan.LibvirtRequirements(c.guest))
+		qemu = meets("QEMU", d.QEMU, d.QEMU.String(), ofQEMU)
+	}
+	return append(finding.VersionLibvirt.Of("libvirt", libvirt), finding.VersionQEMU.Of("QEMU", qemu)...)
+}
 
-// ovmfRelease gives the year and month in a package's version.
-func ovmfRelease(version string) (n version.Number, found bool) {
-	m := ovmfDate.FindStringSubmatch(version)
-	if m == nil {
+// ovmfRelease gives the year and month in the package's version, which is 2022.11-6 on Debian and 20230524 on Red Hat.
+func (s Stack) ovmfRelease() (n version.Number, known bool) {
+	date := regexp.MustCompile(`(20\d\d)\.?(\d\d)`).FindStringSubmatch(s.OVMF)
+	if date == nil {
 		return n, false
 	}
-	n.Major, _ = strconv.Atoi(m[1])
-	n.Minor, _ = strconv.Atoi(m[2])
+	n.Major, _ = strconv.Atoi(date[1])
+	n.Minor, _ = strconv.Atoi(date[2])
 	return n, true
 }
 
-func (c checker) firmwareVersion() finding.List {
-	if !c.guest.UEFI || plan.PlatformOf(c.guest).Traits().MachineSizesWindow { // such a machine does not boot by OVMF
-		return nil
+func (c *checker) firmwareVersion() finding.Outcome {
+	if !c.guest.UEFI || c.platform.Traits().MachineSizesWindow { // such a machine does not boot by OVMF
+		return finding.Outcome{}
 	}
-	date, known := ovmfRelease(c.stack.OVMF)
+	date, known := c.stack.ovmfRelease()
 	if !known {
-		return finding.Skipped(finding.VersionOVMF, "OVMF", "its release is known only from an installed package called ovmf or edk2-ovmf")
+		return finding.Skip.As("its release is known only from an installed package called ovmf or edk2-ovmf")
 	}
-	_, firmware := plan.Requirements(c.host, c.guest)
-	return judge(finding.VersionOVMF, "OVMF", date, c.stack.OVMF, firmware)
+	_, ofFirmware := plan.Requirements(c.host, c.guest)
+	return meets("OVMF", date, c.stack.OVMF, ofFirmware)
 }

@@ -135,7 +135,7 @@ func TestAGraceGPUBelowAnEmulatedSwitchFails(t *testing.T) {
 			guest.Controller{Index: up + 1, Model: guest.DownstreamPort, Plug: guest.Plug{Controller: up}})
 		gpu.Plug = guest.Plug{Controller: up + 1}
 		failed := Defined(h, g).Of(finding.SMMUSettings).With(finding.Fail)
-		if len(failed) != 1 || !strings.HasPrefix(failed[0].Subject, "GPU2 ") || failed[0].Remedy != finding.Regenerate {
+		if len(failed) != 1 || !strings.HasPrefix(failed[0].Subject, "GPU2 ") || failed[0].Remedy.String() != finding.Regenerate.String() {
 			t.Errorf("with NoKVM %v: %+v", noKVM, failed)
 		}
 	}

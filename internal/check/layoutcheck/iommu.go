@@ -14,81 +14,69 @@ import (
 // mappings in VFIO. That is slow, and VFIO holds 65,535 of them: 256 MiB in small pages.
 
 const (
-	guestIOMMU      = "the guest's IOMMU"
+	theIOMMU        = "the guest's IOMMU"
 	translationCost = "DMA is slow, and fails beyond the 65,535 mappings that VFIO allows"
 )
 
-func guestIOMMUCheck() finding.Check {
-	return finding.Check{ID: finding.GuestIOMMU, Expected: "no translation of the passed devices' DMA"}
-}
-
 // GuestIOMMU says, before a guest has booted, whether its IOMMU relies on a kernel argument.
 func GuestIOMMU(g *guest.Layout) finding.List {
-	check := guestIOMMUCheck()
-	switch {
-	case g.TranslatesDMA():
-		observed := "it can translate DMA; unless the guest boots with " + passthroughArg(g) + ", " + translationCost
-		check.Warn(guestIOMMU, "", observed, finding.Advise(passthroughRemedy(g)))
-	case g.IOMMU:
-		check.Pass(guestIOMMU, "it only remaps interrupts")
-	}
-	return check.Findings()
+	return finding.GuestIOMMU.Of(theIOMMU, mayTranslate(g))
 }
 
-// translation is GuestIOMMU for a guest whose kernel can be seen.
-func (c comparison) translation() finding.List {
-	if !c.guest.TranslatesDMA() {
-		return GuestIOMMU(c.guest)
+func mayTranslate(g *guest.Layout) finding.Outcome {
+	switch arg, remedy := passthrough(g); {
+	case g.TranslatesDMA():
+		return finding.Warn.AsIt("can translate DMA; unless the guest boots with %s, "+translationCost, arg).Fix(remedy)
+	case g.IOMMU:
+		return finding.Pass.AsIt("only remaps interrupts")
 	}
-	check := guestIOMMUCheck()
+	return finding.Outcome{}
+}
+
+// translation is mayTranslate for a guest whose kernel can be seen.
+func (c *comparison) translation() finding.Outcome {
 	_, groupsUnknown := c.seen.Lacks(hostscan.FactIOMMUGroups)
 	inGroup := func(d hostscan.Device) bool { return d.IOMMUGroup != nil }
 	switch {
+	case !c.guest.TranslatesDMA():
+		return mayTranslate(c.guest)
 	case !groupsUnknown && !slices.ContainsFunc(c.seen.Devices, inGroup):
-		check.Pass(guestIOMMU, "the guest's kernel does not use it for DMA")
+		return finding.Pass.As("the guest's kernel does not use it for DMA")
 	case c.seen.Kernel == nil:
-		check.Skip(guestIOMMU, "the guest's kernel command line could not be read")
+		return finding.Skip.As("the guest's kernel command line could not be read")
 	case asksForPassthrough(c.seen.Kernel.Args):
-		check.Pass(guestIOMMU, "the guest's kernel command line lets DMA pass it untranslated")
+		return finding.Pass.As("the guest's kernel command line lets DMA pass it untranslated")
 	case groupsUnknown:
-		check.Skip(guestIOMMU, "the guest does not show whether its kernel uses it for DMA")
-	default:
-		observed := "the guest has booted without " + passthroughArg(c.guest) + ", so " + translationCost
-		check.Fail(guestIOMMU, "", observed, finding.Advise(passthroughRemedy(c.guest)))
+		return finding.Skip.As("the guest does not show whether its kernel uses it for DMA")
 	}
-	return check.Findings()
+	arg, remedy := passthrough(c.guest)
+	return finding.Fail.As("the guest has booted without %s, so "+translationCost, arg).Fix(remedy)
 }
 
 // asksForPassthrough follows Linux, for which the last of these arguments counts.
 func asksForPassthrough(args []string) bool {
-	passthrough := false
+	asks := false
 	for _, arg := range args {
 		name, values, _ := strings.Cut(arg, "=")
 		for value := range strings.SplitSeq(values, ",") {
 			switch {
 			case name == "iommu" && (value == "pt" || value == "nopt"):
-				passthrough = value == "pt"
+				asks = value == "pt"
 			case name == "iommu.passthrough":
-				passthrough = slices.Contains([]string{"1", "y", "on"}, strings.ToLower(value))
+				asks = slices.Contains([]string{"1", "y", "on"}, strings.ToLower(value))
 			}
 		}
 	}
-	return passthrough
+	return asks
 }
 
-func isArm(g *guest.Layout) bool { return plan.PlatformOf(g).Traits().GIC > 0 }
-
-func passthroughArg(g *guest.Layout) string {
-	if isArm(g) {
-		return "iommu.passthrough=1"
+// passthrough gives the guest's kernel argument that turns translation off, and the remedy that names it.
+func passthrough(g *guest.Layout) (arg string, remedy finding.Remedy) {
+	arg = "iommu=pt"
+	otherWay := "; or, with libvirt 10.7 and QEMU 7.1, set dma_translation='off' on the <driver> of an Intel <iommu>"
+	if plan.PlatformOf(g).Traits().GIC > 0 {
+		arg, otherWay = "iommu.passthrough=1", ""
 	}
-	return "iommu=pt"
-}
-
-func passthroughRemedy(g *guest.Layout) string {
-	remedy := "add " + passthroughArg(g) + " to the kernel command line in the guest's boot loader, and reboot it"
-	if isArm(g) {
-		return remedy
-	}
-	return remedy + "; or, with libvirt 10.7 and QEMU 7.1, set dma_translation='off' on the <driver> of an Intel <iommu>"
+	advice := "add " + arg + " to the kernel command line in the guest's boot loader, and reboot it"
+	return arg, finding.Advise(advice + otherWay)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -18,79 +19,98 @@ type comparison struct {
 	host  *hostscan.Host
 	guest *guest.Layout
 	seen  *hostscan.Host // the guest from inside, as scanned or as predicted
+	name  finding.Names
+	// devices are the passed functions as the host has them, and the others are parts of those.
+	devices, gpus, nics, graceGPUs []hostscan.Device
 }
 
-func (c comparison) passed() []hostscan.Device { return c.guest.HostDevices(c.host) }
+func compare(h *hostscan.Host, g *guest.Layout, seen *hostscan.Host) *comparison {
+	devices := g.HostDevices(h)
+	return &comparison{
+		host: h, guest: g, seen: seen, name: finding.NamesOf(h), devices: devices,
+		gpus: topo.GPUs(devices), nics: topo.NICs(devices), graceGPUs: list.Filter(devices, topo.IsCoherentGPU),
+	}
+}
 
-func (c comparison) inGuest(host hostscan.Address) *hostscan.Device {
+func (c *comparison) inGuest(host hostscan.Address) *hostscan.Device {
 	return c.guest.InGuest(c.seen, host)
 }
 
-// rails returns the passed GPUs and then the NICs, as the host has them.
-func (c comparison) rails() []hostscan.Device {
-	return slices.Concat(topo.GPUs(c.passed()), topo.NICs(c.passed()))
+// misplanned is a failure that a new plan puts right.
+func misplanned(format string, args ...any) finding.Outcome {
+	return finding.Fail.As(format, args...).Fix(finding.Regenerate)
 }
 
 // Predicted makes every check that needs no running guest.
 func Predicted(h *hostscan.Host, g *guest.Layout) finding.List {
 	seen, err := plan.Predict(h, g)
-	tree := append(soundness(g, err), ioSpace(g)...)
+	tree := append(soundness(g, err), finding.TreeIOSpace.Of("hot-pluggable ports", ioSpace(g))...)
 	if err != nil {
-		return append(tree, finding.Skipped(finding.PathClass, "the guest's layout", "it cannot be predicted, since the PCI tree is not sound")...)
+		const reason = "it cannot be predicted, since the PCI tree is not sound"
+		return append(tree, finding.Skipped(finding.PathClass, "the guest's layout", reason)...)
 	}
-	c := comparison{h, g, seen}
-	return slices.Concat(c.machine(), Unchanged(h, g), c.presence(), c.addresses(), c.nodes(), c.classes(finding.PathClass, seen.Path), c.order(),
-		c.ncclPaths(), c.nearestNICs(), c.bound(), c.wholePages(), c.pinning(finding.CellPins, g.Pins), c.ownThreads(), c.caches(),
-		c.initiators(), c.smmuSettings(), c.smmuDevices(), GuestIOMMU(g), tree)
+	c := compare(h, g, seen)
+	return slices.Concat(
+		finding.DomainMachine.Of(theMachine, c.machine()),
+		Unchanged(h, g), c.presence(), c.addresses(),
+		c.name.Each(finding.DeviceNode, c.devices, c.node),
+		c.classes(finding.PathClass, seen.Path), c.order(), c.ncclPaths(),
+		c.name.Each(finding.GPUNIC, c.gpus, c.nearestNIC),
+		c.eachCell(finding.CellMemory, c.binding),
+		c.wholePages(), c.pinning(finding.CellPins, g.Pins), c.ownThreads(),
+		finding.CellCaches.Of("the L3 caches", c.caches()),
+		c.grace(), GuestIOMMU(g), tree,
+	)
 }
 
 // Defined makes the checks of a running guest that its domain alone decides.
 func Defined(h *hostscan.Host, g *guest.Layout) finding.List {
-	c := comparison{host: h, guest: g}
-	return slices.Concat(c.bound(), c.addresses(), c.order(), c.initiators(), c.smmuSettings(), c.smmuDevices())
+	c := compare(h, g, nil)
+	return slices.Concat(c.eachCell(finding.CellMemory, c.binding), c.addresses(), c.order(), c.grace())
+}
+
+func (c *comparison) grace() finding.List {
+	settings := c.name.Each(finding.SMMUSettings, c.graceGPUs, c.smmuSettings)
+	return slices.Concat(c.initiators(), settings, c.smmuDevices())
 }
 
 // Running checks a scan from inside the guest.
 func Running(h *hostscan.Host, g *guest.Layout, seen *hostscan.Host) finding.List {
-	c := comparison{h, g, seen}
-	return slices.Concat(c.presence(), c.nodes(), c.bars(), c.classes(finding.PathClass, seen.Path), c.nicNames(), c.layout(),
-		c.initiatorNodes(), c.guestSMMUs(), c.translation())
-}
-
-// ClassOf gives the path class between two guest addresses, or "" if it has none.
-type ClassOf = func(a, b hostscan.Address) hostscan.PathClass
-
-// SMI checks the path classes that nvidia-smi shows in the guest. unread says why there are none.
-func SMI(h *hostscan.Host, g *guest.Layout, seen *hostscan.Host, classOf ClassOf, unread error) finding.List {
-	switch c := (comparison{h, g, seen}); {
-	case len(c.rails()) < 2:
-		return nil
-	case unread != nil:
-		return finding.Skipped(finding.PathSMI, "the guest's nvidia-smi topo -m", unread.Error())
-	default:
-		return c.classes(finding.PathSMI, classOf)
-	}
+	c := compare(h, g, seen)
+	return slices.Concat(
+		c.presence(),
+		c.name.Each(finding.DeviceNode, c.devices, c.node),
+		c.name.Each(finding.DeviceBARs, c.devices, c.bars),
+		c.classes(finding.PathClass, seen.Path),
+		finding.NICNames.Of("the NICs", c.nicNames()),
+		c.eachCell(finding.CellLayout, c.layout),
+		finding.GuestNodes.Of("the guest's NUMA nodes", c.initiatorNodes()),
+		c.guestSMMUs(),
+		finding.GuestIOMMU.Of(theIOMMU, c.translation()),
+	)
 }
 
 // Unchanged checks the host against the fingerprint in the plan.
 func Unchanged(h *hostscan.Host, g *guest.Layout) finding.List {
-	check := finding.Check{ID: finding.HostChanged, Expected: "the hardware that the plan was made for"}
-	if g.Record == nil {
-		check.Skip("the host", "the domain holds no plan by vmtopo, so a change of hardware cannot be detected")
-		return check.Findings()
+	o := finding.Pass.AsIt("has the hardware that the plan was made for")
+	switch {
+	case g.Record == nil:
+		o = finding.Skip.As("the domain holds no plan by vmtopo, so a change of hardware cannot be detected")
+	case !g.Record.Fits(h):
+		o = finding.Fail.As("%s", whatChanged(h, g)).
+			Fix(finding.Regenerate.Because("a card was moved, or a firmware setting such as SNC or NPS changed"))
 	}
-	if g.Record.Fits(h) {
-		check.Pass("the host", "it has the hardware that the plan was made for")
-		return check.Findings()
-	}
-	what := "the bridges above the devices, or the NUMA nodes, have changed since the plan was made"
-	for _, planned := range slices.Backward(g.Record.Devices) {
-		if d := h.Device(planned.Host); d == nil {
-			what = fmt.Sprintf("there is no device at %s any more", planned.Host)
-		} else if d.ID != planned.ID {
-			what = fmt.Sprintf("the device at %s was %s when the plan was made, and is now %s", planned.Host, planned.ID, d.ID)
+	return finding.HostChanged.Of("the host", o)
+}
+
+func whatChanged(h *hostscan.Host, g *guest.Layout) string {
+	for _, was := range g.Record.Devices {
+		switch d := h.Device(was.Host); {
+		case d == nil:
+			return fmt.Sprintf("there is no device at %s any more", was.Host)
+		case d.ID != was.ID:
+			return fmt.Sprintf("the device at %s was %s when the plan was made, and is now %s", was.Host, was.ID, d.ID)
 		}
 	}
-	check.Fail("the host", "", what, finding.Regenerate.Because("a card was moved, or a firmware setting such as SNC or NPS changed"))
-	return check.Findings()
+	return "the bridges above the devices, or the NUMA nodes, have changed since the plan was made"
 }

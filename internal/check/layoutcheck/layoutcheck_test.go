@@ -44,9 +44,9 @@ func (s spoiler) findings(t *testing.T) finding.List {
 	if s.guest != nil {
 		s.guest(seen)
 	}
-	c := comparison{h, g, seen}
-	return slices.Concat(Unchanged(h, g), c.presence(), c.addresses(), c.nodes(), c.bars(), c.classes("path.class", seen.Path),
-		c.order(), c.nicNames(), c.layout(), c.bound(), c.wholePages(), c.pinning("pins", g.Pins), c.ownThreads(), c.caches())
+	c := compare(h, g, seen)
+	return slices.Concat(Unchanged(h, g), c.addresses(), Running(h, g, seen), c.order(), c.eachCell(finding.CellMemory, c.binding),
+		c.wholePages(), c.pinning("pins", g.Pins), c.ownThreads(), finding.CellCaches.Of("the caches", c.caches()))
 }
 
 func TestEachCheckCanFail(t *testing.T) {

@@ -1,7 +1,6 @@
 package layoutcheck
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
@@ -12,73 +11,69 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// xio3130Bandwidth is NCCL's rating, in GB/s, of a hop between two of the switches that a plan uses.
-const xio3130Bandwidth = 3
-
 // ncclPaths looks at each GPU's path to the NIC that the host pairs it with.
-func (c comparison) ncclPaths() finding.List {
-	hop := finding.Check{ID: finding.NCCLHop, Noun: "GPU", Expected: "no slow hop between emulated switches to its NIC"}
-	model := finding.Check{ID: finding.NCCLModel, Noun: "GPU", Expected: "NCCL rates the path to its NIC as on the host"}
-	views, name, pairs := nccl.ViewsOf(c.host, c.seen, c.guest.NCCLFile), topo.NamesOf(c.host), topo.Pairs(c.host, c.passed())
-	for _, gpu := range topo.GPUs(c.passed()) {
-		nic, paired := pairs[gpu.Address]
-		if !paired {
-			continue
-		}
-		subject := name.Full(gpu.Address) + " and " + name.Full(nic)
-		inGuest := [2]hostscan.Address{c.inGuest(gpu.Address).Address, c.inGuest(nic).Address}
-		rating := views.Rate([2]hostscan.Address{gpu.Address, nic}, inGuest)
-		rate := rating.Guest.SwitchBandwidth
-		crossing := fmt.Sprintf("the path crosses emulated switches, which NCCL rates at %.3g GB/s", rate)
-		switch {
-		case rating.Guest.Type == hostscan.PIX:
-			hop.Pass(subject, "the GPU shares an emulated switch with its NIC")
-		case rating.Guest.Type != hostscan.PXB:
-			hop.Pass(subject, "the GPU reaches its NIC through the guest's CPU, and so not by a hop between emulated switches")
-		case rate == 0:
-			hop.Skip(subject, "the path crosses generic switch ports whose speed or width is not understood")
-		case rate > xio3130Bandwidth && rating.Host.Bandwidth == 0:
-			hop.Skip(subject, crossing+"; the scan lacks a speed to compare that with")
-		case rate > xio3130Bandwidth && rate >= rating.Host.Bandwidth:
-			hop.Pass(subject, crossing+", no slower than the host's path")
-		case rating.WithFile != nil:
-			hop.Warn(subject, "", crossing+" unless it reads the domain's NCCL file",
-				finding.Advise("see that the guest gets the file, or generate with --switches auto"))
-		default:
-			hop.Fail(subject, "", crossing, finding.Regenerate)
-		}
-		observed, used := "the GPU has a path to its NIC that a model of NCCL rates as "+rating.String(), rating.InUse()
-		switch {
-		case !nccl.Covers(gpu):
-			model.Skip(subject, "the model of NCCL leaves out NVLink-C2C, over which a Grace GPU sends its data")
-		case topo.Rank(used.Type) > topo.Rank(rating.Host.Type),
-			used.Bandwidth > 0 && used.Bandwidth < rating.Host.Bandwidth:
-			model.Warn(subject, "", "a model of NCCL rates their path worse in the guest: "+rating.String(), finding.Regenerate)
-		case used.Bandwidth == 0 || rating.Host.Bandwidth == 0:
-			model.Skip(subject, observed+"; the scan lacks a speed, so the two cannot be compared")
-		default:
-			model.Pass(subject, observed)
+func (c *comparison) ncclPaths() finding.List {
+	hops, models := finding.Check{ID: finding.NCCLHop}, finding.Check{ID: finding.NCCLModel}
+	views, pairs := nccl.ViewsOf(c.host, c.seen, c.guest.NCCLFile), topo.Pairs(c.host, c.devices)
+	for _, gpu := range c.gpus {
+		if nic, paired := pairs[gpu.Address]; paired {
+			inGuest := [2]hostscan.Address{c.inGuest(gpu.Address).Address, c.inGuest(nic).Address}
+			rating := views.Rate([2]hostscan.Address{gpu.Address, nic}, inGuest)
+			hops.Record(c.name.About(gpu.Address, nic), hop(rating))
+			models.Record(c.name.About(gpu.Address, nic), model(gpu, rating))
 		}
 	}
-	return append(hop.Findings(), model.Findings()...)
+	return append(hops.Findings(), models.Findings()...)
 }
 
-func (c comparison) nearestNICs() finding.List {
-	check := finding.Check{ID: finding.GPUNIC, Noun: "GPU", Expected: "one of its nearest NICs in the guest"}
-	name, all, passed := topo.NamesOf(c.host), c.host.OfKind(hostscan.KindNIC), topo.Addresses(c.passed())
-	for _, gpu := range topo.GPUs(c.passed()) {
-		nearest := topo.Addresses(topo.Nearest(c.host, gpu.Address, all))
-		switch {
-		case len(nearest) == 0:
-		case slices.ContainsFunc(nearest, func(nic hostscan.Address) bool { return slices.Contains(passed, nic) }):
-			check.Pass(name.Full(gpu.Address), "it has one of its nearest NICs in the guest")
-		default:
-			check.Warn(name.Full(gpu.Address), "",
-				fmt.Sprintf("its nearest NIC, %s, at %s, is not passed through", name.Full(nearest[0]), c.host.Path(gpu.Address, nearest[0])),
-				finding.RegenerateWith("nearest-nics").When("unless another guest has that NIC"))
-		}
+func hop(rating nccl.Rating) finding.Outcome {
+	const xio3130Bandwidth = 3 // NCCL's rating, in GB/s, of a hop between two of the switches that a plan uses
+	const crossing = "the path crosses emulated switches, which NCCL rates at %.3g GB/s"
+	rate := rating.Guest.SwitchBandwidth
+	switch {
+	case rating.Guest.Type == hostscan.PIX:
+		return finding.Pass.AsThe("GPU", "shares an emulated switch with its NIC")
+	case rating.Guest.Type != hostscan.PXB:
+		return finding.Pass.AsThe("GPU",
+			"reaches its NIC through the guest's CPU, and so not by a hop between emulated switches")
+	case rate == 0:
+		return finding.Skip.As("the path crosses generic switch ports whose speed or width is not understood")
+	case rate > xio3130Bandwidth && rating.Host.Bandwidth == 0:
+		return finding.Skip.As(crossing+"; the scan lacks a speed to compare that with", rate)
+	case rate > xio3130Bandwidth && rate >= rating.Host.Bandwidth:
+		return finding.Pass.As(crossing+", no slower than the host's path", rate)
+	case rating.WithFile != nil:
+		return finding.Warn.As(crossing+" unless it reads the domain's NCCL file", rate).
+			Advise("see that the guest gets the file, or generate with --switches auto")
 	}
-	return check.Findings()
+	return misplanned(crossing, rate)
+}
+
+func model(gpu hostscan.Device, rating nccl.Rating) finding.Outcome {
+	const rated = "has a path to its NIC that a model of NCCL rates as %s"
+	switch used, host := rating.InUse(), rating.Host; {
+	case !nccl.Covers(gpu):
+		return finding.Skip.As("the model of NCCL leaves out NVLink-C2C, over which a Grace GPU sends its data")
+	case topo.Rank(used.Type) > topo.Rank(host.Type), used.Bandwidth > 0 && used.Bandwidth < host.Bandwidth:
+		return finding.Warn.As("a model of NCCL rates their path worse in the guest: %s", rating).
+			Fix(finding.Regenerate)
+	case used.Bandwidth == 0 || host.Bandwidth == 0:
+		return finding.Skip.AsThe("GPU", rated+"; the scan lacks a speed, so the two cannot be compared", rating)
+	}
+	return finding.Pass.AsThe("GPU", rated, rating)
+}
+
+func (c *comparison) nearestNIC(gpu hostscan.Device) finding.Outcome {
+	nearest := topo.Addresses(topo.Nearest(c.host, gpu.Address, c.host.OfKind(hostscan.KindNIC)))
+	switch {
+	case len(nearest) == 0:
+		return finding.Outcome{}
+	case slices.ContainsFunc(nearest, c.guest.Passes):
+		return finding.Pass.AsIt("has one of its nearest NICs in the guest")
+	}
+	return finding.Warn.As("its nearest NIC, %s, at %s, is not passed through",
+		c.name.Full(nearest[0]), c.host.Path(gpu.Address, nearest[0])).
+		Fix(finding.RegenerateWith("nearest-nics").When("unless another guest has that NIC"))
 }
 
 // InstallUnit is the remedy for a running guest that lacks one of its domain's files.
@@ -86,32 +81,32 @@ func InstallUnit(g *guest.Layout) finding.Remedy {
 	if g.NCCLFile == nil {
 		return finding.Regenerate
 	}
-	return finding.Advise("'vmtopo validate --install DOMAIN' adds a unit to the guest that writes the domain's files at every boot")
+	return finding.Advise("'vmtopo validate --install DOMAIN' adds a unit to the guest " +
+		"that writes the domain's files at every boot")
 }
 
 // NCCLFile checks the file that NCCL will find in a running guest, if one exists, against the domain's.
 func NCCLFile(h *hostscan.Host, g *guest.Layout, got string, exists bool) finding.List {
-	const subject = "NCCL's topology file"
-	check := finding.Check{ID: finding.GuestNCCLFile, Expected: "the domain's file, where NCCL looks for it"}
-	want, carried, mode := g.NCCLFile, g.NCCLFile != nil, plan.SwitchesOf(h, g)
-	switch {
-	case !carried && exists:
-		check.Skip(subject, "the guest has one, but the domain carries none to compare it with")
-	case !carried:
-		check.Warn(subject, "a file that gives the host's links",
-			"the domain carries none, so NCCL rates the emulated links in place of the host's", finding.Regenerate)
+	return finding.GuestNCCLFile.Of("NCCL's topology file", ncclFile(h, g, got, exists))
+}
+
+func ncclFile(h *hostscan.Host, g *guest.Layout, got string, exists bool) finding.Outcome {
+	switch mode, install := plan.SwitchesOf(h, g), InstallUnit(g); {
+	case g.NCCLFile == nil && exists:
+		return finding.Skip.As("the guest has one, but the domain carries none to compare it with")
+	case g.NCCLFile == nil:
+		return finding.Warn.As("the domain carries none, so NCCL rates the emulated links in place of the host's").
+			Expecting("a file that gives the host's links").Fix(finding.Regenerate)
 	case !exists && len(plan.CoherentGPUsBelowSwitches(h, g.HostDevices(h))) > 0:
-		const observed = "it is missing from the guest, whose tree does not show which NIC is beside a Grace GPU"
-		check.Fail(subject, "", observed, InstallUnit(g))
+		return finding.Fail.AsIt("is missing from the guest, whose tree does not show which NIC is beside a Grace GPU").
+			Fix(install)
 	case !exists && mode == guest.SwitchesAuto: // the tree alone still pairs each GPU with its NIC
-		check.Warn(subject, "", "it is missing from the guest", InstallUnit(g))
+		return finding.Warn.AsIt("is missing from the guest").Fix(install)
 	case !exists:
-		check.Fail(subject, "", "it is missing from the guest, and --switches "+string(mode)+" relies on it", InstallUnit(g))
-	case got != string(want):
-		check.Fail(subject, "", "the guest's file differs from the domain's",
-			InstallUnit(g).Because("remove any stale NCCL_TOPO_FILE setting"))
-	default:
-		check.Pass(subject, "the guest has the domain's file, where NCCL looks for it")
+		return finding.Fail.AsIt("is missing from the guest, and --switches %s relies on it", mode).Fix(install)
+	case got != string(g.NCCLFile):
+		return finding.Fail.As("the guest's file differs from the domain's").
+			Fix(install.Because("remove any stale NCCL_TOPO_FILE setting"))
 	}
-	return check.Findings()
+	return finding.Pass.As("the guest has the domain's file, where NCCL looks for it")
 }

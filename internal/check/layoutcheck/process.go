@@ -1,7 +1,6 @@
 package layoutcheck
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -18,17 +17,14 @@ type Process struct {
 
 // Findings compares the process with the domain that it runs.
 func (p Process) Findings(h *hostscan.Host, g *guest.Layout) finding.List {
-	c := comparison{host: h, guest: g}
-	return append(c.pinning(finding.LivePins, p.Pins), p.memory(c)...)
+	return append(compare(h, g, nil).pinning(finding.LivePins, p.Pins), p.memory(g)...)
 }
 
 // memory relies on VFIO having pinned, and so allocated, every page.
-func (p Process) memory(c comparison) finding.List {
-	const subject = "the guest's memory"
-	check := finding.Check{ID: finding.LiveMemory, Noun: "node", Expected: "each cell's memory on its host node"}
+func (p Process) memory(g *guest.Layout) finding.List {
 	want := map[hostscan.NodeID]hostscan.Size{}
 	var total, resident hostscan.Size
-	for _, cell := range c.guest.Cells {
+	for _, cell := range g.Cells {
 		if len(cell.Nodes) == 1 {
 			want[cell.Nodes[0]] += cell.Memory
 			total += cell.Memory
@@ -37,24 +33,28 @@ func (p Process) memory(c comparison) finding.List {
 	for _, size := range p.Resident {
 		resident += size
 	}
+	skip := func(format string, args ...any) finding.List {
+		return finding.LiveMemory.Of("the guest's memory", finding.Skip.As(format, args...))
+	}
 	switch {
 	case p.Resident == nil:
-		check.Skip(subject, "its place is not known, since only root may read QEMU's numa_maps")
+		return skip("its place is not known, since only root may read QEMU's numa_maps")
 	case len(want) == 0:
-		check.Skip(subject, "no cell is bound to one host node, so there is no place to expect it in")
+		return skip("no cell is bound to one host node, so there is no place to expect it in")
 	case resident < total/10*9:
-		check.Skip(subject, fmt.Sprintf("only %s of %s is allocated so far, too little to judge its place", resident, total))
-	default:
-		for _, node := range slices.Sorted(maps.Keys(want)) {
-			subject, has := fmt.Sprintf("host node %d", node), p.Resident[node]
-			if has < want[node]/100*95 {
-				observed := fmt.Sprintf("it holds only %s of the %s of guest memory that is bound to it", has, want[node])
-				check.Fail(subject, want[node].String()+" of the guest's memory", observed,
-					finding.Advise("the node was short of memory at the start; bind with mode='strict', free the node, and restart the guest"))
-			} else {
-				check.Pass(subject, "it holds the guest memory that is bound to it")
-			}
-		}
+		return skip("only %s of %s is allocated so far, too little to judge its place", resident, total)
 	}
-	return check.Findings()
+	about := func(node hostscan.NodeID) finding.Subject { return finding.About("host node %d", node) }
+	judge := func(node hostscan.NodeID) finding.Outcome { return holds(p.Resident[node], want[node]) }
+	return finding.Each(finding.LiveMemory, slices.Sorted(maps.Keys(want)), about, judge)
+}
+
+func holds(has, want hostscan.Size) finding.Outcome {
+	if has >= want/100*95 {
+		return finding.Pass.AsIt("holds the guest memory that is bound to it")
+	}
+	return finding.Fail.AsIt("holds only %s of the %s of guest memory that is bound to it", has, want).
+		Expecting("%s of the guest's memory", want).
+		Advise("the node was short of memory at the start; bind with mode='strict', free the node, " +
+			"and restart the guest")
 }

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-const flatGuest = "The guest is flat: its GPUs and NICs all sit on one root bus, so it cannot tell which are near each other."
+const flatGuest = "The guest is flat: its GPUs and NICs all sit on one root bus, " +
+	"so it cannot tell which are near each other."
 
 // Cause is the warnings and failures that one remedy answers.
 type Cause struct {
@@ -17,6 +19,8 @@ type Cause struct {
 	IDs     []finding.ID   `json:"ids"`     // that of the summary first
 	// Devices are those that Summary is about: GPU0, or a PCI address where there is no such name.
 	Devices []string `json:"devices,omitempty"`
+	// DeviceRanges gives them as "GPU0 to GPU7, NIC2". It is empty for one finding or device, which Evidence names.
+	DeviceRanges string `json:"-"`
 	// Evidence is what was observed, as far as Summary does not say it. A long run is cut short, and counted.
 	Evidence []string `json:"evidence,omitempty"`
 	// Advice is each distinct remedy, less the command.
@@ -30,9 +34,13 @@ type Cause struct {
 // the guest was seen to have all its GPUs and NICs on one root bus, with no switch.
 func Of(findings finding.List, flat bool) []Cause {
 	causes := []Cause{}
-	byKey := func(i int) key { return keyOf(findings[i]) }
-	for _, indexes := range groupBy(worstFirst(findings), byKey) {
-		causes = append(causes, fold(findings, indexes, flat))
+	for _, indexes := range list.GroupBy(worstFirst(findings), func(i int) key { return keyOf(findings[i]) }) {
+		c := fold(list.Map(indexes, func(i int) finding.Finding { return findings[i] }))
+		c.Findings = slices.Sorted(slices.Values(indexes))
+		if flat && c.IDs[0] == finding.PathClass {
+			c.Summary = flatGuest
+		}
+		causes = append(causes, c)
 	}
 	return causes
 }
@@ -41,7 +49,7 @@ func Of(findings finding.List, flat bool) []Cause {
 func worstFirst(findings finding.List) []int {
 	var indexes []int
 	for i, f := range findings {
-		if f.Status == finding.Fail || f.Status == finding.Warn {
+		if f.IsProblem() {
 			indexes = append(indexes, i)
 		}
 	}
@@ -56,12 +64,13 @@ func worstFirst(findings finding.List) []int {
 type key struct {
 	id      finding.ID
 	advice  string
-	command finding.Phrase
+	command finding.Phrase // without its devices
 }
 
 // keyOf lets different checks share a cause only if they have summaries, and one command or one piece of advice.
 func keyOf(f finding.Finding) key {
-	command := frame(f.Remedy.Command)
+	command := f.Remedy.Command
+	command.Devices = ""
 	switch {
 	case f.ID.Entry().Summary == "" || f.Remedy.IsZero():
 		return key{f.ID, f.Remedy.Sentence(), command}
@@ -71,54 +80,24 @@ func keyOf(f finding.Finding) key {
 	return key{advice: f.Remedy.Advice}
 }
 
-// fold makes one cause of the findings at indexes, of which the first is the worst.
-func fold(all finding.List, indexes []int, flat bool) Cause {
-	c := Cause{Status: all[indexes[0]].Status, Findings: slices.Sorted(slices.Values(indexes))}
-	var findings finding.List
-	for _, i := range indexes {
-		findings = append(findings, all[i])
+// fold makes one cause of findings, of which the first is the worst.
+func fold(findings finding.List) Cause {
+	ids, remedies := findings.IDs(), list.Map(findings, func(f finding.Finding) finding.Remedy { return f.Remedy })
+	c := Cause{
+		Status: findings[0].Status, Summary: ids[0].Entry().Summary, IDs: ids,
+		Evidence: evidence(findings.Of(ids[0]), 2), Advice: joinAdvice(remedies), Command: joinCommands(remedies),
 	}
-	for _, ofCheck := range groupBy(findings, func(f finding.Finding) finding.ID { return f.ID }) {
-		if len(c.IDs) == 0 {
-			c.Evidence, c.Devices = evidence(ofCheck, 2), devicesOf(ofCheck)
-		} else {
-			// A later check shares the first one's remedy, but need not follow from it.
-			c.Evidence = append(c.Evidence, "also, "+evidence(ofCheck, 1)[0])
-		}
-		c.IDs = append(c.IDs, ofCheck[0].ID)
+	devices := devicesOf(findings.Of(ids[0]))
+	c.Devices = list.Map(devices, func(d finding.Device) string { return d.Name })
+	if len(findings) > 1 && len(devices) > 1 {
+		c.DeviceRanges = ranges(devices)
 	}
-	c.Advice, c.Command = joinAdvice(findings), joinCommands(findings)
-	c.Summary = c.IDs[0].Entry().Summary
-	switch {
-	case flat && c.IDs[0] == finding.PathClass:
-		c.Summary = flatGuest
-	case c.Summary == "":
+	// A later check shares the first one's remedy, but need not follow from it.
+	for _, id := range ids[1:] {
+		c.Evidence = append(c.Evidence, "also, "+evidence(findings.Of(id), 1)[0])
+	}
+	if c.Summary == "" {
 		c.Summary, c.Evidence = c.Evidence[0], c.Evidence[1:]
 	}
 	return c
-}
-
-// groupBy keeps the order of the items, and of the groups' first items.
-func groupBy[T any, K comparable](items []T, keyOf func(T) K) [][]T {
-	var groups [][]T
-	place := map[K]int{}
-	for _, item := range items {
-		k := keyOf(item)
-		if _, seen := place[k]; !seen {
-			place[k] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[place[k]] = append(groups[place[k]], item)
-	}
-	return groups
-}
-
-// distinct drops repeats and empty strings.
-func distinct(items []string) []string {
-	seen := map[string]bool{"": true}
-	return slices.DeleteFunc(slices.Clone(items), func(item string) bool {
-		repeats := seen[item]
-		seen[item] = true
-		return repeats
-	})
 }

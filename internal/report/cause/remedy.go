@@ -4,56 +4,54 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-// frame is a phrase without its devices.
-func frame(p finding.Phrase) finding.Phrase { return finding.Phrase{Start: p.Start, End: p.End} }
-
 // joinAdvice gives what the remedies of one cause say: each lead once, and then their common advice.
-func joinAdvice(findings finding.List) []string {
+func joinAdvice(remedies []finding.Remedy) []string {
 	var lines []string
-	for _, sameAdvice := range groupBy(findings, func(f finding.Finding) string { return f.Remedy.Advice }) {
-		byLead := groupBy(sameAdvice, func(f finding.Finding) finding.Phrase { return frame(f.Remedy.Lead) })
-		if len(byLead) == 1 {
-			lines = append(lines, withAllDevices(sameAdvice).Sentence())
+	advice := func(r finding.Remedy) string { return r.Advice + r.Detail }
+	wordsOfLead := func(r finding.Remedy) [2]string { return [2]string{r.Lead.Start, r.Lead.End} }
+	for _, sameAdvice := range list.GroupBy(remedies, advice) {
+		merged := list.Map(list.GroupBy(sameAdvice, wordsOfLead), withAllDevices)
+		if len(merged) == 1 {
+			lines = append(lines, merged[0].Sentence())
 			continue
 		}
-		for _, sameLead := range byLead {
-			r := withAllDevices(sameLead)
-			lines = append(lines, r.Lead.String()+strings.TrimRight(r.Joint, "; "))
+		for _, r := range merged {
+			lines = append(lines, r.Lead.String()+r.Lead.Joint)
 		}
-		lines = append(lines, sameAdvice[0].Remedy.Advice)
+		lines = append(lines, advice(merged[0]))
 	}
 	return distinct(lines)
 }
 
-// withAllDevices returns the first finding's remedy, with the devices of every finding's lead in its own.
-func withAllDevices(findings finding.List) finding.Remedy {
+// withAllDevices returns the first remedy, with the devices of every lead in its own.
+func withAllDevices(remedies []finding.Remedy) finding.Remedy {
 	var devices []string
-	for _, f := range findings {
-		devices = append(devices, strings.Split(f.Remedy.Lead.Devices, ", ")...)
+	for _, r := range remedies {
+		devices = append(devices, r.Lead.Devices...)
 	}
-	r := findings[0].Remedy
-	r.Lead.Devices = strings.Join(distinct(devices), ", ")
-	return r
+	first := remedies[0]
+	first.Lead.Devices = list.Distinct(devices)
+	return first
 }
 
-// joinCommands gives one command for findings whose commands differ at most in their devices.
-func joinCommands(findings finding.List) string {
-	var devices []string
-	for _, f := range findings {
-		devices = append(devices, f.Remedy.Command.Devices)
-	}
-	devices = distinct(devices)
-	r := findings[0].Remedy
+// joinCommands gives one command for remedies whose commands differ at most in their devices.
+func joinCommands(remedies []finding.Remedy) string {
+	devices := distinct(list.Map(remedies, func(r finding.Remedy) string { return r.Command.Devices }))
+	command := remedies[0].Command
 	switch {
 	case len(devices) < 2:
-		return r.Command.String()
-	case r.By == finding.NewPlan: // it takes a list, and each run would replace the last one's file
-		r.Command.Devices = strings.Join(devices, ",")
-		return r.Command.String()
+		return command.String()
+	case remedies[0].By == finding.NewPlan: // it takes a list, and each run would replace the last one's file
+		command.Devices = strings.Join(devices, ",")
+		return command.String()
 	}
-	r.Command.Devices = "${dev}"
-	return fmt.Sprintf("for dev in %s; do %s; done", strings.Join(devices, " "), r.Command)
+	command.Devices = "${dev}"
+	return fmt.Sprintf("for dev in %s; do %s; done", strings.Join(devices, " "), command)
 }
+
+// distinct drops repeats and empty strings.
+func distinct(items []string) []string { return list.Without(list.Distinct(items), []string{""}) }

@@ -1,0 +1,91 @@
+package layoutcheck
+
+import (
+	"slices"
+
+	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// ClassOf gives the path class between two guest addresses, or "" if it has none.
+type ClassOf = func(a, b hostscan.Address) hostscan.PathClass
+
+// SMI checks the path classes that nvidia-smi shows in the guest. unread says why there are none.
+func SMI(h *hostscan.Host, g *guest.Layout, seen *hostscan.Host, classOf ClassOf, unread error) finding.List {
+	c := compare(h, g, seen)
+	if unread != nil && len(c.gpus)+len(c.nics) > 1 {
+		return finding.Skipped(finding.PathSMI, "the guest's nvidia-smi topo -m", unread.Error())
+	}
+	return c.classes(finding.PathSMI, classOf)
+}
+
+// classes checks the path class of each pair of GPUs and NICs against what the guest's mode promises.
+func (c *comparison) classes(id finding.ID, classOf ClassOf) finding.List {
+	mode, devices := plan.SwitchesOf(c.host, c.guest), slices.Concat(c.gpus, c.nics)
+	check := finding.Check{ID: id, Expected: map[guest.SwitchMode]string{
+		guest.SwitchesAuto:   "the host's path class, or PIX for PXB",
+		guest.SwitchesMirror: "the host's path class",
+		guest.SwitchesNone:   "the host's path class, or PHB for PIX and PXB",
+	}[mode]}
+	for i, a := range devices {
+		for _, b := range devices[i+1:] {
+			o := finding.Skip.AsThe("pair", "is not whole in the guest, so it has no path there")
+			if seenA, seenB := c.inGuest(a.Address), c.inGuest(b.Address); seenA != nil && seenB != nil {
+				o = c.class(id, mode, a, b, classOf(seenA.Address, seenB.Address))
+			}
+			check.Record(c.name.About(a.Address, b.Address), o)
+		}
+	}
+	return check.Findings()
+}
+
+func (c *comparison) class(
+	id finding.ID, mode guest.SwitchMode, a, b hostscan.Device, inGuest hostscan.PathClass,
+) finding.Outcome {
+	onHost := c.host.Path(a.Address, b.Address)
+	want := onHost
+	if onHost == hostscan.SYS && c.homeNode(a) == c.homeNode(b) {
+		want = hostscan.NODE // nodes that can share only one cell count as one
+	}
+	smiOnGrace := id == finding.PathSMI && len(c.graceGPUs) > 0
+	switch {
+	case inGuest == "":
+		return finding.Outcome{}
+	case want == hostscan.PathUnknown:
+		return finding.Skip.AsThe("pair",
+			"has no known path on the host, since the scan lacks NUMA nodes or root buses")
+	case mode.Keeps(want, inGuest):
+		return finding.Pass.AsThe("pair", "%s", describeKept(mode, onHost, inGuest))
+	case smiOnGrace && inGuest == hostscan.SYS && topo.Rank(want) >= topo.Rank(hostscan.PHB):
+		return finding.Skip.As("on Grace, nvidia-smi gives SYS even for a pair on one CPU, so that says nothing")
+	case c.followsSMMUs(a, b, want, inGuest):
+		return finding.Pass.AsThe("pair", "is %s on the host and %s in the guest, "+
+			"whose root buses follow the host's SMMUs", want, inGuest)
+	case want != onHost:
+		return misplanned("their path is %s in the guest, and should be %s, since their two host nodes make one cell",
+			inGuest, want).Expecting("%s, in one cell", want)
+	}
+	return misplanned("their path is %s in the guest, but %s on the host", inGuest, want).
+		Expecting("%s, as on the host", want)
+}
+
+func (c *comparison) homeNode(d hostscan.Device) hostscan.NodeID {
+	node, _ := c.host.NodeOf(d.Address)
+	return topo.HomeNode(c.host, node)
+}
+
+// describeKept names a class that differs from the host's by design, since a matrix beside it shows that.
+func describeKept(mode guest.SwitchMode, onHost, inGuest hostscan.PathClass) string {
+	switch {
+	case onHost == inGuest:
+		return "has the host's path class in the guest"
+	case onHost == hostscan.SYS:
+		return "is SYS on the host and NODE in the guest, where its two nodes make one cell"
+	case mode == guest.SwitchesNone:
+		return "is PIX or PXB on the host and PHB in the guest, as --switches none intends"
+	}
+	return "is PXB on the host and PIX in the guest, as --switches auto intends"
+}
