@@ -167,7 +167,9 @@ func verify(m hostprep.Machine, h *hostscan.Host, g *guest.Layout) error {
 	return hostprep.Plan{Refusals: m.Verify(h, g, defaults)}.Err()
 }
 
-func (k *fakeKernel) machine() hostprep.Machine { return hostprep.Machine{Kernel: k, Store: k} }
+func (k *fakeKernel) machine() hostprep.Machine {
+	return hostprep.Machine{Kernel: k, Store: k, AsRoot: true}
+}
 
 func (k *fakeKernel) domain(t *testing.T, spec generator.Spec) *guest.Layout {
 	t.Helper()

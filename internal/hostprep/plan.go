@@ -23,7 +23,7 @@ type Plan struct {
 	// Refusals are the reasons why nothing can be changed.
 	Refusals finding.List
 	Notes    []string
-	// Incomplete is set where the scan does not show some setting that may have to change.
+	// Incomplete is set in a preview where the scan does not show some setting that may have to change.
 	Incomplete bool
 	// Prepared is set by Revert and its preview if the domain has a record, even one without changes.
 	Prepared bool

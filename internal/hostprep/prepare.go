@@ -54,7 +54,7 @@ func MachineOf(t *machine.Target) Machine {
 	return Machine{Kernel: kernel, Store: Dir(dir), AsRoot: os.Geteuid() == 0}
 }
 
-// MayChange fails unless this process can change the host. Ask it before Apply and Revert.
+// MayChange fails unless this process can change the host. Apply and Revert fail with it.
 func (m Machine) MayChange() error {
 	if m.Kernel == nil {
 		return exit.Inputf("only this machine can be changed, and --from or --connect names another; " +

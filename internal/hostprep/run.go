@@ -26,6 +26,9 @@ type run struct {
 }
 
 func (m Machine) locked(ctx context.Context, domain string, log *progress.Log, work func(*run) error) (Plan, error) {
+	if err := m.MayChange(); err != nil {
+		return Plan{}, err
+	}
 	unlock, err := m.Store.Lock(ctx, log)
 	if err != nil {
 		return Plan{}, fmt.Errorf("cannot lock prepare's records: %w", err)
@@ -89,7 +92,7 @@ func (r *run) apply(ctx context.Context, g *guest.Layout, opts Options) error {
 	if err := r.save(); err != nil {
 		return err
 	}
-	r.done.Notes, r.done.Incomplete = p.Notes, p.Incomplete
+	r.done.Notes = p.Notes
 	made, err := r.take(ctx, p.draft)
 	if err != nil {
 		return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; once the cause is gone, "+
