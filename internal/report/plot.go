@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/report/svg"
 )
 
@@ -78,9 +79,7 @@ func (a axes) draw(c *svg.Canvas) {
 // drawable returns, by size, the points that have a place on the axes.
 func (s Series) drawable() []Point {
 	const absurd = 1e9 // GB/s
-	points := slices.DeleteFunc(slices.Clone(s.Points), func(p Point) bool {
-		return p.Size == 0 || math.IsNaN(p.BusBW) || p.BusBW < 0 || p.BusBW > absurd
-	})
+	points := list.Filter(s.Points, func(p Point) bool { return p.Size > 0 && 0 <= p.BusBW && p.BusBW <= absurd })
 	slices.SortStableFunc(points, func(a, b Point) int { return cmp.Compare(a.Size, b.Size) })
 	return points
 }
@@ -115,7 +114,8 @@ func (s Series) draw(c *svg.Canvas, a axes, style svg.Style) {
 	for _, p := range s.drawable() {
 		at := svg.Point{X: a.x(math.Log2(float64(p.Size))), Y: a.y(p.BusBW)}
 		line = append(line, at)
-		c.Tip(fmt.Sprintf("%s: %.2f GB/s at %v", s.Name, p.BusBW, p.Size), func() { c.Dot(at, 3.5, svg.Style{Fill: style.Stroke}) })
+		tip := fmt.Sprintf("%s: %.2f GB/s at %v", s.Name, p.BusBW, p.Size)
+		c.Tip(tip, func() { c.Dot(at, 3.5, svg.Style{Fill: style.Stroke}) })
 	}
 	c.Line(style, line...)
 }

@@ -85,7 +85,7 @@ func (b *Baseline) readSaved(text []byte, c nccltests.Collective) error {
 		if r.Collective != c {
 			return otherCollective(string(r.Collective), c)
 		}
-		if !savedStage.MatchString(string(r.Stage)) || seen[r.Stage] {
+		if !savedStage().MatchString(string(r.Stage)) || seen[r.Stage] {
 			return fmt.Errorf("result %d: the stage %q is unknown or repeated", i+1, r.Stage)
 		}
 		seen[r.Stage] = true

@@ -3,8 +3,9 @@ package judge
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // Stage names a rung of the ladder or one of NCCL's runs, in baselines and in the names of logs.
@@ -59,7 +60,7 @@ func (s Stage) height() int {
 
 // savedStage matches the stages of a baseline's results. Those named first-N-nics were
 // made with NCCL's own choice of algorithm, and no run is compared with them.
-var savedStage = regexp.MustCompile(`^(within|nic-path|across|ring|nic-\d+-alone|(ring-)?first-\d+-nics)$`)
+var savedStage = lazy.Regexp(`^(within|nic-path|across|ring|nic-\d+-alone|(ring-)?first-\d+-nics)$`)
 
 // NICs are counted from 1 in address order, since a host and its guest name them differently.
 func stageAlone(nth int) Stage    { return Stage(fmt.Sprintf("nic-%d-alone", nth)) }

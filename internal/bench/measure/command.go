@@ -2,9 +2,9 @@ package measure
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
@@ -27,18 +27,18 @@ func afterEnv(program string) []string {
 }
 
 var (
-	errorLine  = regexp.MustCompile(`(?im)^.*(?:failure|error|invalid|not found|unable to).*$`)
-	cannotLoad = regexp.MustCompile(`(?m)^.*(?:error while loading shared libraries|cannot be preloaded).*$`)
+	errorLine  = lazy.Regexp(`(?im)^.*(?:failure|error|invalid|not found|unable to).*$`)
+	cannotLoad = lazy.Regexp(`(?m)^.*(?:error while loading shared libraries|cannot be preloaded).*$`)
 	// Open MPI puts a complaint between two rules, and its first sentence says what is wrong.
-	mpiComplaint = regexp.MustCompile(`(?ms)^-{20,}\n(.*?)(?:\.\s|\n\n|\n-{20,})`)
+	mpiComplaint = lazy.Regexp(`(?ms)^-{20,}\n(.*?)(?:\.\s|\n\n|\n-{20,})`)
 )
 
 // cause picks the first line that says why a run failed, unless the program stated that. Later ones only pass it on.
 func cause(log nccllog.Log, output, stated string) string {
 	_, own := nccllog.Split(output)
-	own = otherSubnetWarning.ReplaceAllString(own, "")
-	line := errorLine.FindString(own)
-	complaint := mpiComplaint.FindStringSubmatch(own)
+	own = otherSubnetWarning().ReplaceAllString(own, "")
+	line := errorLine().FindString(own)
+	complaint := mpiComplaint().FindStringSubmatch(own)
 	if complaint != nil && (line == "" || strings.Index(own, complaint[0]) < strings.Index(own, line)) {
 		line = complaint[1]
 	}

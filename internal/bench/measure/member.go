@@ -31,7 +31,7 @@ type member struct {
 
 // Name gives a peer guest the name that the user typed, since two guests are often called alike.
 func (m *member) Name() string {
-	if peerDomain.MatchString(m.peer) {
+	if peerDomain().MatchString(m.peer) {
 		return m.peer
 	}
 	return m.Runner.Name()
@@ -44,7 +44,7 @@ func (m *member) isHere() bool {
 
 // reach connects to a peer, and scans it.
 func (m *member) reach(ctx context.Context, opts Options) (err error) {
-	if parts := peerDomain.FindStringSubmatch(m.peer); parts != nil {
+	if parts := peerDomain().FindStringSubmatch(m.peer); parts != nil {
 		err = m.reachDomain(ctx, parts[1], parts[2], opts)
 	} else {
 		m.Runner, err = shell.NewSSH(m.peer)

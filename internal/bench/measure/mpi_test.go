@@ -136,7 +136,7 @@ func TestInterfacesThatAMachineChoseAreLeftAlone(t *testing.T) {
 	result, err := shell.Local{}.Run(t.Context(), shell.Script{Text: s.describeCommand()})
 	must(t, err)
 	chosen := parseNode(result.Stdout).settings
-	if settings := (attachment{chosen: chosen}).rankSettings(); settings != nil || daemonInterfaces.MatchString(chosen) {
+	if settings := (attachment{chosen: chosen}).rankSettings(); settings != nil || daemonInterfaces().MatchString(chosen) {
 		t.Errorf("%q leads to %q", chosen, settings)
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
@@ -17,13 +17,13 @@ import (
 
 // The settings by which a user chooses interfaces. Open MPI refuses an include beside an exclude.
 var (
-	ncclInterfaces   = regexp.MustCompile(`NCCL_SOCKET_IFNAME`)
-	rankInterfaces   = regexp.MustCompile(`btl_tcp_if_(in|ex)clude`)
-	daemonInterfaces = regexp.MustCompile(`(oob_tcp|prte)_if_(in|ex)clude`)
+	ncclInterfaces   = lazy.Regexp(`NCCL_SOCKET_IFNAME`)
+	rankInterfaces   = lazy.Regexp(`btl_tcp_if_(in|ex)clude`)
+	daemonInterfaces = lazy.Regexp(`(oob_tcp|prte)_if_(in|ex)clude`)
 )
 
 // otherSubnetWarning is a daemon's harmless complaint of a subnet that only another machine is on.
-var otherSubnetWarning = regexp.MustCompile(`(?m)^-{20,}\nWARNING: An invalid value was given for \w+_if_include` +
+var otherSubnetWarning = lazy.Regexp(`(?m)^-{20,}\nWARNING: An invalid value was given for \w+_if_include` +
 	`(?:.*\n){1,6}.*Did not find interface matching this subnet\n-{20,}$`)
 
 // mpiNetwork holds Open MPI and NCCL to the network that joins the machines. Left alone, Open MPI dials
@@ -93,7 +93,7 @@ func (r *mpirun) findLink(ctx context.Context, name string, first, peer node) (l
 	switch {
 	case found:
 		r.say("%s (%s) and %s (%s) reach each other", r.first.Name(), l.first, name, l.peer)
-	case direct || rankInterfaces.MatchString(first.settings) && ncclInterfaces.MatchString(first.settings):
+	case direct || rankInterfaces().MatchString(first.settings) && ncclInterfaces().MatchString(first.settings):
 		r.say(unsteered+"no IPv4 route was found between an interface of %s and one of %s", r.first.Name(), name)
 	default:
 		return link{}, false, messages.Problem{
@@ -113,7 +113,7 @@ func (a address) String() string { return termtext.Clip(a.device) + ", " + a.Add
 func daemonSubnets(nodes []node, attachments []attachment) string {
 	var ends []address
 	for _, a := range attachments {
-		if daemonInterfaces.MatchString(a.chosen) || len(devicesOf(a.ends)) > 1 {
+		if daemonInterfaces().MatchString(a.chosen) || len(devicesOf(a.ends)) > 1 {
 			return ""
 		}
 		ends = append(ends, a.ends[0])
@@ -174,10 +174,10 @@ func (n mpiNetwork) rankWrapper() []string {
 
 func (a attachment) rankSettings() (settings []string) {
 	devices := strings.Join(devicesOf(a.ends), ",")
-	if !ncclInterfaces.MatchString(a.chosen) {
+	if !ncclInterfaces().MatchString(a.chosen) {
 		settings = append(settings, "NCCL_SOCKET_IFNAME=="+devices)
 	}
-	if !rankInterfaces.MatchString(a.chosen) {
+	if !rankInterfaces().MatchString(a.chosen) {
 		settings = append(settings, "OMPI_MCA_btl_tcp_if_include="+devices)
 	}
 	return settings

@@ -3,12 +3,12 @@ package measure
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/progress"
 	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
@@ -53,9 +53,9 @@ type Options struct {
 
 var (
 	// A peer is a word of mpirun's hostfile, and then an argument of ssh.
-	peerHost   = regexp.MustCompile(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*$`)
-	peerDomain = regexp.MustCompile(`^(.+?)@([a-z]+(?:\+[a-z0-9]+)?://.*)$`)
-	envSyntax  = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+	peerHost   = lazy.Regexp(`^(\w[\w.-]*@)?[A-Za-z0-9][\w.-]*$`)
+	peerDomain = lazy.Regexp(`^(.+?)@([a-z]+(?:\+[a-z0-9]+)?://.*)$`)
+	envSyntax  = lazy.Regexp(`^[A-Za-z_]\w*=`)
 )
 
 // Validate reports every option that is wrong.
@@ -67,12 +67,12 @@ func (o Options) Validate() error {
 		}
 	}
 	for i, peer := range o.Peers {
-		check(peerHost.MatchString(peer) || peerDomain.MatchString(peer), "--peer %q: give one DOMAIN@URI or "+
+		check(peerHost().MatchString(peer) || peerDomain().MatchString(peer), "--peer %q: give one DOMAIN@URI or "+
 			"[USER@]HOST; a port or an IPv6 address goes into ~/.ssh/config, under a name", peer)
 		check(!slices.Contains(o.Peers[:i], peer), "--peer %q is given twice", peer)
 	}
 	for _, setting := range o.Env {
-		check(envSyntax.MatchString(setting), "--env %q: give NAME=VALUE", setting)
+		check(envSyntax().MatchString(setting), "--env %q: give NAME=VALUE", setting)
 	}
 	_, logsToFile := o.Env.Lookup("NCCL_DEBUG_FILE")
 	check(!logsToFile, "--env NCCL_DEBUG_FILE: NCCL's log is read from the output, which is kept under --log-dir")
@@ -121,7 +121,7 @@ func (o Options) needsBuiltin() string {
 	switch {
 	case o.NCCLLib != "":
 		return "--nccl-lib"
-	case slices.ContainsFunc(o.Peers, peerDomain.MatchString):
+	case slices.ContainsFunc(o.Peers, peerDomain().MatchString):
 		return "--peer DOMAIN@URI"
 	}
 	return ""

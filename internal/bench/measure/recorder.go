@@ -131,7 +131,7 @@ func (r *recorder) addRun(job judge.Job, a attempt) error {
 		return err
 	}
 	output, run := termtext.Text(a.output), a.run
-	switch loader := cannotLoad.FindString(output); {
+	switch loader := cannotLoad().FindString(output); {
 	case a.err != nil && !errors.Is(a.err, shell.ErrTimeout):
 		return fmt.Errorf("%s: %w; the output so far is in %s", job.Subject, a.err, path)
 	case loader != "":

@@ -41,7 +41,7 @@ func (p part) failure() string {
 	case p.err != nil:
 		return p.err.Error()
 	case p.reply == nil:
-		said := errorLine.FindString(string(p.result.Stderr))
+		said := errorLine().FindString(string(p.result.Stderr))
 		return "vmtopo-runner ended early: " + cmp.Or(said, fmt.Sprint("exit status ", p.result.Status))
 	}
 	return p.reply.Error

@@ -33,6 +33,9 @@ func TestAHealthyFakeMachinePassesWithBothShells(t *testing.T) {
 }
 
 func TestCountersOfAFakeMachine(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs the script twice for each case")
+	}
 	const gpu, port = " GPU 0000:17:00.0: ", " mlx5_0 port 1: "
 	for name, c := range map[string]struct {
 		before, during change

@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 var (
 	// xidLine has the GPU's address without its function. Under MIG, the instance follows the address.
-	xidLine   = regexp.MustCompile(`NVRM: Xid \((?:PCI:)?([[:xdigit:]:]+)[^)]*\): (\d{1,4})`)
-	timestamp = regexp.MustCompile(`^\[ *(\d+\.\d+)\]`)
+	xidLine   = lazy.Regexp(`NVRM: Xid \((?:PCI:)?([[:xdigit:]:]+)[^)]*\): (\d{1,4})`)
+	timestamp = lazy.Regexp(`^\[ *(\d+\.\d+)\]`)
 )
 
 const xidRemedy = "see 'dmesg | grep Xid', and look the number up in NVIDIA's Xid catalog"
@@ -52,7 +52,7 @@ func (l kernelLog) reachesBackTo(earlier kernelLog) bool {
 }
 
 func secondsOf(line string) (float64, bool) {
-	match := timestamp.FindStringSubmatch(line)
+	match := timestamp().FindStringSubmatch(line)
 	if match == nil {
 		return 0, false
 	}
@@ -69,7 +69,7 @@ func (l kernelLog) xidsSince(earlier kernelLog, gpu hostscan.Address) map[int]in
 	counts := map[int]int{}
 	for _, line := range l.xids {
 		old[line]--
-		match := xidLine.FindStringSubmatch(line)
+		match := xidLine().FindStringSubmatch(line)
 		if old[line] >= 0 || match == nil {
 			continue
 		}

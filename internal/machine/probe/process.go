@@ -3,13 +3,13 @@ package probe
 import (
 	"context"
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/layoutcheck"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
@@ -27,9 +27,9 @@ done
 exit 0`
 
 var (
-	vcpuThread = regexp.MustCompile(`(?m)^Name:\s*CPU (\d+)/\w+\nCpus_allowed_list:\s*(\S+)`)
-	nodePages  = regexp.MustCompile(` N(\d+)=(\d+)`)
-	pageSize   = regexp.MustCompile(`kernelpagesize_kB=(\d+)`)
+	vcpuThread = lazy.Regexp(`(?m)^Name:\s*CPU (\d+)/\w+\nCpus_allowed_list:\s*(\S+)`)
+	nodePages  = lazy.Regexp(` N(\d+)=(\d+)`)
+	pageSize   = lazy.Regexp(`kernelpagesize_kB=(\d+)`)
 )
 
 // QEMU looks at the process of the domain with the given UUID, on the machine that runs it.
@@ -48,18 +48,18 @@ func QEMU(ctx context.Context, host shell.Runner, uuid string) (layoutcheck.Proc
 func parseProcess(text string) layoutcheck.Process {
 	number := func(digits string) int { n, _ := strconv.Atoi(digits); return n }
 	p := layoutcheck.Process{Pins: guest.Pins{}}
-	for _, m := range vcpuThread.FindAllStringSubmatch(text, -1) {
+	for _, m := range vcpuThread().FindAllStringSubmatch(text, -1) {
 		p.Pins[guest.VCPU(number(m[1]))], _ = idset.ParseList[hostscan.CPU](m[2])
 	}
 	for line := range strings.Lines(text) {
-		size := pageSize.FindStringSubmatch(line)
+		size := pageSize().FindStringSubmatch(line)
 		if size == nil {
 			continue
 		}
 		if p.Resident == nil {
 			p.Resident = map[hostscan.NodeID]hostscan.Size{}
 		}
-		for _, m := range nodePages.FindAllStringSubmatch(line, -1) {
+		for _, m := range nodePages().FindAllStringSubmatch(line, -1) {
 			p.Resident[hostscan.NodeID(number(m[1]))] += hostscan.Size(number(m[2])*number(size[1])) * hostscan.KiB
 		}
 	}
