@@ -6,6 +6,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/plan/platform"
 )
 
 // FitsHostCaches reports whether a guest that is shown the host's caches groups its vCPUs rightly.
@@ -26,7 +27,7 @@ func FitsHostCaches(h *hostscan.Host, l guest.Compute) bool {
 		if !known {
 			return false
 		}
-		run := apicID(l.Topology, vcpu) >> width(sharers)
+		run := platform.APICID(l.Topology, vcpu) >> bits.Len(uint(sharers-1))
 		if other, seen := cacheOfRun[run]; seen && other != cache {
 			return false
 		}
@@ -56,12 +57,3 @@ func l3Groups(h *hostscan.Host) (cacheOf map[hostscan.CPU]hostscan.CPU, sharers 
 	}
 	return cacheOf, sharers
 }
-
-// apicID is QEMU's for a vCPU: socket, core and thread, each in a bit field of its own.
-func apicID(t guest.Topology, v guest.VCPU) int {
-	thread, core, socket := int(v)%t.Threads, int(v)/t.Threads%t.Cores, int(v)/t.Threads/t.Cores
-	return (socket<<width(t.Cores)|core)<<width(t.Threads) | thread
-}
-
-// width is the number of bits that tell n things apart.
-func width(n int) int { return bits.Len(uint(n - 1)) }

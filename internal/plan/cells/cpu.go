@@ -8,8 +8,8 @@ import (
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
-	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -18,26 +18,35 @@ func (p *planner) planCPUs() {
 		p.planUnpinned()
 		return
 	}
-	divided := p.divideCores()
-	threads := threadsPerCore(divided)
-	pools := make([]pool, len(p.shares))
+	usable := p.usableCores()
+	threads := threadsPerCore(usable)
+	pools, most := make([]pool, len(p.shares)), math.MaxInt32
 	for i, s := range p.shares {
-		pools[i] = p.poolOf(s, divided[i].Guest, threads)
-		if len(pools[i].cores) == 0 {
-			p.Problemf("host node %d has no core left for this guest, of its %d: the host keeps %d, and other guests have the rest%s; run fewer guests there, or choose devices on another node",
-				s.node.ID, len(s.node.Cores), len(s.node.Cores)-len(divided[i].Guest), p.pinnedOn(s))
+		pools[i] = p.poolOf(s, usable[i], threads)
+		most = min(most, len(pools[i].cores))
+		if most == 0 {
+			p.NoCapacityf("", "host node %d has no core left for this guest, of its %d: the host keeps %d, and other "+
+				"guests have the rest%s; run fewer guests there, or choose devices on another node",
+				s.node.ID, len(s.node.Cores), len(s.node.Cores)-len(usable[i]), p.req.pinnedOn(s))
 			return
 		}
 	}
-	perCell := p.coresPerCell(pools, threads)
+	var perCell int
+	if p.req.VCPUs > 0 {
+		perCell = p.askedCores(threads, most)
+	} else {
+		p.noteUneven(pools, threads, most)
+		perCell = p.defaultCores(pools, threads, most)
+	}
 	if perCell == 0 {
 		return
 	}
-	p.number(p.topology(perCell, threads))
-	slices.Sort(p.Housekeeping)
+	p.numberVCPUs(perCell, threads)
 	p.Pins = guest.Pins{}
 	for _, pool := range pools {
-		for _, core := range pool.take(perCell) {
+		cores := pool.cores[:perCell]
+		slices.SortFunc(cores, func(a, b hostscan.Core) int { return slices.Compare(a.Threads, b.Threads) })
+		for _, core := range cores {
 			for _, cpu := range core.Threads[:threads] {
 				p.Pins[guest.VCPU(len(p.Pins))] = []hostscan.CPU{cpu}
 			}
@@ -48,56 +57,55 @@ func (p *planner) planCPUs() {
 func (p *planner) planUnpinned() {
 	if p.req.VCPUs == 0 {
 		const text = "the source does not list the host's cores; give --vcpus N, and the vCPUs are left unpinned"
-		p.Add(remark.Problem{Kind: remark.UnknownSize, Text: text})
-		p.number(p.topology(1, 1))
+		p.Add(guest.Problem{Kind: guest.UnknownSize, Setting: "vcpus", Text: text})
+		p.numberVCPUs(1, 1)
 		return
 	}
 	p.Notef("the source does not list the host's cores: the vCPUs are not pinned")
 	if perCell := p.askedCores(1, math.MaxInt32); perCell > 0 {
-		p.number(p.topology(perCell, 1))
+		p.numberVCPUs(perCell, 1)
 	}
 }
 
-// divideCores settles which cores of each share's node may run vCPUs, and where QEMU's own threads run.
-func (p *planner) divideCores() []topo.NodeCores {
-	isolated := topo.IsolatedCPUs(p.host)
-	var divided []topo.NodeCores
+// usableCores returns the cores of each share's node that may run vCPUs, and settles where QEMU's own threads run.
+func (p *planner) usableCores() (usable [][]hostscan.Core) {
+	isolates := len(topo.IsolatedCPUs(p.host)) > 0
 	for _, s := range p.shares {
 		cores := topo.DivideCores(p.host, s.node)
-		divided, p.Housekeeping = append(divided, cores), append(p.Housekeeping, cores.Host...)
+		usable = append(usable, cores.Guest)
+		p.Housekeeping = append(p.Housekeeping, cores.Host...)
 		switch {
 		case cores.Isolated:
-			p.Notef("host node %d isolates CPUs %s: its vCPUs run only there, and QEMU's own threads on CPUs that are not isolated",
-				s.node.ID, idset.Format(hostscan.Node{Cores: cores.Guest}.CPUs()))
+			p.Notef("host node %d isolates CPUs %s: its vCPUs run only there, and QEMU's own threads on CPUs "+
+				"that are not isolated", s.node.ID, idset.Format(hostscan.Node{Cores: cores.Guest}.CPUs()))
 		case len(cores.Host) == 0:
 			p.Notef("host node %d has a single core: the guest shares it with the host", s.node.ID)
-		case len(isolated) > 0:
-			p.Notef("the host isolates CPUs, but none on node %d: the vCPUs there share their CPUs with the host's tasks", s.node.ID)
+		case isolates:
+			p.Notef("the host isolates CPUs, but none on node %d: "+
+				"the vCPUs there share their CPUs with the host's tasks", s.node.ID)
 		}
 	}
-	if len(p.Housekeeping) == 0 && len(isolated) > 0 {
-		// Every core of the guest's nodes is isolated.
+	if len(p.Housekeeping) == 0 && isolates { // every core of the guest's nodes is isolated
 		for _, node := range p.host.Nodes {
 			p.Housekeeping = append(p.Housekeeping, topo.DivideCores(p.host, node).Host...)
 		}
 	}
-	return divided
+	slices.Sort(p.Housekeeping)
+	return usable
 }
 
 // threadsPerCore is the commonest count, so that one offline sibling does not halve the guest.
-func threadsPerCore(nodes []topo.NodeCores) int {
-	cores, common := map[int]int{}, 1
-	for _, node := range nodes {
-		for _, core := range node.Guest {
-			n := len(core.Threads)
-			cores[n]++
-			if cores[n] > cores[common] {
-				common = n
-			}
+func threadsPerCore(nodes [][]hostscan.Core) int {
+	count, common := map[int]int{}, 1
+	for _, core := range slices.Concat(nodes...) {
+		n := len(core.Threads)
+		count[n]++
+		if count[n] > count[common] {
+			common = n
 		}
 	}
-	for _, node := range nodes {
-		if !slices.ContainsFunc(node.Guest, func(c hostscan.Core) bool { return len(c.Threads) >= common }) {
+	for _, cores := range nodes {
+		if list.All(cores, func(c hostscan.Core) bool { return len(c.Threads) < common }) {
 			return 1
 		}
 	}
@@ -107,115 +115,99 @@ func threadsPerCore(nodes []topo.NodeCores) int {
 // pool holds the cores of one node that the guest may have.
 type pool struct {
 	cores []hostscan.Core // those that it has had first, and then its own share
-	share int
+	share int             // 0 where it has no GPU
 }
 
 // poolOf assigns a node's cores to its GPUs in order, so that guests with
 // different GPUs get different cores without knowing of each other.
 func (p *planner) poolOf(s share, cores []hostscan.Core, threads int) pool {
-	var result pool
-	whole := func(c hostscan.Core) bool { return len(c.Threads) >= threads }
-	var rest []hostscan.Core
+	var own, rest []hostscan.Core
 	perGPU := len(cores) / max(1, len(s.gpus))
 	for i, core := range cores {
 		switch {
-		case !whole(core) || p.avoided(core):
+		case len(core.Threads) < threads || !p.req.isFree(core):
 		case s.whole || i < perGPU*len(s.gpus) && s.gpus[i/perGPU]:
-			result.cores = append(result.cores, core)
+			own = append(own, core)
 		default:
 			rest = append(rest, core)
 		}
 	}
-	// The last cores are the likeliest to be nobody's share.
-	slices.Reverse(rest)
-	if fraction := s.fraction(); fraction > 0 {
-		result.share = max(1, len(result.cores), perGPU*int(math.Round(fraction*float64(len(s.gpus)))))
+	slices.Reverse(rest) // the last cores are the likeliest to be nobody's share
+	all := slices.Concat(own, rest)
+	isFormer := func(c hostscan.Core) bool { return slices.Contains(p.req.FormerCPUs, c.Threads[0]) }
+	former := list.Filter(all, isFormer)
+	result := pool{cores: append(former, slices.DeleteFunc(all, isFormer)...)}
+	if s.fraction() > 0 {
+		result.share = max(1, len(own), perGPU*s.ownGPUs())
 	}
-	all := slices.Concat(result.cores, rest)
-	isNew := func(c hostscan.Core) bool { return !slices.Contains(p.req.FormerCPUs, c.Threads[0]) }
-	former := slices.DeleteFunc(slices.Clone(all), isNew)
-	result.cores = slices.Concat(former, slices.DeleteFunc(all, func(c hostscan.Core) bool { return !isNew(c) }))
 	return result
 }
 
-func (pl pool) take(n int) []hostscan.Core {
-	taken := slices.Clone(pl.cores[:n])
-	slices.SortFunc(taken, func(a, b hostscan.Core) int { return slices.Compare(a.Threads, b.Threads) })
-	return taken
-}
-
-func (p *planner) coresPerCell(pools []pool, threads int) int {
-	most, fair := math.MaxInt32, math.MaxInt32
-	for _, pool := range pools {
-		most = min(most, len(pool.cores))
-		if pool.share > 0 {
-			fair = min(fair, pool.share)
-		}
+// defaultCores returns the cores of each cell, which can be at most most, or 0 after a problem.
+func (p *planner) defaultCores(pools []pool, threads, most int) int {
+	fair := 1
+	if shares := list.Without(list.Map(pools, func(pl pool) int { return pl.share }), []int{0}); len(shares) > 0 {
+		fair = slices.Min(shares)
 	}
-	p.noteUneven(pools, most, threads)
-	if p.req.VCPUs > 0 {
-		return p.askedCores(threads, most)
-	}
-	if fair == math.MaxInt32 {
-		fair = 1
-	}
-	if others := p.pinnedOn(p.shares...); most < fair && others != "" {
-		p.Notef("each cell gets %s, where the guest's share of host %s is %d%s", termtext.Count(most, "core"), p.nodeList(), fair, others)
-	}
-	full := min(fair, most)
-	perCell := full
-	for perCell > 1 && (p.req.NeedsIOMMU(p.topology(perCell, threads)) || p.topology(perCell, threads).VCPUs() > p.req.MaxVCPUs) {
-		perCell--
+	if others := p.req.pinnedOn(p.shares...); most < fair && others != "" {
+		p.Notef("each cell gets %s, where the guest's share of host %s is %d%s",
+			termtext.Count(most, "core"), topo.NodeList(p.nodeIDs()), fair, others)
 	}
 	step := threads * len(pools)
-	if perCell*step > p.req.MaxVCPUs {
-		p.Problemf("a core for each of %d cells makes %d vCPUs, beyond the machine type's %d; choose fewer devices, or give --machine", len(pools), step, p.req.MaxVCPUs)
+	allowed := min(fair, most, p.req.MaxVCPUs/step)
+	if allowed == 0 {
+		p.Unsupportedf("machine", "a core for each of %d cells makes %d vCPUs, beyond the machine type's %d; "+
+			"choose fewer devices, or give --machine", len(pools), step, p.req.MaxVCPUs)
 		return 0
 	}
-	if could := min(full, p.req.MaxVCPUs/step); perCell < could {
-		p.Notef("the guest gets %d vCPUs, the most that need no guest IOMMU; --vcpus %d adds the IOMMU and the rest", perCell*step, could*step)
+	perCell := allowed
+	for perCell > 1 && p.req.NeedsIOMMU(p.topology(perCell, threads)) {
+		perCell--
+	}
+	if perCell < allowed {
+		p.Notef("the guest gets %d vCPUs, the most that need no guest IOMMU; --vcpus %d adds the IOMMU and the rest",
+			perCell*step, allowed*step)
 	}
 	return perCell
 }
 
-// noteUneven names the node that holds the others' cells well below their share.
-// most is the largest number of cores that every cell can have.
-func (p *planner) noteUneven(pools []pool, most, threads int) {
-	least, largest, limiting := math.MaxInt32, 0, 0
+// noteUneven names the node that holds the other cells well below their share.
+func (p *planner) noteUneven(pools []pool, threads, most int) {
+	offers, largest := make([]int, len(pools)), 0
 	for i, pool := range pools {
-		offer := len(pool.cores)
+		offers[i] = len(pool.cores)
 		if pool.share > 0 {
-			offer = min(offer, pool.share)
-			largest = max(largest, offer)
-		}
-		if offer < least {
-			least, limiting = offer, i
+			offers[i] = min(offers[i], pool.share)
+			largest = max(largest, offers[i])
 		}
 	}
-	if p.req.VCPUs > 0 || least >= largest*3/4 {
+	least := slices.Min(offers)
+	if least >= largest*3/4 {
 		return
 	}
 	step, wayOut := threads*len(pools), ""
 	if could := min(most, p.req.MaxVCPUs/step); could > least {
 		wayOut = fmt.Sprintf("; --vcpus may take up to %d", could*step)
 	}
-	p.Notef("all cells get the same number of cores, and host node %d offers this guest only %d where another offers %d%s",
-		p.shares[limiting].node.ID, least, largest, wayOut)
+	p.Notef("all cells get the same number of cores, and host node %d offers this guest only %d "+
+		"where another offers %d%s", p.shares[slices.Index(offers, least)].node.ID, least, largest, wayOut)
 }
 
-// askedCores returns the cores a cell for --vcpus, or 0 after a problem.
+// askedCores returns the cores of each cell for --vcpus, or 0 after a problem.
 func (p *planner) askedCores(threads, most int) int {
 	asked, step, before := p.req.VCPUs, threads*len(p.shares), len(p.Problems)
 	shape := termtext.Count(len(p.shares), "cell") + " of whole cores with " + termtext.Count(threads, "thread")
 	if asked < step {
-		p.Problemf("--vcpus %d is too few for %s; give at least %d", asked, shape, step)
+		p.BadSettingf("vcpus", "--vcpus %d is too few for %s; give at least %d", asked, shape, step)
 	}
 	if asked/step > most {
-		p.Problemf("--vcpus %d is more than the %d that host %s can give: cells are alike, and the node with the fewest has %s to spare%s; give at most %[2]d",
-			asked, most*step, p.nodeList(), termtext.Count(most, "core"), p.pinnedOn(p.shares...))
+		p.NoCapacityf("vcpus", "--vcpus %d is more than the %d that host %s can give: cells are alike, "+
+			"and the node with the fewest has %s to spare%s; give at most %[2]d",
+			asked, most*step, topo.NodeList(p.nodeIDs()), termtext.Count(most, "core"), p.req.pinnedOn(p.shares...))
 	}
 	if asked > p.req.MaxVCPUs {
-		p.Problemf("--vcpus %d is beyond the machine type's limit of %d; %s", asked, p.req.MaxVCPUs, p.req.MoreVCPUs)
+		p.Unsupportedf("vcpus", "--vcpus %d is beyond the machine type's limit of %d; %s",
+			asked, p.req.MaxVCPUs, p.req.MoreVCPUs)
 	}
 	if len(p.Problems) > before {
 		return 0
@@ -226,31 +218,25 @@ func (p *planner) askedCores(threads, most int) int {
 	return asked / step
 }
 
-// topology follows the host's sockets where each holds the same run of cells.
+// topology follows the host's sockets where each holds as many cells in a row. Otherwise each cell is a socket.
 func (p *planner) topology(perCell, threads int) guest.Topology {
 	var runs []int
-	var sockets []int
 	for i, s := range p.shares {
-		socket := -1 - i
-		if len(s.node.Cores) > 0 {
-			socket = s.node.Cores[0].Socket
-		}
-		if len(sockets) == 0 || sockets[len(sockets)-1] != socket {
-			runs, sockets = append(runs, 0), append(sockets, socket)
+		if i == 0 || !topo.SameSocket(p.shares[i-1].node, s.node) {
+			runs = append(runs, 0)
 		}
 		runs[len(runs)-1]++
 	}
 	if slices.Min(runs) != slices.Max(runs) {
-		return guest.Topology{len(p.shares), perCell, threads}
+		return guest.Topology{Sockets: len(p.shares), Cores: perCell, Threads: threads}
 	}
-	return guest.Topology{len(runs), perCell * runs[0], threads}
+	return guest.Topology{Sockets: len(runs), Cores: perCell * runs[0], Threads: threads}
 }
 
-func (p *planner) number(t guest.Topology) {
-	p.Topology = t
-	perCell := t.VCPUs() / len(p.Cells)
-	for v := range t.VCPUs() {
-		cell := &p.Cells[v/perCell]
+func (p *planner) numberVCPUs(perCell, threads int) {
+	p.Topology = p.topology(perCell, threads)
+	for v := range p.VCPUs() {
+		cell := &p.Cells[v/(perCell*threads)]
 		cell.VCPUs = append(cell.VCPUs, guest.VCPU(v))
 	}
 }

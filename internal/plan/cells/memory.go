@@ -12,21 +12,23 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// defaultShare is how much of its share of a node a guest gets. The rest is for
-// the host's kernel, QEMU and the IOMMU's tables.
-const defaultShare = 0.9
+const (
+	// defaultShare is how much of its share of a node a guest gets. The rest is for
+	// the host's kernel, QEMU and the IOMMU's tables.
+	defaultShare = 0.9
+	// neverFreePages is how many hugepages of a node cannot be had, however large they are. They
+	// hold the firmware's holes, the kernel and its tables. It counts only on a small node.
+	neverFreePages = 4
+)
 
-// neverFreePages is how many hugepages of a node cannot be had, however large they are. They
-// hold the firmware's holes, the kernel and its tables. It counts only on a small node.
-const neverFreePages = 4
-
-// forGuests is how much of a node all guests together get by default.
-func (p *planner) forGuests(node hostscan.Size) hostscan.Size {
-	return min(hostscan.Size(defaultShare*float64(node)), node-min(node, neverFreePages*p.unit()))
+// forGuests is how much of a node, whose memory is known, all guests together get by default.
+func (r Request) forGuests(node hostscan.Node) hostscan.Size {
+	all := *node.Memory
+	return min(hostscan.Size(defaultShare*float64(all)), all-min(all, neverFreePages*r.unit()))
 }
 
 // unit is the step in which cells are sized.
-func (p *planner) unit() hostscan.Size { return max(p.req.PageSize, 2*hostscan.MiB) }
+func (r Request) unit() hostscan.Size { return max(r.PageSize, 2*hostscan.MiB) }
 
 func (p *planner) planMemory() {
 	before := len(p.Problems)
@@ -34,40 +36,70 @@ func (p *planner) planMemory() {
 	case p.req.Memory > 0:
 		p.askedMemory()
 	case slices.ContainsFunc(p.shares, func(s share) bool { return s.node.Memory == nil }):
-		p.Add(remark.Problem{Kind: remark.UnknownSize, Text: "the source does not give the host's memory; give --memory SIZE"})
+		const text = "the source does not give the host's memory; give --memory SIZE"
+		p.Add(guest.Problem{Kind: guest.UnknownSize, Setting: "memory", Text: text})
 		for i := range p.Cells {
-			p.Cells[i].Memory = p.unit()
+			p.Cells[i].Memory = p.req.unit()
 		}
 	default:
-		p.defaultMemory()
+		for i, s := range p.shares {
+			p.Cells[i].Memory = p.defaultMemory(s)
+		}
 		p.capMemory()
 	}
 	if len(p.Problems) == before && p.req.PageSize > 0 {
-		p.noteShortfall()
+		p.noteMissingPages()
 	}
 }
 
-func (p *planner) defaultMemory() {
-	for i, s := range p.shares {
-		fraction := s.fraction()
-		if fraction == 0 { // a cell without GPUs gets memory in step with its cores
-			fraction = float64(len(p.Pins)/len(p.Cells)) / float64(max(1, len(s.node.CPUs())))
-		}
-		if p.req.Others.Unsized {
-			fraction = min(fraction, p.unclaimed(s.node))
-		}
-		size, step := hostscan.Size(fraction*float64(p.forGuests(*s.node.Memory))), p.unit()
-		if size >= 8*hostscan.GiB {
-			step = hostscan.GiB
-		}
-		p.Cells[i].Memory = max(size/step*step, p.unit())
-		p.keepSize(&p.Cells[i], s.node.ID)
-		if p.Cells[i].Memory > p.forGuests(*s.node.Memory) {
-			p.Problemf("host node %d has %s of memory, too little for a page of %s; give --hugepages 2M or none", s.node.ID, *s.node.Memory, p.unit())
-		} else if p.req.Others.Memory[s.node.ID].Size > 0 {
-			p.yieldToOthers(&p.Cells[i], s.node)
-		}
+func (p *planner) defaultMemory(s share) hostscan.Size {
+	fraction, forGuests, unit := s.fraction(), p.req.forGuests(s.node), p.req.unit()
+	if fraction == 0 { // a cell without GPUs gets memory in step with its cores
+		fraction = float64(len(p.Pins)/len(p.Cells)) / float64(max(1, len(s.node.CPUs())))
 	}
+	size, step := hostscan.Size(fraction*float64(forGuests)), unit
+	if size >= 8*hostscan.GiB {
+		step = hostscan.GiB
+	}
+	size = p.keepFormer(s.node.ID, max(size-size%step, unit))
+	if size > forGuests {
+		p.NoCapacityf("hugepages", "host node %d has %s of memory, too little for a page of %s; "+
+			"give --hugepages 2M or none", s.node.ID, *s.node.Memory, unit)
+		return size
+	}
+	return p.yieldToOthers(s.node, size)
+}
+
+// keepFormer stops a cell from growing to size, into hugepages that nobody has reserved for it.
+func (p *planner) keepFormer(node hostscan.NodeID, size hostscan.Size) hostscan.Size {
+	former := p.req.FormerMemory[node]
+	usable := former > 0 && former < size && former%p.req.unit() == 0
+	if !usable || float64(size-former) > p.req.ForgoneGrowth*float64(size) {
+		return size
+	}
+	if former < size/10*9 {
+		p.Notef("the guest keeps its %s of host node %d, where its share is %s; --memory sets another size",
+			former, node, size)
+	}
+	return former
+}
+
+// yieldToOthers shrinks a default size until all guests together leave the host its usual part
+// of the node. What the guest has had already, it keeps for as long as that fits at all.
+func (p *planner) yieldToOthers(node hostscan.Node, size hostscan.Size) hostscan.Size {
+	kept := min(p.req.FormerMemory[node.ID], p.req.left(node.ID, topo.Room(*node.Memory)))
+	most := max(kept, p.req.left(node.ID, p.req.forGuests(node)))
+	most -= most % p.req.unit()
+	switch promise := p.req.Others.Memory[node.ID]; {
+	case promise.Size == 0:
+	case most == 0:
+		p.NoCapacityf("", "host node %d has no memory left for this guest: of its %s, %s; "+
+			"give those less --memory, or choose devices on another node", node.ID, *node.Memory, promise)
+	case most < size:
+		p.Notef("the guest gets %s of host node %d, where its share is %s, since %s", most, node.ID, size, promise)
+		return most
+	}
+	return size
 }
 
 // capMemory shrinks all cells by the same factor, to whole GiB, until they are within the cap.
@@ -79,116 +111,95 @@ func (p *planner) capMemory() {
 	factor := float64(most) / float64(share)
 	for i, cell := range p.Cells {
 		size := hostscan.Size(factor * float64(cell.Memory))
-		p.Cells[i].Memory = max(size-size%hostscan.GiB, p.unit())
+		p.Cells[i].Memory = max(size-size%hostscan.GiB, p.req.unit())
 	}
 	p.Notef("the guest gets %s of memory, where its share is %s: %s", p.Memory(), share, p.req.WhyNoMoreMemory)
 }
 
-// keepSize stops a cell from growing into hugepages that nobody has reserved for it.
-func (p *planner) keepSize(cell *guest.Cell, node hostscan.NodeID) {
-	former := p.req.FormerMemory[node]
-	if former == 0 || former >= cell.Memory || former%p.unit() != 0 || float64(cell.Memory-former) > p.req.ForgoneGrowth*float64(cell.Memory) {
-		return
-	}
-	if former < cell.Memory/10*9 {
-		p.Notef("the guest keeps its %s of host node %d, where its share is %s; --memory sets another size", former, node, cell.Memory)
-	}
-	cell.Memory = former
-}
-
-// yieldToOthers shrinks a default cell until all guests together leave the host its usual part
-// of the node. What the guest has had already, it keeps for as long as that fits at all.
-func (p *planner) yieldToOthers(cell *guest.Cell, node hostscan.Node) {
-	kept := min(p.req.FormerMemory[node.ID], p.left(node.ID, topo.Room(*node.Memory)))
-	most := max(kept, p.left(node.ID, p.forGuests(*node.Memory))) / p.unit() * p.unit()
-	switch promise := p.req.Others.Memory[node.ID]; {
-	case most == 0:
-		p.Problemf("host node %d has no memory left for this guest: of its %s, %s; give those less --memory, or choose devices on another node", node.ID, *node.Memory, promise)
-	case most < cell.Memory:
-		p.Notef("the guest gets %s of host node %d, where its share is %s, since %s", most, node.ID, cell.Memory, promise)
-		cell.Memory = most
-	}
-}
-
-// unclaimed is the part of a node's cores, beyond the host's own, that no other
-// guest is pinned to. Other guests are taken to have that node's memory in step.
-func (p *planner) unclaimed(node hostscan.Node) float64 {
-	if len(node.Cores) < 2 {
-		return 1
-	}
-	free := slices.DeleteFunc(slices.Clone(node.Cores[1:]), p.avoided)
-	return float64(len(free)) / float64(len(node.Cores)-1)
-}
-
 // askedMemory divides --memory evenly, as far as each node has room.
 func (p *planner) askedMemory() {
-	asked, unit := p.req.Memory, p.unit()
+	asked, unit := p.req.Memory, p.req.unit()
 	least := unit * hostscan.Size(len(p.shares))
-	room := make([]hostscan.Size, len(p.shares))
+	var room []hostscan.Size
 	var most hostscan.Size
-	var has []string
 	for i, s := range p.shares {
-		room[i] = asked
+		room = append(room, asked)
 		if s.node.Memory != nil {
-			room[i] = p.left(s.node.ID, topo.Room(*s.node.Memory)) / unit * unit
-			has = append(has, fmt.Sprintf("node %d has %s", s.node.ID, *s.node.Memory))
-			if promise := p.req.Others.Memory[s.node.ID]; promise.Size > 0 {
-				has[len(has)-1] += ", of which " + promise.String()
-			}
+			room[i] = p.req.left(s.node.ID, topo.Room(*s.node.Memory)) / unit * unit
 		}
 		most += room[i]
 	}
 	switch {
 	case slices.Min(room) == 0:
-		p.Problemf("--memory %s: one of the guest's host nodes cannot spare a page of %s (%s); give smaller --hugepages, or choose devices on another node",
-			asked, unit, strings.Join(has, ", "))
-		return
+		p.NoCapacityf("hugepages", "--memory %s: one of the guest's host nodes cannot spare a page of %s (%s); "+
+			"give smaller --hugepages, or choose devices on another node", asked, unit, p.describeMemory())
 	case asked > most:
 		if most > hostscan.GiB {
 			most -= most % hostscan.GiB // a fraction would be printed rounded, and perhaps up
 		}
-		p.Problemf("--memory %s is more than the guest's host nodes can spare (%s); give at most %s", asked, strings.Join(has, ", "), most)
-		return
+		p.NoCapacityf("memory", "--memory %s is more than the guest's host nodes can spare (%s); give at most %s",
+			asked, p.describeMemory(), most)
 	case asked < least:
-		p.Problemf("--memory %s is less than a page of %s for each of %d cells; give at least %s, or smaller --hugepages", asked, unit, len(p.shares), least)
-		return
+		p.BadSettingf("memory", "--memory %s is less than a page of %s for each of %d cells; "+
+			"give at least %s, or smaller --hugepages", asked, unit, len(p.shares), least)
 	case asked%unit != 0:
-		p.Problemf("--memory %s is not a whole number of %s pages; give %s, or smaller --hugepages", asked, unit, asked/unit*unit)
-		return
-	}
-	// The smallest node goes first, so that what it cannot take falls to the others.
-	order := make([]int, len(room))
-	for i := range order {
-		order[i] = len(room) - 1 - i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return int(min(room[a], asked)/unit) - int(min(room[b], asked)/unit) })
-	left := asked
-	for done, i := range order {
-		p.Cells[i].Memory = min(room[i], left/unit/hostscan.Size(len(order)-done)*unit)
-		left -= p.Cells[i].Memory
+		p.BadSettingf("memory", "--memory %s is not a whole number of %s pages; give %s, or smaller --hugepages",
+			asked, unit, asked/unit*unit)
+	default:
+		p.spreadMemory(room)
 	}
 }
 
-func (p *planner) noteShortfall() {
+// spreadMemory fills the cell with the least room first, so that what it cannot take falls to the others.
+// Among equals, the first cells get the pages that do not divide.
+func (p *planner) spreadMemory(room []hostscan.Size) {
+	left, unit := p.req.Memory, p.req.unit()
+	order := slices.SortedFunc(slices.Values(p.Cells), func(a, b guest.Cell) int {
+		return cmp.Or(cmp.Compare(min(room[a.ID], left), min(room[b.ID], left)), cmp.Compare(b.ID, a.ID))
+	})
+	for done, cell := range order {
+		size := min(room[cell.ID], left/unit/hostscan.Size(len(order)-done)*unit)
+		p.Cells[cell.ID].Memory = size
+		left -= size
+	}
+}
+
+func (p *planner) describeMemory() string {
+	var phrases []string
+	for _, s := range p.shares {
+		if s.node.Memory == nil {
+			continue
+		}
+		phrase := fmt.Sprintf("node %d has %s", s.node.ID, *s.node.Memory)
+		if promise := p.req.Others.Memory[s.node.ID]; promise.Size > 0 {
+			phrase += ", of which " + promise.String()
+		}
+		phrases = append(phrases, phrase)
+	}
+	return strings.Join(phrases, ", ")
+}
+
+func (p *planner) noteMissingPages() {
+	page := p.req.PageSize
 	if _, lacks := p.host.Lacks(hostscan.FactHugepages); lacks || len(p.host.Nodes) == 0 {
-		p.Notef("the guest needs pages of %s, and whether the host has reserved them is not known", p.req.PageSize)
+		p.Notef("the guest needs pages of %s, and whether the host has reserved them is not known", page)
 		return
 	}
 	var short []string
 	for i, s := range p.shares {
-		if others := topo.OtherPageSizes(&s.node, p.req.PageSize); others != "" {
-			p.Notef("the guest cannot start: the host's kernel has no pages of %s, only of %s; give other --hugepages", p.req.PageSize, others)
+		if others := topo.OtherPageSizes(&s.node, page); others != "" {
+			p.Notef("the guest cannot start: the host's kernel has no pages of %s, only of %s; give other --hugepages",
+				page, others)
 			return
 		}
-		pool, _ := topo.Pool(&s.node, p.req.PageSize)
-		need, have := int(p.Cells[i].Memory/p.req.PageSize), *cmp.Or(pool.Free, &pool.Total)
+		pool, _ := topo.Pool(&s.node, page)
+		need, have := int(p.Cells[i].Memory/page), *cmp.Or(pool.Free, &pool.Total)
 		if have < need {
 			short = append(short, fmt.Sprintf("node %d has %d of %d", s.node.ID, have, need))
 		}
 	}
 	if len(short) > 0 {
-		p.NoteOnf(remark.ShortOfPages,
-			"too few free pages of %s for the guest to start: %s; 'vmtopo prepare' reserves them, or give --hugepages none",
-			p.req.PageSize, strings.Join(short, ", "))
+		p.NoteOnf(remark.ShortOfPages, "too few free pages of %s for the guest to start: %s; "+
+			"'vmtopo prepare' reserves them, or give --hugepages none", page, strings.Join(short, ", "))
 	}
 }

@@ -6,34 +6,56 @@ import (
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
+// share is the part of one host node that the guest may have.
+type share struct {
+	node hostscan.Node
+	// gpus has an entry for each GPU that the node is divided among, true for the guest's.
+	gpus      []bool
+	hasDevice bool // one of the guest's devices is on the node
+	whole     bool // the guest has every GPU of the host
+}
+
+func (s share) ownGPUs() int { return len(list.Common(s.gpus, []bool{true})) }
+
+// fraction is 0 on a node where the guest has only other devices.
+func (s share) fraction() float64 {
+	if s.whole {
+		return 1
+	}
+	return float64(s.ownGPUs()) / float64(max(1, len(s.gpus)))
+}
+
 func (p *planner) chooseNodes() {
-	usable, holdsDevice := topo.UsableNodes(p.host), p.deviceNodes()
+	usable, withDevices := topo.UsableNodes(p.host), p.deviceNodes()
 	if len(usable) == 0 {
 		if len(p.host.Nodes) > 0 {
-			p.Problemf("none of the host's NUMA nodes has both CPUs and memory; check the scan")
+			p.Unsupportedf("", "none of the host's NUMA nodes has both CPUs and memory; check the scan")
 		}
 		p.shares = []share{{whole: true}}
 		return
 	}
 	listed, _ := p.req.Nodes.List() // the spec has been checked
-	p.checkList(listed, usable, holdsDevice)
+	if listed != nil {
+		p.checkList(listed, usable, withDevices)
+	}
 	gpus, whole := p.gpusByNode(usable)
 	for _, node := range usable {
-		s := share{node: node, gpus: gpus[node.ID], whole: whole}
-		wanted := slices.Contains(s.gpus, true) || holdsDevice[node.ID] || slices.Contains(listed, node.ID)
+		s := share{node, gpus[node.ID], slices.Contains(withDevices, node.ID), whole}
+		wanted := s.ownGPUs() > 0 || s.hasDevice || slices.Contains(listed, node.ID)
 		if p.req.Nodes == guest.DefaultNodes {
 			wanted = wanted || whole
 		} else if len(s.gpus) == 0 {
-			// A node without GPUs is divided among those of its socket, so that guests with different GPUs get different cores.
+			// A node without GPUs is divided among those of its socket, so that their guests get different cores.
 			for _, other := range usable {
 				if topo.SameSocket(node, other) {
 					s.gpus = append(s.gpus, gpus[other.ID]...)
 				}
 			}
-			wanted = wanted || p.req.Nodes == guest.SocketNodes && slices.Contains(s.gpus, true)
+			wanted = wanted || p.req.Nodes == guest.SocketNodes && s.ownGPUs() > 0
 		}
 		if wanted {
 			p.shares = append(p.shares, s)
@@ -44,51 +66,41 @@ func (p *planner) chooseNodes() {
 	}
 }
 
-func (p *planner) checkList(listed []hostscan.NodeID, usable []hostscan.Node, holdsDevice map[hostscan.NodeID]bool) {
-	if listed == nil {
-		return
-	}
-	var ids, missing []hostscan.NodeID
-	for _, node := range usable {
-		ids = append(ids, node.ID)
-		if holdsDevice[node.ID] && !slices.Contains(listed, node.ID) {
-			missing = append(missing, node.ID)
-		}
-	}
-	if slices.ContainsFunc(listed, func(id hostscan.NodeID) bool { return !slices.Contains(ids, id) }) {
-		p.Problemf("--nodes %s: a cell needs CPUs and memory, which only the host's %s can give; choose among those", p.req.Nodes, topo.NodeList(ids))
-	} else if missing != nil {
-		p.Problemf("--nodes %s leaves out %s, where some of the chosen devices are; give --nodes %s, or leave those devices out",
-			p.req.Nodes, topo.NodeList(missing), idset.Format(append(missing, listed...)))
+func (p *planner) checkList(listed []hostscan.NodeID, usable []hostscan.Node, withDevices []hostscan.NodeID) {
+	ids := list.Map(usable, func(n hostscan.Node) hostscan.NodeID { return n.ID })
+	missing := list.Without(list.Common(ids, withDevices), listed)
+	if len(list.Without(listed, ids)) > 0 {
+		p.BadSettingf("nodes", "--nodes %s: a cell needs CPUs and memory, which only the host's %s can give; "+
+			"choose among those", p.req.Nodes, topo.NodeList(ids))
+	} else if len(missing) > 0 {
+		p.BadSettingf("nodes", "--nodes %s leaves out %s, where some of the chosen devices are; give --nodes %s, "+
+			"or leave those devices out", p.req.Nodes, topo.NodeList(missing), idset.Format(append(missing, listed...)))
 	}
 }
 
-func (p *planner) deviceNodes() map[hostscan.NodeID]bool {
-	holds := map[hostscan.NodeID]bool{}
-	var unknown int
+// deviceNodes returns the node of each device that has one.
+func (p *planner) deviceNodes() (nodes []hostscan.NodeID) {
 	for _, d := range p.req.Devices {
-		node, known := p.host.NodeOf(d.Address)
-		if !known {
-			unknown++
-			continue
-		}
-		home := topo.HomeNode(p.host, node)
-		holds[home] = true
-		if home != node {
-			p.Notef("host node %d lacks CPUs or memory: its devices join the cell of node %d", node, home)
+		if node, known := p.host.NodeOf(d.Address); known {
+			home := topo.HomeNode(p.host, node)
+			nodes = append(nodes, home)
+			if home != node {
+				p.Notef("host node %d lacks CPUs or memory: its devices join the cell of node %d", node, home)
+			}
 		}
 	}
-	if unknown > 0 {
+	if unknown := len(p.req.Devices) - len(nodes); unknown > 0 {
 		p.Notef("the host reports no NUMA node for %d of the chosen devices: they get none in the guest", unknown)
 	}
-	return holds
+	return nodes
 }
 
 // gpusByNode counts a GPU of unknown node on every node.
 func (p *planner) gpusByNode(usable []hostscan.Node) (gpus map[hostscan.NodeID][]bool, whole bool) {
 	gpus, whole = map[hostscan.NodeID][]bool{}, true
+	passed := topo.Addresses(p.req.Devices)
 	for _, gpu := range p.host.OfKind(hostscan.KindGPU) {
-		chosen := slices.ContainsFunc(p.req.Devices, func(d hostscan.Device) bool { return d.Address == gpu.Address })
+		chosen := slices.Contains(passed, gpu.Address)
 		if !chosen && (gpu.PF != nil || topo.IsHostDisplay(p.host, gpu)) {
 			continue
 		}

@@ -1,25 +1,97 @@
 package cells
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-func (p *planner) avoided(core hostscan.Core) bool {
-	return slices.ContainsFunc(core.Threads, func(t hostscan.CPU) bool {
-		_, held := p.req.Others.CPUs[t]
-		return held
+// This file is about guests that share a node.
+
+// Shortfall returns the percentage of its vCPUs or of its memory, whichever is more, that req.Others
+// cost the guest, and 101 if it cannot be laid out at all. The machine type's limits do not count.
+func Shortfall(h *hostscan.Host, req Request) int {
+	req.MaxVCPUs, req.NeedsIOMMU = math.MaxInt32, func(guest.Topology) bool { return false }
+	log := &remark.Log{Tolerates: func(p guest.Problem) bool { return p.Kind == guest.UnknownSize }}
+	got := Plan(h, req, log)
+	if log.Err() != nil {
+		return 101
+	}
+	req.Others = tenancy.Promises{}
+	alone := Plan(h, req, log)
+	vcpus := float64(got.VCPUs()) / float64(max(1, alone.VCPUs()))
+	memory := float64(got.Memory()) / float64(max(1, alone.Memory()))
+	return int(100 * (1 - min(vcpus, memory, 1)))
+}
+
+// Portion is the least that one of several guests can count on.
+type Portion struct {
+	tenancy.Holding
+	Nodes guest.Nodes // of a list, those that the guest has a claim to
+}
+
+// Divide shares out what req.Others leave of each node among guests with the given devices, by their GPUs there.
+// A guest that has only other devices there counts as one GPU. Memory is not divided if req gives its size.
+func Divide(h *hostscan.Host, req Request, guests [][]hostscan.Device) []Portion {
+	type claim struct{ guest, weight int }
+	claims, total := map[hostscan.NodeID][]claim{}, map[hostscan.NodeID]int{}
+	portions := make([]Portion, len(guests))
+	for i, devices := range guests {
+		req.Devices = devices
+		p := &planner{Log: &remark.Log{}, host: h, req: req} // planning the guest reports the problems
+		p.chooseNodes()
+		listed, _ := req.Nodes.List()
+		for _, s := range p.shares {
+			id, weight := s.node.ID, max(1, s.ownGPUs())
+			if s.ownGPUs() > 0 || s.hasDevice {
+				claims[id] = append(claims[id], claim{i, weight})
+				total[id] += weight
+			} else {
+				listed = list.Without(listed, []hostscan.NodeID{id})
+			}
+		}
+		portions[i].Nodes = cmp.Or(guest.Nodes(idset.Format(listed)), req.Nodes)
+		portions[i].Devices, portions[i].Memory = topo.Addresses(devices), map[hostscan.NodeID]hostscan.Size{}
+	}
+	for _, node := range topo.UsableNodes(h) {
+		cores := list.Filter(topo.DivideCores(h, node).Guest, req.isFree)
+		divided := 0
+		for _, c := range claims[node.ID] {
+			portion := &portions[c.guest]
+			own := cores[len(cores)*divided/total[node.ID] : len(cores)*(divided+c.weight)/total[node.ID]]
+			portion.CPUs = append(portion.CPUs, hostscan.Node{Cores: own}.CPUs()...)
+			divided += c.weight
+			if req.Memory == 0 && node.Memory != nil {
+				left := req.left(node.ID, req.forGuests(node))
+				portion.Memory[node.ID] = left / hostscan.Size(total[node.ID]) * hostscan.Size(c.weight)
+			}
+		}
+	}
+	return portions
+}
+
+// isFree reports whether no other guest is pinned to a core.
+func (r Request) isFree(core hostscan.Core) bool {
+	return !slices.ContainsFunc(core.Threads, func(cpu hostscan.CPU) bool {
+		_, promised := r.Others.CPUs[cpu]
+		return promised
 	})
 }
 
 // pinnedOn returns a clause that names the domains that are pinned on the nodes of shares, or "".
-func (p *planner) pinnedOn(shares ...share) string {
+func (r Request) pinnedOn(shares ...share) string {
 	var names []string
 	for _, s := range shares {
 		for _, cpu := range s.node.CPUs() {
-			if name := p.req.Others.CPUs[cpu]; name != "" {
+			if name, promised := r.Others.CPUs[cpu]; promised {
 				names = append(names, name)
 			}
 		}
@@ -31,6 +103,6 @@ func (p *planner) pinnedOn(shares ...share) string {
 }
 
 // left returns what remains of limit on a node once the others have theirs.
-func (p *planner) left(node hostscan.NodeID, limit hostscan.Size) hostscan.Size {
-	return limit - min(limit, p.req.Others.Memory[node].Size)
+func (r Request) left(node hostscan.NodeID, limit hostscan.Size) hostscan.Size {
+	return limit - min(limit, r.Others.Memory[node].Size)
 }

@@ -2,11 +2,12 @@ package devices
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -17,13 +18,13 @@ func (c *chooser) check() {
 	chosen := c.devices(c.chosen)
 	c.checkVirtualFunctions(chosen)
 	for _, d := range chosen {
-		if uses := topo.DescribeUses(c.host, d); uses != "" && !c.forced[d.Address] {
-			text := fmt.Sprintf("the host depends on %s: %s; leave it out with --exclude %s, or take it anyway with --force-device %[3]s",
-				c.name.Full(d.Address), uses, d.Address)
-			c.Add(remark.Problem{Kind: remark.DeviceInUse, Device: d.Address, Text: text})
+		if uses := topo.DescribeUses(c.host, d); uses != "" && !c.forced.has(d) {
+			text := fmt.Sprintf("the host depends on %s: %s; leave it out with --exclude %s, "+
+				"or take it anyway with --force-device %[3]s", c.name.Full(d.Address), uses, d.Address)
+			c.Add(guest.Problem{Kind: guest.DeviceInUse, Setting: "exclude", Device: d.Address, Text: text})
 		}
 	}
-	if held := c.describeHeld(); held != "" {
+	if held := c.describePassedOver(); held != "" {
 		c.Notef("left out, unless you name them with --device: %s", held)
 	}
 	c.checkGroups(chosen)
@@ -38,40 +39,38 @@ func (c *chooser) check() {
 	if reason, lacks := c.host.Lacks(hostscan.FactDevices); lacks {
 		c.Notef("the source may not list every device: %s", reason)
 	}
-	c.noteFartherNICs(chosen)
+	if len(c.nics) > 0 {
+		c.noteFartherNICs(chosen)
+	}
 }
 
-func (c *chooser) describeHeld() string {
-	byDomain := map[string][]hostscan.Address{}
-	for _, d := range c.devices(c.passedOver) {
-		if !c.chosen[d.Address] {
-			byDomain[c.held[d.Address]] = append(byDomain[c.held[d.Address]], d.Address)
-		}
-	}
+func (c *chooser) describePassedOver() string {
+	left := topo.Addresses(slices.DeleteFunc(c.devices(c.passedOver), c.chosen.has))
+	holder := func(a hostscan.Address) string { return c.req.Held[a] }
 	var phrases []string
-	for _, name := range slices.Sorted(maps.Keys(byDomain)) {
-		phrases = append(phrases, "the domain "+name+" has "+c.name.List(byDomain[name]))
+	for _, held := range list.GroupBy(left, holder) {
+		phrases = append(phrases, "the domain "+holder(held[0])+" has "+c.name.List(held))
 	}
 	return strings.Join(phrases, "; ")
 }
 
+// checkGroups looks at what stays behind in the chosen functions' IOMMU groups.
 func (c *chooser) checkGroups(chosen []hostscan.Device) {
 	for _, other := range c.host.Devices {
-		if c.chosen[other.Address] || other.Kind() == hostscan.KindBridge || topo.BehindVMD(other) {
+		vanishes := topo.BehindVMD(other) || topo.TiedToParent(c.host, other) // when its group leaves the host
+		if vanishes || c.chosen.has(other) || other.Kind() == hostscan.KindBridge {
 			continue
 		}
-		if topo.TiedToParent(c.host, other) { // it vanishes when its group leaves the host
-			continue
-		}
-		mates := topo.Filter(chosen, func(d hostscan.Device) bool { return topo.SameGroup(d, other) && !topo.BehindVMD(d) })
-		switch {
-		case len(mates) == 0:
-		case c.excluded[other.Address]:
-			c.Problemf("%s is excluded, but shares IOMMU group %d with %s, and a group goes to a guest whole; exclude both or neither",
-				c.name.Full(other.Address), *other.IOMMUGroup, c.name.Full(mates[0].Address))
-		default:
-			c.Notef("%s stays out of the guest, so that %s keeps PCIe atomics, but shares its IOMMU group and must be bound to vfio-pci too",
-				other.Address, c.name.Full(mates[0].Address))
+		mate, found := list.Find(chosen, func(d hostscan.Device) bool {
+			return topo.SameGroup(d, other) && !topo.BehindVMD(d)
+		})
+		if found && c.excluded.has(other) {
+			c.BadSettingf("exclude", "%s is excluded, but shares IOMMU group %d with %s, "+
+				"and a group goes to a guest whole; exclude both or neither",
+				c.name.Full(other.Address), *other.IOMMUGroup, c.name.Full(mate.Address))
+		} else if found {
+			c.Notef("%s stays out of the guest, so that %s keeps PCIe atomics, but shares its IOMMU group "+
+				"and must be bound to vfio-pci too", other.Address, c.name.Full(mate.Address))
 		}
 	}
 }
@@ -91,31 +90,31 @@ func (c *chooser) noteMissingBARs(chosen []hostscan.Device) {
 }
 
 func (c *chooser) noteMixedGPUs(chosen []hostscan.Device) {
-	gpus := topo.GPUs(chosen)
-	amd := topo.Filter(gpus, topo.IsAMDGPU)
-	switch {
-	case len(amd) == 0 || len(amd) == len(gpus):
+	switch amd := topo.Filter(chosen, topo.IsAMDGPU); {
+	case len(amd) == 0 || len(amd) == len(topo.GPUs(chosen)):
 	case topo.UsesROCm(chosen):
 		c.Notef("the GPUs are of several makers: the topology file is RCCL's version, which NCCL refuses")
 	default:
-		c.Notef("the GPUs are of several makers: the topology file and --switches auto suit NCCL, and not ROCm on %s", c.name.List(topo.Addresses(amd)))
+		c.Notef("the GPUs are of several makers: the topology file and --switches auto suit NCCL, and not ROCm on %s",
+			c.name.List(topo.Addresses(amd)))
 	}
 }
 
 func (c *chooser) noteFartherNICs(chosen []hostscan.Device) {
-	all := topo.Physical(c.host.OfKind(hostscan.KindNIC))
-	gpus, pairs := topo.GPUs(chosen), topo.Pairs(c.host, chosen)
-	if len(pairs) == 0 && len(gpus) > 0 && len(all) > 0 && !c.counted {
-		c.NoteOnf(remark.NoNIC, "no NIC is chosen; --device %s adds each GPU's nearest", nearestNICs)
-	}
-	for _, gpu := range gpus {
+	pairs := topo.Pairs(c.host, chosen)
+	for _, gpu := range topo.GPUs(chosen) {
 		nic, paired := pairs[gpu.Address]
-		if !paired || len(all) == 0 {
-			continue
+		if !paired {
+			if c.req.GPUs == 0 { // otherwise noteNoNIC has said why
+				c.NoteOnf(remark.NoNIC, "no NIC is chosen; --device nearest-nics adds each GPU's nearest")
+			}
+			return
 		}
-		best := topo.Nearest(c.host, gpu.Address, all)[0].Address
-		if has, could := c.host.Path(gpu.Address, nic), c.host.Path(gpu.Address, best); topo.Rank(has) > topo.Rank(could) {
-			c.Notef("%s will use %s at %s, since its nearest NIC, %s at %s, is not chosen", c.name.Short(gpu.Address), c.name.Full(nic), has, c.name.Full(best), could)
+		best := c.nearestNICs(gpu)[0].Address
+		has, could := c.host.Path(gpu.Address, nic), c.host.Path(gpu.Address, best)
+		if topo.Rank(has) > topo.Rank(could) {
+			c.Notef("%s will use %s at %s, since its nearest NIC, %s at %s, is not chosen",
+				c.name.Short(gpu.Address), c.name.Full(nic), has, c.name.Full(best), could)
 		}
 	}
 }
@@ -123,16 +122,19 @@ func (c *chooser) noteFartherNICs(chosen []hostscan.Device) {
 func (c *chooser) explainNoChoice() {
 	switch {
 	case len(c.passedOver) > 0:
-		c.Problemf("no GPU is free: %s; name devices with --device to share them, or give that domain's --name to replace it", c.describeHeld())
+		c.NoCapacityf("devices", "no GPU is free: %s; name devices with --device to share them, "+
+			"or give that domain's --name to replace it", c.describePassedOver())
 	case len(c.withheld) > 0:
 		for _, d := range c.devices(c.withheld) {
-			c.Problemf("nothing is left to pass through: %s", c.whyWithheld(d))
+			c.NoCapacityf("force-devices", "nothing is left to pass through: %s", c.whyWithheld(d))
 		}
 	case len(c.excluded) > 0:
-		c.Problemf("--exclude leaves no device to pass through")
-	case len(topo.GPUs(c.host.Devices)) > 0:
-		c.Problemf("--device %s needs GPUs to be near to; add them, as in --device gpu0,%[1]s", nearestNICs)
+		c.BadSettingf("exclude", "--exclude leaves no device to pass through")
+	case len(c.gpus) > 0:
+		c.BadSettingf("devices", "--device nearest-nics needs GPUs to be near to; "+
+			"add them, as in --device gpu0,nearest-nics")
 	default:
-		c.Problemf("the host has no compute GPU; name the devices to pass through with --device ('vmtopo scan' lists them)")
+		c.NoCapacityf("devices", "the host has no compute GPU; "+
+			"name the devices to pass through with --device ('vmtopo scan' lists them)")
 	}
 }

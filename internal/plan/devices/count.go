@@ -7,43 +7,47 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // This file makes the choice for --gpus, which takes nothing that another domain has.
 
-// takeCount takes req.GPUs free GPUs, with their share of the NICs.
-func (c *chooser) takeCount(req Request) {
-	if named := topo.GPUs(c.devices(c.chosen)); len(named) > 0 {
-		c.Problemf("--gpus chooses the GPUs, so --device and --force-device may add only other devices, and they name %s; give one or the other",
-			c.name.ShortList(topo.Addresses(named)))
+func (c *chooser) takeCount() {
+	if named := c.chosenGPUs(); len(named) > 0 {
+		c.BadSettingf("gpus", "--gpus chooses the GPUs, so --device and --force-device may add only other devices, "+
+			"and they name %s; give one or the other", c.name.ShortList(topo.Addresses(named)))
 		return
 	}
-	all := c.offered(topo.Physical(c.host.OfKind(hostscan.KindGPU)))
-	pool := Pool{Host: c.host, Own: req.Own, Shortfall: req.Shortfall, Free: topo.Addresses(topo.Filter(all, func(d hostscan.Device) bool { return c.whyTaken(d) == "" }))}
+	all := c.offered(c.gpus)
+	free := topo.Filter(all, func(gpu hostscan.Device) bool { return c.whyTaken(gpu) == "" })
+	pool := Pool{Host: c.host, Free: topo.Addresses(free), Own: c.req.Own, Shortfall: c.req.Shortfall}
 	// A guest with every GPU gets the NVSwitches too, and runs Fabric Manager itself.
-	if req.GPUs != len(all) {
-		pool.Partitions = req.Partitions
+	if c.req.GPUs != len(all) {
+		pool.Partitions = c.req.Partitions
 	}
-	gpus := pool.Pick(req.GPUs)
+	gpus := pool.Pick(c.req.GPUs)
 	if gpus == nil {
-		c.explainShortage(req.GPUs, all, pool)
+		c.explainShortage(all, pool)
 		return
 	}
-	for _, gpu := range gpus {
-		c.chosen[gpu] = true
+	c.take(c.devices(setOf(gpus)))
+	if c.req.AllNICs {
+		c.takeNearestNICs()
+	} else {
+		c.takeShareOfNICs(slices.DeleteFunc(all, c.excluded.has))
 	}
-	c.takeShareOfNICs(topo.Filter(all, func(d hostscan.Device) bool { return !c.excluded[d.Address] }), req.Own)
-	if len(split(req.Devices)) == 0 {
+	if len(selectors(c.req.Devices)) == 0 {
 		c.takeRestOfBase()
 	}
 }
 
-// holder returns the domain that has d, a function that goes with it, or the parent that it would vanish with.
+// holder names the domain that has d, a function that goes with it, or the parent that it would vanish with.
 func (c *chooser) holder(d hostscan.Device) string {
 	for _, other := range append(c.along(d), *topo.Card(c.host, &d)) {
-		if name, held := c.held[other.Address]; held {
+		if name, held := c.req.Held[other.Address]; held {
 			return "the domain " + name
 		}
 	}
@@ -52,12 +56,13 @@ func (c *chooser) holder(d hostscan.Device) string {
 
 // whyTaken returns the words that go before a GPU's name to say why it is not free, or "".
 func (c *chooser) whyTaken(gpu hostscan.Device) string {
+	needsExcluded := slices.ContainsFunc(c.along(gpu), func(d hostscan.Device) bool {
+		return c.excluded.has(d) && tenancy.TieOf(gpu, d).Excludes()
+	})
 	switch holder := c.holder(gpu); {
 	case holder != "":
 		return holder + " has"
-	case slices.ContainsFunc(c.along(gpu), func(d hostscan.Device) bool {
-		return c.excluded[d.Address] && (d.Address == gpu.Address || topo.SameGroup(d, gpu))
-	}):
+	case needsExcluded:
 		return "--exclude leaves out"
 	case topo.DescribeUses(c.host, gpu) != "":
 		return "the host uses"
@@ -65,21 +70,7 @@ func (c *chooser) whyTaken(gpu hostscan.Device) string {
 	return ""
 }
 
-func (c *chooser) explainShortage(n int, all []hostscan.Device, pool Pool) {
-	var reasons []string
-	taken := map[string][]hostscan.Address{}
-	for _, gpu := range all {
-		if why := c.whyTaken(gpu); why != "" {
-			if taken[why] == nil {
-				reasons = append(reasons, why)
-			}
-			taken[why] = append(taken[why], gpu.Address)
-		}
-	}
-	rest := ""
-	for _, why := range reasons {
-		rest += "; " + why + " " + c.name.ShortList(taken[why])
-	}
+func (c *chooser) explainShortage(all []hostscan.Device, pool Pool) {
 	var counts []string
 	pool.Shortfall = nil // it changes which GPUs are picked, and not whether any are
 	for count := 1; count <= len(pool.Free); count++ {
@@ -87,11 +78,12 @@ func (c *chooser) explainShortage(n int, all []hostscan.Device, pool Pool) {
 			counts = append(counts, strconv.Itoa(count))
 		}
 	}
-	wayOut := "free some, or name devices with --device for a guest that runs in another's place, once 'vmtopo down' has ended that one"
-	if len(counts) > 0 {
-		wayOut = "--gpus can be " + strings.Join(counts, ", ")
+	wayOut := "--gpus can be " + strings.Join(counts, ", ")
+	if len(counts) == 0 {
+		wayOut = "free some, or name devices with --device for a guest that runs in another's place, " +
+			"once 'vmtopo down' has ended that one"
 	}
-	var cause string
+	n, cause := c.req.GPUs, "the free GPUs share IOMMU groups, which go to a guest whole"
 	switch {
 	case len(all) == 0:
 		cause, wayOut = "the host has no compute GPU to give", "name the devices to pass through with --device"
@@ -101,37 +93,40 @@ func (c *chooser) explainShortage(n int, all []hostscan.Device, pool Pool) {
 		cause = fmt.Sprintf("the host has %s free, of %d", termtext.Count(len(pool.Free), "GPU"), len(all))
 	case len(pool.Partitions) > 0:
 		cause = "Fabric Manager's list has no free partition of " + termtext.Count(n, "GPU")
-	default:
-		cause = "the free GPUs share IOMMU groups, which go to a guest whole"
 	}
-	c.Problemf("--gpus %d: %s%s; %s", n, cause, rest, wayOut)
+	for _, gpus := range list.GroupBy(all, c.whyTaken) {
+		if why := c.whyTaken(gpus[0]); why != "" {
+			cause += "; " + why + " " + c.name.ShortList(topo.Addresses(gpus))
+		}
+	}
+	c.NoCapacityf("gpus", "--gpus %d: %s; %s", n, cause, wayOut)
 }
 
-// takeShareOfNICs divides each chosen GPU's nearest NICs among the GPUs that they are nearest to,
+// takeShareOfNICs divides each chosen GPU's nearest NICs among those of all that they are nearest to,
 // so that a later guest on the same switch finds one too. A farther NIC is never taken: it is another GPU's.
-func (c *chooser) takeShareOfNICs(gpus []hostscan.Device, own []hostscan.Address) {
-	nics := topo.Physical(c.host.OfKind(hostscan.KindNIC))
-	nearest := map[hostscan.Address][]hostscan.Device{}
-	for _, gpu := range gpus {
-		nearest[gpu.Address] = topo.Nearest(c.host, gpu.Address, nics)
+func (c *chooser) takeShareOfNICs(all []hostscan.Device) {
+	nearestTo := map[hostscan.Address][]hostscan.Device{} // each NIC's GPUs
+	for _, gpu := range all {
+		for _, nic := range c.nearestNICs(gpu) {
+			nearestTo[nic.Address] = append(nearestTo[nic.Address], gpu)
+		}
 	}
-	for _, gpu := range topo.GPUs(c.devices(c.chosen)) {
-		near := c.offered(nearest[gpu.Address])
-		if len(near) == 0 {
+	for _, gpu := range c.chosenGPUs() {
+		nics := c.offered(c.nearestNICs(gpu))
+		if len(nics) == 0 {
 			continue
 		}
-		rivals := topo.Filter(gpus, func(d hostscan.Device) bool {
-			return slices.Contains(topo.Addresses(nearest[d.Address]), near[0].Address)
-		})
-		ours := topo.Filter(rivals, func(d hostscan.Device) bool { return c.chosen[d.Address] })
-		cards := c.freeCards(near, own)
-		share := max(len(ours), len(near)*len(ours)/len(rivals))
+		sharers := nearestTo[nics[0].Address]
+		ours := len(topo.Filter(sharers, c.chosen.has))
+		ports := max(ours, len(nics)*ours/len(sharers))
+		cards := c.freeCards(nics)
 		if len(cards) == 0 {
-			c.noteNoNIC(gpu, near)
+			c.noteNoNIC(gpu, nics[0])
 		}
 		for i, card := range cards {
-			// A card goes whole, so it is taken only where all its ports are within the share.
-			if share -= len(card); i < len(ours) || share >= 0 {
+			// A card goes whole. Beyond one for each GPU, all its ports must be within the share.
+			ports -= len(card)
+			if i < ours || ports >= 0 {
 				c.take(card)
 			}
 		}
@@ -140,27 +135,21 @@ func (c *chooser) takeShareOfNICs(gpus []hostscan.Device, own []hostscan.Address
 
 // freeCards groups by card those of nics that can be had, the guest's own first.
 // A NIC with virtual functions stays on the host, unless it is named, and one of those stands for it.
-func (c *chooser) freeCards(nics []hostscan.Device, own []hostscan.Address) [][]hostscan.Device {
-	free := func(d hostscan.Device) bool {
-		takesGPU := slices.ContainsFunc(topo.GPUs(c.along(d)), func(gpu hostscan.Device) bool { return !c.chosen[gpu.Address] })
-		return !c.excluded[d.Address] && c.holder(d) == "" && !takesGPU
-	}
-	isOwn := func(d hostscan.Device) bool { return slices.Contains(own, d.Address) }
+func (c *chooser) freeCards(nics []hostscan.Device) [][]hostscan.Device {
+	isOwn := setOf(c.req.Own).has
 	var functions []hostscan.Device
 	for _, nic := range nics {
-		if !c.hostKeeps[nic.Address] || c.takesCardOf(nic) {
-			functions = append(functions, topo.Filter([]hostscan.Device{nic}, free)...)
-			continue
+		choices := []hostscan.Device{nic}
+		if c.hostKeeps.has(nic) && !c.takesCardOf(nic) && !c.excluded.has(nic) {
+			choices = UnusedVirtualFunctions(c.host, nic)
 		}
-		vfs := topo.VirtualFunctions(c.host, nic)
-		vfs = topo.Filter(vfs, func(vf hostscan.Device) bool { return free(vf) && len(vf.Uses) == 0 })
-		if len(vfs) > 0 && !c.excluded[nic.Address] {
-			functions = append(functions, vfs[max(0, slices.IndexFunc(vfs, isOwn))])
+		if free := ownFirst(topo.Filter(choices, c.isFree), isOwn); len(free) > 0 {
+			functions = append(functions, free[0])
 		}
 	}
 	var cards [][]hostscan.Device
-	for _, d := range append(topo.Filter(functions, isOwn), slices.DeleteFunc(functions, isOwn)...) {
-		if i := slices.IndexFunc(cards, func(card []hostscan.Device) bool { return c.inseparable(card[0], d) }); i >= 0 {
+	for _, d := range ownFirst(functions, isOwn) {
+		if i := slices.IndexFunc(cards, func(card []hostscan.Device) bool { return c.takesAlong(card[0], d) }); i >= 0 {
 			cards[i] = append(cards[i], d)
 		} else {
 			cards = append(cards, []hostscan.Device{d})
@@ -169,44 +158,53 @@ func (c *chooser) freeCards(nics []hostscan.Device, own []hostscan.Address) [][]
 	return cards
 }
 
-func (c *chooser) noteNoNIC(gpu hostscan.Device, near []hostscan.Device) {
-	nic, name := near[0], c.name.Short(gpu.Address)
-	switch holder := c.holder(nic); {
-	case c.excluded[nic.Address]:
-	case holder != "":
-		c.Notef("%s goes without its nearest NIC, since %s has %s; --exclude %s chooses another GPU, and guests can share a NIC once it has SR-IOV virtual functions",
-			name, holder, c.name.Full(nic.Address), gpu.Address)
-	case c.hostKeeps[nic.Address]:
-		c.Notef("%s goes without its nearest NIC, since %s has no virtual function left; --exclude %s chooses another GPU", name, c.name.Full(nic.Address), gpu.Address)
-	default:
-		c.Notef("%s goes without its nearest NIC, since %s shares an IOMMU group with another GPU", name, c.name.Full(nic.Address))
-	}
+func ownFirst(devices []hostscan.Device, isOwn func(hostscan.Device) bool) []hostscan.Device {
+	own := topo.Filter(devices, isOwn)
+	return append(own, slices.DeleteFunc(devices, isOwn)...)
 }
 
-// takeRestOfBase keeps the base's devices that do not belong to its GPUs, such as drives.
+// isFree reports whether a NIC can be had without another domain's devices, and without one more GPU.
+func (c *chooser) isFree(nic hostscan.Device) bool {
+	return !c.excluded.has(nic) && c.holder(nic) == "" && list.All(topo.GPUs(c.along(nic)), c.chosen.has)
+}
+
+func (c *chooser) noteNoNIC(gpu, nic hostscan.Device) {
+	name, another := c.name.Full(nic.Address), fmt.Sprintf("; --exclude %s chooses another GPU", gpu.Address)
+	cause := name + " shares an IOMMU group with another GPU"
+	switch holder := c.holder(nic); {
+	case c.excluded.has(nic):
+		return
+	case holder != "":
+		cause = holder + " has " + name + another + ", and guests can share a NIC once it has SR-IOV virtual functions"
+	case c.hostKeeps.has(nic):
+		cause = name + " has no virtual function left" + another
+	}
+	c.Notef("%s goes without its nearest NIC, since %s", c.name.Short(gpu.Address), cause)
+}
+
+// takeRestOfBase keeps the base's devices, such as drives, but for those that belong to a GPU which it gives up.
 func (c *chooser) takeRestOfBase() {
-	base := topo.Filter(c.host.Devices, func(d hostscan.Device) bool { return slices.Contains(c.base, d.Address) })
-	nics, theirs := topo.Physical(c.host.OfKind(hostscan.KindNIC)), set{}
-	for _, gpu := range topo.GPUs(base) {
-		for _, d := range append(topo.Nearest(c.host, gpu.Address, nics), gpu) {
-			for _, other := range append(c.along(d), topo.VirtualFunctions(c.host, d)...) {
-				theirs[other.Address] = theirs[other.Address] || !c.chosen[gpu.Address]
-			}
+	base := c.devices(setOf(c.req.Base))
+	givenUp := c.host.OfKind(hostscan.KindFabric)
+	for _, gpu := range slices.DeleteFunc(topo.GPUs(base), c.chosen.has) {
+		for _, d := range append(c.nearestNICs(gpu), gpu) {
+			givenUp = slices.Concat(givenUp, c.along(d), topo.VirtualFunctions(c.host, d))
 		}
 	}
-	c.takeFree(topo.Filter(base, func(d hostscan.Device) bool { return !theirs[d.Address] && d.Kind() != hostscan.KindFabric }))
+	c.takeFree(slices.DeleteFunc(base, setOf(topo.Addresses(givenUp)).has))
 }
 
 // checkCount refuses what a named device, or an IOMMU group, has added against the promise of --gpus.
-func (c *chooser) checkCount(n int) {
-	chosen := c.devices(c.chosen)
-	if gpus := topo.GPUs(chosen); len(gpus) > n {
-		c.Problemf("--gpus %d: the other devices share IOMMU groups with more GPUs, which makes %s; leave those devices out, or name the GPUs in place of --gpus",
-			n, c.name.ShortList(topo.Addresses(gpus)))
+func (c *chooser) checkCount() {
+	if gpus := c.chosenGPUs(); len(gpus) > c.req.GPUs {
+		c.BadSettingf("devices", "--gpus %d: the other devices share IOMMU groups with more GPUs, which makes %s; "+
+			"leave those devices out, or name the GPUs in place of --gpus",
+			c.req.GPUs, c.name.ShortList(topo.Addresses(gpus)))
 	}
-	for _, d := range chosen {
-		if name, held := c.held[d.Address]; held {
-			c.Problemf("--gpus plans a guest that runs beside the others, and the domain %s has %s; leave it out with --exclude %s", name, c.name.Full(d.Address), d.Address)
+	for _, d := range c.devices(c.chosen) {
+		if name, held := c.req.Held[d.Address]; held {
+			c.NoCapacityf("devices", "--gpus plans a guest that runs beside the others, and the domain %s has %s; "+
+				"leave it out with --exclude %s", name, c.name.Full(d.Address), d.Address)
 		}
 	}
 }

@@ -6,41 +6,17 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
-
-// Blockers returns the ids of the active partitions that keep the one of these GPUs from being activated.
-func Blockers(partitions []guest.Partition, gpus []hostscan.Address) []int {
-	var ids []int
-	for _, p := range partitions {
-		if p.Active && !slices.Equal(p.GPUs, gpus) && len(among(p.GPUs, gpus)) > 0 {
-			ids = append(ids, p.ID)
-		}
-	}
-	return ids
-}
 
 // Shortfall returns the percentage of its cores or memory that a guest would lack
 // on the nodes of gpus, and more than 100 if it does not fit there at all.
 type Shortfall func(gpus []hostscan.Address) int
 
-func (s Shortfall) of(gpus []hostscan.Address) int {
-	if s == nil {
-		return 0
-	}
-	return s(gpus)
-}
-
 // shortfallStep is the loss, in percent, that outweighs the GPUs' nearness to each other.
 const shortfallStep = 25
-
-// PartitionOf returns the partition that has exactly these GPUs, which are in address order, or nil.
-func PartitionOf(partitions []guest.Partition, gpus []hostscan.Address) *guest.Partition {
-	if i := slices.IndexFunc(partitions, func(p guest.Partition) bool { return slices.Equal(p.GPUs, gpus) }); i >= 0 {
-		return &partitions[i]
-	}
-	return nil
-}
 
 // Pool is the GPUs that a guest can be given.
 type Pool struct {
@@ -49,6 +25,7 @@ type Pool struct {
 	Partitions []guest.Partition  // if there are any, a guest gets one of them
 	Own        []hostscan.Address // what the guest has had so far
 	Shortfall  Shortfall          // may be nil
+	IgnoreNICs bool               // otherwise their nearness decides between sets that are equal in all else
 }
 
 // Pick returns n of the free GPUs in address order, or nil if no n of them can go together.
@@ -57,62 +34,56 @@ type Pool struct {
 // as can be. Among sets that are equally so, the best fit wins: the one that leaves the other free GPUs
 // farthest from it, so that a switch or node is filled before the next is begun.
 func (p Pool) Pick(n int) []hostscan.Address {
-	if own := among(p.Free, p.Own); len(own) == n && p.allows(own) {
+	if own := list.Common(p.Free, p.Own); len(own) == n && p.allows(own) {
 		return own
 	}
+	if p.Shortfall == nil {
+		p.Shortfall = func([]hostscan.Address) int { return 0 }
+	}
 	distance := p.distances()
-	var best *candidate
+	var rated []candidate
 	for _, gpus := range p.sets(n, distance) {
-		if c := p.rate(gpus, distance); best == nil || c.compare(*best) < 0 {
-			best = &c
+		if len(gpus) == n && p.allows(gpus) {
+			rated = append(rated, p.rate(gpus, distance))
 		}
 	}
-	if best == nil {
+	if len(rated) == 0 {
 		return nil
 	}
-	return best.gpus
+	return slices.MinFunc(rated, candidate.compare).gpus
 }
 
 // allows reports whether gpus part no IOMMU group, and are a partition where they must be.
 func (p Pool) allows(gpus []hostscan.Address) bool {
-	parted := slices.ContainsFunc(gpus, func(gpu hostscan.Address) bool { return len(outside(p.groupOf(gpu), gpus)) > 0 })
-	return !parted && (len(p.Partitions) == 0 || PartitionOf(p.Partitions, gpus) != nil)
+	whole := list.All(gpus, func(gpu hostscan.Address) bool { return len(list.Without(p.groupOf(gpu), gpus)) == 0 })
+	return whole && (len(p.Partitions) == 0 || PartitionOf(p.Partitions, gpus) != nil)
 }
 
-// groupOf returns gpu with the free GPUs of its IOMMU group.
+// groupOf returns gpu with the free GPUs that no other guest could then have.
 func (p Pool) groupOf(gpu hostscan.Address) []hostscan.Address {
-	return slices.DeleteFunc(slices.Clone(p.Free), func(other hostscan.Address) bool {
-		return other != gpu && !topo.SameGroup(*p.Host.Device(gpu), *p.Host.Device(other))
-	})
+	return tenancy.Of(p.Host).Contested(p.Free, []hostscan.Address{gpu})
 }
 
-func (p Pool) freePartitions() []guest.Partition {
-	return slices.DeleteFunc(slices.Clone(p.Partitions), func(part guest.Partition) bool { return len(outside(part.GPUs, p.Free)) > 0 })
+func (p Pool) freePartitions() [][]hostscan.Address {
+	all := list.Map(p.Partitions, func(part guest.Partition) []hostscan.Address { return part.GPUs })
+	return list.Filter(all, func(gpus []hostscan.Address) bool { return len(list.Without(gpus, p.Free)) == 0 })
 }
 
-// sets lists the sets of n that are worth rating: the free partitions, or else the one that grows from each GPU.
+// sets lists those that are worth rating: the free partitions, or else the set that grows from each GPU.
 func (p Pool) sets(n int, distance distances) [][]hostscan.Address {
-	var sets [][]hostscan.Address
-	for _, part := range p.freePartitions() {
-		sets = append(sets, part.GPUs)
+	if len(p.Partitions) > 0 {
+		return p.freePartitions()
 	}
-	if len(p.Partitions) == 0 {
-		// Growth by nearness alone may lead every set onto a crowded node.
-		roomy := p
-		roomy.Free = slices.DeleteFunc(slices.Clone(p.Free), func(gpu hostscan.Address) bool {
-			return p.Shortfall.of([]hostscan.Address{gpu}) >= shortfallStep
-		})
-		pools := []Pool{p}
-		if len(roomy.Free) < len(p.Free) {
-			pools = append(pools, roomy)
-		}
-		for _, pool := range pools {
-			for _, seed := range pool.Free {
-				sets = append(sets, pool.growFrom(seed, n, distance))
-			}
-		}
+	sets := list.Map(p.Free, func(seed hostscan.Address) []hostscan.Address { return p.growFrom(seed, n, distance) })
+	// Growth by nearness alone may lead every set onto a crowded node, so it is repeated without those nodes.
+	roomy := list.Filter(p.Free, func(gpu hostscan.Address) bool {
+		return p.Shortfall([]hostscan.Address{gpu}) < shortfallStep
+	})
+	if len(roomy) < len(p.Free) {
+		p.Free = roomy
+		sets = append(sets, p.sets(n, distance)...)
 	}
-	return slices.DeleteFunc(sets, func(gpus []hostscan.Address) bool { return len(gpus) != n || !p.allows(gpus) })
+	return sets
 }
 
 // growFrom adds the nearest GPU until there are n, or none fits. Of equally near ones it takes the one whose
@@ -120,19 +91,19 @@ func (p Pool) sets(n int, distance distances) [][]hostscan.Address {
 func (p Pool) growFrom(seed hostscan.Address, n int, distance distances) []hostscan.Address {
 	gpus := p.groupOf(seed)
 	for len(gpus) < n {
-		missing, rest := n-len(gpus), outside(p.Free, gpus)
+		missing, rest := n-len(gpus), list.Without(p.Free, gpus)
 		var next []hostscan.Address
 		var best []int
 		for _, gpu := range rest {
 			away := distance.to(gpu, gpus)
-			mates := 0
-			for _, other := range rest {
-				if distance[pair{gpu, other}] < away[0] {
-					mates++
-				}
+			// Those that are nearer to gpu than the set is share its switch or node.
+			mates, _ := slices.BinarySearch(distance.to(gpu, rest), away[0])
+			slices.Reverse(away)
+			cost := append(away, max(0, missing-mates), mates)
+			if next != nil && slices.Compare(cost, best) >= 0 {
+				continue
 			}
-			cost := append(farthestFirst(away), max(0, missing-mates), mates)
-			if group := p.groupOf(gpu); len(group) <= missing && (next == nil || slices.Compare(cost, best) < 0) {
+			if group := p.groupOf(gpu); len(group) <= missing {
 				next, best = group, cost
 			}
 		}
@@ -165,22 +136,24 @@ func (c candidate) compare(other candidate) int {
 }
 
 func (p Pool) rate(gpus []hostscan.Address, distance distances) candidate {
-	c := candidate{gpus: gpus, kept: len(among(gpus, p.Own)), short: p.Shortfall.of(gpus), blocked: min(1, len(Blockers(p.Partitions, gpus)))}
+	c := candidate{gpus: gpus, kept: len(list.Common(gpus, p.Own)), short: p.Shortfall(gpus)}
 	if c.short > 100 {
 		c.unfit = 1
 	}
+	c.blocked = min(1, len(Blockers(p.Partitions, gpus)))
 	nics := topo.Physical(p.Host.OfKind(hostscan.KindNIC))
 	for i, gpu := range gpus {
 		c.spread = append(c.spread, distance.to(gpu, gpus[:i])...)
-		if nearest := topo.Nearest(p.Host, gpu, nics); len(nearest) > 0 {
+		if nearest := topo.Nearest(p.Host, gpu, nics); len(nearest) > 0 && !p.IgnoreNICs {
 			c.toNICs += topo.Rank(p.Host.Path(gpu, nearest[0].Address))
 		}
 	}
-	c.spread = farthestFirst(c.spread)
-	for _, part := range p.freePartitions() {
-		c.broken += min(1, len(among(part.GPUs, gpus)))
+	slices.Sort(c.spread)
+	slices.Reverse(c.spread)
+	for _, partition := range p.freePartitions() {
+		c.broken += min(1, len(list.Common(partition, gpus)))
 	}
-	for _, other := range outside(p.Free, gpus) {
+	for _, other := range list.Without(p.Free, gpus) {
 		c.gaps = append(c.gaps, distance.to(other, gpus)[0])
 	}
 	slices.Sort(c.gaps)
@@ -196,17 +169,15 @@ type (
 // come GPUs on different sockets, and last GPUs of different models.
 func (p Pool) distances() distances {
 	h, all, farthest := p.Host, distances{}, topo.Rank(hostscan.SYS)
-	nodeOf := func(gpu hostscan.Address) *hostscan.Node {
-		if id, known := h.NodeOf(gpu); known {
-			return h.Node(topo.HomeNode(h, id))
-		}
-		return nil
-	}
+	nodes := map[hostscan.Address]*hostscan.Node{}
 	for i, a := range p.Free {
+		if id, known := h.NodeOf(a); known {
+			nodes[a] = h.Node(topo.HomeNode(h, id))
+		}
 		all[pair{a, a}] = -1
 		for _, b := range p.Free[:i] {
 			d := topo.Rank(h.Path(a, b))
-			if x, y := nodeOf(a), nodeOf(b); x != nil && y != nil && x.ID != y.ID && !topo.SameSocket(*x, *y) {
+			if x, y := nodes[a], nodes[b]; x != nil && y != nil && x.ID != y.ID && !topo.SameSocket(*x, *y) {
 				d = farthest + 1
 			}
 			if h.Device(a).ID != h.Device(b).ID {
@@ -220,23 +191,7 @@ func (p Pool) distances() distances {
 
 // to returns the distances from gpu to others, the nearest first.
 func (d distances) to(gpu hostscan.Address, others []hostscan.Address) []int {
-	var each []int
-	for _, other := range others {
-		each = append(each, d[pair{gpu, other}])
-	}
+	each := list.Map(others, func(other hostscan.Address) int { return d[pair{gpu, other}] })
 	slices.Sort(each)
 	return each
-}
-
-func farthestFirst(distances []int) []int {
-	return slices.SortedFunc(slices.Values(distances), func(a, b int) int { return b - a })
-}
-
-// among returns those of all that are in some, and outside the others.
-func among(all, some []hostscan.Address) []hostscan.Address {
-	return slices.DeleteFunc(slices.Clone(all), func(a hostscan.Address) bool { return !slices.Contains(some, a) })
-}
-
-func outside(all, some []hostscan.Address) []hostscan.Address {
-	return slices.DeleteFunc(slices.Clone(all), func(a hostscan.Address) bool { return slices.Contains(some, a) })
 }

@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -8,35 +9,82 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// Selectors that stand for a set which depends on the rest of the request.
-const (
-	nearestNICs = "nearest-nics"
-	baseDevices = "base"
-)
+// flag is a setting that takes selectors, with its key in a spec.
+type flag struct{ name, key string }
 
 var (
-	kinds    = map[string]hostscan.Kind{"gpus": hostscan.KindGPU, "nics": hostscan.KindNIC, "nvme": hostscan.KindNVMe, "fabric": hostscan.KindFabric}
+	deviceFlag  = flag{"--device", "devices"}
+	excludeFlag = flag{"--exclude", "exclude"}
+	forceFlag   = flag{"--force-device", "force-devices"}
+
+	kinds = map[string]hostscan.Kind{
+		"gpus": hostscan.KindGPU, "nics": hostscan.KindNIC, "nvme": hostscan.KindNVMe, "fabric": hostscan.KindFabric,
+	}
 	numbered = regexp.MustCompile(`^(gpu|nic) ?(\d+)$`)
 )
 
-// split breaks comma-separated lists into single selectors.
-func split(lists []string) []string {
-	var selectors []string
-	for _, list := range lists {
-		for selector := range strings.SplitSeq(list, ",") {
-			if selector = strings.TrimSpace(selector); selector != "" {
-				selectors = append(selectors, selector)
-			}
-		}
-	}
-	return selectors
+func isNearestNICs(selector string) bool { return strings.EqualFold(selector, "nearest-nics") }
+
+// selectors breaks comma-separated lists into single selectors.
+func selectors(lists []string) []string {
+	return list.Without(list.Map(strings.Split(strings.Join(lists, ","), ","), strings.TrimSpace), []string{""})
 }
 
-// resolve returns the functions that one selector names. Only a kind may name none.
-func resolve(h *hostscan.Host, selector string) ([]hostscan.Device, error) {
+// resolveAll returns what the selectors name. The nearest NICs must wait until the GPUs are chosen.
+func (c *chooser) resolveAll(f flag, lists []string) set {
+	var found []hostscan.Address
+	for _, selector := range selectors(lists) {
+		switch {
+		case strings.EqualFold(selector, "base"):
+			c.checkBase(f)
+			found = append(found, c.req.Base...)
+		case !isNearestNICs(selector):
+			found = append(found, topo.Addresses(c.resolve(f, selector))...)
+		case f != deviceFlag:
+			c.BadSettingf(f.key,
+				"%s nearest-nics: that selector goes only with --device; give nics, or name them", f.name)
+		}
+	}
+	return setOf(found)
+}
+
+func (c *chooser) checkBase(f flag) {
+	if len(c.req.Base) == 0 {
+		c.BadSettingf(f.key, "%s base needs a --base domain that passes PCI devices through", f.name)
+	}
+	for _, address := range c.req.Base {
+		if _, err := findAddress(c.host, address); err != nil {
+			c.BadSettingf(f.key, "%s base: %v; check that the domain belongs to this host", f.name, err)
+		}
+	}
+}
+
+// resolve returns the functions that one selector stands for.
+func (c *chooser) resolve(f flag, selector string) []hostscan.Device {
+	devices, err := find(c.host, selector)
+	if err == nil && len(devices) == 0 && f != excludeFlag {
+		err = errors.New("the host has none")
+	}
+	if err != nil {
+		c.BadSettingf(f.key, "%s %q: %v; 'vmtopo scan' lists the devices", f.name, selector, err)
+	}
+	if f == excludeFlag {
+		return devices
+	}
+	if _, isKind := kinds[strings.ToLower(selector)]; isKind {
+		return c.offered(devices)
+	}
+	// A parent and its virtual functions may have the same id.
+	matched := setOf(topo.Addresses(devices))
+	return topo.Filter(devices, func(d hostscan.Device) bool { return d.PF == nil || !matched[*d.PF] })
+}
+
+// find returns the functions that a selector matches. Only a kind may match none.
+func find(h *hostscan.Host, selector string) ([]hostscan.Device, error) {
 	lower := strings.ToLower(selector)
 	if kind, ok := kinds[lower]; ok {
 		return topo.Physical(h.OfKind(kind)), nil
@@ -52,7 +100,7 @@ func resolve(h *hostscan.Host, selector string) ([]hostscan.Device, error) {
 		return nil, fmt.Errorf("the host has only %[1]s0 to %[1]s%d", m[1], len(all)-1)
 	}
 	if address, err := hostscan.ParseAddress(selector); err == nil {
-		return resolveAddress(h, address)
+		return findAddress(h, address)
 	}
 	var id hostscan.ID
 	isID := id.UnmarshalText([]byte(selector)) == nil
@@ -64,12 +112,13 @@ func resolve(h *hostscan.Host, selector string) ([]hostscan.Device, error) {
 	case len(found) > 0:
 		return found, nil
 	case isID:
-		return nil, fmt.Errorf("the host has no device with the id %s (an address needs its function, as in 17:00.0)", id)
+		return nil, fmt.Errorf("no device has the id %s (an address needs its function, as in 17:00.0)", id)
 	}
-	return nil, fmt.Errorf("no device has that name, and a NIC loses its name under vfio-pci; give an address, gpuN, nicN, vendor:device, gpus, nics, nvme, fabric or %s", nearestNICs)
+	return nil, errors.New("no device has that name, and a NIC loses its name under vfio-pci; " +
+		"give an address, gpuN, nicN, vendor:device, gpus, nics, nvme, fabric or nearest-nics")
 }
 
-func resolveAddress(h *hostscan.Host, address hostscan.Address) ([]hostscan.Device, error) {
+func findAddress(h *hostscan.Host, address hostscan.Address) ([]hostscan.Device, error) {
 	switch d := h.Device(address); {
 	case d == nil:
 		return nil, fmt.Errorf("the host has no device at %s", address)
@@ -78,4 +127,9 @@ func resolveAddress(h *hostscan.Host, address hostscan.Address) ([]hostscan.Devi
 	default:
 		return []hostscan.Device{*d}, nil
 	}
+}
+
+// Selectors returns the selector of each device, which is its address.
+func Selectors(devices []hostscan.Device) []string {
+	return list.Map(topo.Addresses(devices), hostscan.Address.String)
 }

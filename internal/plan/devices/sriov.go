@@ -11,6 +11,11 @@ import (
 
 // This file keeps SR-IOV virtual functions apart from their parents, with which they would vanish.
 
+// UnusedVirtualFunctions lists those of parent that the host itself does not use.
+func UnusedVirtualFunctions(h *hostscan.Host, parent hostscan.Device) []hostscan.Device {
+	return topo.Filter(topo.VirtualFunctions(h, parent), func(vf hostscan.Device) bool { return len(vf.Uses) == 0 })
+}
+
 // withParentGPUs returns held, in which a domain that has a GPU's virtual function has that GPU too.
 // A NIC is not held so, since other guests can have its other virtual functions.
 func withParentGPUs(h *hostscan.Host, held map[hostscan.Address]string) map[hostscan.Address]string {
@@ -24,24 +29,16 @@ func withParentGPUs(h *hostscan.Host, held map[hostscan.Address]string) map[host
 	return all
 }
 
-// withoutChildren leaves out the virtual functions whose parent is among devices.
-func withoutChildren(devices []hostscan.Device) []hostscan.Device {
-	physical := topo.Addresses(topo.Physical(devices))
-	return topo.Filter(devices, func(d hostscan.Device) bool { return d.PF == nil || !slices.Contains(physical, *d.PF) })
-}
-
 // sparingParents leaves out what would take the parent of a chosen virtual function from the host.
 func (c *chooser) sparingParents(devices []hostscan.Device) []hostscan.Device {
-	parents := set{}
+	var parents []hostscan.Address
 	for _, d := range c.devices(c.chosen) {
-		for _, parent := range topo.PossibleParents(c.host, d) {
-			parents[parent] = true
-		}
+		parents = append(parents, topo.PossibleParents(c.host, d)...)
 	}
 	if len(parents) == 0 {
 		return devices
 	}
-	isParent := func(d hostscan.Device) bool { return parents[d.Address] }
+	isParent := setOf(parents).has
 	return topo.Filter(devices, func(d hostscan.Device) bool { return !slices.ContainsFunc(c.along(d), isParent) })
 }
 
@@ -55,36 +52,34 @@ func (c *chooser) takesCardOf(nic hostscan.Device) bool {
 }
 
 func (c *chooser) checkVirtualFunctions(chosen []hostscan.Device) {
-	physical := topo.Physical(chosen)
-	for _, d := range physical {
+	passed := topo.Addresses(topo.Physical(chosen))
+	for _, d := range chosen {
+		name := c.name.Full(d.Address)
 		if vfs := topo.VirtualFunctions(c.host, d); len(vfs) > 0 {
 			c.Notef("%s has %s, which must be removed before it can be passed through",
-				c.name.Full(d.Address), termtext.Count(len(vfs), "virtual function"))
+				name, termtext.Count(len(vfs), "virtual function"))
 		}
-	}
-	passed := topo.Addresses(physical)
-	for _, d := range chosen {
-		c.checkParent(d, passed)
+		if why := c.whyVanishes(d, passed); why != "" {
+			c.BadSettingf("devices", "%s is a virtual function of %s", name, why)
+		}
 	}
 }
 
-func (c *chooser) checkParent(d hostscan.Device, passed []hostscan.Address) {
-	name := c.name.Full(d.Address)
-	parents, sure := topo.ParentsAmong(c.host, d, passed)
-	switch {
+// whyVanishes names the parent that would leave the host with d or with passed, and the way out. It is "" for none.
+func (c *chooser) whyVanishes(d hostscan.Device, passed []hostscan.Address) string {
+	switch parents, sure := topo.ParentsAmong(c.host, d, passed); {
 	case topo.TiedToParent(c.host, d):
-		c.Problemf("%s is a virtual function of %s and shares its IOMMU group, so it cannot go to a guest; "+
-			"pass the parent in its place, or turn on ACS in the firmware", name, c.name.Full(*d.PF))
+		return c.name.Full(*d.PF) + " and shares its IOMMU group, so it cannot go to a guest; " +
+			"pass the parent in its place, or turn on ACS in the firmware"
 	case len(parents) == 0:
+		return ""
 	case !sure || len(parents) > 1:
-		c.Problemf("%s is a virtual function of the card of %s, and the source does not say of which port; "+
-			"it vanishes when its parent is passed through, so --exclude it or the card's ports, "+
-			"or plan from a scan of the host itself", name, c.name.List(parents))
+		return "the card of " + c.name.List(parents) + ", and the source does not say of which port; " +
+			"it vanishes when its parent is passed through, so --exclude it or the card's ports, " +
+			"or plan from a scan of the host itself"
 	case !c.asked[*d.PF]:
-		c.Problemf("%s is a virtual function of %s, which cannot be parted from another chosen device, and vanishes "+
-			"when that is passed through; choose only virtual functions of that card, or none", name, c.name.Full(*d.PF))
-	default:
-		c.Problemf("%s is a virtual function of %s, and vanishes when that is passed through; --exclude one of them",
-			name, c.name.Full(*d.PF))
+		return c.name.Full(*d.PF) + ", which cannot be parted from another chosen device, and vanishes " +
+			"when that is passed through; choose only virtual functions of that card, or none"
 	}
+	return c.name.Full(*d.PF) + ", and vanishes when that is passed through; --exclude one of them"
 }

@@ -50,13 +50,13 @@ func Parse(list, smi []byte) ([]guest.Partition, error) {
 		return nil, fmt.Errorf("it is not the JSON that 'fmpm -l' prints: %w", err)
 	}
 	if len(file.Partitions) == 0 {
-		return nil, errors.New("it lists no partition; 'fmpm -l' prints them once Fabric Manager runs with FABRIC_MODE=1")
+		return nil, errors.New("it lists no partition; 'fmpm -l' has them once Fabric Manager runs with FABRIC_MODE=1")
 	}
 	modules := moduleAddresses(string(smi))
 	var all []guest.Partition
 	for _, entry := range file.Partitions {
 		if entry.ID == nil || len(entry.GPUs) == 0 {
-			return nil, errors.New("a partition lacks its partitionId or its gpuInfo; save the whole output of 'fmpm -l'")
+			return nil, errors.New("a partition lacks its partitionId or gpuInfo; save the whole output of 'fmpm -l'")
 		}
 		p := guest.Partition{ID: *entry.ID, Active: entry.Active != 0}
 		for _, gpu := range entry.GPUs {
@@ -67,7 +67,8 @@ func Parse(list, smi []byte) ([]guest.Partition, error) {
 					return nil, fmt.Errorf("partition %d: %w", p.ID, err)
 				}
 			} else if !known {
-				return nil, fmt.Errorf("it gives no address for the GPU with module id %d; save 'nvidia-smi -q' while the host's driver has the GPUs, and give that with --module-ids", gpu.Module)
+				return nil, fmt.Errorf("it gives no address for the GPU with module id %d; save 'nvidia-smi -q' "+
+					"while the host's driver has the GPUs, and give that with --module-ids", gpu.Module)
 			}
 			p.GPUs = append(p.GPUs, address)
 		}

@@ -1,3 +1,5 @@
+// Package pcie is a guest's PCI tree. [Build] makes one that follows the host's,
+// and [Enumerate] numbers any tree as the guest's firmware will.
 package pcie
 
 import (
@@ -9,7 +11,9 @@ import (
 )
 
 const (
-	maxBus = 255
+	// MaxIndex is libvirt's limit for a controller's index.
+	MaxIndex = 255
+	maxBus   = 255
 	// spareBuses stay free below the expanders, for ports that libvirt adds to bus 0 unchecked.
 	spareBuses = 4
 	// sparePorts are for hot-plugging. libvirt adds none to a domain that lists its own controllers.
@@ -69,12 +73,11 @@ func Build(h *hostscan.Host, req Request, log *remark.Log) Tree {
 	expanders := make([]guest.ControllerIndex, len(roots))
 	next := maxBus + 1
 	for i, root := range slices.Backward(roots) {
-		next -= root.buses()
-		expander := guest.Controller{Model: guest.Expander, Plug: guest.Plug{Slot: b.takeSlot()}, BusNr: next, SMMU: req.SMMU}
-		if root.node != nil {
-			if cell, ok := req.Cells.CellOf(h, *root.node); ok {
-				expander.Cell = &cell
-			}
+		next -= buses(root.ports)
+		expander := guest.Controller{Model: guest.Expander, BusNr: next, SMMU: req.SMMU}
+		expander.Plug.Slot = b.takeSlot()
+		if cell, known := req.Cells.CellOf(h, root.located); known && root.node != nil {
+			expander.Cell = &cell
 		}
 		expanders[i] = b.add(expander)
 	}
@@ -119,17 +122,20 @@ func (b *builder) hasRoom(roots []*rootBus, newPorts int, mode guest.SwitchMode,
 	}
 	controllers := len(b.Controllers) - 1 + newPorts
 	for _, root := range roots {
-		controllers += root.buses()
+		controllers += buses(root.ports)
 	}
 	earlier := len(log.Problems)
 	if controllers > MaxIndex {
-		log.Problemf("the guest's tree needs %d PCI controllers, beyond libvirt's limit of %d; %s", controllers, MaxIndex, wayOut)
+		log.Unsupportedf("devices", "the guest's tree needs %d PCI controllers, beyond libvirt's limit of %d; %s",
+			controllers, MaxIndex, wayOut)
 	}
 	if controllers+spareBuses > maxBus {
-		log.Problemf("the guest's tree needs %d bus numbers, beyond PCI's limit of %d; %s", controllers+spareBuses, maxBus, wayOut)
+		log.Unsupportedf("devices", "the guest's tree needs %d bus numbers, beyond PCI's limit of %d; %s",
+			controllers+spareBuses, maxBus, wayOut)
 	}
 	if room := len(b.freeSlots) - (newPorts+7)/8; len(roots) > room {
-		log.Problemf("the devices lie on %d host root buses, and the guest's bus 0 has slots for %d expanders; pass devices from fewer root buses", len(roots), max(0, room))
+		log.Unsupportedf("devices", "the devices lie on %d host root buses, and the guest's bus 0 has slots for "+
+			"%d expanders; pass devices from fewer root buses", len(roots), max(0, room))
 	}
 	return len(log.Problems) == earlier
 }
@@ -179,8 +185,8 @@ func (b *builder) addPorts(model guest.Model, parent guest.ControllerIndex, bran
 			b.addPorts(guest.DownstreamPort, upstream, child.children)
 		}
 		// Functions count from 0 even where the host's do not: a slot without function 0 is not scanned.
-		for function, address := range child.card {
-			b.Plugs[address] = guest.Plug{Controller: port, Function: uint8(function)}
+		for function, d := range child.card {
+			b.Plugs[d.Address] = guest.Plug{Controller: port, Function: uint8(function)}
 		}
 	}
 }

@@ -6,40 +6,33 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // branch is a card, or a switch with what hangs below it.
 type branch struct {
-	card     []hostscan.Address // its functions; nil for a switch
-	key      hostscan.Address   // the host bridge that a switch stands for
+	card     []hostscan.Device // its functions; nil for a switch
+	key      hostscan.Address  // the host bridge that a switch stands for
 	children []*branch
 }
 
 // rootBus becomes one expander.
 type rootBus struct {
-	bus   hostscan.Bus
-	smmu  string            // the host's, where the expanders follow those
-	ports []*branch         // what each root port holds
-	node  *hostscan.Address // a device whose NUMA node is the bus's, if any has one
+	bus     hostscan.Bus
+	smmu    string           // the host's, where the expanders follow those
+	ports   []*branch        // what each root port holds
+	node    *hostscan.NodeID // nil unless one of its devices has a node
+	located hostscan.Address // the first such device
 }
 
-// buses counts the bus numbers that b takes below its port.
-func (b *branch) buses() int {
-	if b.card != nil {
-		return 0
-	}
-	n := 1
-	for _, child := range b.children {
-		n += 1 + child.buses()
-	}
-	return n
-}
-
-func (r *rootBus) buses() int {
-	n := 1
-	for _, b := range r.ports {
-		n += 1 + b.buses()
+// buses counts the bus numbers that a bus takes, with a port for each of branches and all that is below those.
+func buses(branches []*branch) int {
+	n := 1 + len(branches)
+	for _, b := range branches {
+		if b.card == nil {
+			n += buses(b.children)
+		}
 	}
 	return n
 }
@@ -47,14 +40,24 @@ func (r *rootBus) buses() int {
 // shape takes devices in address order, and so leaves every branch's children
 // in that order: GPUs keep their numbers.
 func shape(h *hostscan.Host, req Request) []*rootBus {
-	var roots []*rootBus
-	for _, group := range byRootPort(h, req.Devices) {
-		var smmu string
-		if req.SMMU != nil {
-			smmu = group[0].SMMU
+	rootPortOf := func(d hostscan.Device) hostscan.Address {
+		if bridges := h.Bridges(d.Address); len(bridges) > 0 {
+			return bridges[0].Address
 		}
-		root := rootFor(h, &roots, group, smmu)
-		root.ports = append(root.ports, rootPorts(h, group, req.Mode)...)
+		return slotOf(d) // a slot on a root bus counts as a root port
+	}
+	var roots []*rootBus
+	for _, group := range list.GroupBy(req.Devices, rootPortOf) {
+		own := rootBusOf(h, group, req)
+		root, found := list.Find(roots, own.joins)
+		if !found {
+			roots = append(roots, own)
+			continue
+		}
+		root.ports = append(root.ports, own.ports...)
+		if root.node == nil {
+			root.node, root.located = own.node, own.located
+		}
 	}
 	slices.SortStableFunc(roots, func(a, b *rootBus) int {
 		return cmp.Or(cmp.Compare(a.bus.Domain, b.bus.Domain), cmp.Compare(a.bus.Number, b.bus.Number))
@@ -62,128 +65,97 @@ func shape(h *hostscan.Host, req Request) []*rootBus {
 	return roots
 }
 
-// byRootPort groups devices by host root port. A slot on a root bus counts as one.
-func byRootPort(h *hostscan.Host, devices []hostscan.Device) [][]hostscan.Device {
-	var groups [][]hostscan.Device
-	index := map[hostscan.Address]int{}
-	for _, d := range devices {
-		key := d.Address
-		if bridges := h.Bridges(d.Address); len(bridges) > 0 {
-			key = bridges[0].Address
-		} else {
-			key.Function = 8 // no bridge has this address
-		}
-		if _, seen := index[key]; !seen {
-			index[key], groups = len(groups), append(groups, nil)
-		}
-		groups[index[key]] = append(groups[index[key]], d)
-	}
-	return groups
+// slotOf names d's slot by an address that no function has.
+func slotOf(d hostscan.Device) hostscan.Address {
+	d.Address.Function = 8
+	return d.Address
 }
 
-// rootFor finds or adds the root bus of a group: that of its SMMU, or without one that
-// of its host root bus. A hypervisor may put devices of several nodes on one bus;
-// an expander has one node, so such a bus is split.
-func rootFor(h *hostscan.Host, roots *[]*rootBus, group []hostscan.Device, smmu string) *rootBus {
-	bus := h.RootBus(group[0].Address)
-	var witness *hostscan.Address
-	var node hostscan.NodeID
+// rootBusOf returns a root bus that holds only the devices of one host root port.
+func rootBusOf(h *hostscan.Host, group []hostscan.Device, req Request) *rootBus {
+	root := &rootBus{bus: h.RootBus(group[0].Address), ports: rootPorts(h, group, req.Mode)}
+	if req.SMMU != nil {
+		root.smmu = group[0].SMMU
+	}
 	for _, d := range group {
 		if id, known := h.NodeOf(d.Address); known {
-			witness, node = &d.Address, id
+			root.node, root.located = &id, d.Address
 			break
 		}
 	}
-	for _, root := range *roots {
-		if root.smmu != smmu || smmu == "" && root.bus != bus {
-			continue
-		}
-		if root.node == nil || witness == nil {
-			root.node = cmp.Or(root.node, witness)
-			return root
-		}
-		if id, _ := h.NodeOf(*root.node); id == node {
-			return root
-		}
-	}
-	*roots = append(*roots, &rootBus{bus: bus, smmu: smmu, node: witness})
-	return (*roots)[len(*roots)-1]
+	return root
 }
 
-// cards groups the functions that share a guest slot. A virtual function is a
+// joins reports whether two root buses have the same SMMU, or without one the same host bus.
+// A hypervisor may put devices of several nodes on one bus. An expander has one node, so those stay apart.
+func (r *rootBus) joins(other *rootBus) bool {
+	sameNode := r.node == nil || other.node == nil || *r.node == *other.node
+	return sameNode && r.smmu == other.smmu && (r.smmu != "" || r.bus == other.bus)
+}
+
+// cardOf is the same for the functions that share a guest slot. A virtual function is a
 // card of its own, since NCCL takes functions on one bus for ports of one NIC.
-func cards(devices []hostscan.Device) [][]hostscan.Address {
-	var all [][]hostscan.Address
-	open := -1
-	for _, d := range devices {
-		switch {
-		case d.PF != nil:
-			all = append(all, []hostscan.Address{d.Address})
-		case open >= 0 && all[open][0].SameSlot(d.Address):
-			all[open] = append(all[open], d.Address)
-		default:
-			open, all = len(all), append(all, []hostscan.Address{d.Address})
-		}
+func cardOf(d hostscan.Device) hostscan.Address {
+	if d.PF != nil {
+		return d.Address
 	}
-	return all
+	return slotOf(d)
 }
 
 // rootPorts returns the guest root ports that stand for one of the host's.
 //
 // A coherent GPU has one to itself in every mode. It needs PASID, which Linux enables
 // only if every port above it has ACS, and the xio3130 downstream port has none.
-func rootPorts(h *hostscan.Host, group []hostscan.Device, mode guest.SwitchMode) []*branch {
-	var ports []*branch
-	var switched []hostscan.Address
-	for _, card := range cards(group) {
-		if mode == guest.SwitchesNone || topo.IsCoherentGPU(*h.Device(card[0])) {
+func rootPorts(h *hostscan.Host, group []hostscan.Device, mode guest.SwitchMode) (ports []*branch) {
+	var switched [][]hostscan.Device
+	for _, card := range list.GroupBy(group, cardOf) {
+		if mode == guest.SwitchesNone || topo.IsCoherentGPU(card[0]) {
 			ports = append(ports, &branch{card: card})
 		} else {
-			switched = append(switched, card...)
+			switched = append(switched, card)
 		}
 	}
 	if len(switched) > 0 {
-		rest := topo.Filter(group, func(d hostscan.Device) bool { return slices.Contains(switched, d.Address) })
-		ports = append(ports, rootPortTree(h, rest, mode))
+		ports = append(ports, rootPortTree(h, switched, mode))
 	}
 	return ports
 }
 
 // rootPortTree returns what one guest root port holds.
-func rootPortTree(h *hostscan.Host, group []hostscan.Device, mode guest.SwitchMode) *branch {
+func rootPortTree(h *hostscan.Host, cards [][]hostscan.Device, mode guest.SwitchMode) *branch {
 	var flat map[hostscan.Address]bool
 	allFlat := false
 	if mode == guest.SwitchesAuto {
-		flat, allFlat = flatSwitches(h, group)
+		flat, allFlat = flatSwitches(h, slices.Concat(cards...))
 	}
-	top, hasSwitch := &branch{}, false
-	for _, card := range cards(group) {
+	top := &branch{}
+	for _, card := range cards {
 		at := top
-		for _, sw := range h.Switches(card[0]) {
-			hasSwitch = true
-			if allFlat {
-				break
+		for _, sw := range h.Switches(card[0].Address) {
+			if !allFlat {
+				at = at.child(sw.Address)
 			}
-			at = at.child(sw.Address)
 			if flat[sw.Address] {
 				break
 			}
 		}
 		at.children = append(at.children, &branch{card: card})
 	}
-	// A root port holds one card or one switch. If there are several, top becomes their switch.
-	if len(top.children) == 1 && (!allFlat || !hasSwitch) {
+	// A root port holds one card or one switch. Otherwise top becomes a switch, as it does in place of the host's.
+	replacesSwitch := allFlat && len(h.Switches(cards[0][0].Address)) > 0
+	if len(top.children) == 1 && !replacesSwitch {
 		return top.children[0]
 	}
 	return top
 }
 
 func (b *branch) child(key hostscan.Address) *branch {
-	i := slices.IndexFunc(b.children, func(c *branch) bool { return c.card == nil && c.key == key })
-	if i < 0 {
-		i, b.children = len(b.children), append(b.children, &branch{key: key})
+	child, found := list.Find(b.children, func(c *branch) bool { return c.card == nil && c.key == key })
+	if !found {
+		child = &branch{key: key}
+		b.children = append(b.children, child)
 	}
-	return b.children[i]
+	return child
 }
 
 // flatSwitches returns, GPU by GPU, the lowest switch shared with a NIC; or all,

@@ -91,7 +91,7 @@ type Traits struct {
 	MoreVCPUs string
 
 	ScanOrder pcie.ScanOrder
-	// MachineSizesWindow is set where the 64-bit window is a property of the machine, and not a request to the firmware.
+	// MachineSizesWindow is set where the 64-bit window is a property of the machine, not a request to the firmware.
 	MachineSizesWindow bool
 	// DescribesCPU is set where a domain can state the CPU's address width and caches.
 	DescribesCPU bool
@@ -102,6 +102,12 @@ type Traits struct {
 
 // Covers reports whether a machine type is one of the platform's.
 func (t Traits) Covers(machine string) bool { return strings.Contains(machine, t.Machine) }
+
+// release is the QEMU version in a machine type's name. It is not known for
+// an alias, or for the types that distributions name after themselves.
+func (t Traits) release(machine string) (release version.Number, known bool) {
+	return version.Parse(strings.TrimPrefix(machine, t.Prefix))
+}
 
 // For returns the platform for an architecture, as uname or libvirt names it.
 // For one that has none it returns q35 and false, since checks must go on.

@@ -1,10 +1,8 @@
 package platform
 
 import (
-	"fmt"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -27,7 +25,10 @@ const (
 	belowAMDHole = amdHoleStart - lowMemory - defaultWindow - hostscan.GiB
 )
 
-const fewerVCPUs = "generate the domain with fewer --vcpus"
+const (
+	fewerVCPUs     = "generate the domain with fewer --vcpus"
+	reachesAMDHole = "reaches the range that AMD's IOMMU reserves below 1 TiB"
+)
 
 var lessMemory = "generate the domain with " + MemoryLimit{Most: belowAMDHole}.Flag() + " or less"
 
@@ -51,7 +52,10 @@ var QEMUForNoDMATranslation = Requirement{
 
 func (q35) Limits() Limits {
 	// A bridge takes 4 KiB of the 40 KiB of I/O space.
-	return Limits{DefaultWindow: defaultWindow, MaxWindow: 16 * hostscan.TiB, DefaultHugepage: 2 * hostscan.MiB, IOWindows: 10, AddressBits: 46}
+	return Limits{
+		DefaultWindow: defaultWindow, MaxWindow: 16 * hostscan.TiB, DefaultHugepage: 2 * hostscan.MiB,
+		IOWindows: 10, AddressBits: 46,
+	}
 }
 
 func (q35) Traits() Traits {
@@ -64,14 +68,8 @@ func (q35) Traits() Traits {
 
 func (q35) SMMU([]hostscan.Device, bool) *guest.SMMU { return nil }
 
-// qemuRelease is the QEMU version in a machine type's name. It is not known for
-// plain "q35", or for the types that distributions name after themselves.
-func qemuRelease(machine string) (release version.Number, known bool) {
-	return version.Parse(strings.TrimPrefix(machine, "pc-q35-"))
-}
-
-func (q35) MaxVCPUs(machine string) int {
-	switch release, _ := qemuRelease(machine); {
+func (q q35) MaxVCPUs(machine string) int {
+	switch release, _ := q.Traits().release(machine); {
 	case qemuFor4096VCPUs.MetBy(release):
 		return 4096
 	case qemuFor1024VCPUs.MetBy(release):
@@ -80,12 +78,15 @@ func (q35) MaxVCPUs(machine string) int {
 	return 288
 }
 
-// NeedsIOMMU looks for an APIC id beyond 8-bit interrupt routing. QEMU pads the
-// thread and core fields to powers of two, so that can happen well below 255 vCPUs.
+// APICID is QEMU's for an x86 vCPU: socket, core and thread, each in a bit field of its own.
+func APICID(t guest.Topology, v guest.VCPU) int {
+	thread, core, socket := int(v)%t.Threads, int(v)/t.Threads%t.Cores, int(v)/t.Threads/t.Cores
+	return (socket<<bits.Len(uint(t.Cores-1))|core)<<bits.Len(uint(t.Threads-1)) | thread
+}
+
+// NeedsIOMMU looks for an APIC id beyond 8-bit interrupt routing. The ids have gaps, so 255 vCPUs are not needed.
 func (q35) NeedsIOMMU(t guest.Topology) bool {
-	threadBits, coreBits := bits.Len(uint(t.Threads-1)), bits.Len(uint(t.Cores-1))
-	highest := (t.Sockets-1)<<(coreBits+threadBits) | (t.Cores-1)<<threadBits | (t.Threads - 1)
-	return highest >= 255
+	return t.VCPUs() > 0 && APICID(t, guest.VCPU(t.VCPUs()-1)) >= 255
 }
 
 func (q35) ReservesIO(machine string) bool { return machine == "pc-q35-6.1" }
@@ -145,32 +146,31 @@ func (q35) AddressBits(h *hostscan.Host, memory, window hostscan.Size) int {
 }
 
 func (q35) MemoryLimit(h *hostscan.Host, machine string, qemu version.Number) MemoryLimit {
-	const reason = "reaches the range that AMD's IOMMU reserves below 1 TiB, which %s does not avoid"
-	upgrade := "upgrade QEMU to " + qemuForAMDHole.Release() + " or later"
 	oldQEMU := qemu != version.Number{} && !qemuForAMDHole.MetBy(qemu)
 	oldMachine := ignoresAMDHole(machine)
-	switch {
-	case !isAMD(h):
-	case oldQEMU && oldMachine:
-		return MemoryLimit{belowAMDHole, fmt.Sprintf(reason, "QEMU "+qemu.String()), upgrade + " and give --machine q35"}
-	case oldQEMU:
-		return MemoryLimit{belowAMDHole, fmt.Sprintf(reason, "QEMU "+qemu.String()), upgrade}
-	case oldMachine:
-		wayOut := "give --machine q35, with QEMU " + qemuForAMDHole.Release() + " or later"
-		return MemoryLimit{belowAMDHole, fmt.Sprintf(reason, machine), wayOut}
+	if !isAMD(h) || !oldQEMU && !oldMachine {
+		return MemoryLimit{}
 	}
-	return MemoryLimit{}
+	release := qemuForAMDHole.Release() + " or later"
+	cause, wayOut := machine, "give --machine q35, with QEMU "+release
+	if oldQEMU {
+		cause, wayOut = "QEMU "+qemu.String(), "upgrade QEMU to "+release
+	}
+	if oldQEMU && oldMachine {
+		wayOut += " and give --machine q35"
+	}
+	return MemoryLimit{belowAMDHole, reachesAMDHole + ", which " + cause + " does not avoid", wayOut}
 }
 
 func (q q35) CheckMachine(h *hostscan.Host, machine string, memory hostscan.Size, log *remark.Log) {
-	release, known := qemuRelease(machine)
+	release, known := q.Traits().release(machine)
 	if isAMD(h) && movesRAM(h, memory) && !known {
-		log.Notef("the guest's memory reaches the range that AMD's IOMMU reserves below 1 TiB: it needs QEMU %s and OVMF %s, or later",
-			qemuForAMDHole.Release(), ovmfForAMDHole.Release())
+		log.Notef("the guest's memory %s: it needs QEMU %s and OVMF %s, or later",
+			reachesAMDHole, qemuForAMDHole.Release(), ovmfForAMDHole.Release())
 	}
 	if q.ReservesIO(machine) {
-		log.Problemf("the machine type %s reserves I/O space for every port, and a large tree then never leaves the firmware; "+
-			"give another with --machine", machine)
+		log.Unsupportedf("machine", "the machine type %s reserves I/O space for every port, "+
+			"and a large tree then never leaves the firmware; give another with --machine", machine)
 	}
 	if known && !release.AtLeast(4, 0) {
 		log.Notef("the machine type %s has root ports of 2.5 GT/s x1; give a newer one with --machine", machine)

@@ -3,7 +3,6 @@ package platform
 import (
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -24,17 +23,20 @@ const (
 )
 
 var (
-	qemuForAcceleration = Requirement{Major: 11, Minor: 0, Reason: "for accelerated SMMUs"}
-	qemuForSMMUs        = Requirement{Major: 10, Minor: 2, Reason: "for an SMMU on each expander"}
-	qemuForVirtWindow   = Requirement{Major: 10, Minor: 0, Reason: "for a 64-bit window beyond 512 GiB"}
-	qemuForInitiators   = Requirement{Major: 9, Minor: 0, Reason: "for generic initiators"}
-	qemuForExpanders    = Requirement{Major: 6, Minor: 0, Reason: "for expander buses on the virt machine"}
+	qemuForAcceleration = Requirement{11, 0, "for accelerated SMMUs", ""}
+	qemuForSMMUs        = Requirement{10, 2, "for an SMMU on each expander", ""}
+	qemuForVirtWindow   = Requirement{10, 0, "for a 64-bit window beyond 512 GiB", ""}
+	qemuForInitiators   = Requirement{9, 0, "for generic initiators", ""}
+	qemuForExpanders    = Requirement{6, 0, "for expander buses on the virt machine", ""}
 )
 
 func (virt) Limits() Limits {
-	// A window is aligned to its size, so it can have half of the address space. Of 64 KiB of I/O space, bus 0 keeps the first 4.
 	const addressBits = 48
-	return Limits{DefaultWindow: virtWindow, MaxWindow: 1 << (addressBits - 1), DefaultHugepage: 2 * hostscan.MiB, IOWindows: 15, AddressBits: addressBits}
+	return Limits{
+		DefaultWindow: virtWindow, DefaultHugepage: 2 * hostscan.MiB, AddressBits: addressBits,
+		MaxWindow: 1 << (addressBits - 1), // a window is aligned to its size, so it can have half of the space
+		IOWindows: 15,                     // of 64 KiB of I/O space, bus 0 keeps the first 4
+	}
 }
 
 func (virt) Traits() Traits {
@@ -83,8 +85,8 @@ func (virt) MovedWindowBits(int, hostscan.Size, version.Number) int { return 0 }
 func (virt) MemoryLimit(*hostscan.Host, string, version.Number) MemoryLimit { return MemoryLimit{} }
 
 func (v virt) CheckMachine(_ *hostscan.Host, machine string, _ hostscan.Size, log *remark.Log) {
-	if release, known := version.Parse(strings.TrimPrefix(machine, v.Traits().Prefix)); known && !qemuForExpanders.MetBy(release) {
-		log.Problemf("the machine type %s is from before expander buses; give --machine virt", machine)
+	if release, known := v.Traits().release(machine); known && !qemuForExpanders.MetBy(release) {
+		log.Unsupportedf("machine", "the machine type %s is from before expander buses; give --machine virt", machine)
 	}
 }
 
