@@ -8,7 +8,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/split"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -25,7 +24,7 @@ func TestNodesWithoutGPUsAreNamedOrDivided(t *testing.T) {
 		{4, "socket", "0-1 0-1 2-3 2-3", ""},
 		{2, "0-2", "0-1 2", "node 3"},
 	} {
-		guests, err := split.Plan(h, split.Request{Guests: c.guests, Spec: guest.Spec{Nodes: c.nodes}})
+		guests, err := divide(h, request{Guests: c.guests, Spec: guest.Spec{Nodes: c.nodes}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -35,10 +34,10 @@ func TestNodesWithoutGPUsAreNamedOrDivided(t *testing.T) {
 			nodes, cpus = append(nodes, idset.Format(g.HostNodes())), append(cpus, slices.Concat(slices.Collect(maps.Values(g.Pins))...)...)
 		}
 		shared := len(slices.Compact(slices.Sorted(slices.Values(cpus)))) != len(cpus)
-		summary := split.Summary(h, guests)
-		advises := strings.Contains(summary, c.unused+", which --nodes socket")
+		text := summary(h, guests, nil)
+		advises := strings.Contains(text, c.unused+", which --nodes socket")
 		if got := strings.Join(nodes, " "); got != c.want || shared || advises != (c.unused != "") {
-			t.Errorf("%d guests with --nodes %q have the nodes %s, and share CPUs: %t\n%s", c.guests, c.nodes, got, shared, summary)
+			t.Errorf("%d guests with --nodes %q have the nodes %s, and share CPUs: %t\n%s", c.guests, c.nodes, got, shared, text)
 		}
 	}
 }

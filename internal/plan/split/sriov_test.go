@@ -5,7 +5,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/split"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -14,10 +13,10 @@ func TestGPUsOrTheirVirtualFunctionsAreDivided(t *testing.T) {
 	for _, gpu := range h.OfKind(hostscan.KindGPU) {
 		hosttest.AddVirtualFunctions(t, h, gpu.Address, 2)
 	}
-	naming := func(guests int, selectors string) split.Request {
-		return split.Request{Guests: guests, Spec: guest.Spec{Devices: []string{selectors}}}
+	naming := func(guests int, selectors string) request {
+		return request{Guests: guests, Spec: guest.Spec{Devices: []string{selectors}}}
 	}
-	want(t, hands(t, h, split.Request{Guests: 2}), "GPU0 | GPU3")
+	want(t, hands(t, h, request{Guests: 2}), "GPU0 | GPU3")
 	want(t, hands(t, h, naming(4, "gpu1,gpu2,gpu4,gpu5")), "GPU1 | GPU2 | GPU4 | GPU5")
 	refused(t, h, naming(2, "gpu0,gpu1"), "is a virtual function of GPU0")
 }
@@ -27,8 +26,8 @@ func TestAPortThatMayBeAParentStaysOnTheHost(t *testing.T) {
 		RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.GPU(), hosttest.NIC(2))).Host(t)
 	hosttest.Nth(h, hostscan.KindNIC, 1).IOMMUGroup = new(500)
 	hosttest.AddVirtualFunctions(t, h, hosttest.Nth(h, hostscan.KindNIC, 0).Address, 2)
-	want(t, hands(t, h, split.Request{Guests: 2}), "GPU0 NIC1 NIC2 | GPU1 NIC3")
+	want(t, hands(t, h, request{Guests: 2}), "GPU0 NIC1 NIC2 | GPU1 NIC3")
 
 	h.AddGap("invented", hostscan.FactSRIOV)
-	want(t, hands(t, h, split.Request{Guests: 2}), "GPU0 NIC2 | GPU1 NIC3")
+	want(t, hands(t, h, request{Guests: 2}), "GPU0 NIC2 | GPU1 NIC3")
 }

@@ -1,0 +1,193 @@
+// Package split divides a host into several guests. It gives each its devices, and then
+// has them planned in turn, with the others as tenants. Start at [Plan].
+package split
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
+	"github.com/vmtopo/vmtopo/internal/plan/devices"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
+	"github.com/vmtopo/vmtopo/internal/topo"
+)
+
+// Division says how many guests to make.
+type Division struct {
+	Guests   int   // of equal size
+	Sizes    []int // each guest's number of GPUs, in place of Guests
+	NoNVLink bool
+}
+
+// Guest is one part of the host.
+type Guest struct {
+	*guest.Layout
+	XML   []byte
+	Notes []string
+	// Exclusives name what no other guest can have too, such as "the writable disk /a.img".
+	Exclusives []string
+}
+
+// Planner plans the guest of a number beside the ledger's tenants. It must put that number into the spec's base.
+type Planner func(ledger tenancy.Ledger, spec guest.Spec, number int) (Guest, error)
+
+type splitter struct {
+	spec   guest.Spec
+	host   *hostscan.Host
+	name   topo.Names
+	ledger tenancy.Ledger // without the guests that are being replaced
+	plan   Planner
+
+	chosen    devices.Result
+	gpus      []hostscan.Address
+	hostKeeps map[hostscan.Address]bool // for the sake of its virtual functions
+}
+
+// Plan plans every guest, or says why the host cannot be split so, and how it can.
+// The spec, which must have a name, chooses the devices to divide. The rest of it holds for each guest.
+func Plan(ledger tenancy.Ledger, spec guest.Spec, division Division, plan Planner) ([]Guest, error) {
+	if err := division.check(ledger.Host, spec); err != nil {
+		return nil, err
+	}
+	if !strings.Contains(spec.Name, settings.GuestNumber) {
+		spec.Name += "-" + settings.GuestNumber
+	}
+	h := ledger.Host
+	s := &splitter{spec: spec, host: h, name: topo.NamesOf(h), ledger: ledger, plan: plan}
+	if err := s.chooseDevices(); err != nil {
+		return nil, err
+	}
+	if len(division.Sizes) > 0 {
+		return s.bySizes(division.Sizes, devices.Pool{})
+	}
+	guests, err := s.equally(division.Guests)
+	if err == nil {
+		return guests, nil
+	}
+	var counts []string
+	for n := 1; n <= len(s.gpus); n++ {
+		if _, err := s.equally(n); err == nil {
+			counts = append(counts, strconv.Itoa(n))
+		}
+	}
+	if len(counts) == 0 {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w\nwith these settings, --guests can be %s", err, strings.Join(counts, ", "))
+}
+
+func (d Division) check(h *hostscan.Host, spec guest.Spec) error {
+	count, hasList := max(d.Guests, len(d.Sizes)), spec.Partitions != nil
+	switch {
+	case len(d.Sizes) > 0 && slices.Min(d.Sizes) < 1:
+		return fmt.Errorf("--sizes has a guest of %d GPUs; give numbers from 1", slices.Min(d.Sizes))
+	case count < 1:
+		return fmt.Errorf("--guests %d: give a number from 1", d.Guests)
+	case d.NoNVLink && hasList:
+		return errors.New("--partitions and --no-nvlink exclude each other; give one")
+	case count > 1 && spec.MAC != "":
+		return errors.New("--mac would give every guest the same address; " +
+			"leave it out, or give a --base with {n} in its <mac>")
+	case count > 1 && !d.NoNVLink && !hasList && len(h.OfKind(hostscan.KindFabric)) > 0:
+		return errors.New("the host has NVSwitches, so only the GPUs of one Fabric Manager partition can use NVLink " +
+			"together; give the output of 'fmpm -l' with --partitions, or do without NVLink with --no-nvlink")
+	}
+	return nil
+}
+
+// Numbered puts a guest's number into a name, a path or a base.
+func Numbered(text string, number int) string {
+	return strings.ReplaceAll(text, settings.GuestNumber, strconv.Itoa(number))
+}
+
+// Notes returns the guests' notes. One that all of them have is given once, and the others under their guest's name.
+func Notes(guests []Guest) (notes []string) {
+	for _, g := range guests {
+		for _, note := range g.Notes {
+			if !list.All(guests, func(other Guest) bool { return slices.Contains(other.Notes, note) }) {
+				note = g.Name + ": " + note
+			}
+			notes = append(notes, note)
+		}
+	}
+	return list.Distinct(notes)
+}
+
+// planInTurn plans a guest for each share of the devices. It goes in address order, as the cores do.
+//
+// Until its turn, a guest is a tenant that holds its portion. Without that, an earlier
+// guest with only a NIC on its node could take all the cores there.
+func (s *splitter) planInTurn(byNumber [][]hostscan.Device) ([]Guest, error) {
+	numbers := make([]int, len(byNumber))
+	for n := range numbers {
+		numbers[n] = n
+	}
+	slices.SortFunc(numbers, func(a, b int) int { return byNumber[a][0].Address.Compare(byNumber[b][0].Address) })
+	shares := list.Map(numbers, func(n int) []hostscan.Device { return byNumber[n] })
+	portions := cells.Divide(s.host, cells.Request{
+		Nodes: s.spec.Nodes, Memory: s.spec.Memory, Others: s.ledger.Beside(topo.Addresses(slices.Concat(shares...))),
+		PageSize: hostscan.GiB, // the largest, so that no portion is more than its guest can have
+	}, shares)
+	ledger := s.ledger
+	for i, n := range numbers {
+		waiting := tenancy.Tenant{Name: Numbered(s.spec.Name, n), Holding: portions[i].Holding}
+		ledger.Tenants = append(slices.Clip(ledger.Tenants), waiting)
+	}
+	guests := make([]Guest, len(numbers))
+	for i, n := range numbers {
+		spec := s.specOf(n, shares[i], portions[i].Nodes)
+		ledger = ledger.Without(spec.Name)
+		g, err := s.plan(ledger, spec, n)
+		if err != nil {
+			return nil, fmt.Errorf("cannot plan %s: %w", spec.Name, err)
+		}
+		ledger = ledger.With(tenancy.Tenant{Name: spec.Name, Forms: tenancy.Forms{Pending: g.Layout}})
+		guests[n] = g
+	}
+	if err := s.checkApart(guests); err != nil {
+		return nil, err
+	}
+	return guests, nil
+}
+
+func (s *splitter) specOf(number int, share []hostscan.Device, nodes guest.Nodes) guest.Spec {
+	spec := s.spec
+	spec.Name, spec.CDROM = Numbered(spec.Name, number), Numbered(spec.CDROM, number)
+	spec.Disks = list.Map(spec.Disks, func(d guest.Disk) guest.Disk {
+		d.Path = Numbered(d.Path, number)
+		return d
+	})
+	spec.Nodes, spec.GPUs, spec.Partitions = nodes, 0, nil
+	spec.Devices = devices.Selectors(share)
+	spec.ForceDevices = list.Map(list.Common(topo.Addresses(share), s.chosen.Forced), hostscan.Address.String)
+	return spec
+}
+
+// checkApart looks at the finished plans, so that it covers whatever one added to its guest's devices.
+// It names the first two guests that cannot run side by side.
+func (s *splitter) checkApart(guests []Guest) error {
+	for i, g := range guests {
+		for _, earlier := range guests[:i] {
+			var problems []error
+			if contested := s.ledger.Contested(g.Addresses(), earlier.Addresses()); len(contested) > 0 {
+				problems = append(problems, fmt.Errorf("%s cannot have %s, since %s needs the same devices or "+
+					"IOMMU groups; make fewer guests", g.Name, s.name.List(contested), earlier.Name))
+			}
+			for _, thing := range list.Distinct(list.Common(g.Exclusives, earlier.Exclusives)) {
+				problems = append(problems, fmt.Errorf("%s would go to both %s and %s; put {n} in it, "+
+					"so that each guest has its own, or leave it out", thing, earlier.Name, g.Name))
+			}
+			if len(problems) > 0 {
+				return errors.Join(problems...)
+			}
+		}
+	}
+	return nil
+}
