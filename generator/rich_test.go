@@ -14,7 +14,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/audit"
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
@@ -103,7 +103,7 @@ func TestPromiseABaseIsFixedOnceAndLosesNothing(t *testing.T) {
 		base, parts := richDomain(t, h)
 		spec = generator.Spec{Base: []byte(base), Devices: []string{"base"}, Switches: spec.Switches}
 		first := generate(t, h, spec)
-		if failed := audit.Run(h, first.guest).Findings.With(finding.Fail); len(failed) > 0 {
+		if failed := app.AuditLayout(h, first.guest).Findings.With(finding.Fail); len(failed) > 0 {
 			t.Fatalf("audit: %+v", failed)
 		}
 		for _, p := range parts {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/audit"
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/memfs"
 	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
@@ -205,7 +205,7 @@ func FuzzAuditAndManifest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if _, err := audit.Run(h, g).Render("html", false); err != nil {
+		if _, err := app.AuditLayout(h, g).Render("html", false); err != nil {
 			t.Fatal(err)
 		}
 	})

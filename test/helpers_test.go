@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/machine/source"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 )
@@ -43,7 +43,7 @@ func (c cli) run(t *testing.T, status int, args ...string) (stdout, stderr strin
 
 func open(t *testing.T, src string) *hostscan.Host {
 	t.Helper()
-	h, err := source.Open(t.Context(), src, nil)
+	h, err := machine.ReadHost(t.Context(), "", src, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -43,7 +43,7 @@ func (n nested) prepareAndRevert(t *testing.T) {
 	n.says(t, 1, "vmtopo define --start lone.xml", "the host is not ready")
 	n.says(t, 0, "vmtopo prepare lone.xml --allow-shared-switch", "would change")
 	n.says(t, 1, "vmtopo prepare lone.xml --apply", lab.OuterNodes[1].NIC, "driver virtio-pci", "--allow-shared-switch", "--isolate")
-	n.says(t, 1, apply+" 3</sys/bus/pci/devices/"+gpu+"/resource0", gpu+") is held by")
+	n.says(t, 1, apply+" 3</sys/bus/pci/devices/"+gpu+"/resource0", gpu+"): it is held by")
 	if now := n.settings(t); now != before {
 		t.Fatalf("a preview or a refusal changed the host:\n%s", now)
 	}
@@ -65,7 +65,7 @@ func (n nested) prepareAndRevert(t *testing.T) {
 	n.says(t, 0, "lspci -nvvv -s "+lab.OuterLoneNIC+" | grep ATSCtl", "Enable+")
 	n.says(t, 0, apply, "nothing to change")
 	n.says(t, 1, "vmtopo prepare inner.xml --apply", "held by the running guest lone")
-	n.says(t, 1, "vmtopo prepare lone.xml --revert", "lone is running")
+	n.says(t, 1, "vmtopo prepare lone.xml --revert", "lone: the guest is running")
 	n.Expect(t, 0, "virsh destroy lone && virsh undefine lone")
 
 	n.says(t, 0, "vmtopo prepare --revert --name lone", "lone: reverted")

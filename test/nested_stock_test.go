@@ -139,8 +139,8 @@ func (n nested) previewRefuses(t *testing.T) {
 	n.says(t, 1, strings.Replace(n.upCommand(), lab.InnerDisk, disks, 1),
 		"kernel lockdown (integrity)", "turn Secure Boot off",
 		"QEMU runs as libvirt-qemu, who may not enter /home/user",
-		"/dev/shm/inner.qcow2 is on a file system without direct I/O",
-		"/srv/raw.qcow2 is no qcow2 image",
-		"AppArmor keeps guests from /usr/share/inner.qcow2",
-		"the host itself uses the guest's file /dev/vda")
+		"/dev/shm/inner.qcow2: it is on a file system without direct I/O",
+		"/srv/raw.qcow2: it is no qcow2 image",
+		"/usr/share/inner.qcow2: AppArmor keeps guests from it",
+		"/dev/vda: the host itself uses it")
 }

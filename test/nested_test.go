@@ -225,7 +225,7 @@ func (n nested) refuseSecondGuest(t *testing.T) {
 	n.says(t, 2, "vmtopo generate --no-kvm --name second", "no GPU is free: the domain inner has GPU0")
 	n.Expect(t, 0, strings.Replace(n.generateCommand(), "--name inner", "--name second", 1)+" >second.xml")
 	_, log := n.Expect(t, 1, "vmtopo define --start second.xml")
-	for _, want := range []string{"the running domain inner holds", lab.OuterNodes[0].GPU, lab.OuterNodes[1].NIC} {
+	for _, want := range []string{"the domain inner: it is running, and holds", lab.OuterNodes[0].GPU, lab.OuterNodes[1].NIC} {
 		if !strings.Contains(log, want) {
 			t.Errorf("define does not say %q:\n%s", want, log)
 		}

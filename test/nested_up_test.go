@@ -10,7 +10,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/up"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
@@ -33,15 +32,15 @@ func (n nested) rememberBare(t *testing.T) {
 }
 
 // outcome runs up or down, and holds its steps to want, as in "plan=done check=unchanged".
-func (n nested) outcome(t *testing.T, status int, command, want string) up.Outcome {
+func (n nested) outcome(t *testing.T, status int, command, want string) report.Steps {
 	t.Helper()
 	out, log := n.Expect(t, status, command+" --format json")
-	var o up.Outcome
+	var o report.Steps
 	if err := json.Unmarshal([]byte(out), &o); err != nil {
 		t.Fatalf("%v in:\n%s%s", err, out, log)
 	}
 	var steps []string
-	for _, s := range o.Steps {
+	for _, s := range o.Steps.Steps {
 		steps = append(steps, s.Name+"="+string(s.Status))
 		t.Logf("%s %s: %q", s.Name, s.Status, s.Details)
 	}
@@ -58,7 +57,7 @@ func (n nested) upRefuses(t *testing.T) {
 	n.Expect(t, 0, "ifup "+guestInterface)
 	holdGPU := "exec 3</sys/bus/pci/devices/" + gpu + "/resource0\n"
 	o := n.outcome(t, 1, holdGPU+n.upCommand()+" --apply --disk /missing.raw", "prepare=planned start=planned")
-	wantAll(t, strings.Join(o.Obstacles, "\n"), "/missing.raw", gpu+") is held by", guestInterface)
+	wantAll(t, strings.Join(o.Obstacles, "\n"), "/missing.raw", gpu+"): it is held by", guestInterface)
 	if o.Changed {
 		t.Error("up reports a change")
 	}
@@ -91,7 +90,7 @@ func (n nested) upAgain(t *testing.T) {
 			t.Errorf("%s reports a change", command)
 		}
 	}
-	n.says(t, 1, "vmtopo up inner --memory 4G --no-bench --apply", "inner is running", "--restart")
+	n.says(t, 1, "vmtopo up inner --memory 4G --no-bench --apply", "inner: it is running", "--restart")
 	n.says(t, 0, "vmtopo up inner --memory 4G --no-bench --restart", "node 0: hugepages of 1 GiB from 1 to 2")
 	if after, _ := n.Expect(t, 0, stamps); after != before {
 		t.Errorf("before:\n%s\nafter:\n%s", before, after)

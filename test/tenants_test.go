@@ -11,13 +11,15 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/plan/settings"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -38,7 +40,7 @@ func comeAndGo(t *testing.T, h *hostscan.Host, steps int) {
 	random, gpus := rand.New(rand.NewPCG(1, 2)), len(h.OfKind(hostscan.KindGPU))
 	domains, specs, admitted := map[string][]byte{}, map[string]guest.Spec{}, 0
 	generate := func(spec guest.Spec) (*libvirt.Domain, error) {
-		return libvirt.Generate(planning.Ledger(h, nil, domains), spec, plan.Options{})
+		return libvirt.Generate(ledgerOf(h, domains), spec, plan.Options{})
 	}
 	for step := range steps {
 		spec := randomTenant(random, h, fmt.Sprint("t", step), gpus)
@@ -87,7 +89,7 @@ func randomTenant(random *rand.Rand, h *hostscan.Host, name string, gpus int) gu
 func wantDisjoint(t *testing.T, h *hostscan.Host, domains map[string][]byte) {
 	t.Helper()
 	owners, memory := map[string]string{}, map[hostscan.NodeID]hostscan.Size{}
-	for _, tenant := range planning.Ledger(h, nil, domains).Tenants {
+	for _, tenant := range ledgerOf(h, domains).Tenants {
 		g := tenant.Pending
 		var things []string
 		for _, d := range g.HostDevices(h) {
@@ -174,33 +176,32 @@ func TestTenantsOfARealDaemon(t *testing.T) {
 	want(findings(greedy), "the domain b is pinned to host CPUs")
 	want(findings(b), "no domain that can run beside this one is pinned")
 	_, said = vmtopo.run(t, 0, "define", tempFile(t, greedy), "--connect", daemon.URI)
-	want(said, "warning: the domain b is pinned to host CPUs")
+	want(said, "warning: the domain b: it is pinned to host CPUs")
 	daemon.Virsh(t, "undefine", "c")
 	alternative, _ := generate(0, "--name", "c", "--device", "gpu4")
 	want(findings(alternative), "!is pinned to host CPUs")
 
-	root := guestdir.Root(t.TempDir())
+	target := machine.Target{URI: daemon.URI, Root: t.TempDir()}
 	pending, _ := generate(0, "--name", "p", "--gpus", "2")
-	if err := root.Of("p").Save(guestdir.State{Domain: "p", Pending: true}, atomicfile.File{Name: "domain.xml", Data: []byte(pending), Mode: 0o644}); err != nil {
+	if err := target.Guests().Of("p").Save(guestdir.State{Domain: "p", Pending: true}, atomicfile.File{Name: "domain.xml", Data: []byte(pending), Mode: 0o644}); err != nil {
 		t.Fatal(err)
 	}
-	planWith := func(flags settings.Flags, base string) error {
-		flags["from"] = []string{example}
-		req := planning.Request{Flags: flags, URI: daemon.URI, Guests: root}
-		if base != "" {
-			req.DefaultBase = []byte(daemon.Virsh(t, "dumpxml", base))
-		}
-		in, err := planning.Gather(t.Context(), req)
-		if err == nil {
-			_, err = in.Plan()
-		}
-		return err
+	_, err := app.Generate(t.Context(), app.NewPlanRequest(&target, "", settings.Flags{"from": {example}, "gpus": {"1"}}))
+	want(fmt.Sprint(err), "the domain p has GPU6, GPU7")
+
+	_, said = vmtopo.run(t, 2, "up", "b", "--secure-boot", "--from", example, "--connect", daemon.URI)
+	want(said, "--secure-boot cannot change")
+	out, said := vmtopo.run(t, 1, "up", "a", "--gpus", "4", "--secure-boot", "--from", example, "--connect", daemon.URI)
+	want(out+said, "!--secure-boot")
+}
+
+// ledgerOf has a tenant for each domain, by name.
+func ledgerOf(h *hostscan.Host, domains map[string][]byte) tenancy.Ledger {
+	var guests []guestdir.Guest
+	for name, text := range domains {
+		guests = append(guests, guestdir.Guest{Name: name, Pending: text})
 	}
-	want(fmt.Sprint(planWith(settings.Flags{"gpus": {"1"}}, "")), "the domain p has GPU6, GPU7")
-	want(fmt.Sprint(planWith(settings.Flags{"secure-boot": {"true"}}, "b")), "--secure-boot cannot change")
-	if err := planWith(settings.Flags{"gpus": {"4"}, "secure-boot": {"true"}}, "a"); err != nil {
-		t.Error(err)
-	}
+	return machine.NewLedger(h, nil, guests)
 }
 
 func TestPlanningOnAStoredGuestIsAFixedPoint(t *testing.T) {

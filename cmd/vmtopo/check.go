@@ -1,18 +1,13 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/app"
-	"github.com/vmtopo/vmtopo/internal/app/check"
-	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/machine/source"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -32,23 +27,11 @@ func runCheck(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 0, 1), checkOutput(c, inputs...)); err != nil {
 		return err
 	}
-	result, err := app.Check(c.Context, c.Args().First(), planSettings(c))
+	result, err := app.Check(c.Context, c.Args().First(), planRequest(c))
 	if err != nil {
 		return err
 	}
 	return emitReport(c, result)
-}
-
-// checkBeforeStart is define's check. It shows only what is wrong.
-func checkBeforeStart(ctx context.Context, c *cli.Context, client libvirtd.Daemon, domain source.Domain) error {
-	name, findings, err := check.BeforeStart(ctx, client, domain.File, domain.XML)
-	if err != nil {
-		return fmt.Errorf("cannot check the host: %w; --skip-check starts the guest without that", err)
-	}
-	if err := printProblems(c, "the host, for "+name, findings); err != nil || !findings.Failed() {
-		return err
-	}
-	return exit.Failedf("the host is not ready for %s, so nothing was changed; fix what failed, or give --skip-check", name)
 }
 
 // printProblems writes the warnings and failures among findings to stderr.

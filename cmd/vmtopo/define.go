@@ -1,16 +1,14 @@
 package main
 
 import (
-	"context"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/define"
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
-	"github.com/vmtopo/vmtopo/internal/base/input"
-	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
-	"github.com/vmtopo/vmtopo/internal/machine/source"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
+	"github.com/vmtopo/vmtopo/internal/hostprep/define"
 )
 
 func defineCommand() *cli.Command {
@@ -44,34 +42,17 @@ func runDefine(c *cli.Context) error {
 	if c.Duration("timeout") <= 0 {
 		return exit.Inputf("--timeout is %v; give a positive time, such as 30m", c.Duration("timeout"))
 	}
-	found, err := source.OpenDomain(c.Context, c.Args().First(), c.String("connect"), c.App.Reader)
-	if err != nil {
-		return exit.Input(err)
-	}
-	file, err := define.Parse(input.Name(c.Args().First()), found.XML)
-	if err != nil {
-		return err
-	}
 	ctx, stop := interruptible(c)
 	defer stop()
-	client, err := libvirtd.Connect(ctx, c.String("connect"))
-	if err != nil {
+	result, err := app.Define(ctx, targetOf(c), app.DefineRequest{
+		Options: define.Options{RemovePasswords: c.Bool("remove-passwords"), BackupDir: c.String("backup-dir")},
+		Domain:  c.Args().First(),
+		DryRun:  c.Bool("dry-run"), Start: c.Bool("start"), SkipCheck: c.Bool("skip-check"),
+		Timeout: c.Duration("timeout"), Verbose: c.Bool("verbose"),
+		Results: resultsWriter(c), Log: progress.To(c.App.ErrWriter),
+	})
+	if result == nil {
 		return err
 	}
-	defer func() { _ = client.Close() }()
-	var ready func(context.Context) error
-	if !c.Bool("skip-check") {
-		ready = func(ctx context.Context) error { return checkBeforeStart(ctx, c, client, found) }
-	}
-	result, err := define.Run(ctx, client, file, define.Options{
-		Ready:           ready,
-		DryRun:          c.Bool("dry-run"),
-		RemovePasswords: c.Bool("remove-passwords"),
-		Start:           c.Bool("start"),
-		StartTimeout:    c.Duration("timeout"),
-		BackupDir:       c.String("backup-dir"),
-		Results:         resultsWriter(c),
-		Notes:           c.App.ErrWriter,
-	})
 	return emitOutcome(c, result, err)
 }

@@ -45,7 +45,7 @@ func passwordKindsScenario(d definer) {
 			d.says(d.stored(kind), password)
 		}
 		d.says(d.define(exit.OK, with("passwd='secret2'")), "changes the "+kind+" password", "!secret")
-		d.says(d.define(exit.OK, with("passwd=''")), "by an empty one", "!secret")
+		d.says(d.define(exit.OK, with("passwd=''")), "with an empty one", "!secret")
 		d.says(d.define(exit.OK, with(""), "--remove-passwords"), "without a password", "redefined")
 		d.says(d.stored(kind), "!passwd")
 	}

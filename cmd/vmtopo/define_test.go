@@ -139,7 +139,7 @@ func movedNICScenario(d definer) {
 	const nic = "<interface type='user'><mac address='52:54:00:00:00:0%d'/><model type='virtio'/></interface>"
 	d.define(exit.OK, tinyDomain("nics", fmt.Sprintf(nic, 1)))
 	d.says(d.define(exit.OK, tinyDomain("nics", fmt.Sprintf(nic+nic, 1, 2))), "redefined", "!new PCI address")
-	d.says(d.define(exit.OK, tinyDomain("nics", fmt.Sprintf(nic, 2))), "52:54:00:00:00:02 has a new PCI address")
+	d.says(d.define(exit.OK, tinyDomain("nics", fmt.Sprintf(nic, 2))), "52:54:00:00:00:02: it has a new PCI address")
 }
 
 func rejectedScenario(d definer) {
@@ -154,7 +154,7 @@ func rejectedScenario(d definer) {
 		named("strict", "6f1c2a9e-3b7d-4c55-a0e1-000000000009"):                                              "remove <uuid> to redefine it",
 		named("copy", d.Virsh(d.t, "domuuid", "strict")):                                                     "the UUID of the domain strict",
 		tinyDomain("strict", "<disk>"):                                                                       "line 5",
-		tinyDomain("", ""):                                                                                   "has no name",
+		tinyDomain("", ""):                                                                                   "has no <name>",
 		"<network/>":                                                                                         "holds <network>",
 		"":                                                                                                   "holds no XML",
 	} {
@@ -186,7 +186,7 @@ func sharedDeviceScenario(d definer) {
 	d.says(d.define(exit.OK, tinyDomain("first", devices), "--dry-run"), "would be defined", "!warning")
 	d.says(d.define(exit.OK, tinyDomain("first", devices)), "!warning")
 	d.says(d.define(exit.OK, tinyDomain("first", devices)), "!warning", "unchanged")
-	d.says(d.define(exit.OK, tinyDomain("second", devices)), "the domain first is also defined with fffe:17:00.0, fffe:18:00.2;", "second: defined")
+	d.says(d.define(exit.OK, tinyDomain("second", devices)), "the domain first: it is also defined with fffe:17:00.0, fffe:18:00.2;", "second: defined")
 }
 
 func startScenario(d definer) {

@@ -8,7 +8,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/app"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/plan/settings"
@@ -74,10 +73,6 @@ func settingFlag(s settings.Setting) cli.Flag {
 	return offering(s.Choices, &cli.StringFlag{Name: s.Flag, Usage: s.Usage})
 }
 
-func planRequest(c *cli.Context) planning.Request {
-	return planning.Request{SpecPath: c.String("spec"), Flags: givenSettings(c), URI: c.String("connect"), Stdin: c.App.Reader}
-}
-
 // openTarget is the key under which the program keeps the command's target, to close it at the end.
 const openTarget = "target"
 
@@ -88,7 +83,7 @@ func targetOf(c *cli.Context) *machine.Target {
 	return t
 }
 
-func planSettings(c *cli.Context) app.PlanRequest {
+func planRequest(c *cli.Context) app.PlanRequest {
 	return app.NewPlanRequest(targetOf(c), c.String("spec"), givenSettings(c))
 }
 

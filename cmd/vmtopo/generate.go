@@ -28,7 +28,7 @@ func generate(c *cli.Context) error {
 	if c.IsSet("output") && c.IsSet("out-dir") {
 		return exit.Inputf("-o and --out-dir exclude each other; give one")
 	}
-	req := planSettings(c)
+	req := planRequest(c)
 	planned, err := app.Generate(c.Context, req)
 	// -o may name the --base file, to update it in place, so that is not among the inputs.
 	inputs := append(req.Paths(), req.SpecPath)

@@ -29,7 +29,7 @@ func jsonScenario(d definer) {
 	// This guest has no system that could shut down.
 	d.says(d.vmtopo(exit.OK, "down", "json"), "down would take these steps", "ask the guest to shut down")
 	d.Virsh(d.t, "suspend", "json")
-	d.says(d.vmtopo(exit.CheckFailed, "down", "json"), "json is paused", "domstate --reason")
+	d.says(d.vmtopo(exit.CheckFailed, "down", "json"), "json: it is paused", "domstate --reason")
 	d.Virsh(d.t, "destroy", "json")
 	d.says(d.vmtopo(exit.OK, "down", "json"), "json is down. Nothing had to change.", "stays defined")
 	d.says(d.vmtopo(exit.BadInput, "down", "jsno"), `there is no domain "jsno"`)
@@ -45,7 +45,7 @@ func byNameScenario(d definer) {
 	before, from := d.stored("trainer"), "--from="+hosttest.ExamplePath("h200-8gpu-4nic.json")
 	d.says(d.vmtopo(exit.OK, "check", "trainer", from), "the host, for trainer")
 	d.says(d.vmtopo(exit.OK, "prepare", "trainer", from, "--format", "json"), `"domain": "trainer"`, `"applied": false`)
-	d.says(d.vmtopo(exit.CheckFailed, "up", "trainer", from, "--network", "lan"), "libvirt has no network lan")
+	d.says(d.vmtopo(exit.CheckFailed, "up", "trainer", from, "--network", "lan"), "the network lan: libvirt has none")
 	d.says(d.vmtopo(exit.OK, "up", "trainer", from), "up would take these steps", "pass 8 GPUs, 4 NICs", "replace the definition", "PCI tree")
 	d.says(d.vmtopo(exit.BadInput, "up", "trainer", from, "--apply"), "only this machine can be changed")
 	d.says(d.vmtopo(exit.BadInput, "up", "trainer", from, "--name", "other"), "no other --name")

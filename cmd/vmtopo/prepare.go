@@ -65,7 +65,7 @@ func runPrepare(c *cli.Context) error {
 			Fingerprint:       c.String("fingerprint"),
 			Only:              hostprep.Part(c.String("only")),
 		},
-		Domain: c.Args().First(), Plan: planSettings(c), OutDir: c.String("out-dir"),
+		Domain: c.Args().First(), Plan: planRequest(c), OutDir: c.String("out-dir"),
 		Apply: c.Bool("apply"), Revert: c.Bool("revert"), Verify: c.Bool("verify"),
 	}, progress.To(c.App.ErrWriter))
 	if result == nil {

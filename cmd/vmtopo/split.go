@@ -36,7 +36,7 @@ func runSplit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	result, err := app.Split(c.Context, planSettings(c), division)
+	result, err := app.Split(c.Context, planRequest(c), division)
 	if err != nil {
 		return err
 	}

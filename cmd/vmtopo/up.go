@@ -8,10 +8,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/vmtopo/vmtopo/internal/app/planning"
-	"github.com/vmtopo/vmtopo/internal/app/up"
+	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
 	"github.com/vmtopo/vmtopo/internal/hostprep/seed"
+	"github.com/vmtopo/vmtopo/internal/report"
 )
 
 func upCommand() *cli.Command {
@@ -61,21 +62,18 @@ func runUp(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 0, 1), err); err != nil {
 		return err
 	}
-	machine, err := up.ThisMachine()
-	if err != nil {
-		return err
-	}
 	ctx, stop := interruptible(c)
 	defer stop()
 	var autostart *bool
 	if c.IsSet("autostart") {
 		autostart = new(c.Bool("autostart"))
 	}
-	result, err := machine.Up(ctx, up.Request{
+	result, err := app.Up(ctx, app.UpRequest{
 		Autostart: autostart,
 		Seed:      seed.Files{SSHKeys: c.StringSlice("ssh-key"), UserData: c.String("user-data"), NetworkConfig: c.String("network-config")},
 		Domain:    c.Args().First(), Plan: planRequest(c), Validate: validation, ValidateFlags: validationFlagsGiven(c),
-		Apply: c.Bool("apply"), Restart: c.Bool("restart"), AllowSharedSwitch: c.Bool("allow-shared-switch"), Progress: c.App.ErrWriter,
+		Apply: c.Bool("apply"), Restart: c.Bool("restart"), AllowSharedSwitch: c.Bool("allow-shared-switch"),
+		Log: progress.To(c.App.ErrWriter),
 	})
 	return emitSteps(c, result, err)
 }
@@ -105,25 +103,18 @@ func runDown(c *cli.Context) error {
 	if c.IsSet("only") && c.String("only") != "stop" {
 		return exit.Inputf("--only is %q; give stop, or leave it out", c.String("only"))
 	}
-	name, err := planning.NameOf(c.Args().First(), c.App.Reader)
-	if err != nil {
-		return err
-	}
-	machine, err := up.ThisMachine()
-	if err != nil {
-		return err
-	}
 	ctx, stop := interruptible(c)
 	defer stop()
-	result, err := machine.Down(ctx, up.DownRequest{
-		Name: name, URI: c.String("connect"), Apply: c.Bool("apply"), Timeout: c.Duration("timeout"), Progress: c.App.ErrWriter,
+	result, err := app.Down(ctx, targetOf(c), app.DownRequest{
+		Domain: c.Args().First(), Apply: c.Bool("apply"), Timeout: c.Duration("timeout"),
+		Log:      progress.To(c.App.ErrWriter),
 		OnlyStop: c.IsSet("only"),
 	})
 	return emitSteps(c, result, err)
 }
 
 // emitSteps writes the outcome, if there is one, of a run that ended with err.
-func emitSteps(c *cli.Context, result *up.Outcome, err error) error {
+func emitSteps(c *cli.Context, result *report.Steps, err error) error {
 	if result == nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/app"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 )
 
@@ -64,9 +63,7 @@ func runValidate(c *cli.Context) error {
 	if err := errors.Join(wantArgs(c, 1, 1), err); err != nil {
 		return err
 	}
-	if req.Name, err = planning.NameOf(c.Args().First(), c.App.Reader); err != nil {
-		return err
-	}
+	req.Name = c.Args().First()
 	ctx, stop := interruptible(c)
 	defer stop()
 	result, err := app.Validate(ctx, targetOf(c), req)

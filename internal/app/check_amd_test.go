@@ -7,12 +7,13 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/app/planning"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine/remedy"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -28,9 +29,7 @@ func largeAMD(t *testing.T) *hostscan.Host {
 }
 
 func planFor(h *hostscan.Host, qemu version.Number, spec guest.Spec) (*libvirt.Domain, error) {
-	in := planning.Inputs{Host: h, QEMU: qemu}
-	in.Spec = spec
-	return in.Plan()
+	return libvirt.Generate(tenancy.Of(h), spec, plan.Options{QEMU: qemu})
 }
 
 func mustPlan(t *testing.T, h *hostscan.Host, qemu version.Number, spec guest.Spec) *libvirt.Domain {

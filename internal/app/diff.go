@@ -17,7 +17,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/fleet"
-	"github.com/vmtopo/vmtopo/internal/machine/source"
+	"github.com/vmtopo/vmtopo/internal/machine"
 )
 
 // Diff reads the sources and compares those that it could read. The result is whole even if there is an error,
@@ -103,10 +103,10 @@ func describeHosts(ctx context.Context, hosts []fleet.Host, stdin io.Reader) []e
 		reading.Go(func() {
 			turns <- struct{}{}
 			defer func() { <-turns }()
-			h, err := source.Open(ctx, host.Source, stdin)
+			h, err := machine.ReadHost(ctx, "", host.Source, stdin)
 			host.Source = withoutPassword(host.Source)
 			if err != nil {
-				host.Error, errs[i] = strings.TrimPrefix(err.Error(), "--from: "), err
+				host.Error, errs[i] = err.Error(), err
 				return
 			}
 			host.Description = pool.Describe(h)

@@ -28,7 +28,7 @@ import (
 
 // ValidateRequest is one use of validate.
 type ValidateRequest struct {
-	Name     string
+	Name     string           // or a file that has it
 	SSH      string           // "" for the guest agent
 	Wait     time.Duration    // for the guest to boot, and for its cloud-init to end
 	Install  bool             // first install the unit that writes the domain's files in the guest
@@ -72,7 +72,7 @@ func Validate(ctx context.Context, target *machine.Target, req ValidateRequest) 
 	} else if req.Bench != nil {
 		err = v.benchmark(ctx, *req.Bench)
 	}
-	v.report.Stopped = err
+	v.report.Stopped = err != nil
 	if v.env != nil && req.EnvFile != "" {
 		err = errors.Join(err, atomicfile.Write(req.EnvFile, v.env, 0o644))
 	}
@@ -81,11 +81,15 @@ func Validate(ctx context.Context, target *machine.Target, req ValidateRequest) 
 
 // find looks up the domain, and reads its host.
 func (v *validation) find(ctx context.Context, target *machine.Target) error {
+	name, err := guestName(ctx, target, v.Name)
+	if err != nil {
+		return err
+	}
 	daemon, err := target.Daemon(ctx)
 	if err != nil {
 		return err
 	}
-	d, err := daemon.Domain(ctx, v.Name)
+	d, err := daemon.Domain(ctx, name)
 	if err != nil {
 		return err
 	}

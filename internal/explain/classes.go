@@ -21,11 +21,8 @@ func checkClasses(layouts, baseline []layout) finding.List {
 				" in the same terms; a log goes only with a log")
 		}
 	}
-	found := orSkip(check.Findings(), check.ID, "there is no pair of layouts to compare", wantMatrix)
-	if found[0].NoInput {
-		found[0].Remedy.Detail = " from the guest, and from bare metal with --baseline"
-	}
-	return found
+	return orSkip(check.Findings(), check.ID, "there is no pair of layouts to compare",
+		wantMatrix+" from the guest, and from bare metal with --baseline")
 }
 
 func compareClasses(check *finding.Check, l, base layout) {

@@ -36,14 +36,7 @@ const lockLimit = 10 * time.Minute
 
 // Lock implements Store.
 func (d Dir) Lock(ctx context.Context, log *progress.Log) (func(), error) {
-	lock, err := filelock.Take(ctx, filepath.Join(string(d), "lock"), lockLimit, func(holder string) {
-		log.Printf("waiting up to %s for another run of prepare to end: %s", lockLimit, holder)
-	})
-	if err != nil {
-		return nil, err
-	}
-	lock.Sign(fmt.Sprint("process ", os.Getpid()))
-	return func() { _ = lock.Close() }, nil
+	return filelock.TakeForProcess(ctx, filepath.Join(string(d), "lock"), lockLimit, log, "another run of prepare to end")
 }
 
 // Load implements Store.

@@ -23,8 +23,8 @@ type Domain struct {
 
 // ParseDomain reads a domain's text, as far as that can be done.
 func ParseDomain(text []byte) Domain {
-	layout, damage := libvirt.Read(text)
-	return Domain{Domain: &libvirt.Domain{Layout: layout, XML: text}, Damage: damage}
+	domain, damage := libvirt.Parse(text)
+	return Domain{Domain: domain, Damage: damage}
 }
 
 // Domain finds the domain in a file, or else the daemon's definition of that name.

@@ -97,7 +97,7 @@ func (t *Target) Host(ctx context.Context) (*hostscan.Host, error) {
 }
 
 // ReadHost reads the host at a source, as [Target.Source] gives one, or at "-" for stdin.
-// flag names the source in an error.
+// flag, unless it is empty, names the source in an error.
 func ReadHost(ctx context.Context, flag, source string, stdin io.Reader) (*hostscan.Host, error) {
 	if source == "" {
 		h, err := hostscan.Scan()
@@ -109,26 +109,26 @@ func ReadHost(ctx context.Context, flag, source string, stdin io.Reader) (*hosts
 	if isSSH(source) {
 		remote, err := shell.NewSSH(source)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", flag, err)
+			return nil, exit.Input(onEachLine(flag, err))
 		}
 		return capture.Scan(ctx, remote)
 	}
 	if info, err := os.Stat(source); source != "-" && err == nil && info.IsDir() {
 		h, err := dump.ReadFolder(source)
-		return h, exit.Input(OnEachLine(source, err))
+		return h, exit.Input(onEachLine(source, err))
 	}
 	data, err := input.LoadRaw(source, stdin)
 	if err != nil {
-		return nil, exit.Inputf("%s: %w", flag, err)
+		return nil, exit.Input(onEachLine(flag, err))
 	}
 	h, err := dump.Read(bytes.NewReader(data))
-	return h, exit.Input(OnEachLine(input.Name(source), err))
+	return h, exit.Input(onEachLine(input.Name(source), err))
 }
 
-// OnEachLine puts a name before each line of an error. Nil stays nil.
-func OnEachLine(name string, err error) error {
-	if err == nil {
-		return nil
+// onEachLine puts a name before each line of an error. Nil stays nil.
+func onEachLine(name string, err error) error {
+	if err == nil || name == "" {
+		return err
 	}
 	return errors.New(name + ": " + strings.ReplaceAll(err.Error(), "\n", "\n"+name+": "))
 }

@@ -1,7 +1,6 @@
 package report_test
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +25,7 @@ func TestAGoodReportKeepsItsFiguresAndHints(t *testing.T) {
 		{ID: finding.BenchValues, Status: finding.Pass, Subject: "8 GPUs", Observed: "no wrong values"},
 		{ID: finding.BenchRun, Status: finding.Pass, Subject: "8 GPUs", Observed: "400 GB/s"},
 		{ID: finding.BenchPeers, Status: finding.Skip, Remedy: finding.Advise("give --peer")},
-		{ID: finding.BenchGDR, Status: finding.Skip, Remedy: finding.Remedy{Advice: "give --peer", Detail: ", and a baseline"}},
+		{ID: finding.BenchGDR, Status: finding.Skip, Remedy: finding.Advise("give --peer, and a baseline")},
 	}}
 	const want = `bench found no fault in node1.
 Verdict: one guest.
@@ -56,7 +55,7 @@ func TestWhatWasNotSeenIsSaidFirst(t *testing.T) {
 	for want, r := range map[string]report.Report{
 		"2 of 3 checks could not look. The commonest reason: not root": {Findings: append(pass, skips...)},
 		"could check nothing": {Findings: skips},
-		"An error stopped it": {Findings: pass, Stopped: errors.New("no route")},
+		"An error stopped it": {Findings: pass, Stopped: true},
 	} {
 		if opening, _, _ := strings.Cut(brief(t, r), "\n\n"); !strings.Contains(opening, want) {
 			t.Errorf("%q is not in %q", want, opening)

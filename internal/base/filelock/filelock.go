@@ -6,11 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/vmtopo/vmtopo/internal/base/progress"
 )
 
 // Lock is a held lock. The kernel drops it when the last process that has it open ends.
@@ -63,12 +64,12 @@ func (l *Lock) Sign(holder string) {
 }
 
 // TakeForProcess is Take for a lock that this process holds as a whole. If it has to wait, it writes
-// "waiting ... for WHAT" to notes.
+// "waiting ... for WHAT" to log.
 func TakeForProcess(
-	ctx context.Context, path string, limit time.Duration, notes io.Writer, what string,
+	ctx context.Context, path string, limit time.Duration, log *progress.Log, what string,
 ) (unlock func(), err error) {
 	lock, err := Take(ctx, path, limit, func(holder string) {
-		fmt.Fprintf(notes, "waiting up to %s for %s: %s\n", limit, what, holder)
+		log.Printf("waiting up to %s for %s: %s", limit, what, holder)
 	})
 	if err != nil {
 		return nil, err

@@ -10,13 +10,15 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/vmtopo/vmtopo/internal/base/progress"
 )
 
 // hold takes a new lock, in a folder that does not exist yet.
 func hold(t *testing.T) (path string, unlock func()) {
 	path = filepath.Join(t.TempDir(), "locks", "one")
 	var notes strings.Builder
-	unlock, err := TakeForProcess(t.Context(), path, 0, &notes, "nothing")
+	unlock, err := TakeForProcess(t.Context(), path, 0, progress.To(&notes), "nothing")
 	if err != nil || notes.Len() > 0 {
 		t.Fatalf("a free lock gives %v, and the notes %q", err, &notes)
 	}
@@ -29,7 +31,7 @@ func TestAWaiterIsToldOnceAndThenGetsTheLock(t *testing.T) {
 		path, unlock := hold(t)
 		time.AfterFunc(time.Second, unlock)
 		var notes strings.Builder
-		second, err := TakeForProcess(t.Context(), path, time.Minute, &notes, "the first")
+		second, err := TakeForProcess(t.Context(), path, time.Minute, progress.To(&notes), "the first")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -226,9 +226,7 @@ func (j *runJudge) railsLeftOut() {
 		if j.Peers > 0 && slices.Contains(needed, nic.Address) {
 			status = finding.Fail
 		}
-		r, subject := railForNCCL(nic), finding.NamesOf(j.scan).About(nic.Address)
-		r.listed = subject.Devices
-		j.add(r.leftOut(status, subject.Text))
+		j.add(railForNCCL(nic).leftOut(status, topo.NamesOf(j.scan).Full(nic.Address)))
 	}
 }
 

@@ -35,7 +35,8 @@ func (c *comparison) initiators() finding.List {
 			}
 			owners[id] = gpu.Address
 		}
-		return o.Worse(enoughInitiators(len(own)))
+		return o.Worse(enoughInitiators(len(own))).
+			Expecting("%d cells of its own, with neither vCPUs nor memory", cells.InitiatorsPerGPU)
 	})
 }
 

@@ -17,6 +17,11 @@ type Change struct {
 // List is changes in the order in which they must be made.
 type List []Change
 
+// Add appends a change.
+func (l *List) Add(text string, makeIt func(context.Context) error) {
+	*l = append(*l, Change{text, makeIt})
+}
+
 // Texts returns what a preview prints.
 func (l List) Texts() []string { return list.Map(l, func(c Change) string { return c.Text }) }
 

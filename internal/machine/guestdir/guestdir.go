@@ -4,7 +4,6 @@ package guestdir
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,7 +13,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
-	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/stored"
 )
 
 // Root holds a folder for each guest.
@@ -29,17 +28,14 @@ type Dir string
 // Of returns a guest's folder, which need not exist.
 func (r Root) Of(name string) Dir { return Dir(filepath.Join(string(r), url.PathEscape(name))) }
 
-const (
-	stateName    = "up.json"
-	stateFormat  = "vmtopo-up"
-	stateVersion = 1
-)
+const stateName = "up.json"
+
+var stateHeader = stored.Header{Format: "vmtopo-up", Version: 1}
 
 // State is what up cannot tell by looking at the host.
 type State struct {
-	Format  string `json:"format"`
-	Version int    `json:"version"`
-	Domain  string `json:"domain"`
+	stored.Header
+	Domain string `json:"domain"`
 	// Request is a digest of the settings that the plan was made from.
 	Request string `json:"request,omitempty"`
 	// Plan is a digest of the folder's domain.xml. It tells of a run that was killed between writing that and the state.
@@ -65,12 +61,11 @@ func (d Dir) State() (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	var s State
-	err = json.Unmarshal(data, &s)
+	s, err := stored.Decode[State](data, stateHeader)
 	switch {
-	case s.Format == stateFormat && s.Version > stateVersion:
-		return State{}, fmt.Errorf("%s has format version %d, and this vmtopo reads version %d; upgrade vmtopo", path, s.Version, stateVersion)
-	case err != nil || s.Format != stateFormat || s.Version != stateVersion:
+	case errors.Is(err, stored.ErrNewer):
+		return State{}, fmt.Errorf("%s: %w", path, err)
+	case err != nil:
 		return State{}, fmt.Errorf("%s is damaged; delete it, and up looks at the guest afresh", path)
 	}
 	if text, err := d.DomainXML(); err == nil && s.Plan != "" && s.Plan != Digest(text) {
@@ -90,12 +85,12 @@ func (d Dir) Save(s State, files ...atomicfile.File) error {
 	if text, err := d.DomainXML(); err == nil {
 		s.Plan = Digest(text)
 	}
-	s.Format, s.Version = stateFormat, stateVersion
-	data, err := json.MarshalIndent(s, "", "  ")
+	s.Header = stateHeader
+	data, err := stored.Encode(s)
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteAll(string(d), []atomicfile.File{{Name: stateName, Data: append(data, '\n'), Mode: 0o644}})
+	return atomicfile.WriteAll(string(d), []atomicfile.File{{Name: stateName, Data: data, Mode: 0o644}})
 }
 
 // Forget removes the state, and leaves the guest's files.
@@ -129,35 +124,6 @@ func (r Root) states() ([]State, error) {
 		}
 	}
 	return states, err
-}
-
-// Pending returns, by name, the XML of each domain that up has planned and not yet defined.
-// With an error it still returns those that it could read.
-func (r Root) Pending() (map[string][]byte, error) {
-	states, err := r.states()
-	domains := map[string][]byte{}
-	for _, state := range states {
-		if !state.Pending {
-			continue
-		}
-		text, lost := r.Of(state.Domain).DomainXML()
-		if err = errors.Join(err, lost); lost == nil {
-			domains[state.Domain] = text
-		}
-	}
-	return domains, err
-}
-
-// Abandoned gives a note for each guest in up's care that is none of the host's tenants: it was undefined without down.
-func (r Root) Abandoned(isTenant func(name string) bool) (notes []string) {
-	states, _ := r.states() // Pending reports what cannot be read
-	for _, state := range states {
-		if !isTenant(state.Domain) {
-			notes = append(notes, fmt.Sprintf("%s is no longer defined, but the host is still prepared for it, and will be at each boot; "+
-				"to end that: vmtopo down --apply -- %s", state.Domain, shellword.Quote(state.Domain)))
-		}
-	}
-	return notes
 }
 
 // Guest is one that is in up's care.

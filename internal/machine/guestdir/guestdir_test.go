@@ -19,7 +19,7 @@ func TestVersion1Opens(t *testing.T) {
 	if err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if pending, err := root.Pending(); err != nil || !strings.Contains(string(pending["tenant"]), "<name>tenant<") {
+	if pending, err := pendingIn(root); err != nil || !strings.Contains(string(pending["tenant"]), "<name>tenant<") {
 		t.Errorf("pending: %q, %v", pending, err)
 	}
 }
@@ -39,7 +39,7 @@ func TestOnlyPlansThatAreNotDefinedArePending(t *testing.T) {
 		if err := os.WriteFile(root.Of("damaged").Path(stateName), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		pending, err := root.Pending()
+		pending, err := pendingIn(root)
 		if len(pending) != 1 || string(pending["a/b"]) != "a/b" || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("beside %s: %q, %v", text, pending, err)
 		}
@@ -61,4 +61,15 @@ func TestAStateSaysNothingOfADomainThatWasWrittenAfterIt(t *testing.T) {
 	if got, err := dir.State(); err != nil || got.Domain != "tenant" || got.Request+got.Definition+got.Validated != "" {
 		t.Errorf("got %+v, %v", got, err)
 	}
+}
+
+func pendingIn(root Root) (map[string][]byte, error) {
+	guests, err := root.List()
+	pending := map[string][]byte{}
+	for _, g := range guests {
+		if g.Pending != nil {
+			pending[g.Name] = g.Pending
+		}
+	}
+	return pending, err
 }

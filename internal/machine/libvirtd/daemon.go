@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 )
 
@@ -33,4 +34,9 @@ type Daemon interface {
 	AskToShutDown(ctx context.Context, name string) error
 	SetAutostart(ctx context.Context, name string, on bool) error
 	AgentCommand(ctx context.Context, domain, command string, limit time.Duration) (string, error)
+}
+
+// Virsh gives a command for the daemon that can be pasted.
+func Virsh(daemon Daemon, words ...string) string {
+	return shellword.Join(append([]string{"virsh", "--connect", daemon.URI()}, words...)...)
 }

@@ -48,7 +48,7 @@ func withAdvice(err error, t target) error {
 	case local && t.session():
 		advice = "start the session daemon, as 'virsh -c qemu:///session version' does"
 	case local:
-		advice = "start the daemon with 'systemctl start libvirtd' (or virtqemud.socket), or name another with --connect"
+		advice = "start the daemon with 'systemctl start libvirtd' (or virtqemud.socket), or give another URI"
 	default:
 		advice = fmt.Sprintf("check that the daemon listens for %s, or use qemu+ssh://%s/system", t.transport, t.url.Hostname())
 	}

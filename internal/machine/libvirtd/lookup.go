@@ -21,7 +21,7 @@ func (c *Client) Domain(ctx context.Context, name string) (Domain, error) {
 		names = append(names, d.Name)
 	}
 	if len(names) == 0 {
-		return Domain{}, exit.Inputf("there is no domain %q: %s has none at all; check --connect", name, c.URI())
+		return Domain{}, exit.Inputf("there is no domain %q: %s has none at all; check that URI", name, c.URI())
 	}
 	return Domain{}, exit.Inputf("there is no domain %q; %s has %s", name, c.URI(), strings.Join(names, ", "))
 }

@@ -1,15 +1,14 @@
 package settings
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/internal/base/qcow2"
 )
 
 // GuestNumber stands for each guest's number in the names and paths given to split.
@@ -20,16 +19,20 @@ const GuestNumber = "{n}"
 func (o *Options) ProbeDisks() (notes []string, err error) {
 	var problems []error
 	for i, disk := range o.Disks {
-		if ext := filepath.Ext(disk.Path); disk.Format != "" || ext == ".qcow2" || ext == ".raw" || strings.HasPrefix(disk.Path, "/dev/") || strings.Contains(disk.Path, GuestNumber) {
+		ext := filepath.Ext(disk.Path)
+		named := disk.Format != "" || ext == ".qcow2" || ext == ".raw" || strings.HasPrefix(disk.Path, "/dev/")
+		if named || strings.Contains(disk.Path, GuestNumber) {
 			continue
 		}
 		switch header, err := readHeader(disk.Path); {
+		case errors.Is(err, qcow2.ErrOtherFormat):
 		case err != nil:
-			notes = append(notes, fmt.Sprintf("cannot read %s here, so it is taken to be raw; --disk qcow2:PATH says otherwise", disk.Path))
-		case string(header[:4]) != "QFI\xfb":
-		case refersToOtherFiles(header):
+			notes = append(notes, "cannot read "+disk.Path+" here, so it is taken to be raw; "+
+				"--disk qcow2:PATH says otherwise")
+		case header.RefersToOtherFiles():
 			// A guest can write such a header into its raw disk, to be handed a host file.
-			problems = append(problems, fmt.Errorf("--disk %s looks like a qcow2 image that refers to other files; if you made it so, give qcow2:%[1]s, and otherwise raw:%[1]s", disk.Path))
+			problems = append(problems, fmt.Errorf("--disk %s looks like a qcow2 image that refers to other files; "+
+				"if you made it so, give qcow2:%[1]s, and otherwise raw:%[1]s", disk.Path))
 		default:
 			o.Disks[i].Format = guest.DiskQCOW2
 		}
@@ -37,23 +40,14 @@ func (o *Options) ProbeDisks() (notes []string, err error) {
 	return notes, errors.Join(problems...)
 }
 
-func readHeader(path string) (header [80]byte, err error) {
+func readHeader(path string) (qcow2.Header, error) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return header, errors.New("not a regular file")
+		return qcow2.Header{}, errors.New("not a regular file")
 	}
 	f, err := os.Open(path)
 	if err != nil {
-		return header, err
+		return qcow2.Header{}, err
 	}
 	defer func() { _ = f.Close() }()
-	if _, err = f.ReadAt(header[:], 0); errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return header, err
-}
-
-func refersToOtherFiles(header [80]byte) bool {
-	const externalDataFile = 1 << 2
-	backingFile := binary.BigEndian.Uint64(header[8:]) != 0
-	return backingFile || binary.BigEndian.Uint32(header[4:]) >= 3 && binary.BigEndian.Uint64(header[72:])&externalDataFile != 0
+	return qcow2.ReadHeader(f)
 }

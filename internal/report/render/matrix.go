@@ -48,9 +48,8 @@ func Matrix(h *hostscan.Host) string {
 		b.WriteString(strings.TrimRight(fmt.Sprintf("%s%-15s %s", &line, affinity, node), " ") + "\n")
 	}
 	// nvidia-smi's last column, which is empty on most machines.
-	hasNodes := func(d hostscan.Device) bool { return topo.IsCoherentGPU(d) || len(d.MemoryNodes) > 0 }
 	withMemory := func(node, memory string) string {
-		if !slices.ContainsFunc(gpus, hasNodes) {
+		if !slices.ContainsFunc(gpus, func(d hostscan.Device) bool { return topo.IsCoherentGPU(d) || len(d.MemoryNodes) > 0 }) {
 			return node
 		}
 		return fmt.Sprintf("%-15s %s", node, memory)
@@ -63,8 +62,7 @@ func Matrix(h *hostscan.Host) string {
 		}
 		cells[1+i] = " X"
 		if i < len(gpus) {
-			nodes := withMemory(topo.NodeLabel(h, from.Address), firstMemoryNode(h, from))
-			row(cells, affinity(h, from.Address), nodes)
+			row(cells, affinity(h, from.Address), withMemory(topo.NodeLabel(h, from.Address), firstMemoryNode(h, from)))
 		} else {
 			row(cells, "", "")
 		}

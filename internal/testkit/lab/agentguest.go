@@ -38,9 +38,7 @@ const agentDomain = `<domain type='qemu'>
 // skips under -short.
 func (d *Libvirtd) StartAgentGuest(t testing.TB, name, agentFlags string) {
 	t.Helper()
-	if testing.Short() {
-		announceSkip(t, "-short leaves out boots")
-	}
+	Slow(t)
 	Need(t, "qemu-ga", "modprobe", "depmod")
 	kernel := FindKernel(t)
 	files := bootFiles(filepath.Join(d.dir, "boot-"+name))

@@ -10,6 +10,7 @@ import (
 // Grace guests: those that scripts/arm-lab.sh unpacks. Its stand-in guests are Arm machines.
 func StartArmLibvirtd(t testing.TB) *Libvirtd {
 	t.Helper()
+	Slow(t)
 	Need(t, "virsh", "unshare", "mount")
 	usr := cached(t, "arm/host/usr")
 	if _, err := os.Stat(filepath.Join(usr, "sbin/libvirtd")); err != nil {

@@ -16,6 +16,7 @@ import (
 // test instead, such as a package's.
 func Binary(t testing.TB) string {
 	t.Helper()
+	Slow(t)
 	if path := os.Getenv("VMTOPO_BINARY"); path != "" {
 		return path
 	}

@@ -72,9 +72,7 @@ func x86System(t testing.TB) guestSystem {
 // Boot skips under -short.
 func (d *Libvirtd) Boot(t testing.TB, g Guest) Result {
 	t.Helper()
-	if testing.Short() {
-		announceSkip(t, "-short leaves out boots")
-	}
+	Slow(t)
 	Need(t, "modprobe", "depmod")
 	system := d.guestSystem(t)
 	dir, err := os.MkdirTemp(d.dir, "boot")

@@ -24,6 +24,7 @@ type Initramfs struct {
 // /bin/sh. It has no /init.
 func NewInitramfs(t testing.TB) *Initramfs {
 	t.Helper()
+	Slow(t)
 	return newInitramfs(t, "")
 }
 

@@ -62,6 +62,7 @@ type Libvirtd struct {
 // hooks are programs for hooks/qemu.d, which only a system daemon runs.
 func StartLibvirtd(t testing.TB, hooks ...string) *Libvirtd {
 	t.Helper()
+	Slow(t)
 	if len(hooks) > 0 && os.Geteuid() != 0 {
 		announceSkip(t, "libvirt runs hooks only for root")
 	}

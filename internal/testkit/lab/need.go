@@ -51,6 +51,14 @@ func Long(t testing.TB) {
 	}
 }
 
+// Slow skips, under -short, a test that starts a daemon, builds a program or boots a guest.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		announceSkip(t, "-short leaves out daemons, builds and boots")
+	}
+}
+
 // Need calls [Skip] unless all the programs are installed.
 func Need(t testing.TB, programs ...string) {
 	t.Helper()

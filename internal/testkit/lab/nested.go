@@ -52,9 +52,7 @@ type Outer struct {
 // hugepages are reserved. StartOuter skips under -short.
 func StartOuter(t testing.TB) *Outer {
 	t.Helper()
-	if testing.Short() {
-		announceSkip(t, "-short leaves out boots")
-	}
+	Slow(t)
 	Need(t, "qemu-system-x86_64", "qemu-img", "qemu-ga", "modprobe", "depmod")
 	o := &Outer{dir: t.TempDir(), system: stockHost(t), sshDir: shortTempDir(t)}
 	runProgram(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", filepath.Join(o.system, "disk.raw"), o.path("outer.qcow2"))

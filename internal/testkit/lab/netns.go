@@ -64,6 +64,7 @@ Host *
 // Their sessions have the PATH that the test had at this call.
 func StartPair(t testing.TB, network string) Pair {
 	t.Helper()
+	Slow(t)
 	Need(t, "sshd", "ssh", "ssh-keygen", "ip", "nc", "nsenter", "unshare")
 	dir, err := os.MkdirTemp("/tmp", "lab")
 	check(t, err)

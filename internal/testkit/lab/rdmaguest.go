@@ -37,9 +37,7 @@ func (g RDMAGuest) Address(rail int) string {
 // [Libvirtd.Boot]. Its agent channel stays. It returns while the guests boot, and skips under -short.
 func StartRDMAGuests(t testing.TB, domain string) (first, second RDMAGuest) {
 	t.Helper()
-	if testing.Short() {
-		announceSkip(t, "-short leaves out boots")
-	}
+	Slow(t)
 	Need(t, "qemu-ga", "modprobe", "depmod", "rdma", "ib_write_bw")
 	kernel := FindKernel(t)
 	root := rdmaInitramfs(t, kernel)

@@ -46,6 +46,7 @@ type SSHD struct {
 // client with a configuration that knows this server alone.
 func StartSSHD(t testing.TB) *SSHD {
 	t.Helper()
+	Slow(t)
 	Need(t, "sshd", "ssh", "ssh-keygen")
 	dir := shortTempDir(t)
 	server := &SSHD{Host: "lab-sshd", RunDir: filepath.Join(dir, "run")}

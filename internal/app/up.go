@@ -1,0 +1,171 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/vmtopo/vmtopo/hostscan/dump"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
+	"github.com/vmtopo/vmtopo/internal/hostprep/lifecycle"
+	"github.com/vmtopo/vmtopo/internal/hostprep/seed"
+	"github.com/vmtopo/vmtopo/internal/machine"
+	"github.com/vmtopo/vmtopo/internal/report"
+)
+
+// UpRequest is one use of up.
+type UpRequest struct {
+	// Domain is a file to take as it is, or the name of a guest to fix. Without it, Plan makes one.
+	Domain   string
+	Plan     PlanRequest
+	Validate ValidateRequest
+	// ValidateFlags are those that the user gave.
+	ValidateFlags []string
+	// Seed names the files for a cloud-init seed. Without any, none is made.
+	Seed seed.Files
+	// Autostart says whether the guest starts with the host. With nil, that stays as it is.
+	Autostart *bool
+
+	Apply, Restart, AllowSharedSwitch bool
+	Log                               *progress.Log
+}
+
+// upTools are what up uses beside its target. A test gives it fakes.
+type upTools struct {
+	prepare  hostprep.Machine
+	program  string
+	validate func(context.Context, *machine.Target, ValidateRequest) (*report.Report, error)
+}
+
+// Up brings a guest up, or without Apply says how it would. It returns no outcome if it could not look at every step.
+func Up(ctx context.Context, req UpRequest) (*report.Steps, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return up(ctx, req, upTools{hostprep.MachineOf(req.Plan.Target), program, Validate})
+}
+
+func up(ctx context.Context, req UpRequest, tools upTools) (*report.Steps, error) {
+	f := &lifecycle.UpFacts{
+		Guest: lifecycle.Guest{Target: req.Plan.Target, Prepare: tools.prepare, Log: req.Log},
+		Goal: lifecycle.Goal{
+			OutDir: req.Plan.OutDir, Program: tools.program,
+			Autostart: req.Autostart, Restart: req.Restart, AllowSharedSwitch: req.AllowSharedSwitch,
+		},
+	}
+	if err := req.identify(ctx, f); err != nil {
+		return nil, err
+	}
+	unlockPlanning := func() {}
+	if req.Apply {
+		unlock, err := f.Lock(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+		if unlock, err = f.LockPlanning(ctx); err != nil {
+			return nil, err
+		}
+		unlockPlanning = sync.OnceFunc(unlock)
+		defer unlockPlanning()
+	}
+	notes, err := req.choose(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	var validation *report.Report
+	req.Validate.Name = f.Name
+	f.Validation = lifecycle.Validation{
+		Flags: req.ValidateFlags, Wait: req.Validate.Wait,
+		BySSH: req.Validate.SSH != "", Benchmarks: req.Validate.Bench != nil, Installs: req.Validate.Install,
+		Run: func(ctx context.Context) ([]atomicfile.File, error) {
+			var err error
+			if validation, err = tools.validate(ctx, f.Target, req.Validate); validation == nil {
+				return nil, err
+			}
+			files, renderErr := reportFiles(validation)
+			return files, errors.Join(err, validation.Err(), renderErr)
+		},
+	}
+	if err := f.Look(ctx); err != nil {
+		return nil, err
+	}
+	steps := lifecycle.UpSteps(f, unlockPlanning)
+	steps.Notes = append(notes, steps.Notes...)
+	outcome, err := takeSteps(ctx, "up", f.Guest, steps, req.Apply)
+	return outcome, errors.Join(err, outcome.SetValidation(validation))
+}
+
+// identify reads the user's files, finds the guest's name, and connects to the host's daemon.
+func (req UpRequest) identify(ctx context.Context, f *lifecycle.UpFacts) (err error) {
+	t := f.Target
+	isFile := req.Domain != "" && input.IsDomainFile(req.Domain)
+	if isFile {
+		if f.Domain, err = givenDomain(ctx, req.Domain, req.Plan); err != nil {
+			return err
+		}
+	}
+	f.Seed, err = req.readSeed(isFile)
+	if err := errors.Join(req.Plan.problems, err); err != nil {
+		return exit.Input(err)
+	}
+	switch p := req.Plan; {
+	case isFile:
+		f.Name, err = f.Domain.Name, f.Domain.Named()
+	case req.Domain != "" && (p.Base != nil || p.BaseName != "" || p.Name != "" && p.Name != req.Domain):
+		err = exit.Inputf("'up %s' starts from that guest itself, so it takes no --base and no other --name; "+
+			"leave %[1]s out to make a new guest", req.Domain)
+	case req.Domain != "":
+		f.Name = req.Domain
+	default:
+		err = exit.Input(p.openNamedBase(ctx)) // it may be named by its UUID
+		if err == nil {
+			p.BaseName = ""
+			f.Name, err = domainName(ctx, "", p)
+		}
+	}
+	if err == nil && req.Apply {
+		err = f.Prepare.MayChange()
+	}
+	if byName := req.Domain != "" && !isFile; err != nil || !t.HasDaemon() && !byName {
+		return err
+	}
+	if f.Daemon, err = t.Daemon(ctx); err == nil && !t.HasDaemon() {
+		t.URI = f.Daemon.URI()
+	}
+	return err
+}
+
+func (req UpRequest) readSeed(domainIsFile bool) (*seed.Seed, error) {
+	if len(req.Seed.SSHKeys) == 0 && req.Seed.UserData == "" && req.Seed.NetworkConfig == "" {
+		return nil, nil
+	}
+	if domainIsFile {
+		return nil, errors.New("a domain's file is taken as it is, so no seed can be added to it; give the file as --base")
+	}
+	read, err := seed.Read(req.Seed)
+	return &read, err
+}
+
+// reportFiles renders a validation for the guest's folder.
+func reportFiles(r *report.Report) ([]atomicfile.File, error) {
+	if r.Exhibits.Host != nil {
+		dump.AddNames(r.Exhibits.Host)
+	}
+	page, pageErr := r.Render("html", false)
+	data, dataErr := r.Render("json", false)
+	if err := cmp.Or(pageErr, dataErr); err != nil {
+		return nil, err
+	}
+	return []atomicfile.File{
+		{Name: "report.html", Data: page, Mode: 0o644},
+		{Name: "report.json", Data: data, Mode: 0o644},
+	}, nil
+}

@@ -1,0 +1,87 @@
+package lifecycle
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/vmtopo/vmtopo/internal/hostprep"
+	"github.com/vmtopo/vmtopo/internal/hostprep/change"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+)
+
+// DownFacts is all that down's steps are a function of.
+type DownFacts struct {
+	Guest
+	Timeout time.Duration // for the guest to shut down
+	// OnlyStop leaves the host as it is. The unit that acts at the host's shutdown sets it.
+	OnlyStop bool
+	// StaysDefined is set for a guest that libvirt will still know once it is off.
+	StaysDefined bool
+
+	power       libvirtd.State
+	autostarts  bool
+	unitChanges change.List
+	reversal    hostprep.Plan
+	managed     bool // it has a state of up's, sound or not
+}
+
+// Look completes the facts. It changes nothing. Without a Daemon, the guest is taken to be off.
+func (f *DownFacts) Look(ctx context.Context) (err error) {
+	f.power = libvirtd.Off
+	if f.Daemon == nil {
+		return nil
+	}
+	if f.power, err = f.Daemon.State(ctx, f.Name); err != nil || f.OnlyStop {
+		return err
+	}
+	if f.autostarts, err = f.Daemon.Autostart(ctx, f.Name); err != nil {
+		return err
+	}
+	state, damage := f.Dir().State()
+	f.managed = damage != nil || state.Domain != ""
+	f.unitChanges = f.units().Remove(f.Name)
+	f.reversal, err = f.Prepare.PreviewRevert(f.Name)
+	return err
+}
+
+// HasLeftovers reports whether the host has anything of the guest's, apart from libvirt.
+func (f *DownFacts) HasLeftovers() bool {
+	return f.managed || f.reversal.Prepared || len(f.unitChanges) > 0
+}
+
+// DownSteps returns the steps that shut a guest down, and take back the units, the hook and what
+// prepare changed. The domain stays defined, and its disks stay. It reads nothing.
+func DownSteps(f *DownFacts) *Steps {
+	s := &Steps{Steps: []Step{stepOf("stop", nil, "the guest is not running")}}
+	if f.power != libvirtd.Off {
+		s.Steps[0] = stepOf("stop", f.shutDown(f.Timeout))
+	}
+	f.checkPower(s, f.power)
+	if f.OnlyStop {
+		return s
+	}
+	s.Findings = append(s.Findings, f.reversal.Refusals...)
+	// Without its units and its hook, the guest must not start by itself.
+	unguard := slices.Concat(f.setAutostart(f.autostarts, false), f.unitChanges)
+	revert := stepOf("prepare", nil)
+	if f.reversal.Prepared {
+		revert = prepareStep(f.reversal, func(ctx context.Context) (hostprep.Plan, error) {
+			return f.Prepare.Revert(ctx, f.Name, f.Log)
+		})
+	}
+	// This also ends the claim of a plan that was never defined.
+	var forget change.List
+	if f.managed {
+		s.Files = string(f.Dir())
+		forget.Add("forget how far up had come; the guest's files stay in "+s.Files, func(context.Context) error {
+			return f.Dir().Forget()
+		})
+	}
+	s.Steps = append(s.Steps, stepOf("boot-unit", unguard), revert, stepOf("plan", forget))
+	if f.StaysDefined {
+		s.Notes = append(s.Notes, f.Name+" stays defined, so other guests are still planned around its devices and "+
+			"cores; to free those and keep its disks: "+f.virsh("undefine", "--keep-nvram"))
+	}
+	return s
+}

@@ -1,0 +1,146 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
+	"github.com/vmtopo/vmtopo/internal/hostprep/change"
+	"github.com/vmtopo/vmtopo/internal/hostprep/define"
+	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
+	"github.com/vmtopo/vmtopo/internal/plan"
+)
+
+// startPatience is define's default. A guest with much memory takes many minutes to start.
+const startPatience = time.Hour
+
+// UpSteps returns the steps that take the host from how it is to the goal, and all that needs a person first.
+// It reads nothing. saved is called once the plan holds its devices against other runs.
+func UpSteps(f *UpFacts, saved func()) *Steps {
+	s := &Steps{Files: string(f.Dir()), Notes: slices.Concat(f.notes, f.preparation.Notes)}
+	f.findObstacles(s)
+	checked := fmt.Sprintf("made %s of the host, of which %d could not look",
+		termtext.Count(len(f.Checks.IDs()), "check"), len(f.Checks.With(finding.Skip).IDs()))
+	s.Steps = []Step{f.planStep(saved), stepOf("check", nil, checked), f.stopStep()}
+	if f.Seed != nil {
+		s.Steps = append(s.Steps, f.seedStep())
+	}
+	prepare := func(ctx context.Context) (hostprep.Plan, error) {
+		return f.Prepare.Apply(ctx, f.Domain.Layout, hostprep.Options{AllowSharedSwitch: f.AllowSharedSwitch}, f.Log)
+	}
+	// The units follow define: installing them has libvirt reload, which could cross with a new definition.
+	s.Steps = append(s.Steps,
+		prepareStep(f.preparation, prepare), f.defineStep(s), f.bootStep(), f.startStep(), f.validateStep())
+	return s
+}
+
+// planStep is the first change. From then on, other guests are planned around this one.
+func (f *UpFacts) planStep(saved func()) Step {
+	state := f.State
+	state.Domain, state.Request, state.Pending, state.Definition = f.Name, f.Request, !f.IsDefined, ""
+	if f.IsDefined {
+		state.Definition = guestdir.Digest([]byte(f.Stored))
+	}
+	var changes change.List
+	if state != f.State || !f.holdsFiles {
+		changes.Add("keep the guest's files in "+string(f.Dir()), func(context.Context) error {
+			return f.Dir().Save(state, f.Files...)
+		})
+	}
+	if f.OutDir != "" && !f.outDirHoldsFiles {
+		changes.Add("write the plan's files into "+f.OutDir, func(context.Context) error {
+			return atomicfile.WriteAll(f.OutDir, f.Files)
+		})
+	}
+	step := stepOf("plan", changes, plan.Outline(f.host(), f.Domain.Layout)...)
+	step.then = saved
+	return step
+}
+
+func (f *UpFacts) stopStep() Step {
+	if f.power == libvirtd.Off || !f.mustStart() {
+		return stepOf("stop", nil)
+	}
+	return stepOf("stop", f.shutDown(f.Validation.Wait))
+}
+
+func (f *UpFacts) defineStep(s *Steps) Step {
+	p := f.definition
+	if f.Daemon == nil {
+		return stepOf("define", change.List{{Text: "store the new domain in libvirt"}})
+	}
+	if p == nil {
+		return stepOf("define", nil)
+	}
+	s.Findings, s.Notes = append(s.Findings, p.Findings...), append(s.Notes, p.Notes...)
+	p.Findings = nil
+	details := func() []string {
+		lines := slices.Concat(p.Changes.Texts(), slices.Collect(strings.Lines(p.Summary)))
+		if p.Backup != "" {
+			lines[0] += " in " + p.Backup
+		}
+		return lines
+	}
+	step := stepOf("define", p.Changes)
+	step.Details = details()
+	// Even without a change, the plan is no longer pending after this.
+	step.take = func(ctx context.Context) (Step, error) {
+		made, err := p.Changes.Run(ctx)
+		s.Findings = append(s.Findings, p.Findings...)
+		if err == nil {
+			err = f.noteDefinition(ctx)
+		}
+		if len(made) == 0 || p.Definition == define.Unchanged {
+			return Step{}, err
+		}
+		return Step{Details: details(), changed: true}, err
+	}
+	return step
+}
+
+func (g Guest) noteDefinition(ctx context.Context) error {
+	definition, err := g.Daemon.Definition(ctx, g.Name)
+	if err != nil {
+		return err
+	}
+	return g.update(func(s *guestdir.State) { s.Pending, s.Definition = false, guestdir.Digest([]byte(definition)) })
+}
+
+// bootStep lets the guest start with the host only once the units and the hook guard that start.
+func (f *UpFacts) bootStep() Step {
+	changes := f.unitChanges
+	if !f.here {
+		changes.Add("install "+f.boot.Unit()+", which prepares the host at every boot, and its libvirt hook", nil)
+	}
+	if f.Autostart != nil {
+		changes = slices.Concat(changes, f.setAutostart(f.autostarts, *f.Autostart))
+	}
+	return stepOf("boot-unit", changes)
+}
+
+func (f *UpFacts) startStep() Step {
+	if !f.mustStart() {
+		return stepOf("start", nil, "the guest is running")
+	}
+	start := define.Start(f.Daemon, f.Name, startPatience, f.Log)
+	return stepOf("start", change.List{{Text: start.Text, Make: func(ctx context.Context) error {
+		state, err := f.Daemon.State(ctx, f.Name)
+		if err != nil {
+			return err
+		}
+		if state != libvirtd.Off {
+			return fmt.Errorf("something else has started %s meanwhile", f.Name)
+		}
+		if err := f.giveSeedToQEMU(); err != nil {
+			return err
+		}
+		return start.Make(ctx)
+	}}})
+}
