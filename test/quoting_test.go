@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
@@ -30,7 +31,7 @@ func TestAwkwardNamesAreRefused(t *testing.T) {
 
 func TestAwkwardPathsStayTextInTheDomain(t *testing.T) {
 	for _, name := range awkward {
-		plan, err := generator.New(tinyHost(t), generator.Spec{Disks: []generator.Disk{{Path: "/" + name}}, CDROM: "/cd/" + name})
+		plan, err := generator.New(tinyHost(t), generator.Spec{Disks: []guest.Disk{{Path: "/" + name}}, CDROM: "/cd/" + name})
 		if refused := err != nil; refused != strings.Contains(name, "\n") {
 			t.Fatalf("%q: %v; want only a line end refused", name, err)
 		} else if refused {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -63,7 +64,7 @@ func (g *Layout) HostDevices(h *hostscan.Host) []hostscan.Device {
 // GroupMates returns the functions that are not passed but share an IOMMU group with one that is.
 func (g *Layout) GroupMates(h *hostscan.Host) []hostscan.Device {
 	passed := g.HostDevices(h)
-	return topo.Filter(h.Devices, func(other hostscan.Device) bool {
+	return list.Filter(h.Devices, func(other hostscan.Device) bool {
 		sharesGroup := slices.ContainsFunc(passed, func(d hostscan.Device) bool {
 			vanishes := topo.BehindVMD(other) && !topo.BehindVMD(d) // when its controller is unbound
 			return topo.SameGroup(d, other) && !vanishes
@@ -85,7 +86,7 @@ func (g *Layout) UsesIOMMUFD() bool {
 // BARsKnown reports whether h gives the sizes that decide the window: those of the passed GPUs' BARs.
 func (g *Layout) BARsKnown(h *hostscan.Host) bool {
 	passed := g.HostDevices(h)
-	return len(passed) > 0 && !slices.ContainsFunc(topo.GPUs(passed), func(d hostscan.Device) bool { return !topo.BARsKnown(d) })
+	return len(passed) > 0 && list.All(topo.GPUs(passed), topo.BARsKnown)
 }
 
 // InGuest returns what seen, a scan or a prediction of the guest, has in the place of a host function, or nil.

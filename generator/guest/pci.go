@@ -66,7 +66,8 @@ type Controller struct {
 
 // SMMU is an Arm guest's IOMMU for one root bus.
 type SMMU struct {
-	// Accelerated is set where the host's SMMU does the work. Only bridges and devices on iommufd may then lie below it.
+	// Accelerated is set where the host's SMMU does the work.
+	// Only bridges and devices on iommufd may then lie below it.
 	Accelerated bool `json:"accelerated,omitempty"`
 
 	ATS               bool `json:"ats,omitempty"`

@@ -1,6 +1,11 @@
 package guest
 
-import "github.com/vmtopo/vmtopo/hostscan"
+import (
+	"slices"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+)
 
 // Problem is one reason why a guest cannot be planned. The planner's error joins all that it finds.
 type Problem struct {
@@ -32,3 +37,16 @@ const (
 	// UnknownSize means that the Host lacks its cores or its memory, so that the Spec must give the guest's.
 	UnknownSize ProblemKind = "unknown-size"
 )
+
+// Problems returns every Problem in an error's tree, of which [errors.As] finds only the first.
+func Problems(err error) []Problem {
+	switch err := err.(type) { //nolint:errorlint // this walks the tree
+	case Problem:
+		return []Problem{err}
+	case interface{ Unwrap() error }:
+		return Problems(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		return slices.Concat(list.Map(err.Unwrap(), Problems)...)
+	}
+	return nil
+}

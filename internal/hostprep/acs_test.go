@@ -40,7 +40,7 @@ func (k *fakeKernel) wantACS(t *testing.T, want string) {
 }
 
 func (k *fakeKernel) tenant(t *testing.T, name, devices string, isolate bool) *guest.Layout {
-	return k.domain(t, generator.Spec{Name: name, Devices: []string{devices}, Isolate: isolate, Hugepages: "none"})
+	return k.domain(t, generator.Spec{Name: name, Devices: []string{devices}, Isolate: map[bool]guest.Toggle{true: guest.On}[isolate], Hugepages: "none"})
 }
 
 var trusting = hostprep.Options{AllowSharedSwitch: true}

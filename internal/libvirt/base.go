@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
@@ -21,80 +20,103 @@ import (
 // builtIn has the domain for each platform's machine.
 var builtIn = map[string][]byte{"q35": templates.Domain, "virt": templates.VirtDomain}
 
-// openBase returns the domain to start from. After a bad base it falls back on
-// the built-in one, so that planning can find the other problems.
-func openBase(spec *guest.Spec, t platform.Traits, log *remark.Log) document {
+// openBase returns the domain to start from, its record, and the platform to plan for. After a bad
+// base it takes that out of the spec and returns the built-in domain, so that planning finds the other problems.
+func openBase(h *hostscan.Host, spec *guest.Spec, log *remark.Log) (document, *guest.Record, platform.Traits) {
+	var d document
+	var problems []error
 	if spec.Base != nil {
-		d, err := parseBase(spec.Base, t, log)
-		if err == nil {
-			return d
+		var err error
+		if d, err = parseBase(spec.Base); err != nil {
+			problems = append(problems, err)
 		}
-		for line := range strings.Lines(err.Error()) {
-			log.Problemf("--base: %s", strings.TrimSpace(line))
-		}
-		spec.Base, spec.PCIOnly = nil, false
 	}
-	d, _ := parse(builtIn[t.Machine]) // it is part of the program, and every test plans on it
-	return d
+	p, _ := platform.For(plan.Arch(h, *spec, d.arch())) // the planner refuses a host that has none
+	traits := p.Traits()
+	if d.node != nil {
+		problems = d.checkBase(traits)
+	}
+	record, err := d.record()
+	if errors.Is(err, errUpgrade) {
+		problems = append(problems, err)
+	} else if err != nil {
+		log.Notef("--base: its recorded plan is damaged, " +
+			"so give again any of --switches, --bar-size, --isolate and --nvshmem-mapping that it had")
+	}
+	for _, problem := range problems {
+		log.BadSettingf("base", "--base: %v", problem)
+		spec.Base, spec.PCIOnly, record = nil, false, nil
+	}
+	if spec.Base == nil {
+		if d, err = parse(builtIn[traits.Machine]); err != nil {
+			panic(err) // it is part of the program
+		}
+	}
+	return d, record, traits
 }
 
-func parseBase(data []byte, t platform.Traits, log *remark.Log) (document, error) {
+func parseBase(data []byte) (document, error) {
 	text, err := input.Decode(data)
 	if err != nil {
 		return document{}, err
 	}
-	d, err := parse(text)
-	if err != nil {
-		return document{}, err
-	}
-	_, malformed := d.typed()
-	problems := []error{malformed}
-	if kind := d.Attr("type"); kind != "kvm" && kind != "qemu" {
-		problems = append(problems, fmt.Errorf("its type is %q, and only kvm and qemu domains can serve", kind))
-	}
-	switch osType := d.Find("os", "type"); {
-	case osType == nil:
-		problems = append(problems, errors.New("it has no <os><type>; 'virsh dumpxml --inactive NAME' prints a whole domain"))
-	case cmp.Or(d.arch(), "x86_64") != t.Arch || !t.Covers(osType.Attr("machine")) && !d.isI440FX():
-		problems = append(problems, fmt.Errorf("its machine is %q for %q, and this host needs an %s domain that is or can become %s; give its disks with --disk and no --base",
-			osType.Attr("machine"), cmp.Or(d.arch(), "x86_64"), t.Arch, t.Machine))
-	}
-	if file := d.credential().Attr("file"); file != "" {
-		problems = append(problems, fmt.Errorf("it takes the tmpfiles.extra credential from %s, and the NCCL file travels in that credential; put the file's text in the entry itself", file))
-	}
-	if _, err := d.record(); errors.Is(err, errUpgrade) {
-		problems = append(problems, err)
-	} else if err != nil {
-		log.Notef("--base: its recorded plan is damaged, so give again any of --switches, --bar-size, --isolate and --nvshmem-mapping that it had")
-	}
-	return d, errors.Join(problems...)
+	return parse(text)
 }
 
-// followMoves deals with passed devices that are no longer at their address. Where
-// the user names devices, an element follows its device, with its MAC, VLAN and ROM.
-func (d document) followMoves(h *hostscan.Host, spec guest.Spec, log *remark.Log) (ok bool) {
-	g, _ := d.guest()
-	moves := plan.Moves(h, g)
-	if len(moves) > 0 && plan.TakesBaseDevices(spec) {
-		plan.RefuseMoves(g, moves, log)
-		return false
+// checkBase lists why the domain cannot be a base on a platform.
+func (d document) checkBase(t platform.Traits) (problems []error) {
+	refuse := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }
+	if err := d.checkValues(); err != nil {
+		problems = append(problems, err)
 	}
+	if kind := d.Attr("type"); kind != "kvm" && kind != "qemu" {
+		refuse("its type is %q, and only kvm and qemu domains can serve", kind)
+	}
+	arch := cmp.Or(d.arch(), "x86_64")
+	if d.Find("os", "type") == nil {
+		refuse("it has no <os><type>; 'virsh dumpxml --inactive NAME' prints a whole domain")
+	} else if arch != t.Arch || !t.Covers(d.machine()) && !d.isI440FX() {
+		refuse("its machine is %q for %q, and this host needs an %s domain that is or can become %s; "+
+			"give its disks with --disk and no --base", d.machine(), arch, t.Arch, t.Machine)
+	}
+	if file := d.credential().Attr("file"); file != "" {
+		refuse("it takes the tmpfiles.extra credential from %s, and the NCCL file travels in that credential; "+
+			"put the file's text in the entry itself", file)
+	}
+	return problems
+}
+
+// baseLayout reads the topology that the plan replaces.
+func (d document) baseLayout(spec guest.Spec, record *guest.Record, log *remark.Log) *guest.Layout {
+	g, err := d.layout()
+	if err != nil && spec.PCIOnly {
+		log.BadSettingf("base", "--base: %v; correct that, or leave out --pci-only", err)
+	} else if err != nil {
+		log.Notef("--base: %v; that part is planned anew", err)
+	}
+	g.Record = record
+	return g
+}
+
+// followMoves deals with passed devices that are no longer at their address:
+// an element follows its device, with its MAC, VLAN and ROM.
+func (d document) followMoves(h *hostscan.Host, record *guest.Record, log *remark.Log) {
+	moves := plan.Moves(h, record, d.passedDevices(nil))
 	for _, n := range d.devicesWhere(isPassed) {
-		host, _ := sourceOf(n)
-		i := slices.IndexFunc(moves, func(m plan.Move) bool { return m.From == host })
-		if i < 0 {
+		move, moved := list.Find(moves, func(m plan.Move) bool { return m.From == sourceOf(n) })
+		if !moved {
 			continue
 		}
-		log.Notef("--base: %s", moves[i].Text)
-		if to := moves[i].To; to == nil {
+		log.Notef("--base: %s", move.Text)
+		if move.To == nil {
 			n.Remove()
-		} else {
-			for name, value := range newHostdev(*to).Find("source", "address").Attrs {
-				n.Find("source", "address").SetAttr(name, value)
-			}
+			continue
+		}
+		address := newHostdev(*move.To).Find("source", "address")
+		for _, name := range []string{"domain", "bus", "slot", "function"} {
+			n.Find("source", "address").SetAttr(name, address.Attr(name))
 		}
 	}
-	return true
 }
 
 // makeFit gives a base what every guest of vmtopo's needs, and takes out what cannot stay beside passed devices.
@@ -105,7 +127,8 @@ func (d document) makeFit(spec guest.Spec, t platform.Traits) {
 		ensure(d.node, "features", "gic").SetAttr("version", strconv.Itoa(t.GIC))
 	}
 	if !d.hasAgent() {
-		add(d.devices(), xmltree.Newf(`<channel type="unix"><target type="virtio" name="%s"/></channel>`, agentChannel))
+		const channel = `<channel type="unix"><target type="virtio" name="%s"/></channel>`
+		add(d.devices(), xmltree.Newf(channel, agentChannel))
 	}
 	if iommu := d.Find("devices", "iommu"); iommu.Attr("model") == "intel" {
 		ensure(iommu, "driver").SetAttr("caching_mode", "on")

@@ -7,15 +7,18 @@ import (
 	"strconv"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
-	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
+// controllerElements are a domain's PCI controllers.
+type controllerElements map[guest.ControllerIndex]*node
+
 // stripControllers keeps the controllers on bus 0 that the emulated devices sit
 // on, so that those keep their guest addresses and the guest its interface names.
-func (d document) stripControllers(log *remark.Log) pcie.Bus0 {
-	old := map[guest.ControllerIndex]*node{}
+func (d document) stripControllers(wasPlanned bool, log *remark.Log) pcie.Bus0 {
+	old := controllerElements{}
 	for _, n := range d.devicesWhere(isPCIController) {
 		if index := controllerOf(n).Index; index == noIndex || old[index] != nil {
 			n.Remove()
@@ -24,7 +27,7 @@ func (d document) stripControllers(log *remark.Log) pcie.Bus0 {
 		}
 	}
 	if old[0] == nil {
-		root := xmltree.Newf(`<controller type="pci" index="0" model="%s"/>`, guest.Root)
+		root := newController(guest.Controller{Model: guest.Root})
 		if first := d.Find("devices", "controller"); first != nil {
 			old[0] = d.devices().Insert(slices.Index(d.devices().Children, first), root)
 		} else {
@@ -33,9 +36,9 @@ func (d document) stripControllers(log *remark.Log) pcie.Bus0 {
 	}
 
 	used, moved := map[guest.ControllerIndex]bool{0: true}, 0
-	emulated := d.devicesWhere(func(n *node) bool { return !isPCIController(n) && !isPassed(n) && plugOf(n).IsSet() })
+	emulated := d.devicesWhere(func(n *node) bool { return isEmulated(n) && plugOf(n).IsSet() })
 	for _, n := range emulated {
-		chain, onBus0 := chainToBus0(old, plugOf(n).Controller)
+		chain, onBus0 := old.chainToBus0(plugOf(n).Controller)
 		if !onBus0 {
 			n.RemoveAll("address")
 			moved++
@@ -48,15 +51,16 @@ func (d document) stripControllers(log *remark.Log) pcie.Bus0 {
 		log.Notef("--base: %d of %d emulated devices sat on a controller that is replaced: "+
 			"they get new addresses, so an interface may change its name in the guest", moved, len(emulated))
 	}
-	bus0 := d.renumber(old, used)
+	// Once devices sit on the ports that vmtopo planned, the spare ones beside them stay where they are.
+	bus0 := d.renumber(old, used, wasPlanned && len(used) > 1)
 	bus0.Unplugged = len(slices.DeleteFunc(d.unplugged(), isPassed))
 	return bus0
 }
 
 // chainToBus0 returns the controllers from index up to bus 0, if all have an address and none is an expander.
-func chainToBus0(controllers map[guest.ControllerIndex]*node, index guest.ControllerIndex) (chain []guest.ControllerIndex, ok bool) {
+func (all controllerElements) chainToBus0(index guest.ControllerIndex) (chain []guest.ControllerIndex, ok bool) {
 	for index != 0 {
-		c := controllerOf(controllers[index])
+		c := controllerOf(all[index])
 		if !c.Plug.IsSet() || c.Model.IsExpander() || slices.Contains(chain, index) {
 			return nil, false
 		}
@@ -66,16 +70,14 @@ func chainToBus0(controllers map[guest.ControllerIndex]*node, index guest.Contro
 }
 
 // renumber removes the controllers that are not needed, and closes the gaps in the indexes of the rest.
-func (d document) renumber(old map[guest.ControllerIndex]*node, used map[guest.ControllerIndex]bool) (bus0 pcie.Bus0) {
+func (d document) renumber(old controllerElements, used map[guest.ControllerIndex]bool, keepsSpares bool) pcie.Bus0 {
+	var bus0 pcie.Bus0
 	var lastUsed guest.Plug
 	for index := range used {
 		if plug := plugOf(old[index]); plug.Controller == 0 && plug.Compare(lastUsed) > 0 {
 			lastUsed = plug
 		}
 	}
-	// Once devices sit on the ports that vmtopo planned, the spare ones beside them stay where they are.
-	record, _ := d.record()
-	keepsSpares := record != nil && len(used) > 1
 	var kept []*node
 	renumbered := map[guest.ControllerIndex]int{}
 	for _, index := range slices.Sorted(maps.Keys(old)) {
@@ -103,8 +105,6 @@ func (d document) renumber(old map[guest.ControllerIndex]*node, used map[guest.C
 			n.Find("address").SetAttr("bus", fmt.Sprintf("0x%02x", bus))
 		}
 	}
-	for _, n := range kept {
-		bus0.Controllers = append(bus0.Controllers, d.controller(n))
-	}
+	bus0.Controllers = list.Map(kept, d.controller)
 	return bus0
 }

@@ -2,7 +2,6 @@ package libvirt
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
@@ -11,11 +10,7 @@ import (
 // addCDROM puts a CD on virtio-scsi. q35's own SATA controller would need no port,
 // but cloud kernels have no driver for it, so cloud-init would never see a seed there.
 func (d document) addCDROM(file string, log *remark.Log) {
-	for _, disk := range d.All("devices", "disk") {
-		source := disk.Find("source")
-		if source.Attr("file") != file && source.Attr("dev") != file {
-			continue
-		}
+	if disk := d.diskWith(file); disk != nil {
 		if disk.Find("target").Attr("bus") == "sata" {
 			log.Notef("the base has %s on SATA, where cloud kernels do not see it; "+
 				"remove that disk from the base to have --cdrom put it on virtio-scsi", file)
@@ -27,8 +22,8 @@ func (d document) addCDROM(file string, log *remark.Log) {
 	for slices.Contains(drives, place) {
 		place.target++
 	}
-	address := xmltree.Newf(`<address type="drive" controller="%s" bus="0" target="%s" unit="0"/>`,
-		strconv.Itoa(place.controller), strconv.Itoa(place.target))
+	address := xmltree.Newf(`<address type="drive" controller="%d" bus="0" target="%d" unit="0"/>`,
+		place.controller, place.target)
 	driver := xmltree.Newf(`<driver name="qemu" type="raw"/>`)
 	d.addDisk(file, "cdrom", driver, d.freeTarget("sd", "scsi"), xmltree.Newf("<readonly/>"), address)
 }
@@ -54,10 +49,7 @@ func (d document) scsiDrives() []scsiDrive {
 // after those that the domain has and those that its drives imply.
 func (d document) virtioSCSI(drives []scsiDrive) int {
 	index := 0
-	for _, controller := range d.All("devices", "controller") {
-		if controller.Attr("type") != "scsi" {
-			continue
-		}
+	for _, controller := range allWithAttr(d.All("devices", "controller"), "type", "scsi") {
 		if controller.Attr("model") == "virtio-scsi" && controller.Attr("index") != "" {
 			return number(controller.Attr("index"))
 		}
@@ -66,6 +58,6 @@ func (d document) virtioSCSI(drives []scsiDrive) int {
 	for _, drive := range drives {
 		index = max(index, drive.controller+1)
 	}
-	add(d.devices(), xmltree.Newf(`<controller type="scsi" index="%s" model="virtio-scsi"/>`, strconv.Itoa(index)))
+	add(d.devices(), xmltree.Newf(`<controller type="scsi" index="%d" model="virtio-scsi"/>`, index))
 	return index
 }

@@ -7,16 +7,51 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// The promise of --base is that nothing changes without a note. plan.Changes covers
-// what a Guest models. For the rest, the document is compared with its earlier self.
+// The promise of --base is that nothing changes without a note. domaindiff finds the changes. Those
+// to the layout are put in its terms, and all others as XML.
 
-// modelled matches the paths whose changes plan.Changes and the planner's notes describe.
-var modelled = regexp.MustCompile(`^(@id|name|metadata(/plan.*)?|vcpu(/@placement)?|memory(/@unit)?` +
-	`|cputune(/(vcpupin|emulatorpin|iothreadpin).*)?|cpu(/topology(/@(sockets|cores|threads|dies|clusters))?)?` +
-	`|cpu/numa(/cell(/@(id|cpus|memory|unit)|/distances.*)?)?|numatune(/(memory|memnode)(/@(nodeset|cellid|mode=strict))?)?` +
-	`|memoryBacking(/hugepages.*)?|sysinfo(/@type|/entry.*)?|commandline(/arg.*)?|override.*|devices)$`)
+// topic is a part of the layout, with one note for all changes to it.
+type topic struct {
+	paths string // matches those of its changes
+	note  string // empty if there is nothing to say
+}
+
+func topics(h *hostscan.Host, before, after *guest.Layout) []topic {
+	const controller = `devices/controller\[pci\].*`
+	fromTo := func(subject string, describe func(*guest.Layout) string, advice string) string {
+		if was, is := describe(before), describe(after); was != is {
+			return fmt.Sprintf("%s from %s to %s%s", subject, was, is, advice)
+		}
+		return ""
+	}
+	return []topic{
+		{`vcpu(/@placement)?|cpu/topology.*`, fromTo("the vCPUs change", describeVCPUs, "; see --vcpus")},
+		{`memory(/@unit)?|memoryBacking/hugepages.*`,
+			fromTo("the memory changes", describeMemory, "; see --memory and --hugepages")},
+		{`cpu/numa(/cell(/@(id|cpus|memory|unit))?)?|numatune/(memory|memnode)(/@nodeset)?`,
+			fromTo("the cells change", describeCells, "; see --nodes")},
+		{`cpu/numa(/cell(/distances.*)?)?`, describeDistances(after)},
+		{`cputune/vcpupin.*`, describePins(after)},
+		{`cputune/(emulator|iothread)pin.*`, fromTo("the host CPUs of QEMU's own threads change", describeThreads, "")},
+		{`qemu:commandline.*|` + controller, fromTo("the 64-bit window changes", describeWindow, "")},
+		{controller, "the PCI controllers are laid out anew"},
+		{`devices/\w+/address.*|` + controller, describeMoved(h, before, after)},
+		{`sysinfo.*`, "the NCCL file and guest.env, which the domain carries into the guest, are written anew"},
+		// These were asked for, or have notes of their own.
+		{`name|metadata.*|qemu:override.*|devices/hostdev`, ""},
+	}
+}
 
 // reasons gives, by the start of a path, why the planner changes what is there.
 var reasons = [][2]string{
@@ -34,104 +69,109 @@ var reasons = [][2]string{
 	{"features/gic", "an older interrupt controller takes only 8 vCPUs"},
 }
 
-// inventory lists what a document holds: by path, the values that stand there. An
-// attribute's path ends in /@name, and an element's value is its text.
-type inventory map[string][]string
-
-// watch returns a function that describes how the document has changed since.
-func (d document) watch() func() []string {
-	labels := map[*node]string{}
-	before := d.inventory(labels)
-	return func() []string { return compare(before, d.inventory(labels)) }
-}
-
-// inventory leaves out the PCI tree. labels keeps a device's name the same from one call to the next.
-func (d document) inventory(labels map[*node]string) inventory {
-	found := inventory{}
-	note := func(path, value string) {
-		if !slices.Contains(found[path], value) && !modelled.MatchString(path) && !modelled.MatchString(path+"="+value) {
-			found[path] = append(found[path], value)
+func noteChanges(h *hostscan.Host, before, after *guest.Layout, changes []domaindiff.Change, log *remark.Log) {
+	rest := changes
+	for _, t := range topics(h, before, after) {
+		paths := regexp.MustCompile(`^(` + t.paths + `)$`)
+		covers := func(c domaindiff.Change) bool { return paths.MatchString(c.Path) }
+		if t.note != "" && slices.ContainsFunc(changes, covers) {
+			log.Notef("--base: %s", t.note)
 		}
+		rest = list.Filter(rest, func(c domaindiff.Change) bool { return !covers(c) })
 	}
-	var visit func(n *node, path string)
-	visit = func(n *node, path string) {
-		for name, value := range n.Attrs {
-			note(path+"@"+name, value)
+	var added []string
+	kindOf := func(c domaindiff.Change) string { return fmt.Sprint(c.Path, c.Was == "", c.Is == "") }
+	for _, alike := range list.GroupBy(rest, kindOf) {
+		c, more, reason := alike[0], "", ""
+		if len(alike) > 1 {
+			more = fmt.Sprintf(" (and %d more like it)", len(alike)-1)
 		}
-		for _, child := range n.Children {
-			name := child.Name[strings.LastIndex(child.Name, "}")+1:]
-			if isPCIController(child) || isBusSMMU(child) || isPassed(child) || name == "address" && child.Attr("type") == "pci" {
-				continue
-			}
-			if path == "devices/" {
-				labels[child] = cmp.Or(labels[child], deviceLabel(child))
-				name = labels[child]
-			}
-			note(path+name, child.Text)
-			visit(child, path+name+"/")
-		}
-	}
-	visit(d.node, "")
-	return found
-}
-
-// deviceLabel tells a device from others of its kind, as in "disk vda".
-func deviceLabel(device *node) string {
-	target := device.Find("target")
-	detail := cmp.Or(target.Attr("dev"), target.Attr("name"), device.Find("mac").Attr("address"))
-	if device.Name == "memory" {
-		detail = device.Attr("model")
-	}
-	return strings.TrimSpace(device.Name + " " + strings.ReplaceAll(detail, "/", " "))
-}
-
-func compare(before, after inventory) []string {
-	var changes, added []string
-	whole := "" // the last element that was dropped or added, which stands for all that is in it
-	paths := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
-	slices.SortFunc(paths, func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) })
-	for _, path := range slices.Compact(paths) {
-		was, is := slices.Sorted(slices.Values(before[path])), slices.Sorted(slices.Values(after[path]))
-		if slices.Equal(was, is) || strings.HasPrefix(path, whole+"/") {
-			continue
-		}
-		reason := ""
-		if i := slices.IndexFunc(reasons, func(r [2]string) bool { return strings.HasPrefix(path, r[0]) }); i >= 0 {
-			reason = ": " + reasons[i][1]
+		if r, found := list.Find(reasons, func(r [2]string) bool { return strings.HasPrefix(c.Path, r[0]) }); found {
+			reason = ": " + r[1]
 		}
 		switch {
-		case was == nil && reason == "":
-			whole, added = path, append(added, spellAdded(after, path))
-		case was == nil:
-			whole, changes = path, append(changes, spellAdded(after, path)+" is added"+reason)
-		case is == nil:
-			whole, changes = path, append(changes, spell(path, was)+" is dropped"+reason)
+		case c.Was == "" && reason == "":
+			added = append(added, c.Is+more)
+		case c.Was == "":
+			log.Notef("--base: %s is added%s%s", c.Is, more, reason)
+		case c.Is == "":
+			log.Notef("--base: %s is dropped%s%s", c.Was, more, reason)
 		default:
-			changes = append(changes, fmt.Sprintf("%s becomes '%s'%s", spell(path, was), strings.Join(is, ", "), reason))
+			log.Notef("--base: %s becomes %s%s%s", c.Was, c.Is, more, reason)
 		}
 	}
 	if added != nil {
-		changes = append(changes, "added: "+strings.Join(added, ", "))
+		log.Notef("--base: added: %s", strings.Join(added, ", "))
 	}
-	return changes
 }
 
-// spellAdded is spell, with the attribute that says most of a new element.
-func spellAdded(after inventory, path string) string {
-	for _, attr := range []string{"/@model", "/@mode", "/@type"} {
-		if values := after[path+attr]; values != nil {
-			return spell(path+attr, values)
+func describeVCPUs(g *guest.Layout) string {
+	if g.Threads == 0 {
+		return fmt.Sprintf("%d (with no topology)", g.CPU.Count)
+	}
+	return fmt.Sprintf("%d (%s of %s with %s)", g.CPU.Count,
+		termtext.Count(g.Sockets, "socket"), termtext.Count(g.Cores, "core"), termtext.Count(g.Threads, "thread"))
+}
+
+func sizeOr(size hostscan.Size, zero string) string {
+	if size == 0 {
+		return zero
+	}
+	return size.String()
+}
+
+func describeWindow(g *guest.Layout) string { return sizeOr(g.Window, "the firmware's default") }
+
+func describeMemory(g *guest.Layout) string {
+	pages := list.Distinct(list.Map(g.Cells, func(c guest.Cell) string { return sizeOr(c.PageSize, "ordinary") }))
+	return fmt.Sprintf("%s in %s pages", sizeOr(g.Memory()+g.DIMMs, "none"), strings.Join(pages, " and "))
+}
+
+func describeCells(g *guest.Layout) string {
+	var all []string
+	for _, cell := range g.Cells {
+		vcpus, where := cmp.Or(idset.Format(cell.VCPUs), "none"), "any host node"
+		if cell.Nodes != nil {
+			where = "host " + topo.NodeList(cell.Nodes)
 		}
+		all = append(all, fmt.Sprintf("[vCPUs %s and %s on %s]", vcpus, cell.Memory, where))
 	}
-	return spell(path, after[path])
+	if n := len(g.InitiatorCells); n > 0 {
+		all = append(all, fmt.Sprintf("and %d empty ones for the GPUs' own memory", n))
+	}
+	return strings.Join(all, " ")
 }
 
-// spell writes a path as XML: <cpu><cache>, or <cpu mode='custom'>.
-func spell(path string, values []string) string {
-	elements, attr, isAttr := strings.Cut(path, "@")
-	text := "<" + strings.ReplaceAll(cmp.Or(strings.TrimSuffix(elements, "/"), "domain"), "/", "><")
-	if isAttr {
-		return fmt.Sprintf("%s %s='%s'>", text, attr, strings.Join(values, ", "))
+func describeDistances(g *guest.Layout) string {
+	if g.Cells[0].Distances == nil {
+		return ""
 	}
-	return text + ">" + strings.Join(values, ", ")
+	return "the distances between the cells become the host's"
+}
+
+func describePins(g *guest.Layout) string {
+	if g.Pins == nil {
+		return "the vCPUs' pins are dropped"
+	}
+	cpus := slices.Concat(slices.Collect(maps.Values(g.Pins))...)
+	return "the vCPUs are pinned anew, core for core, to host CPUs " + idset.Format(cpus)
+}
+
+func describeThreads(g *guest.Layout) string {
+	cpus := cmp.Or(idset.Format(g.Housekeeping), "any")
+	if len(g.IOThreadCPUs) > 0 {
+		cpus += " (with I/O threads on " + idset.Format(g.IOThreadCPUs) + ")"
+	}
+	return cpus
+}
+
+func describeMoved(h *hostscan.Host, before, after *guest.Layout) string {
+	moved := list.Filter(after.Addresses(), func(a hostscan.Address) bool {
+		return before.Passes(a) && before.Device(a).Guest != after.Device(a).Guest
+	})
+	if len(moved) == 0 {
+		return ""
+	}
+	return "these get new addresses in the guest, so a NIC's interface may change its name: " +
+		topo.NamesOf(h).ShortList(moved)
 }

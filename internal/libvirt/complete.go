@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
@@ -56,9 +57,9 @@ func (d document) complete(g *guest.Layout) (map[*node]guest.Plug, error) {
 }
 
 // index numbers the controllers and fills the gaps. It returns those that repeat an index.
-func (c *completer) index(given []guest.Controller, highest guest.ControllerIndex) (repeated []guest.Controller) {
+func (c *completer) index(given []guest.Controller, highest guest.ControllerIndex) []guest.Controller {
 	byIndex := map[guest.ControllerIndex]guest.Controller{}
-	var open []guest.Controller
+	var open, repeated []guest.Controller
 	for _, controller := range given {
 		switch _, taken := byIndex[controller.Index]; {
 		case controller.Index == noIndex:
@@ -120,7 +121,8 @@ func (c *completer) take(fits func(guest.Model) bool, firstSlot, slots, function
 	for _, controller := range c.controllers {
 		for slot := firstSlot; slot < slots && fits(controller.Model); slot++ {
 			for function := range functions {
-				if plug := (guest.Plug{Controller: controller.Index, Slot: slot, Function: function}); !c.taken[plug] {
+				plug := guest.Plug{Controller: controller.Index, Slot: slot, Function: function}
+				if !c.taken[plug] {
 					c.taken[plug], c.guessed = true, true
 					return plug
 				}
@@ -149,8 +151,9 @@ func (c *completer) emptyPort() guest.Plug {
 // unplugged lists the devices that libvirt will seek a port for, in the order in which it does.
 func (d document) unplugged() []*node {
 	var waiting []*node
-	for _, name := range []string{"interface", "filesystem", "controller", "disk", "hostdev", "memballoon", "rng", "input", "vsock"} {
-		waiting = append(waiting, d.devicesWhere(func(n *node) bool { return n.Name == name && needsPort(n) && !plugOf(n).IsSet() })...)
+	for _, name := range strings.Fields("interface filesystem controller disk hostdev memballoon rng input vsock") {
+		waits := func(n *node) bool { return n.Name == name && needsPort(n) && !plugOf(n).IsSet() }
+		waiting = append(waiting, d.devicesWhere(waits)...)
 		if name == "controller" {
 			waiting = append(waiting, d.impliedControllers()...)
 		}

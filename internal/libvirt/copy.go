@@ -1,52 +1,53 @@
 package libvirt
 
 import (
-	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
-// makeCopy turns the domain called original into one that can be defined beside it.
-func (d document) makeCopy(original string, log *remark.Log) {
-	var renewed, shared []string
+// renewExclusives leaves to libvirt those exclusives that it can choose, unless keep is true of them.
+func (d document) renewExclusives(keep func(Exclusive) bool) (renewed, kept []Exclusive) {
 	for _, e := range d.exclusives() {
-		if e.renew == nil {
-			shared = append(shared, e.String())
+		if e.renew == nil || keep(e) {
+			kept = append(kept, e)
 		} else {
 			e.renew()
-			renewed = append(renewed, e.String())
+			renewed = append(renewed, e)
 		}
 	}
+	return renewed, kept
+}
+
+// makeCopy turns the domain called original into one that can be defined beside it.
+func (d document) makeCopy(original string, log *remark.Log) {
+	renewed, shared := d.renewExclusives(func(Exclusive) bool { return false })
 	if len(renewed) > 0 {
-		log.Notef("--name makes this a new domain, which gets its own in place of %s", list(renewed))
+		log.Notef("--name makes this a new domain, which gets its own in place of %s", joinDistinct(renewed))
 	}
 	if len(shared) > 0 {
-		log.Notef("both this domain and %s have %s; change that in one of them, or never run both", original, list(shared))
+		log.Notef("both this domain and %s have %s; change that in one of them, or never run both",
+			original, joinDistinct(shared))
 	}
 }
 
 // Personalize makes a base fit for one of several guests, called name. It leaves to
 // libvirt what must differ between them, except where the value holds placeholder,
-// for the caller to fill in. [Exclusives] lists what then remains.
+// for the caller to fill in. [Domain.Exclusives] lists what then remains.
 func Personalize(base []byte, name, placeholder string) (text string, notes []string, err error) {
 	d, err := parse(base)
 	if err != nil {
 		return "", nil, err
 	}
 	ensure(d.node, "name").SetText(name)
-	var renewed []string
-	for _, e := range d.exclusives() {
-		if e.renew != nil && !strings.Contains(e.Value, placeholder) {
-			e.renew()
-			renewed = append(renewed, e.String())
-		}
-	}
+	renewed, _ := d.renewExclusives(func(e Exclusive) bool { return strings.Contains(e.Value, placeholder) })
 	if len(renewed) > 0 {
-		notes = append(notes, "--base: each guest gets its own in place of "+list(renewed))
+		notes = append(notes, "--base: each guest gets its own in place of "+joinDistinct(renewed))
 	}
 	if d.dropShareOfHost() {
-		notes = append(notes, "--base: its vCPUs, memory, nodes and PCI <hostdev> devices are dropped: each guest gets its share of the host")
+		notes = append(notes, "--base: its vCPUs, memory, nodes and PCI <hostdev> devices are dropped: "+
+			"each guest gets its share of the host")
 	}
 	return d.String(), notes, nil
 }
@@ -60,11 +61,9 @@ func (d document) dropShareOfHost() (found bool) {
 	hadSize := d.RemoveAll("vcpu", "memory", "currentMemory", "numatune")
 	hadCells := d.Find("cpu").RemoveAll("numa")
 	found = hadSize || hadCells
-	for _, hostdev := range d.All("devices", "hostdev") {
-		if hostdev.Attr("type") == "pci" {
-			hostdev.Remove()
-			found = true
-		}
+	for _, hostdev := range allWithAttr(d.All("devices", "hostdev"), "type", "pci") {
+		hostdev.Remove()
+		found = true
 	}
 	record := d.Find("metadata", ours+"plan")
 	record.RemoveAll(ours+"device", ours+"cell")
@@ -74,13 +73,7 @@ func (d document) dropShareOfHost() (found bool) {
 	return found
 }
 
-// list names each thing once. libvirt repeats the first serial port as a console.
-func list(things []string) string {
-	var once []string
-	for _, thing := range things {
-		if !slices.Contains(once, thing) {
-			once = append(once, thing)
-		}
-	}
-	return strings.Join(once, ", ")
+// joinDistinct names each thing once. libvirt repeats the first serial port as a console.
+func joinDistinct(things []Exclusive) string {
+	return strings.Join(list.Distinct(list.Map(things, Exclusive.String)), ", ")
 }

@@ -1,8 +1,3 @@
-// Package libvirt turns libvirt's domain XML into a [plan.Guest], and back.
-//
-// Start at [Read] and [Generate]. A domain is never rewritten from a model of
-// it: the user's own text is edited through xmltree, so whatever vmtopo does not
-// know stays as it is. domaindiff compares two domains.
 package libvirt
 
 import (
@@ -13,8 +8,12 @@ import (
 	"strconv"
 	"strings"
 
+	"libvirt.org/go/libvirtxml"
+
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/libvirt/unit"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -33,7 +32,8 @@ func parse(text []byte) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	// libvirt reads the devices of every <devices>, and the first of any other section. Its schema allows one of each.
+	// libvirt reads the devices of every <devices>, and the first of any other section.
+	// Its schema allows one of each.
 	for _, name := range order["domain"] {
 		for i, section := range root.All(name) {
 			if i == 0 || name == "sysinfo" {
@@ -66,18 +66,32 @@ func ParseTree(text []byte) (*xmltree.Node, error) {
 	return root, nil
 }
 
+// checkValues holds the document to libvirt's types, and so finds values that are malformed.
+func (d document) checkValues() error {
+	if err := input.XMLDecoder([]byte(d.String())).Decode(&libvirtxml.Domain{}); err != nil {
+		return notADomain(err)
+	}
+	return nil
+}
+
 func notADomain(cause error) error {
 	return fmt.Errorf("it is not a libvirt domain: %w; 'virsh dumpxml --inactive NAME' prints one", cause)
 }
 
 func (d document) devices() *node { return ensure(d.node, "devices") }
 
+// devicesWhere returns the children of <devices> that keep accepts.
+func (d document) devicesWhere(keep func(*node) bool) []*node {
+	return list.Filter(d.devices().Children, keep)
+}
+
 // order gives, by parent, the sequence in which libvirt writes elements. It reads
 // them in any order, but people look for them in this one.
 var order = map[string][]string{
-	"domain": strings.Fields(`name uuid genid title description metadata memory memtune memoryBacking vcpu iothreads iothreadids
-		cputune numatune sysinfo os features cpu clock pm devices`),
-	"devices":       strings.Fields(`emulator disk controller interface serial console channel input graphics video hostdev memballoon rng iommu`),
+	"domain": strings.Fields(`name uuid genid title description metadata memory memtune memoryBacking vcpu
+		iothreads iothreadids cputune numatune sysinfo os features cpu clock pm devices`),
+	"devices": strings.Fields(`emulator disk controller interface serial console channel input graphics video
+		hostdev memballoon rng iommu`),
 	"cputune":       {"shares", "vcpupin", "emulatorpin", "iothreadpin"},
 	"memoryBacking": {"hugepages", "nosharepages", "locked", "source", "access", "allocation"},
 	"cpu":           {"topology", "cache", "maxphysaddr", "feature", "numa"},
@@ -123,10 +137,13 @@ func ensure(parent *node, path ...string) *node {
 
 // withAttr returns the first of nodes whose attribute has the value, or nil.
 func withAttr(nodes []*node, name, value string) *node {
-	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.Attr(name) == value }); i >= 0 {
-		return nodes[i]
-	}
-	return nil
+	found, _ := list.Find(nodes, func(n *node) bool { return n.Attr(name) == value })
+	return found
+}
+
+// allWithAttr returns those of nodes whose attribute has the value.
+func allWithAttr(nodes []*node, name, value string) []*node {
+	return list.Filter(nodes, func(n *node) bool { return n.Attr(name) == value })
 }
 
 // number reads a decimal or hexadecimal value. libvirt takes an absent one for 0.
@@ -135,19 +152,17 @@ func number(s string) int {
 	return int(n)
 }
 
-// sizeOf converts an amount in one of libvirt's units, of which KiB is the default.
-func sizeOf(amount uint, unit string) hostscan.Size {
-	unit = strings.ToLower(unit)
-	if unit == "" {
-		unit = "k"
-	}
-	step := hostscan.Size(1024)
-	if len(unit) == 2 && unit[1] == 'b' {
-		step = 1000
-	}
-	size := hostscan.Size(amount)
-	for range max(0, strings.IndexByte("bkmgtp", unit[0])) {
-		size *= step
-	}
+// decimal is number for a count, in which a leading 0 means nothing. checkValues reports a malformed one.
+func decimal(s string) int { return number(strings.TrimLeft(strings.TrimSpace(s), "0")) }
+
+// sizeIn reads an element such as <memory unit='GiB'>. One that is absent or malformed gives 0.
+func sizeIn(n *node) hostscan.Size {
+	size, _ := unit.Parse(n.Value(), n.Attr("unit"))
 	return size
+}
+
+func removeIfEmpty(n *node) {
+	if n != nil && len(n.Children) == 0 {
+		n.Remove()
+	}
 }

@@ -2,7 +2,6 @@ package libvirt
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -22,18 +21,13 @@ type Exclusive struct {
 func (e Exclusive) String() string { return "the " + e.Kind + " " + e.Value }
 
 // Exclusives lists what only one domain can have, apart from its name and its PCI <hostdev> devices.
-func (domain *Domain) Exclusives() []Exclusive { return domain.doc.exclusives() }
-
-// Exclusives is [Domain.Exclusives] for text.
-func Exclusives(text []byte) []Exclusive {
-	d, _ := parse(text) // what is no domain has none
-	return d.exclusives()
-}
+func (d *Domain) Exclusives() []Exclusive { return d.doc.exclusives() }
 
 type exclusives []Exclusive
 
 func (x *exclusives) add(kind, value string, renew func()) {
-	if value = strings.TrimSpace(value); value != "" && value != "/dev/null" {
+	value = strings.TrimSpace(value)
+	if value != "" && value != "/dev/null" {
 		*x = append(*x, Exclusive{kind, value, renew})
 	}
 }
@@ -53,12 +47,12 @@ func (d document) exclusives() []Exclusive {
 	var x exclusives
 	x.identity(d)
 	x.firmware(d.Find("os"))
-	for _, devices := range d.All("devices") {
+	if devices := d.Find("devices"); devices != nil {
 		for _, device := range devices.Children {
 			x.device(device)
 		}
 	}
-	for _, arg := range d.All(qemu+"commandline", qemu+"arg") {
+	for _, arg := range d.qemuArgs() {
 		for _, setting := range qemuExclusive.FindAllString(arg.Attr("value"), -1) {
 			x.fixed("QEMU setting", strings.TrimSuffix(setting, ","))
 		}
@@ -155,7 +149,8 @@ func (x *exclusives) device(n *node) {
 
 func (x *exclusives) disk(n *node) {
 	source := n.Find("source")
-	readOnly := n.Find("readonly") != nil || n.Attr("device") == "cdrom" || n.Find("transient").Attr("shareBacking") == "yes"
+	readOnly := n.Find("readonly") != nil || n.Attr("device") == "cdrom" ||
+		n.Find("transient").Attr("shareBacking") == "yes"
 	switch {
 	case n.Attr("type") == "nvme":
 		x.fixed("NVMe disk", pciSource(source))
@@ -286,7 +281,7 @@ func pciSource(source *node) string {
 	if a.Attr("slot") == "" {
 		return describe(source)
 	}
-	return fmt.Sprintf("%04x:%02x:%02x.%x", number(a.Attr("domain")), number(a.Attr("bus")), number(a.Attr("slot")), number(a.Attr("function")))
+	return addressIn(a).String()
 }
 
 // describe names a host device by all that its <source> says, apart from its credentials.

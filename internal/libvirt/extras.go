@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
@@ -16,7 +17,7 @@ import (
 func (d document) addExtras(spec guest.Spec, t platform.Traits, log *remark.Log) {
 	name := d.Find("name").Value()
 	if spec.Name == "" && name == "" {
-		log.Problemf("--base has no <name>; give --name")
+		log.BadSettingf("name", "--base has no <name>; give --name")
 	}
 	if spec.Base != nil && spec.Name != "" && spec.Name != name {
 		d.makeCopy(cmp.Or(name, "the base"), log)
@@ -39,11 +40,14 @@ func (d document) addStorage(spec guest.Spec, log *remark.Log) {
 		if disk.Format == "" && path.Ext(disk.Path) == ".qcow2" {
 			disk.Format = guest.DiskQCOW2
 		}
-		driver := xmltree.Newf(`<driver name="qemu" type="%s" cache="none" discard="unmap"/>`, cmp.Or(disk.Format, guest.DiskRaw))
+		format := cmp.Or(disk.Format, guest.DiskRaw)
+		driver := xmltree.Newf(`<driver name="qemu" type="%s" cache="none" discard="unmap"/>`, format)
 		if threads := d.ioThreads(); len(threads) > 0 {
 			driver.SetAttr("iothread", strconv.Itoa(threads[0]))
 		}
-		d.addDisk(disk.Path, "disk", driver, d.freeTarget("vd", "virtio"))
+		if d.diskWith(disk.Path) == nil {
+			d.addDisk(disk.Path, "disk", driver, d.freeTarget("vd", "virtio"))
+		}
 	}
 	if spec.CDROM != "" {
 		d.addCDROM(spec.CDROM, log)
@@ -63,16 +67,21 @@ func (d document) addStorage(spec guest.Spec, log *remark.Log) {
 	}
 }
 
-// addDisk does nothing where the base has that disk already.
+// diskWith returns the <disk> whose source is a file or a block device, or nil.
+func (d document) diskWith(file string) *node {
+	disk, _ := list.Find(d.All("devices", "disk"), func(disk *node) bool {
+		return disk.Find("source").Attr("file") == file || disk.Find("source").Attr("dev") == file
+	})
+	return disk
+}
+
 func (d document) addDisk(file, device string, parts ...*node) {
 	kind, attr := "file", "file"
 	if strings.HasPrefix(file, "/dev/") && !strings.HasPrefix(file, "/dev/shm/") {
 		kind, attr = "block", "dev"
 	}
-	if sources := d.All("devices", "disk", "source"); withAttr(sources, "file", file) != nil || withAttr(sources, "dev", file) != nil {
-		return
-	}
-	disk := add(d.devices(), xmltree.Newf(`<disk type="%s" device="%s"><source %s="%s"/></disk>`, kind, device, attr, file))
+	const element = `<disk type="%s" device="%s"><source %s="%s"/></disk>`
+	disk := add(d.devices(), xmltree.Newf(element, kind, device, attr, file))
 	for _, part := range parts {
 		add(disk, part)
 	}

@@ -1,65 +1,52 @@
 package libvirt
 
 import (
-	"slices"
-
 	"github.com/vmtopo/vmtopo/generator/guest"
-	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
-// Domain is a guest with its XML.
-type Domain struct {
-	*guest.Layout
-	XML   []byte
-	Notes remark.Notes // the planner's
-	doc   document
-}
-
-// Generate plans a guest on the ledger's host, and writes it into the spec's base or into the
-// built-in domain. The error has every problem, but for those that are tolerated.
+// Generate plans a guest with [plan.Make], and writes it into the spec's base or into the built-in domain.
 func Generate(ledger tenancy.Ledger, spec guest.Spec, opts plan.Options) (*Domain, error) {
-	log := &remark.Log{Tolerates: opts.Tolerates}
-	ledger.Host = withImpliedArch(ledger.Host, spec)
 	h := ledger.Host
-	hostPlatform, _ := platform.For(h.Arch) // CheckHost refuses a host that has none
-	traits := hostPlatform.Traits()
-	plan.CheckSpec(&spec, traits, log)
-	if !plan.CheckHost(h, log) {
-		return nil, log.Err()
+	var base plan.Base
+	log := &base.Remarks
+	d, record, traits := openBase(h, &spec, log)
+	if !plan.TakesBaseDevices(spec) {
+		d.followMoves(h, record, log)
 	}
-	d := openBase(&spec, traits, log)
-	if !d.followMoves(h, spec, log) {
-		return nil, log.Err()
-	}
-	if !traits.Covers(d.Find("os", "type").Attr("machine")) {
+	if !traits.Covers(d.machine()) {
 		d.convertToQ35(log)
 	}
 	if !spec.PCIOnly {
 		d.spellOutMemory(h, log)
 	}
 	d.addExtras(spec, traits, log)
-	before, _ := d.guest() // whatever is damaged in the old topology is about to be replaced
-	changes := d.watch()
-
-	d.makeFit(spec, traits)
-	g := plan.New(ledger, spec, plan.Base{Layout: before, Bus0: d.stripControllers(log), QEMU: opts.QEMU}, log)
-	if g == nil {
-		return nil, log.Err()
+	// The steps so far have noted their own changes. The rest are found by comparison.
+	before := d.Clone()
+	if spec.Base != nil {
+		base.Layout = d.baseLayout(spec, record, log)
 	}
+	d.makeFit(spec, traits)
+	if bus0 := d.stripControllers(record != nil, log); spec.Base != nil {
+		base.Bus0 = bus0
+	}
+
+	g, notes, err := plan.Make(ledger, spec, base, opts)
+	if err != nil {
+		return nil, err
+	}
+	log = &remark.Log{Notes: notes}
 	if !spec.PCIOnly {
 		d.writeCPUAndMemory(g)
 	}
 	d.write(g, log)
 	if spec.Base != nil {
-		for _, change := range slices.Concat(plan.Changes(h, before, g), changes()) {
-			log.Notef("--base: %s", change)
-		}
+		noteChanges(h, base.Layout, g, domaindiff.Changes(before, d.node), log)
 	}
 	return &Domain{Layout: g, XML: []byte(d.String()), Notes: log.Notes, doc: d}, nil
 }
@@ -89,22 +76,4 @@ func (d document) write(g *guest.Layout, log *remark.Log) {
 	d.carry(nccl.DefaultTopologyPath, g.NCCLFile)
 	d.carry(guestenv.Path, g.EnvFile)
 	d.writeRecord(g)
-}
-
-// withImpliedArch gives a host whose source names no architecture that of the machine type or the base, if that is not the default.
-func withImpliedArch(h *hostscan.Host, spec guest.Spec) *hostscan.Host {
-	if h.Arch != "" {
-		return h
-	}
-	arch := platform.ArchOf(spec.Machine)
-	if base, _ := Read(spec.Base); arch == "" && base != nil { // openBase reports a bad one
-		arch = base.Arch
-	}
-	byDefault, _ := platform.For("")
-	if implied, supported := platform.For(arch); !supported || implied == byDefault {
-		return h
-	}
-	assumed := *h
-	assumed.Arch = arch
-	return &assumed
 }

@@ -14,16 +14,16 @@ import (
 var i440fxTypes = regexp.MustCompile(`^(|pc|ubuntu|pc-i440fx-.*|pc-[01]\.\d+|rhel6\..*)$`)
 
 func (d document) isI440FX() bool {
-	return cmp.Or(d.arch(), "x86_64") == "x86_64" && i440fxTypes.MatchString(d.Find("os", "type").Attr("machine"))
+	return cmp.Or(d.arch(), "x86_64") == "x86_64" && i440fxTypes.MatchString(d.machine())
 }
 
 // convertToQ35 replaces the chipset, since i440fx has no PCI Express. Every device stays, on the buses that q35 has.
 func (d document) convertToQ35(log *remark.Log) {
-	osType := d.Find("os", "type")
 	log.Notef("--base: the machine %s has no PCI Express, and becomes q35. To the guest that is a new mainboard: "+
-		"interfaces get new names, so match them by MAC; UEFI may lose its boot entry, and fall back on EFI/BOOT/BOOTX64.EFI; "+
-		"Windows may ask to be activated again; and a saved state cannot be resumed", cmp.Or(osType.Attr("machine"), "pc"))
-	osType.SetAttr("machine", "q35")
+		"interfaces get new names, so match them by MAC; UEFI may lose its boot entry, and fall back on "+
+		"EFI/BOOT/BOOTX64.EFI; Windows may ask to be activated again; and a saved state cannot be resumed",
+		cmp.Or(d.machine(), "pc"))
+	d.Find("os", "type").SetAttr("machine", "q35")
 
 	hasUSB := false
 	for _, device := range slices.Clone(d.devices().Children) {
@@ -34,9 +34,7 @@ func (d document) convertToQ35(log *remark.Log) {
 		switch {
 		case isPCIController(device) && controllerOf(device).Model.IsRoot():
 			device.SetAttr("model", string(guest.Root))
-		case isPCIController(device):
-			device.Remove()
-		case device.Name == "controller" && kind == "ide":
+		case isPCIController(device), device.Name == "controller" && kind == "ide":
 			device.Remove()
 		case device.Name == "controller" && kind == "usb" && number(device.Attr("index")) == 0 && model != "none":
 			// The first USB bus was the chipset's, or a set of companions that need fixed addresses.
@@ -61,8 +59,8 @@ func (d document) moveOffIDE(disk *node, log *remark.Log) {
 		return
 	}
 	name := d.freeTarget("sd", "sata").Attr("dev")
-	log.Notef("--base: the IDE drive %s becomes the SATA drive %s; the guest needs an AHCI driver to see it, in its initramfs if it boots from it",
-		target.Attr("dev"), name)
+	log.Notef("--base: the IDE drive %s becomes the SATA drive %s; "+
+		"the guest needs an AHCI driver to see it, in its initramfs if it boots from it", target.Attr("dev"), name)
 	target.SetAttr("dev", name)
 	target.SetAttr("bus", "sata")
 	disk.RemoveAll("address")

@@ -8,10 +8,11 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
-// Before libvirt 11.8 had <acpi nodeset>, a domain gave each initiator as a raw QEMU argument, in either of QEMU's syntaxes.
+// Before libvirt 11.8 had <acpi nodeset>, each initiator was a raw QEMU argument, in either of QEMU's syntaxes.
 var (
 	initiatorDevice = regexp.MustCompile(`\bpci-dev"?\s*[=:]\s*"?([\w.-]+)`)
 	initiatorCell   = regexp.MustCompile(`\bnode"?\s*[=:]\s*(\d+)`)
@@ -28,9 +29,10 @@ func (d document) rawInitiators() map[*node][]guest.CellID {
 		byAlias["hostdev"+strconv.Itoa(i)], byAlias[hostdev.Find("alias").Attr("name")] = hostdev, hostdev
 	}
 	found := map[*node][]guest.CellID{}
-	for _, arg := range d.All(qemu+"commandline", qemu+"arg") {
-		owner, cell := initiatorDevice.FindStringSubmatch(arg.Attr("value")), initiatorCell.FindStringSubmatch(arg.Attr("value"))
-		if isRawInitiator(arg) && owner != nil && cell != nil {
+	for _, arg := range list.Filter(d.qemuArgs(), isRawInitiator) {
+		owner := initiatorDevice.FindStringSubmatch(arg.Attr("value"))
+		cell := initiatorCell.FindStringSubmatch(arg.Attr("value"))
+		if owner != nil && cell != nil {
 			hostdev := byAlias[owner[1]]
 			found[hostdev] = append(found[hostdev], guest.CellID(number(cell[1])))
 		}
@@ -38,22 +40,14 @@ func (d document) rawInitiators() map[*node][]guest.CellID {
 	return found
 }
 
-// initiatorsOf returns the cells that the domain gives to a passed device, by <acpi nodeset> or in raw.
-func initiatorsOf(device *node, raw map[*node][]guest.CellID) []guest.CellID {
-	ids, _ := idset.ParseList[guest.CellID](device.Find("acpi").Attr("nodeset")) // a set that cannot be read names none
-	ids = append(ids, raw[device]...)
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
-
-// writeInitiators gives each passed device the plan's cells. Only a guest with SMMUs has any planned, so another keeps what its base had.
+// writeInitiators gives each passed device the plan's cells.
+// Only a guest with SMMUs has any planned, so another keeps what its base had.
 func (d document) writeInitiators(g *guest.Layout, log *remark.Log) {
 	if len(g.SMMUs()) == 0 {
 		return
 	}
 	for _, n := range d.devicesWhere(isPassed) {
-		host, _ := sourceOf(n)
-		if ids := g.Device(host).Initiators; len(ids) > 0 {
+		if ids := g.Device(sourceOf(n)).Initiators; len(ids) > 0 {
 			ensure(n, "acpi").SetAttr("nodeset", idset.Format(ids))
 		} else if n.Find("acpi").Attr("nodeset") != "" { // an <interface> has <acpi index>, which stays
 			n.RemoveAll("acpi")
@@ -64,7 +58,7 @@ func (d document) writeInitiators(g *guest.Layout, log *remark.Log) {
 
 // dropRawInitiators removes the base's QEMU arguments for initiators, which would double those of <acpi nodeset>.
 func (d document) dropRawInitiators(log *remark.Log) {
-	args := d.All(qemu+"commandline", qemu+"arg")
+	args := d.qemuArgs()
 	if !slices.ContainsFunc(args, isRawInitiator) {
 		return
 	}
@@ -75,5 +69,6 @@ func (d document) dropRawInitiators(log *remark.Log) {
 		}
 	}
 	removeIfEmpty(d.Find(qemu + "commandline"))
-	log.Notef("--base: its QEMU arguments for acpi-generic-initiator are replaced by <acpi nodeset> in each GPU's <hostdev>")
+	log.Notef("--base: its QEMU arguments for acpi-generic-initiator are replaced " +
+		"by <acpi nodeset> in each GPU's <hostdev>")
 }

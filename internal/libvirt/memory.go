@@ -3,29 +3,25 @@ package libvirt
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/libvirt/unit"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
-// amount gives a size in the largest of libvirt's units that holds it whole.
-func amount(size hostscan.Size) (value uint64, unit string) {
-	if size%hostscan.GiB == 0 {
-		return uint64(size / hostscan.GiB), "GiB"
-	}
-	return uint64(size / hostscan.MiB), "MiB"
+func newPage(size hostscan.Size) *node {
+	amount, name := unit.Format(size)
+	return xmltree.Newf(`<page size="%s" unit="%s"/>`, amount, name)
 }
 
 func (d document) writeCells(g *guest.Layout) {
-	value, unit := amount(g.Memory())
+	amount, unitName := unit.Format(g.Memory())
 	memory := ensure(d.node, "memory")
-	memory.SetAttr("unit", unit)
-	memory.SetText(fmt.Sprint(value))
+	memory.SetAttr("unit", unitName)
+	memory.SetText(amount)
 	d.RemoveAll("currentMemory")
 	d.fitMemoryDevices(g)
 
@@ -33,13 +29,12 @@ func (d document) writeCells(g *guest.Layout) {
 	access := withAttr(d.All("cpu", "numa", "cell"), "memAccess", "shared").Attr("memAccess")
 	discard := withAttr(d.All("cpu", "numa", "cell"), "discard", "yes").Attr("discard")
 	numa, tune := replace(d.Find("cpu"), xmltree.Newf("<numa/>")), replace(d.node, xmltree.Newf("<numatune/>"))
-	var nodes []hostscan.NodeID
 	for _, cell := range slices.Concat(g.Cells, g.InitiatorCells) {
-		value, unit := amount(cell.Memory)
+		amount, unitName := unit.Format(cell.Memory)
 		element := numa.Append(xmltree.Newf(`<cell id="%d"/>`, cell.ID))
 		element.SetAttr("cpus", idset.Format(cell.VCPUs))
-		element.SetAttr("memory", fmt.Sprint(value))
-		element.SetAttr("unit", unit)
+		element.SetAttr("memory", amount)
+		element.SetAttr("unit", unitName)
 		if cell.Memory > 0 {
 			element.SetAttr("memAccess", access)
 			element.SetAttr("discard", discard)
@@ -48,11 +43,11 @@ func (d document) writeCells(g *guest.Layout) {
 			ensure(element, "distances").Append(xmltree.Newf(`<sibling id="%d" value="%d"/>`, to, distance))
 		}
 		if cell.Nodes != nil {
-			nodes = append(nodes, cell.Nodes...)
-			tune.Append(xmltree.Newf(`<memnode cellid="%d" mode="strict" nodeset="%s"/>`, cell.ID, idset.Format(cell.Nodes)))
+			const memnode = `<memnode cellid="%d" mode="strict" nodeset="%s"/>`
+			tune.Append(xmltree.Newf(memnode, cell.ID, idset.Format(cell.Nodes)))
 		}
 	}
-	if nodes != nil {
+	if nodes := g.HostNodes(); nodes != nil {
 		tune.Insert(0, xmltree.Newf(`<memory mode="strict" nodeset="%s"/>`, idset.Format(nodes)))
 	}
 	removeIfEmpty(tune)
@@ -62,8 +57,7 @@ func (d document) writeBacking(g *guest.Layout) {
 	backing := ensure(d.node, "memoryBacking")
 	backing.RemoveAll("hugepages")
 	if size := g.Cells[0].PageSize; size > 0 {
-		value, unit := amount(size)
-		add(backing, xmltree.Newf(`<hugepages><page size="%d" unit="%s"/></hugepages>`, value, unit))
+		ensure(backing, "hugepages").Append(newPage(size))
 		if g.Backing.Memfd {
 			ensure(backing, "source").SetAttr("type", "memfd")
 		} else if backing.Find("source").Attr("type") != "file" {
@@ -78,11 +72,6 @@ func (d document) writeBacking(g *guest.Layout) {
 		ensure(backing, "locked")
 	}
 	removeIfEmpty(backing)
-}
-
-func sizeIn(n *node) hostscan.Size {
-	amount, _ := strconv.ParseUint(strings.TrimSpace(n.Value()), 10, 63)
-	return sizeOf(uint(amount), n.Attr("unit"))
 }
 
 // fitMemoryDevices makes room beside the new cells for the memory devices that
@@ -119,9 +108,9 @@ func (d document) spellOutMemory(h *hostscan.Host, log *remark.Log) {
 	switch {
 	case hugepages == nil || hugepages.Find("page") != nil:
 	case h.DefaultHugepageSize == 0:
-		log.Notef("--base: it asks for the host's default hugepages, whose size the source does not give: assuming 2 MiB; --hugepages overrides that")
+		log.Notef("--base: it asks for the host's default hugepages, whose size the source does not give: " +
+			"assuming 2 MiB; --hugepages overrides that")
 	default:
-		value, unit := amount(h.DefaultHugepageSize)
-		hugepages.Append(xmltree.Newf(`<page size="%d" unit="%s"/>`, value, unit))
+		hugepages.Append(newPage(h.DefaultHugepageSize))
 	}
 }

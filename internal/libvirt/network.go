@@ -1,11 +1,15 @@
 package libvirt
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 )
 
 // addNetwork connects the guest to the spec's network, and gives that interface the spec's MAC address.
@@ -21,25 +25,19 @@ func (d document) addNetwork(spec guest.Spec, log *remark.Log) {
 	case spec.Base == nil:
 		candidates = d.connect("network", "default")
 	default:
-		for _, nic := range d.All("devices", "interface") {
-			if nic.Attr("type") != "hostdev" {
-				candidates = append(candidates, nic)
-			}
-		}
+		nics := d.All("devices", "interface")
+		candidates = list.Without(nics, allWithAttr(nics, "type", "hostdev"))
 	}
-	if spec.MAC != "" {
-		d.setMAC(candidates, spec.MAC, log)
+	if address, err := settings.ParseMAC(spec.MAC); err == nil { // the planner refuses a malformed one
+		d.setMAC(candidates, address, log)
 	}
 }
 
 // connect returns the interfaces on a network or a bridge. It adds one where the base has none.
 func (d document) connect(kind, name string) []*node {
-	var connected []*node
-	for _, nic := range d.All("devices", "interface") {
-		if nic.Find("source").Attr(kind) == name {
-			connected = append(connected, nic)
-		}
-	}
+	connected := list.Filter(d.All("devices", "interface"), func(nic *node) bool {
+		return nic.Find("source").Attr(kind) == name
+	})
 	if len(connected) > 0 {
 		return connected
 	}
@@ -49,17 +47,19 @@ func (d document) connect(kind, name string) []*node {
 
 // setMAC gives the address to the only candidate, unless a candidate has it already.
 func (d document) setMAC(candidates []*node, address string, log *remark.Log) {
+	hasIt := func(nic *node) bool { return strings.EqualFold(nic.Find("mac").Attr("address"), address) }
+	refuse := func(why string) { log.BadSettingf("mac", "--mac %s: %s", address, why) }
 	switch {
-	case anyHasMAC(candidates, address):
-	case anyHasMAC(d.All("devices", "interface"), address):
-		log.Problemf("--mac %s: another interface of the base has that address; give another, or edit the base", address)
+	case slices.ContainsFunc(candidates, hasIt):
+	case slices.ContainsFunc(d.All("devices", "interface"), hasIt):
+		refuse("another interface of the base has that address; give another, or edit the base")
 	case len(candidates) == 0:
-		log.Problemf("--mac %s: the base has no interface for it; add one with --network or --bridge", address)
+		refuse("the base has no interface for it; add one with --network or --bridge")
 	case len(candidates) > 1:
-		log.Problemf("--mac %s could be for %d interfaces of the base; "+
-			"give a --network or --bridge that only one is on, or edit the base", address, len(candidates))
+		refuse(fmt.Sprintf("it could be for %d interfaces of the base; "+
+			"give a --network or --bridge that only one is on, or edit the base", len(candidates)))
 	case candidates[0].Find("teaming") != nil:
-		log.Problemf("--mac %s: the base's interface shares its address with a failover partner; edit the base", address)
+		refuse("the base's interface shares its address with a failover partner; edit the base")
 	default:
 		mac := ensure(candidates[0], "mac")
 		if old := mac.Attr("address"); old != "" {
@@ -67,13 +67,4 @@ func (d document) setMAC(candidates []*node, address string, log *remark.Log) {
 		}
 		mac.SetAttr("address", address)
 	}
-}
-
-func anyHasMAC(nics []*node, address string) bool {
-	for _, nic := range nics {
-		if strings.EqualFold(nic.Find("mac").Attr("address"), address) {
-			return true
-		}
-	}
-	return false
 }

@@ -6,41 +6,40 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
 )
 
+// addressIn reads an <address> element. What it lacks is 0.
+func addressIn(a *node) hostscan.Address {
+	part := func(name string) uint8 { return uint8(number(a.Attr(name))) }
+	domain := uint32(number(a.Attr("domain")))
+	return hostscan.Address{Domain: domain, Bus: part("bus"), Slot: part("slot"), Function: part("function")}
+}
+
 // plugOf reads the guest address of a device or a controller.
 func plugOf(n *node) guest.Plug {
-	a := n.Find("address")
-	if a.Attr("type") != "pci" {
+	element := n.Find("address")
+	if element.Attr("type") != "pci" {
 		return guest.Plug{}
 	}
-	return guest.Plug{Controller: guest.ControllerIndex(number(a.Attr("bus"))), Slot: uint8(number(a.Attr("slot"))), Function: uint8(number(a.Attr("function")))}
+	a, controller := addressIn(element), guest.ControllerIndex(number(element.Attr("bus")))
+	return guest.Plug{Controller: controller, Slot: a.Slot, Function: a.Function}
 }
 
-// sourceOf returns the host function that a device passes through, as a <hostdev> or as an <interface>.
-func sourceOf(device *node) (host hostscan.Address, passes bool) {
-	a, kind := device.Find("source", "address"), device.Attr("type")
-	isPCI := device.Name == "hostdev" && kind == "pci" || device.Name == "interface" && kind == "hostdev" && a.Attr("type") == "pci"
-	return hostscan.Address{
-		Domain: uint32(number(a.Attr("domain"))), Bus: uint8(number(a.Attr("bus"))),
-		Slot: uint8(number(a.Attr("slot"))), Function: uint8(number(a.Attr("function"))),
-	}, isPCI && a != nil
-}
-
+// isPassed reports whether a device passes a host's PCI function through, as a <hostdev> or as an <interface>.
 func isPassed(device *node) bool {
-	_, passes := sourceOf(device)
-	return passes
+	a, kind := device.Find("source", "address"), device.Attr("type")
+	return device.Name == "hostdev" && kind == "pci" && a != nil ||
+		device.Name == "interface" && kind == "hostdev" && a.Attr("type") == "pci"
 }
+
+// sourceOf returns the host function that a passed device stands for.
+func sourceOf(device *node) hostscan.Address { return addressIn(device.Find("source", "address")) }
 
 func isPCIController(device *node) bool {
 	return device.Name == "controller" && device.Attr("type") == "pci"
-}
-
-// devicesWhere returns the children of <devices> that keep accepts.
-func (d document) devicesWhere(keep func(*node) bool) []*node {
-	return slices.DeleteFunc(slices.Clone(d.devices().Children), func(n *node) bool { return !keep(n) })
 }
 
 // noIndex marks a controller that leaves its index to libvirt.
@@ -68,23 +67,32 @@ func controllerOf(n *node) guest.Controller {
 func (d document) readPCI(g *guest.Layout) error {
 	plugs, err := d.complete(g)
 	d.readSMMUs(g)
-	raw := d.rawInitiators()
-	for _, n := range d.devicesWhere(isPassed) {
-		host, _ := sourceOf(n)
-		g.Devices = append(g.Devices, guest.Device{
-			Host: host, Plug: plugs[n], Managed: n.Attr("managed") == "yes", IOMMUFD: d.usesIOMMUFD(n),
-			NoROM: n.Find("rom").Attr("enabled") == "no", Interface: n.Name == "interface", Initiators: initiatorsOf(n, raw),
-			PlainVFIO: asksForPlainVFIO(n), Clique: d.overridden(n, cliqueProperty) != "",
-		})
-	}
-	for _, n := range d.devices().Children {
-		if !isPassed(n) && !isPCIController(n) && g.RootAbove(plugs[n].Controller).Model.IsExpander() {
+	g.Devices = d.passedDevices(plugs)
+	for _, n := range d.devicesWhere(isEmulated) {
+		if g.RootAbove(plugs[n].Controller).Model.IsExpander() {
 			g.Strays = append(g.Strays, plugs[n])
 		}
 	}
-	slices.SortStableFunc(g.Devices, func(a, b guest.Device) int { return a.Host.Compare(b.Host) })
 	plan.Number(g)
 	return err
+}
+
+func isEmulated(device *node) bool { return !isPassed(device) && !isPCIController(device) }
+
+// passedDevices lists them by host address.
+func (d document) passedDevices(plugs map[*node]guest.Plug) []guest.Device {
+	raw := d.rawInitiators()
+	devices := list.Map(d.devicesWhere(isPassed), func(n *node) guest.Device {
+		initiators := append(setIn[guest.CellID](n.Find("acpi"), "nodeset"), raw[n]...)
+		slices.Sort(initiators)
+		return guest.Device{
+			Host: sourceOf(n), Plug: plugs[n], Initiators: slices.Compact(initiators), Interface: n.Name == "interface",
+			Managed: n.Attr("managed") == "yes", IOMMUFD: d.usesIOMMUFD(n), PlainVFIO: asksForPlainVFIO(n),
+			NoROM: n.Find("rom").Attr("enabled") == "no", Clique: d.overridden(n, cliqueProperty) != "",
+		}
+	})
+	slices.SortStableFunc(devices, func(a, b guest.Device) int { return a.Host.Compare(b.Host) })
+	return devices
 }
 
 func asksForPlainVFIO(device *node) bool {
@@ -108,7 +116,7 @@ func (d document) writePCI(g *guest.Layout) {
 	// A device that the base has keeps its element, for its alias, driver, boot order, MAC and VLAN.
 	elements := map[hostscan.Address]*node{}
 	for _, n := range d.devicesWhere(isPassed) {
-		if host, _ := sourceOf(n); g.Passes(host) && elements[host] == nil {
+		if host := sourceOf(n); g.Passes(host) && elements[host] == nil {
 			elements[host] = n
 		} else {
 			n.Remove()
@@ -145,13 +153,14 @@ func (d document) writeControllers(controllers []guest.Controller, plugs []guest
 	}
 	at := slices.Index(d.devices().Children, kept[len(kept)-1]) + 1
 	for i, c := range controllers[len(kept):] {
-		n := d.devices().Insert(at+i, xmltree.Newf(`<controller type="pci" index="%d" model="%s"/>`, c.Index, c.Model))
+		n := d.devices().Insert(at+i, newController(c))
 		if devices, isSwitchPort := switchPorts[c.Model]; isSwitchPort {
 			n.Append(xmltree.Newf(`<model name="%s"/>`, devices.classic))
 		}
 		switch {
 		case c.Model.IsPort():
-			target := n.Append(xmltree.Newf(`<target chassis="%d" port="%d"/>`, c.Chassis, c.Plug.Slot<<3|c.Plug.Function))
+			port := c.Plug.Slot<<3 | c.Plug.Function
+			target := n.Append(xmltree.Newf(`<target chassis="%d" port="%d"/>`, c.Chassis, port))
 			if c.NoHotplug {
 				target.SetAttr("hotplug", "off")
 			}
@@ -165,11 +174,15 @@ func (d document) writeControllers(controllers []guest.Controller, plugs []guest
 	}
 }
 
+func newController(c guest.Controller) *node {
+	return xmltree.Newf(`<controller type="pci" index="%d" model="%s"/>`, c.Index, c.Model)
+}
+
 const addressAttrs = `domain="0x%04x" bus="0x%02x" slot="0x%02x" function="0x%x"`
 
 func newHostdev(host hostscan.Address) *node {
-	return xmltree.Newf(`<hostdev mode="subsystem" type="pci" managed="yes"><source><address `+addressAttrs+`/></source></hostdev>`,
-		host.Domain, host.Bus, host.Slot, host.Function)
+	const start = `<hostdev mode="subsystem" type="pci" managed="yes"><source><address `
+	return xmltree.Newf(start+addressAttrs+`/></source></hostdev>`, host.Domain, host.Bus, host.Slot, host.Function)
 }
 
 // setPlug gives n its guest address. all holds the other plugs, since a guest
@@ -178,6 +191,10 @@ func setPlug(n *node, plug guest.Plug, all []guest.Plug) {
 	if plugOf(n) != plug {
 		replace(n, xmltree.Newf(`<address type="pci" `+addressAttrs+`/>`, 0, plug.Controller, plug.Slot, plug.Function))
 	}
-	hasMore := plug.Function == 0 && slices.Contains(all, guest.Plug{Controller: plug.Controller, Slot: plug.Slot, Function: 1})
-	n.Find("address").SetAttr("multifunction", map[bool]string{true: "on"}[hasMore])
+	next, multifunction := plug, ""
+	next.Function = 1
+	if plug.Function == 0 && slices.Contains(all, next) {
+		multifunction = "on"
+	}
+	n.Find("address").SetAttr("multifunction", multifunction)
 }

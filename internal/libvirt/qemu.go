@@ -2,6 +2,7 @@ package libvirt
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -11,6 +12,8 @@ import (
 
 // cliqueProperty tells NVIDIA's driver which GPUs may use peer-to-peer DMA.
 const cliqueProperty = "x-nv-gpudirect-clique"
+
+func (d document) qemuArgs() []*node { return d.All(qemu+"commandline", qemu+"arg") }
 
 // override returns the QEMU properties that the domain sets on a device, or nil.
 func (d document) override(device *node) *node {
@@ -25,7 +28,7 @@ func (d document) overridden(device *node, property string) string {
 // global returns the value that the last raw "-global DEVICE.PROPERTY=VALUE" gives a property, or "".
 func (d document) global(device, property string) string {
 	var last string
-	for _, arg := range d.All(qemu+"commandline", qemu+"arg") {
+	for _, arg := range d.qemuArgs() {
 		if value, found := strings.CutPrefix(arg.Attr("value"), device+"."+property+"="); found {
 			last = value
 		}
@@ -39,7 +42,8 @@ func (d document) joinClique(gpu *node, host hostscan.Address) {
 		alias.SetAttr("name", "ua-gpu-"+strings.NewReplacer(":", "-", ".", "-").Replace(host.String()))
 	}
 	if d.override(gpu) == nil {
-		ensure(d.node, qemu+"override").Append(xmltree.Newf(`<device alias="%s"><frontend/></device>`, gpu.Find("alias").Attr("name")))
+		override := xmltree.Newf(`<device alias="%s"><frontend/></device>`, gpu.Find("alias").Attr("name"))
+		ensure(d.node, qemu+"override").Append(override)
 	}
 	frontend := ensure(d.override(gpu), qemu+"frontend")
 	if withAttr(frontend.Children, "name", cliqueProperty) == nil {
@@ -53,23 +57,19 @@ var namesHardware = regexp.MustCompile(`pci\.|hostdev|PIIX|i440FX`)
 // dropStaleOverrides removes the base's QEMU overrides for devices that are
 // gone, and warns of raw arguments that may name them.
 func (d document) dropStaleOverrides(log *remark.Log) {
-	for _, arg := range d.All(qemu+"commandline", qemu+"arg") {
+	for _, arg := range d.qemuArgs() {
 		if value := arg.Attr("value"); namesHardware.MatchString(value) {
-			log.Notef("--base: the QEMU argument %q is kept, but the buses and devices that it may name have changed; check it", value)
+			log.Notef("--base: the QEMU argument %q is kept, "+
+				"but the buses and devices that it may name have changed; check it", value)
 		}
 	}
 	for _, override := range d.All(qemu+"override", qemu+"device") {
 		alias := override.Attr("alias")
-		if len(d.devicesWhere(func(n *node) bool { return n.Find("alias").Attr("name") == alias })) == 0 {
+		hasAlias := func(n *node) bool { return n.Find("alias").Attr("name") == alias }
+		if !slices.ContainsFunc(d.devices().Children, hasAlias) {
 			override.Remove()
 			log.Notef("--base: the QEMU override for %s is dropped: no device has that alias any more", alias)
 		}
 	}
 	removeIfEmpty(d.Find(qemu + "override"))
-}
-
-func removeIfEmpty(n *node) {
-	if n != nil && len(n.Children) == 0 {
-		n.Remove()
-	}
 }

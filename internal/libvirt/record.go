@@ -27,9 +27,13 @@ var errUpgrade = errors.New("upgrade vmtopo")
 
 // writeRecord replaces any earlier record. Other programs' metadata stays as it is.
 func (d document) writeRecord(g *guest.Layout) {
-	element := replace(ensure(d.node, "metadata"), xmltree.Newf(`<plan xmlns="%s" version="%d" switches="%s" fingerprint="%s"/>`,
-		recordNamespace, recordVersion, g.Record.Switches, g.Record.Fingerprint))
-	writeIntent(element, g.Record.Intent)
+	element := xmltree.Newf(`<plan xmlns="%s" version="%d" switches="%s" fingerprint="%s"/>`,
+		recordNamespace, recordVersion, g.Record.Switches, g.Record.Fingerprint)
+	replace(ensure(d.node, "metadata"), element)
+	intent := element.Append(xmltree.Newf("<intent/>"))
+	for flag, text := range settings.Record(g.Record.Intent) {
+		intent.SetAttr(flag, text)
+	}
 	for _, cell := range g.Cells {
 		entry := element.Append(xmltree.Newf(`<cell id="%d"/>`, cell.ID))
 		if len(cell.Nodes) == 1 {
@@ -37,7 +41,8 @@ func (d document) writeRecord(g *guest.Layout) {
 		}
 	}
 	for _, p := range g.Record.Devices {
-		device := element.Append(xmltree.Newf(`<device host="%s" guest="%s" kind="%s" id="%s"/>`, p.Host, p.Guest, p.Kind, p.ID))
+		const promise = `<device host="%s" guest="%s" kind="%s" id="%s"/>`
+		device := element.Append(xmltree.Newf(promise, p.Host, p.Guest, p.Kind, p.ID))
 		if p.NIC != nil {
 			device.SetAttr("nic", p.NIC.String())
 		}
@@ -55,12 +60,14 @@ func (d document) record() (*guest.Record, error) {
 	}
 	version := number(element.Attr("version"))
 	if version > recordVersion {
-		return nil, fmt.Errorf("the domain's plan has format version %d, and this vmtopo reads version %d; %w", version, recordVersion, errUpgrade)
+		return nil, fmt.Errorf("the domain's plan has format version %d, and this vmtopo reads version %d; %w",
+			version, recordVersion, errUpgrade)
 	}
 	r := &guest.Record{Switches: guest.SwitchMode(element.Attr("switches")), Fingerprint: element.Attr("fingerprint")}
 	var damage error
 	r.Intent, damage = readIntent(element.Find(ours + "intent"))
-	if version < 1 || !slices.Contains([]guest.SwitchMode{guest.SwitchesAuto, guest.SwitchesMirror, guest.SwitchesNone}, r.Switches) {
+	modes := []guest.SwitchMode{guest.SwitchesAuto, guest.SwitchesMirror, guest.SwitchesNone}
+	if version < 1 || !slices.Contains(modes, r.Switches) {
 		damage = errors.New("it lacks its version or its switch mode")
 	}
 	for _, device := range element.All(ours + "device") {
@@ -78,17 +85,10 @@ func (d document) record() (*guest.Record, error) {
 		r.Devices = append(r.Devices, p)
 	}
 	if damage != nil {
-		return nil, fmt.Errorf("the plan in the domain's metadata is damaged: %w; 'vmtopo generate --base' writes it anew", damage)
+		return nil, fmt.Errorf("the plan in the domain's metadata is damaged: %w; "+
+			"'vmtopo generate --base' writes it anew", damage)
 	}
 	return r, nil
-}
-
-// writeIntent gives each setting the name of its flag.
-func writeIntent(record *node, intent guest.Spec) {
-	element := record.Append(xmltree.Newf("<intent/>"))
-	for flag, text := range settings.Record(intent) {
-		element.SetAttr(flag, text)
-	}
 }
 
 func readIntent(element *node) (guest.Spec, error) {

@@ -20,11 +20,14 @@ func (d document) readSMMUs(g *guest.Layout) {
 	for _, n := range d.devicesWhere(isBusSMMU) {
 		driver := n.Find("driver")
 		bus := guest.ControllerIndex(number(driver.Attr("pciBus")))
-		if i := slices.IndexFunc(g.Controllers, func(c guest.Controller) bool { return c.Index == bus }); i >= 0 {
-			g.Controllers[i].SMMU = &guest.SMMU{
-				Accelerated: driver.Attr("accel") == "on", ATS: driver.Attr("ats") == "on", RangeInvalidation: driver.Attr("ril") == "on",
-				SubstreamBits: number(driver.Attr("ssidsize")), OutputBits: number(driver.Attr("oas")),
-			}
+		i := slices.IndexFunc(g.Controllers, func(c guest.Controller) bool { return c.Index == bus })
+		if i < 0 {
+			continue
+		}
+		isOn := func(attr string) bool { return driver.Attr(attr) == "on" }
+		g.Controllers[i].SMMU = &guest.SMMU{
+			Accelerated: isOn("accel"), ATS: isOn("ats"), RangeInvalidation: isOn("ril"),
+			SubstreamBits: number(driver.Attr("ssidsize")), OutputBits: number(driver.Attr("oas")),
 		}
 	}
 }
@@ -34,7 +37,8 @@ var onOff = map[bool]string{true: "on", false: "off"}
 // writeSMMUs replaces the base's, which name controllers that are gone. Their choice of command queues stays.
 func (d document) writeSMMUs(g *guest.Layout) {
 	var queues string
-	for _, old := range d.devicesWhere(func(n *node) bool { return isBusSMMU(n) || isMachineIOMMU(n) && len(g.SMMUs()) > 0 }) {
+	isReplaced := func(n *node) bool { return isBusSMMU(n) || isMachineIOMMU(n) && len(g.SMMUs()) > 0 }
+	for _, old := range d.devicesWhere(isReplaced) {
 		queues = cmp.Or(queues, old.Find("driver").Attr("cmdqv"))
 		old.Remove()
 	}
@@ -42,8 +46,9 @@ func (d document) writeSMMUs(g *guest.Layout) {
 		if c.SMMU == nil {
 			continue
 		}
-		driver := add(d.devices(), xmltree.Newf(`<iommu model="smmuv3"><driver pciBus="%d"/></iommu>`, c.Index)).Find("driver")
+		iommu := add(d.devices(), xmltree.Newf(`<iommu model="smmuv3"><driver pciBus="%d"/></iommu>`, c.Index))
 		if c.SMMU.Accelerated {
+			driver := iommu.Find("driver")
 			driver.SetAttr("accel", "on")
 			driver.SetAttr("ats", onOff[c.SMMU.ATS])
 			driver.SetAttr("ril", onOff[c.SMMU.RangeInvalidation])

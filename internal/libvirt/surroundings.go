@@ -33,18 +33,10 @@ func (s Surroundings) Uses(path string) bool {
 	return slices.ContainsFunc(s.Files, func(f File) bool { return f.Path == path })
 }
 
-// SurroundingsOf is [Domain.Surroundings] for text.
-func SurroundingsOf(text []byte, seed string) (Surroundings, error) {
-	d, err := parse(text)
-	if err != nil {
-		return Surroundings{}, err
-	}
-	return (&Domain{doc: d}).Surroundings(seed), nil
-}
-
 // Surroundings reads them from the domain. seed is the path of a CD that cannot be booted from.
-func (domain *Domain) Surroundings(seed string) Surroundings {
-	d := domain.doc
+func (d *Domain) Surroundings(seed string) Surroundings { return d.doc.surroundings(seed) }
+
+func (d document) surroundings(seed string) Surroundings {
 	s := Surroundings{HasAgent: d.hasAgent()}
 	collect := func(list *[]string, value string) {
 		if value != "" {
@@ -82,12 +74,14 @@ func (domain *Domain) Surroundings(seed string) Surroundings {
 			collect(&s.Bridges, nic.Find("source").Attr("bridge"))
 		}
 	}
+	bootsFromNetwork := withAttr(d.All("os", "boot"), "dev", "network") != nil
 	bootsFromDevice := len(d.All("devices", "interface", "boot"))+len(d.All("devices", "hostdev", "boot")) > 0
-	s.HasMedium = hasDisk || kernel != "" || bootsFromDevice || withAttr(d.All("os", "boot"), "dev", "network") != nil
+	s.HasMedium = hasDisk || kernel != "" || bootsFromDevice || bootsFromNetwork
 	return s
 }
 
-// DomainWithOnly returns the smallest domain that has up to 26 files as its disks, for asking libvirt's tools about them.
+// DomainWithOnly returns the smallest domain that has up to 26 files as its disks,
+// for asking libvirt's tools about them.
 func DomainWithOnly(uuid string, files []File) string {
 	domain := xmltree.Newf(`<domain type="qemu"><name>vmtopo</name><uuid>%s</uuid><memory>1024</memory>`+
 		`<os><type>hvm</type></os><devices/></domain>`, uuid)

@@ -3,11 +3,11 @@ package libvirt
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
 )
@@ -17,17 +17,8 @@ import (
 const windowKey = "opt/ovmf/X-PciMmio64Mb"
 
 func (d document) windowArg() *node {
-	args := d.All(qemu+"commandline", qemu+"arg")
-	if i := slices.IndexFunc(args, func(arg *node) bool { return strings.Contains(arg.Attr("value"), windowKey) }); i >= 0 {
-		return args[i]
-	}
-	return nil
-}
-
-func (d document) windowText() string {
-	_, value, _ := strings.Cut(d.windowArg().Attr("value"), "string=")
-	value, _, _ = strings.Cut(value, ",")
-	return value
+	arg, _ := list.Find(d.qemuArgs(), func(arg *node) bool { return strings.Contains(arg.Attr("value"), windowKey) })
+	return arg
 }
 
 // bus0 is the controller whose <pcihole64> sizes the window of a machine that does so itself.
@@ -40,8 +31,10 @@ func (d document) readWindow(g *guest.Layout) {
 		g.Window = cmp.Or(sizeIn(d.bus0().Find("pcihole64")), p.Limits().DefaultWindow)
 		return
 	}
-	text := d.windowText()
-	if g.Window = hostscan.Size(number(text)) * hostscan.MiB; g.Window == 0 && strings.Trim(text, "0") != "" {
+	_, text, _ := strings.Cut(d.windowArg().Attr("value"), "string=")
+	text, _, _ = strings.Cut(text, ",")
+	g.Window = hostscan.Size(number(text)) * hostscan.MiB
+	if g.Window == 0 && strings.Trim(text, "0") != "" {
 		g.BadWindow = text
 	}
 }

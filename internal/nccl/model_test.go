@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/nccl"
@@ -37,7 +38,7 @@ func TestEmulatedLinks(t *testing.T) {
 	h := hosttest.Example(t)
 	h.Processor.Family, h.Processor.ModelNumber = 6, 0xcf
 	for _, c := range []struct {
-		mode generator.SwitchMode
+		mode guest.SwitchMode
 		nic  int
 		want string
 	}{
@@ -56,7 +57,7 @@ func TestEmulatedLinks(t *testing.T) {
 		onHost := [2]hostscan.Address{hosttest.Nth(h, hostscan.KindGPU, 0).Address, hosttest.Nth(h, hostscan.KindNIC, c.nic).Address}
 		var inGuest [2]hostscan.Address
 		for i, a := range onHost {
-			inGuest[i], _ = planned.GuestAddress(a)
+			inGuest[i] = planned.Layout().Device(a).Guest
 		}
 		if got := nccl.ViewsOf(h, seen, planned.NCCLTopology()).Rate(onHost, inGuest).String(); got != c.want {
 			t.Errorf("%s, NIC%d: %s", c.mode, c.nic, got)

@@ -9,22 +9,8 @@ import (
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
-	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/remark"
-	"github.com/vmtopo/vmtopo/internal/tenancy"
 	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
 )
-
-func planOn(t *testing.T, h *hostscan.Host, intent guest.Spec) (g *guest.Layout, notes string) {
-	t.Helper()
-	var log remark.Log
-	intent.Name, intent.Machine = "guest", "q35"
-	g = plan.New(tenancy.Of(h), intent, emptyBase(), &log)
-	if g == nil {
-		t.Fatal(log.Err())
-	}
-	return g, strings.Join(log.Notes.Texts(), "\n")
-}
 
 func TestTheNCCLFileAndSwitchesFollowTheComputeGPUs(t *testing.T) {
 	console := Card(hostscan.VendorNVIDIA, 0x1fb2, 0x0300)
@@ -38,7 +24,7 @@ func TestTheNCCLFileAndSwitchesFollowTheComputeGPUs(t *testing.T) {
 		"AMD beside an NVIDIA console": {[]Part{AMDGPU(), console}, true},
 	} {
 		h := New(TwoSockets).RootBus(0, c.parts...).Host(t)
-		g, _ := planOn(t, h, guest.Spec{ForceDevices: []string{"gpu1"}})
+		g := planOn(t, h, guest.Spec{ForceDevices: []string{"gpu1"}}).guest
 		if strings.Contains(string(g.NCCLFile), `version="2"`) != c.rocm || (g.Record.Switches == guest.SwitchesNone) != c.rocm {
 			t.Errorf("%s: switches %s, with\n%s", name, g.Record.Switches, g.NCCLFile)
 		}
@@ -46,7 +32,7 @@ func TestTheNCCLFileAndSwitchesFollowTheComputeGPUs(t *testing.T) {
 }
 
 func TestTheHostsDisplayHoldsNoShareOfItsNode(t *testing.T) {
-	g, _ := planOn(t, New(TwoSockets).RootBus(0, GPU(), APU()).Host(t), guest.Spec{})
+	g := planOn(t, New(TwoSockets).RootBus(0, GPU(), APU()).Host(t), guest.Spec{}).guest
 	if g.VCPUs() != 32 {
 		t.Errorf("%d vCPUs, want all 32", g.VCPUs())
 	}
@@ -66,7 +52,7 @@ func TestVCPUsRunOnIsolatedCPUs(t *testing.T) {
 		h := Server(t)
 		h.Kernel.Args = append(h.Kernel.Args, c.arg)
 		h.Kernel.IsolatedCPUs, _ = idset.ParseList[hostscan.CPU](c.listed)
-		g, _ := planOn(t, h, guest.Spec{Devices: []string{c.device}})
+		g := planOn(t, h, guest.Spec{Devices: []string{c.device}}).guest
 		vcpus, emulator := idset.Format(slices.Concat(slices.Collect(maps.Values(g.Pins))...)), idset.Format(g.Housekeeping)
 		if vcpus != c.vcpus || emulator != c.emulator {
 			t.Errorf("%+v: vCPUs on %s, QEMU on %s", c, vcpus, emulator)
@@ -96,14 +82,14 @@ func TestAMDCachesArePassedOnlyWherePinsFollowThem(t *testing.T) {
 				node.Cores[i].L3 = &node.Cores[i-i%c.coresPerL3].Threads[0]
 			}
 		}
-		if g, _ := planOn(t, h, guest.Spec{}); g.CPU.HostCaches != c.want {
+		if g := planOn(t, h, guest.Spec{}).guest; g.CPU.HostCaches != c.want {
 			t.Errorf("%s: caches passed through = %v", name, g.CPU.HostCaches)
 		}
 	}
 }
 
 func TestMissingBARsAreNamedAndNotTakenForSmall(t *testing.T) {
-	whole, _ := planOn(t, Server(t), guest.Spec{})
+	whole := planOn(t, Server(t), guest.Spec{}).guest
 	for phrase, bars := range map[string][]hostscan.BAR{
 		"are missing":    {{Size: 16 * hostscan.MiB, Start: 1 << 40, Is64Bit: true, Prefetchable: true}},
 		"large BARs of":  {},
@@ -113,7 +99,8 @@ func TestMissingBARsAreNamedAndNotTakenForSmall(t *testing.T) {
 		for n := range 4 {
 			Nth(h, hostscan.KindGPU, n).BARs = bars
 		}
-		g, notes := planOn(t, h, guest.Spec{})
+		p := planOn(t, h, guest.Spec{})
+		g, notes := p.guest, p.notes
 		if g.Window < whole.Window || !strings.Contains(notes, phrase) {
 			t.Errorf("BARs %v: a window of %s, and notes without %q:\n%s", bars, g.Window, phrase, notes)
 		}
@@ -125,7 +112,7 @@ func TestNVSHMEMChoosesByDistanceUnlessMapped(t *testing.T) {
 		"":       {"NVSHMEM_HCA_LIST=mlx5_0,mlx5_1"},
 		guest.On: {"NVSHMEM_ENABLE_NIC_PE_MAPPING=1", "NVSHMEM_HCA_PE_MAPPING=mlx5_0:1:1,mlx5_1:1:1"},
 	} {
-		g, _ := planOn(t, HGXServer(t), guest.Spec{NVSHMEMMapping: toggle})
+		g := planOn(t, HGXServer(t), guest.Spec{NVSHMEMMapping: toggle}).guest
 		got := slices.DeleteFunc(strings.Split(string(g.EnvFile), "\n"), func(line string) bool { return !strings.HasPrefix(line, "NVSHMEM") })
 		if !slices.Equal(got, want) {
 			t.Errorf("mapping %q: %v, want %v", toggle, got, want)

@@ -3,9 +3,11 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -17,50 +19,56 @@ type Move struct {
 	Text string            // says so
 }
 
-// Moves finds the passed functions whose address holds something else on h, or
-// nothing. The ids in g's record tell; without one, only an interface can be told.
-func Moves(h *hostscan.Host, g *guest.Layout) []Move {
+// Moves finds the passed functions whose address holds something else on h, or nothing.
+// The ids in the record tell. Without a record, only an interface that is no longer a network card can be told.
+func Moves(h *hostscan.Host, record *guest.Record, passed []guest.Device) []Move {
 	var moves []Move
-	name := topo.NamesOf(h)
-	for _, d := range g.Devices {
-		now, promise := h.Device(d.Host), g.Record.Of(d.Host)
-		holds := "nothing is there now"
+	for _, d := range passed {
+		now, promise := h.Device(d.Host), record.Of(d.Host)
+		holds, isOtherKind := "nothing is there now", false
 		if now != nil {
 			holds = fmt.Sprintf("another is there now: %s (%s)", now.ID, now.Kind())
+			isOtherKind = now.Kind() != hostscan.KindNIC && now.Kind() != hostscan.KindEthernet
 		}
+		move := Move{From: d.Host}
 		switch {
 		case promise != nil && !promise.KeptBy(now):
-			move := Move{From: d.Host, To: whereabouts(h, g.Record, *promise)}
-			move.Text = fmt.Sprintf("the device %s (%s) was at %s, and %s; ", promise.ID, promise.Kind, d.Host, holds)
+			move.To = newAddress(h, record, *promise)
+			where := "it is nowhere to be seen"
 			if move.To != nil {
-				move.Text += "it seems to have gone to " + name.Full(*move.To)
-			} else {
-				move.Text += "it is nowhere to be seen"
+				where = "it seems to have gone to " + topo.NamesOf(h).Full(*move.To)
 			}
-			moves = append(moves, move)
-		case promise == nil && d.Interface && now != nil && now.Kind() != hostscan.KindNIC && now.Kind() != hostscan.KindEthernet:
-			moves = append(moves, Move{From: d.Host, Text: fmt.Sprintf("a network card was at %s, and %s", d.Host, holds)})
+			move.Text = fmt.Sprintf("the device %s (%s) was at %s, and %s; %s",
+				promise.ID, promise.Kind, d.Host, holds, where)
+		case promise == nil && d.Interface && isOtherKind:
+			move.Text = fmt.Sprintf("a network card was at %s, and %s", d.Host, holds)
+		default:
+			continue
 		}
+		moves = append(moves, move)
 	}
 	return moves
 }
 
-// whereabouts guesses where a device went. A card that is added or lost shifts the bus
+// newAddress guesses where a device went. A card that is added or lost shifts the bus
 // numbers after it alike, so the best guess is the small shift that suits the most devices.
-func whereabouts(h *hostscan.Host, r *guest.Record, lost guest.Promise) *hostscan.Address {
+func newAddress(h *hostscan.Host, r *guest.Record, lost guest.Promise) *hostscan.Address {
 	// Hosts leave gaps between their root buses' numbers, so a like card further off is more likely another one.
 	const furthest = 8
+	isInPlace := func(a hostscan.Address) bool { return r.Of(a) != nil && r.Of(a).KeptBy(h.Device(a)) }
 	var best *hostscan.Address
-	bestSuited := 0
+	mostSuited := 0
 	for distance := 1; distance <= furthest; distance++ {
 		for _, shift := range []int{distance, -distance} {
 			shifted := func(p guest.Promise) hostscan.Address {
 				p.Host.Bus += uint8(shift)
 				return p.Host
 			}
-			suited := len(slices.DeleteFunc(slices.Clone(r.Devices), func(p guest.Promise) bool { return !p.KeptBy(h.Device(shifted(p))) }))
-			if to := shifted(lost); lost.KeptBy(h.Device(to)) && suited > bestSuited && !stillHas(h, r, to, suited) {
-				best, bestSuited = &to, suited
+			suits := func(p guest.Promise) bool { return p.KeptBy(h.Device(shifted(p))) }
+			to, suited := shifted(lost), len(list.Filter(r.Devices, suits))
+			// Another of the plan's devices is taken to have stayed in place, unless the shift suits several.
+			if suits(lost) && suited > mostSuited && (suited > 1 || !isInPlace(to)) {
+				best, mostSuited = &to, suited
 			}
 		}
 	}
@@ -68,8 +76,8 @@ func whereabouts(h *hostscan.Host, r *guest.Record, lost guest.Promise) *hostsca
 		return best
 	}
 	// A card that went to another slot can be told only if there is no other like it.
-	alike := topo.Filter(h.Devices, func(d hostscan.Device) bool {
-		return lost.KeptBy(&d) && d.Address.Function == lost.Host.Function && !stillHas(h, r, d.Address, 0)
+	alike := list.Filter(h.Devices, func(d hostscan.Device) bool {
+		return lost.KeptBy(&d) && d.Address.Function == lost.Host.Function && !isInPlace(d.Address)
 	})
 	if len(alike) == 1 {
 		return &alike[0].Address
@@ -77,28 +85,20 @@ func whereabouts(h *hostscan.Host, r *guest.Record, lost guest.Promise) *hostsca
 	return nil
 }
 
-// stillHas reports whether the device at an address is another of the plan's, which has
-// not moved. That is not believed where a shift suits several devices.
-func stillHas(h *hostscan.Host, r *guest.Record, a hostscan.Address, suited int) bool {
-	promise := r.Of(a)
-	return suited <= 1 && promise != nil && promise.KeptBy(h.Device(a))
-}
-
-// RefuseMoves logs why the base's devices cannot be taken as they are, and the flags that take them where they now are.
-func RefuseMoves(g *guest.Layout, moves []Move, log *remark.Log) {
-	addresses := g.Addresses()
-	var found []hostscan.Address
+// refuseMoves logs why the base's devices cannot be taken as they are, and the flag that takes them where they are.
+func refuseMoves(g *guest.Layout, moves []Move, log *remark.Log) {
+	addresses := list.Without(g.Addresses(), list.Map(moves, func(m Move) hostscan.Address { return m.From }))
 	for _, move := range moves {
-		log.Problemf("--base: %s", move.Text)
-		addresses = without(addresses, []hostscan.Address{move.From})
+		log.BadSettingf("base", "--base: %s", move.Text)
 		if move.To != nil {
-			found = append(found, *move.To)
+			addresses = append(addresses, *move.To)
 		}
 	}
-	addresses = slices.Compact(slices.SortedFunc(slices.Values(append(addresses, found...)), hostscan.Address.Compare))
+	slices.SortFunc(addresses, hostscan.Address.Compare)
 	wayOut := "name the devices to pass with --device"
-	if len(addresses) > 0 {
-		wayOut = "name the devices in place of base, as in --device " + joinAddresses(addresses)
+	if selectors := selectorsOf(slices.Compact(addresses)); len(selectors) > 0 {
+		wayOut = "name the devices in place of base, as in --device " + strings.Join(selectors, ",")
 	}
-	log.Problemf("--base: no device is taken in the place of another; check with 'vmtopo scan', then %s", wayOut)
+	log.BadSettingf("devices",
+		"--base: no device is taken in the place of another; check with 'vmtopo scan', then %s", wayOut)
 }

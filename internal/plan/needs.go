@@ -11,32 +11,28 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// SwitchesOf is the switch mode whose promises apply. A guest without a record is held to the default's.
-func SwitchesOf(h *hostscan.Host, g *guest.Layout) guest.SwitchMode {
-	if g.Record != nil {
-		return g.Record.Switches
-	}
-	return autoMode(g.HostDevices(h))
-}
-
 // The releases of libvirt that a guest's features need.
 var (
-	libvirtForAcceleration = platform.Requirement{Major: 12, Minor: 7, Reason: "for accelerated SMMUs"}
-	libvirtForSMMUs        = platform.Requirement{Major: 11, Minor: 10, Reason: "for an SMMU on each expander"}
-	libvirtForInitiators   = platform.Requirement{Major: 11, Minor: 8, Reason: "for generic initiators"}
-	libvirtForWindow       = platform.Requirement{Major: 11, Minor: 4, Reason: "for a 64-bit window beyond the machine's own"}
-	libvirtForIOMMUFD      = platform.Requirement{Major: 12, Minor: 1, Reason: "for iommufd"}
+	libvirtForAcceleration = required(12, 7, "for accelerated SMMUs")
+	libvirtForIOMMUFD      = required(12, 1, "for iommufd")
+	libvirtForSMMUs        = required(11, 10, "for an SMMU on each expander")
+	libvirtForInitiators   = required(11, 8, "for generic initiators")
+	libvirtForWindow       = required(11, 4, "for a 64-bit window beyond the machine's own")
 	libvirtForLimit        = optional(9, 3, "for the limit in <maxphysaddr>")
 	libvirtForWidth        = optional(8, 7, "for <maxphysaddr>")
 	libvirtForIOMMU        = optional(8, 7, "to lock enough memory under a guest IOMMU")
-	libvirtForOverrides    = platform.Requirement{Major: 8, Minor: 5, Reason: "for <qemu:override>"}
+	libvirtForOverrides    = required(8, 5, "for <qemu:override>")
 	libvirtForThreads      = optional(8, 2, "for allocation threads")
-	oldestLibvirt          = platform.Requirement{Major: 8, Minor: 0, Reason: "the oldest that vmtopo plans for"}
+	oldestLibvirt          = required(8, 0, "the oldest that vmtopo plans for")
 )
 
 var libvirtForNoDMATranslation = platform.Requirement{
 	Major: 10, Minor: 7,
 	Reason: platform.QEMUForNoDMATranslation.Reason, Otherwise: platform.QEMUForNoDMATranslation.Otherwise,
+}
+
+func required(major, minor int, reason string) platform.Requirement {
+	return platform.Requirement{Major: major, Minor: minor, Reason: reason}
 }
 
 // optional is a requirement for a feature that the planner does without under an older libvirt.
@@ -59,7 +55,7 @@ func (all *requirements) add(applies bool, r platform.Requirement) {
 	}
 }
 
-// machineNeeds lists the releases of libvirt without which the guest's devices cannot be passed at all, newest first.
+// machineNeeds lists the releases of libvirt without which the devices cannot be passed at all, newest first.
 func machineNeeds(g *guest.Layout) requirements {
 	var all requirements
 	smmus, p := g.SMMUs(), PlatformOf(g)
@@ -81,7 +77,9 @@ func LibvirtRequirements(g *guest.Layout) []platform.Requirement {
 	all.add(g.IOMMU && !g.Backing.Locked, libvirtForIOMMU)
 	all.add(g.Overrides, libvirtForOverrides)
 	all.add(g.Backing.Threads > 0, libvirtForThreads)
-	slices.SortStableFunc(all, func(a, b platform.Requirement) int { return cmp.Or(b.Major-a.Major, b.Minor-a.Minor) })
+	slices.SortStableFunc(all, func(a, b platform.Requirement) int {
+		return cmp.Or(b.Major-a.Major, b.Minor-a.Minor)
+	})
 	return append(slices.Compact(all), oldestLibvirt)
 }
 

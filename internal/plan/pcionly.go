@@ -6,6 +6,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -25,13 +26,13 @@ func (p *planner) cellsForDevices() guest.Compute {
 			layout.Cells = append(layout.Cells, cell)
 		}
 	}
-	homeless := topo.Filter(p.devices, func(d hostscan.Device) bool {
+	homeless := list.Filter(p.devices, func(d hostscan.Device) bool {
 		_, placed := layout.CellOf(p.host, d.Address)
 		return !placed
 	})
 	if len(homeless) > 0 && len(topo.UsableNodes(p.host)) > 1 {
-		p.Notef("--pci-only: the base has no cell on the host node of %s, so the guest cannot tell which of its CPUs are near; "+
-			"without --pci-only the cells are made too", p.name.List(topo.Addresses(homeless)))
+		p.Notef("--pci-only: the base has no cell on the host node of %s, so the guest cannot tell which of "+
+			"its CPUs are near; without --pci-only the cells are made too", p.name.List(topo.Addresses(homeless)))
 	}
 	return layout
 }
@@ -40,9 +41,7 @@ func (p *planner) nodesOfPins(cell guest.Cell) []hostscan.NodeID {
 	var nodes []hostscan.NodeID
 	for _, node := range p.host.Nodes {
 		cpus := node.CPUs()
-		runsHere := func(vcpu guest.VCPU) bool {
-			return slices.ContainsFunc(p.guest.Pins[vcpu], func(cpu hostscan.CPU) bool { return slices.Contains(cpus, cpu) })
-		}
+		runsHere := func(vcpu guest.VCPU) bool { return len(list.Common(p.guest.Pins[vcpu], cpus)) > 0 }
 		if slices.ContainsFunc(cell.VCPUs, runsHere) {
 			nodes = append(nodes, node.ID)
 		}
@@ -52,14 +51,14 @@ func (p *planner) nodesOfPins(cell guest.Cell) []hostscan.NodeID {
 
 // checkKeptWidth refuses a window that the base's CPU, which --pci-only leaves alone, cannot reach.
 func (p *planner) checkKeptWidth(needed int) {
-	const qemuDefault = 40 // for every CPU model but the host's own
 	cpu := p.guest.CPU
 	width := cmp.Or(cpu.AddressBits, cpu.AddressLimit)
 	if !cpu.SetsWidth && !cpu.HostModel {
-		width = qemuDefault
+		width = qemuAddressBits
 	}
 	if width > 0 && width < needed {
-		p.Problemf("--pci-only keeps the base's CPU, which has %d address bits, and room for the devices' BARs needs %d; "+
-			"put <maxphysaddr mode='passthrough'/> into its <cpu>, or leave out --pci-only", width, needed)
+		p.BadSettingf("pci-only", "--pci-only keeps the base's CPU, which has %d address bits, and room for the "+
+			"devices' BARs needs %d; put <maxphysaddr mode='passthrough'/> into its <cpu>, or leave out --pci-only",
+			width, needed)
 	}
 }

@@ -1,15 +1,17 @@
 package plan_test
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/pcie"
-	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -39,16 +41,16 @@ func TestEachDeviceTakesTwiceItsLargestBAR(t *testing.T) {
 
 func TestAToleratedProblemStillGivesAPlan(t *testing.T) {
 	for kind, spoil := range map[guest.ProblemKind]func(*hostscan.Host){
-		remark.NarrowAddresses: func(h *hostscan.Host) { h.Processor.AddressBits = 39 },
-		remark.UnknownSize:     func(h *hostscan.Host) { h.Nodes[0].Memory = nil },
+		guest.NarrowAddresses: func(h *hostscan.Host) { h.Processor.AddressBits = 39 },
+		guest.UnknownSize:     func(h *hostscan.Host) { h.Nodes[0].Memory = nil },
 	} {
-		for _, tolerated := range []guest.ProblemKind{remark.Other, kind} {
+		for _, tolerated := range []guest.ProblemKind{guest.DeviceInUse, kind} {
 			h := hosttest.Server(t)
 			spoil(h)
-			log := remark.Log{Tolerates: func(p remark.Problem) bool { return p.Kind == tolerated }}
-			g := plan.New(tenancy.Of(h), guest.Spec{Name: "guest", Machine: "q35"}, emptyBase(), &log)
+			opts := plan.Options{Tolerates: func(p guest.Problem) bool { return p.Kind == tolerated }}
+			g, _, err := plan.Make(tenancy.Of(h), guest.Spec{}, plan.Base{}, opts)
 			if complete := g != nil && len(g.Devices) == 8; complete != (tolerated == kind) {
-				t.Errorf("kind %d with kind %d tolerated: complete = %v after %v", kind, tolerated, complete, log.Problems)
+				t.Errorf("%s with %s tolerated: complete = %v after %v", kind, tolerated, complete, err)
 			}
 		}
 	}
@@ -76,17 +78,51 @@ func TestOnlyAskedForVCPUsBringAGuestIOMMU(t *testing.T) {
 	shape.CoresPerNode = 65
 	h := hosttest.New(shape).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t)
 	for asked, want := range map[int]int{0: 252, 252: 252, 256: 256} {
-		var log remark.Log
-		g := plan.New(tenancy.Of(h), guest.Spec{Name: "guest", Machine: "q35", VCPUs: asked}, emptyBase(), &log)
-		if g == nil {
-			t.Fatal(log.Err())
-		}
+		g := planOn(t, h, guest.Spec{VCPUs: asked}).guest
 		if g.VCPUs() != want || g.IOMMU != (want == 256) {
 			t.Errorf("--vcpus %d: %d vCPUs and IOMMU = %v, want %d vCPUs", asked, g.VCPUs(), g.IOMMU, want)
 		}
 	}
 }
 
-func emptyBase() plan.Base {
-	return plan.Base{Layout: &guest.Layout{}, Bus0: pcie.Bus0{Controllers: []guest.Controller{{Model: guest.Root}}}}
+func TestAPlanNeedsNoBase(t *testing.T) {
+	unnamed := hosttest.ArmServer(t)
+	unnamed.Arch = ""
+	for name, c := range map[string]struct {
+		host *hostscan.Host
+		spec guest.Spec
+		base plan.Base
+		want string // the machine type, or a part of the error
+	}{
+		"a zero base":              {host: hosttest.Server(t), want: "q35"},
+		"an empty layout":          {host: hosttest.Server(t), spec: guest.Spec{Machine: "q35"}, base: plan.Base{Layout: &guest.Layout{}}, want: "q35"},
+		"Arm":                      {host: hosttest.GH200(t), want: "virt"},
+		"Arm, by the machine type": {host: unnamed, spec: guest.Spec{Machine: "virt-9.2"}, want: "virt-9.2"},
+		"Arm, by the base":         {host: unnamed, base: plan.DefaultBase("aarch64"), want: "virt"},
+		"another architecture":     {host: hosttest.Server(t), base: plan.DefaultBase("aarch64"), want: "another architecture"},
+		"a base that is not read":  {host: hosttest.Server(t), spec: guest.Spec{Base: []byte("<domain/>")}, want: "not read"},
+		"a bad spec":               {host: hosttest.Server(t), spec: guest.Spec{VCPUs: -1}, want: "--vcpus -1"},
+		"an empty host":            {host: &hostscan.Host{}, want: "no compute GPU"},
+	} {
+		g, _, err := plan.Make(tenancy.Of(c.host), c.spec, c.base, plan.Options{})
+		if err != nil && !strings.Contains(err.Error(), c.want) || err == nil && g.Machine != c.want {
+			t.Errorf("%s: %+v, %v; want %s", name, g, err, c.want)
+		}
+	}
+}
+
+func TestALayoutComesBackFromItsJSON(t *testing.T) {
+	spec := guest.Spec{Devices: []string{"gpus,nearest-nics"}, Memory: 64 * gib, Isolate: guest.On, GPUDirectClique: true}
+	for _, h := range []*hostscan.Host{hosttest.Example(t), hosttest.GB300(t)} {
+		planned := planOn(t, h, spec).guest
+		text, err := json.Marshal(planned)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var read *guest.Layout
+		err = json.Unmarshal(text, &read)
+		if diff := cmp.Diff(planned, read); diff != "" || err != nil {
+			t.Errorf("%s: %v (-planned +read):\n%.3000s", h.Product, err, diff)
+		}
+	}
 }

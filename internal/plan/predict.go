@@ -7,6 +7,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -14,8 +15,14 @@ import (
 
 // The emulated bridges' ids, and their links as sysfs shows them.
 var bridges = map[guest.Model]hostscan.Device{
-	guest.RootPort:       {Port: hostscan.RootPort, ID: hostscan.ID{Vendor: 0x1b36, Device: 0x000c}, MaxLink: hostscan.Link{Speed: 16, Width: 32}},
-	guest.UpstreamPort:   {Port: hostscan.UpstreamPort, ID: hostscan.ID{Vendor: 0x104c, Device: 0x8232}, MaxLink: hostscan.Link{Speed: 2.5, Width: 1}},
+	guest.RootPort: {
+		Port: hostscan.RootPort, ID: hostscan.ID{Vendor: 0x1b36, Device: 0x000c},
+		MaxLink: hostscan.Link{Speed: 16, Width: 32},
+	},
+	guest.UpstreamPort: {
+		Port: hostscan.UpstreamPort, ID: hostscan.ID{Vendor: 0x104c, Device: 0x8232},
+		MaxLink: hostscan.Link{Speed: 2.5, Width: 1},
+	},
 	guest.DownstreamPort: {Port: hostscan.DownstreamPort, ID: hostscan.ID{Vendor: 0x104c, Device: 0x8233}},
 }
 
@@ -35,17 +42,15 @@ func bridgeOf(c guest.Controller) hostscan.Device {
 }
 
 func enumerate(g *guest.Layout) ([]pcie.Function, error) {
-	plugs := make([]guest.Plug, len(g.Devices))
-	for i, d := range g.Devices {
-		plugs[i] = d.Plug
-	}
+	plugs := list.Map(g.Devices, func(d guest.Device) guest.Plug { return d.Plug })
 	functions, err := pcie.Enumerate(g.Controllers, plugs, PlatformOf(g).Traits().ScanOrder)
 	if err != nil {
 		return nil, err
 	}
 	for i, d := range g.Devices {
 		if !slices.ContainsFunc(functions, func(f pcie.Function) bool { return f.Model == "" && f.Device == i }) {
-			return nil, fmt.Errorf("device %s is plugged into a controller that does not exist or does not lead to a root bus", d.Host)
+			return nil, fmt.Errorf("device %s is plugged into a controller that does not exist "+
+				"or does not lead to a root bus", d.Host)
 		}
 	}
 	return functions, nil
@@ -78,7 +83,8 @@ func Predict(h *hostscan.Host, g *guest.Layout) (*hostscan.Host, error) {
 		}
 		d.Address, d.Parent, d.Node = f.Address, f.Parent, (*hostscan.NodeID)(f.Root.Cell)
 		if f.Root.SMMU != nil {
-			d.SMMU = fmt.Sprintf("the SMMU of bus %02x", f.Root.BusNr) // the guest names it after an address that QEMU chooses
+			// The guest's own name for it has an address that QEMU chooses.
+			d.SMMU = fmt.Sprintf("the SMMU of bus %02x", f.Root.BusNr)
 		}
 		seen.Devices = append(seen.Devices, d)
 	}
@@ -100,7 +106,8 @@ func throughVFIO(h *hostscan.Host, g *guest.Layout, passed guest.Device) hostsca
 		MaxLink: card.MaxLink, Link: card.Link, BARs: d.BARs, ManagesFabric: d.ManagesFabric,
 	}
 	for _, cell := range g.InitiatorCells {
-		if owner := initiatorOf(g, cell.ID); owner != nil && owner.Host == passed.Host && d.Kind() != hostscan.KindBridge {
+		owner := initiatorOf(g, cell.ID)
+		if owner != nil && owner.Host == passed.Host && d.Kind() != hostscan.KindBridge {
 			seen.MemoryNodes = append(seen.MemoryNodes, hostscan.NodeID(cell.ID))
 		}
 	}

@@ -8,10 +8,27 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
+
+// Outline says in two lines what any guest takes of h.
+func Outline(h *hostscan.Host, g *guest.Layout) []string {
+	named := topo.Addresses(slices.Concat(h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC)))
+	named = list.Filter(named, g.Passes)
+	devices := "pass " + deviceCounts(g.HostDevices(h)) + " through"
+	if len(named) > 0 {
+		devices += ": " + topo.NamesOf(h).ShortList(named)
+	}
+	return []string{devices, "give the guest " + describeSize(g)}
+}
+
+func describeSize(g *guest.Layout) string {
+	vcpus, cells := termtext.Count(g.CPU.Count, "vCPU"), termtext.Count(len(g.Cells), "cell")
+	return fmt.Sprintf("%s and %s in %s", vcpus, g.Memory(), cells)
+}
 
 // Summary describes a guest that was planned on h.
 func Summary(h *hostscan.Host, g *guest.Layout) string {
@@ -19,20 +36,22 @@ func Summary(h *hostscan.Host, g *guest.Layout) string {
 	if err != nil {
 		return err.Error()
 	}
-	passed, name := g.HostDevices(h), topo.NamesOf(h)
+	passed := g.HostDevices(h)
 	var b strings.Builder
 	pages := "ordinary pages"
 	if size := g.Cells[0].PageSize; size > 0 {
 		pages = "pages of " + size.String()
 	}
-	fmt.Fprintf(&b, "%s: %s; switches %s; 64-bit window %s\n", g.Name, deviceCounts(passed), g.Record.Switches, g.Window)
-	fmt.Fprintf(&b, "%s and %s in %s, in %s\n", termtext.Count(g.CPU.Count, "vCPU"), g.Memory(), termtext.Count(len(g.Cells), "cell"), pages)
+	fmt.Fprintf(&b, "%s: %s; switches %s; 64-bit window %s\n",
+		g.Name, deviceCounts(passed), g.Record.Switches, g.Window)
+	fmt.Fprintf(&b, "%s, in %s\n", describeSize(g), pages)
 	if smmus := g.SMMUs(); len(smmus) > 0 {
 		noun := "emulated SMMU"
-		if smmus[0].Accelerated {
+		if g.HasAcceleratedSMMU() {
 			noun = "accelerated SMMU"
 		}
-		fmt.Fprintf(&b, "%s, and %d empty cells for the GPUs' own memory\n", termtext.Count(len(smmus), noun), len(g.InitiatorCells))
+		fmt.Fprintf(&b, "%s, and %d empty cells for the GPUs' own memory\n",
+			termtext.Count(len(smmus), noun), len(g.InitiatorCells))
 	}
 	b.WriteString(UnusedNodes(h, g))
 	gpus := topo.GPUs(passed)
@@ -40,51 +59,45 @@ func Summary(h *hostscan.Host, g *guest.Layout) string {
 		return b.String()
 	}
 	b.WriteByte('\n')
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	name, table := topo.NamesOf(h), tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "GPU\tON HOST\tIN GUEST\tNODE\tCELL\tNIC\tHOST PATH\tGUEST PATH")
-	for _, gpu := range gpus {
-		guest := g.Device(gpu.Address).Guest
-		rail := "none\t-\t-"
-		if nic := g.Record.Of(gpu.Address).NIC; nic != nil {
-			rail = fmt.Sprintf("%s\t%s\t%s", name.Full(*nic), h.Path(gpu.Address, *nic), seen.Path(guest, g.Device(*nic).Guest))
+	for _, gpu := range topo.Addresses(gpus) {
+		inGuest, rail := g.Device(gpu).Guest, "none\t-\t-"
+		if nic := g.Record.Of(gpu).NIC; nic != nil {
+			guestPath := seen.Path(inGuest, g.Device(*nic).Guest)
+			rail = fmt.Sprintf("%s\t%s\t%s", name.Full(*nic), h.Path(gpu, *nic), guestPath)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", name.Short(gpu.Address), gpu.Address, guest,
-			topo.NodeLabel(h, gpu.Address), topo.NodeLabel(seen, guest), rail)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n",
+			name.Short(gpu), gpu, inGuest, topo.NodeLabel(h, gpu), topo.NodeLabel(seen, inGuest), rail)
 	}
 	_ = table.Flush() // into memory
-	return b.String() + summarizeModel(g, h, seen, topo.Filter(gpus, nccl.Covers))
+	return b.String() + summarizeModel(g, h, seen, topo.Addresses(list.Filter(gpus, nccl.Covers)))
 }
 
 // summarizeModel gives a line for each set of GPUs whose paths NCCL would rate alike.
-func summarizeModel(g *guest.Layout, h, seen *hostscan.Host, gpus []hostscan.Device) string {
-	views := nccl.ViewsOf(h, seen, g.NCCLFile)
-	name := topo.NamesOf(h)
-	var ratings []string
-	var footnote string
-	alike := map[string][]string{}
-	for _, gpu := range gpus {
-		if nic := g.Record.Of(gpu.Address).NIC; nic != nil {
-			rated := views.Rate([2]hostscan.Address{gpu.Address, *nic}, [2]hostscan.Address{g.Device(gpu.Address).Guest, g.Device(*nic).Guest})
-			if rated.Reclassifies() {
-				footnote = "  NCCL counts the switches within a Broadcom chip as one, and has no NODE, so its types can differ from the table's.\n"
-			}
-			rating := rated.String()
-			if alike[rating] == nil {
-				ratings = append(ratings, rating)
-			}
-			alike[rating] = append(alike[rating], name.Short(gpu.Address))
-		}
-	}
-	if len(ratings) == 0 {
+func summarizeModel(g *guest.Layout, h, seen *hostscan.Host, gpus []hostscan.Address) string {
+	paired := list.Filter(gpus, func(gpu hostscan.Address) bool { return g.Record.Of(gpu).NIC != nil })
+	if len(paired) == 0 {
 		return ""
 	}
+	views, ratings, footnote := nccl.ViewsOf(h, seen, g.NCCLFile), map[hostscan.Address]string{}, ""
+	for _, gpu := range paired {
+		nic := *g.Record.Of(gpu).NIC
+		inGuest := [2]hostscan.Address{g.Device(gpu).Guest, g.Device(nic).Guest}
+		rated := views.Rate([2]hostscan.Address{gpu, nic}, inGuest)
+		ratings[gpu] = rated.String()
+		if rated.Reclassifies() {
+			footnote = "  NCCL counts the switches within a Broadcom chip as one, and has no NODE, " +
+				"so its types can differ from the table's.\n"
+		}
+	}
 	text := "\nGPU to NIC, as a model of NCCL rates it (not measured):\n"
-	for _, rating := range ratings {
-		who := strings.Join(alike[rating], ", ")
-		if len(alike[rating]) == len(gpus) {
+	for _, alike := range list.GroupBy(paired, func(gpu hostscan.Address) string { return ratings[gpu] }) {
+		who := strings.Join(list.Map(alike, topo.NamesOf(h).Short), ", ")
+		if len(alike) == len(gpus) {
 			who = "each GPU"
 		}
-		text += fmt.Sprintf("  %s: %s\n", who, rating)
+		text += fmt.Sprintf("  %s: %s\n", who, ratings[alike[0]])
 	}
 	return text + footnote
 }
@@ -92,33 +105,26 @@ func summarizeModel(g *guest.Layout, h, seen *hostscan.Host, gpus []hostscan.Dev
 func deviceCounts(passed []hostscan.Device) string {
 	var counts []string
 	others := len(passed)
-	ofKind := func(kind hostscan.Kind) []hostscan.Device {
-		return topo.Filter(passed, func(d hostscan.Device) bool { return d.Kind() == kind })
-	}
-	for _, group := range []struct {
-		noun    string
-		members []hostscan.Device
-	}{
-		{"GPU", ofKind(hostscan.KindGPU)},
-		{"NIC", topo.NICs(passed)}, // as every table and check counts them
-		{"NVSwitch function", ofKind(hostscan.KindFabric)},
-		{"NVMe drive", ofKind(hostscan.KindNVMe)},
-	} {
-		n := len(group.members)
+	add := func(n int, noun string) {
 		others -= n
 		if n > 0 {
-			counts = append(counts, termtext.Count(n, group.noun))
+			counts = append(counts, termtext.Count(n, noun))
 		}
 	}
-	if others > 0 {
-		counts = append(counts, termtext.Count(others, "other function"))
+	ofKind := func(kind hostscan.Kind) int {
+		return len(list.Filter(passed, func(d hostscan.Device) bool { return d.Kind() == kind }))
 	}
+	add(ofKind(hostscan.KindGPU), "GPU")
+	add(len(topo.NICs(passed)), "NIC") // as every table and check counts them
+	add(ofKind(hostscan.KindFabric), "NVSwitch function")
+	add(ofKind(hostscan.KindNVMe), "NVMe drive")
+	add(others, "other function")
 	return strings.Join(counts, ", ")
 }
 
-// UnusedNodes names the nodes without GPUs, on the guests' sockets, that none of them has. It is empty if there is none.
+// UnusedNodes names the nodes without GPUs, on the guests' sockets, that none of them has. It is empty for none.
 func UnusedNodes(h *hostscan.Host, guests ...*guest.Layout) string {
-	spoken := map[hostscan.NodeID]bool{}
+	hasGPU := map[hostscan.NodeID]bool{}
 	var withOwnGPU []hostscan.Node
 	for _, gpu := range h.OfKind(hostscan.KindGPU) {
 		id, known := h.NodeOf(gpu.Address)
@@ -126,7 +132,7 @@ func UnusedNodes(h *hostscan.Host, guests ...*guest.Layout) string {
 		if !known || node == nil {
 			continue
 		}
-		spoken[node.ID] = true
+		hasGPU[node.ID] = true
 		if slices.ContainsFunc(guests, func(g *guest.Layout) bool { return g.Passes(gpu.Address) }) {
 			withOwnGPU = append(withOwnGPU, *node)
 		}
@@ -134,14 +140,15 @@ func UnusedNodes(h *hostscan.Host, guests ...*guest.Layout) string {
 	var unused []hostscan.NodeID
 	var cores int
 	for _, node := range topo.UsableNodes(h) {
-		used := slices.ContainsFunc(guests, func(g *guest.Layout) bool { return g.HostNodes() == nil || slices.Contains(g.HostNodes(), node.ID) })
+		uses := func(g *guest.Layout) bool { return g.HostNodes() == nil || slices.Contains(g.HostNodes(), node.ID) }
 		near := slices.ContainsFunc(withOwnGPU, func(other hostscan.Node) bool { return topo.SameSocket(node, other) })
-		if near && !used && !spoken[node.ID] {
+		if near && !hasGPU[node.ID] && !slices.ContainsFunc(guests, uses) {
 			unused, cores = append(unused, node.ID), cores+len(node.Cores)
 		}
 	}
 	if unused == nil {
 		return ""
 	}
-	return fmt.Sprintf("unused: the %s and the memory of host %s, which --nodes socket would add\n", termtext.Count(cores, "core"), topo.NodeList(unused))
+	return fmt.Sprintf("unused: the %s and the memory of host %s, which --nodes socket would add\n",
+		termtext.Count(cores, "core"), topo.NodeList(unused))
 }

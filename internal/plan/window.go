@@ -8,7 +8,6 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
-	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -17,6 +16,9 @@ const (
 	assumedGPUBAR   = 256 * hostscan.GiB // an H200's
 	assumedOtherBAR = 128 * hostscan.MiB
 )
+
+// qemuAddressBits is the default width of every CPU model but the host's own.
+const qemuAddressBits = 40
 
 // BARSpace is the space that the devices' BARs take. A bridge's window holds a big
 // BAR and some small ones and is aligned to the big one, so each device takes
@@ -43,7 +45,8 @@ func BARSpace(devices []hostscan.Device, gpuBAR hostscan.Size) (need, largest ho
 	return need, largest
 }
 
-// coherentBAR is the most that a coherent GPU's own memory takes. Its VFIO driver shows that to the guest as a BAR, whatever BARs the host sees.
+// coherentBAR is the most that a coherent GPU's own memory takes.
+// Its VFIO driver shows that to the guest as a BAR, whatever BARs the host sees.
 func coherentBAR(d hostscan.Device) hostscan.Size {
 	const gb300 = 0x31c2
 	switch {
@@ -63,22 +66,27 @@ func (p *planner) planWindow() (addressBits int) {
 	g.Window = p.platform.SizeWindow(p.host, memory, need, largest)
 	p.noteAssumedBARs()
 	if limit := p.platform.Limits().MaxWindow; g.Window > limit {
-		p.Problemf("BARs of up to %s need a 64-bit window of %s, beyond %s's limit of %s; %s", largest, g.Window, p.platform.Traits().Firmware, limit, wayOut)
+		p.Unsupportedf("devices", "BARs of up to %s need a 64-bit window of %s, beyond %s's limit of %s; %s",
+			largest, g.Window, p.platform.Traits().Firmware, limit, wayOut)
 	}
 
 	addressBits = p.platform.AddressBits(p.host, memory, g.Window)
 	width, wording := p.host.Processor.AddressBits, "the host's CPUs have"
 	if width == 0 {
 		width, wording = p.platform.Limits().AddressBits, "the host's CPUs are assumed to have"
-		p.Notef("the host's address width is not known: assuming %d bits, of which the guest needs %d", width, addressBits)
+		p.Notef("the host's address width is not known: assuming %d bits, of which the guest needs %d",
+			width, addressBits)
 	}
 	if iommu := p.host.IOMMUAddressBits; iommu > 0 && iommu < width {
 		width, wording = iommu, "the host's IOMMU has"
 	}
 	if addressBits > width {
-		text := fmt.Sprintf("a 64-bit window of %s above %s of memory needs an address width of %d bits, and %s %d; %s",
-			g.Window, memory, addressBits, wording, width, wayOut)
-		p.Add(remark.Problem{Kind: remark.NarrowAddresses, Text: text})
+		text := fmt.Sprintf("a 64-bit window of %s above %s of memory needs an address width of %d bits, "+
+			"and %s %d; %s", g.Window, memory, addressBits, wording, width, wayOut)
+		p.Add(guest.Problem{Kind: guest.NarrowAddresses, Setting: "devices", Text: text})
+	}
+	if p.spec.PCIOnly && p.platform.Traits().DescribesCPU {
+		p.checkKeptWidth(addressBits)
 	}
 	return addressBits
 }
@@ -102,12 +110,13 @@ func (p *planner) limitAddressWidth() {
 	case !WindowMayPassIOMMU(p.host, g, version.Number{}):
 	case g.Emulated:
 		g.CPU.AddressBits = min(g.CPU.AddressBits, iommu)
-	case libvirtForLimit.MetBy(libvirtOf(&p.spec)):
+	case libvirtMeets(p.spec, libvirtForLimit):
 		g.CPU.AddressLimit = iommu
 		p.Notef("the guest's address width is limited to the %d bits of the host's IOMMU", iommu)
 	default:
-		p.Notef("OVMF 2022.11 to 2025.02 put the BARs beyond the %d bits of the host's IOMMU, where peer-to-peer DMA fails; "+
-			"use a later OVMF, or libvirt %[2]s and --libvirt-version %[2]s, which limits the guest's width", iommu, libvirtForLimit.Release())
+		p.Notef("OVMF 2022.11 to 2025.02 put the BARs beyond the %d bits of the host's IOMMU, where peer-to-peer "+
+			"DMA fails; use a later OVMF, or libvirt %[2]s and --libvirt-version %[2]s, which limits the guest's width",
+			iommu, libvirtForLimit.Release())
 	}
 }
 
@@ -115,15 +124,18 @@ func (p *planner) noteAssumedBARs() {
 	given := p.spec.BARSize
 	for _, gpu := range topo.GPUs(p.devices) {
 		if gpu.BARs == nil && given == 0 {
-			p.Notef("the source does not give BAR sizes: assuming %s for each GPU; --bar-size overrides that", assumedGPUBAR)
+			p.Notef("the source does not give BAR sizes: assuming %s for each GPU; --bar-size overrides that",
+				assumedGPUBAR)
 			return
 		}
 		if topo.LacksLargeBAR(gpu) && given == 0 {
 			p.Notef("assuming %s for each missing BAR; --bar-size overrides that", assumedGPUBAR)
 			return
 		}
-		if _, largest := BARSpace([]hostscan.Device{gpu}, 0); topo.BARsKnown(gpu) && given > 0 && largest > given {
-			p.Notef("--bar-size %s is less than the %s that the scan shows for %s: the scan's size is used", given, largest, gpu.Address)
+		_, largest := BARSpace([]hostscan.Device{gpu}, 0)
+		if topo.BARsKnown(gpu) && given > 0 && largest > given {
+			p.Notef("--bar-size %s is less than the %s that the scan shows for %s: the scan's size is used",
+				given, largest, gpu.Address)
 			return
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
@@ -80,7 +81,7 @@ func TestLockdownFailsOnlyWhereACSMustChange(t *testing.T) {
 			unprepared(s)
 			s.host.Kernel.Args = []string{"pci=config_acs=xx0xxxx@0000:02:01.0;xx1xxxx@0009:00:00.0"}
 		}, "fail", argument + `;xx1xxxx@0009:00:00.0"`},
-		"Direct Translated must go": {func(s *scene) { s.replan(t, generator.Spec{Isolate: true}) }, "fail", "=0x111x1@0000:02:01.0;"},
+		"Direct Translated must go": {func(s *scene) { s.replan(t, generator.Spec{Isolate: guest.On}) }, "fail", "=0x111x1@0000:02:01.0;"},
 		"ACS is not known":          {func(s *scene) { s.host.Device(*s.nic(0).Parent).Config = nil }, "skip", ""},
 	} {
 		s := newScene(t)

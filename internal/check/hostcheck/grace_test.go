@@ -20,7 +20,7 @@ import (
 
 // graceScene readies h for a guest of its first GPU and that one's NIC.
 func graceScene(t *testing.T, h *hostscan.Host) *scene {
-	generated, err := generator.New(h, generator.Spec{Devices: []string{"gpu0", "nearest-nics"}, Hugepages: generator.HugepagesNone})
+	generated, err := generator.New(h, generator.Spec{Devices: []string{"gpu0", "nearest-nics"}, Hugepages: guest.HugepagesNone})
 	if err != nil {
 		t.Fatal(err)
 	}

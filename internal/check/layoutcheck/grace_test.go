@@ -94,7 +94,7 @@ func TestNvidiaSMIsSYSFailsOnGraceOnlyForPairsOnASwitch(t *testing.T) {
 
 func TestAGraceGPUIsOnARootPortInEveryMode(t *testing.T) {
 	hosts := map[string]*hostscan.Host{"GB300": hosttest.GB300(t), "shared switch": hosttest.GraceBelowSwitch(t)}
-	modes := []generator.SwitchMode{generator.SwitchesAuto, generator.SwitchesMirror, generator.SwitchesNone}
+	modes := []guest.SwitchMode{guest.SwitchesAuto, guest.SwitchesMirror, guest.SwitchesNone}
 	for name, h := range hosts {
 		for _, mode := range modes {
 			g := must(libvirt.Read(must(generator.New(h, generator.Spec{Switches: mode})).DomainXML()))

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
@@ -32,7 +33,7 @@ func TestAHopBetweenSwitchesIsRatedByItsPorts(t *testing.T) {
 	// The host's path is rated at 48 GB/s.
 	h := hosttest.New(hosttest.TwoSockets).
 		RootBus(0, hosttest.Switch(hosttest.GPU(), hosttest.Switch(hosttest.NIC(1)))).Host(t)
-	planned := string(must(generator.New(h, generator.Spec{Switches: generator.SwitchesMirror})).DomainXML())
+	planned := string(must(generator.New(h, generator.Spec{Switches: guest.SwitchesMirror})).DomainXML())
 	for name, c := range map[string]struct {
 		up, down, qemu string
 		status         finding.Status
@@ -73,7 +74,7 @@ func TestWithoutTheHostsSpeedsOnlyASlowHopIsJudged(t *testing.T) {
 	for i := range h.Devices {
 		h.Devices[i].Link, h.Devices[i].MaxLink = hostscan.Link{}, hostscan.Link{}
 	}
-	planned := string(must(generator.New(h, generator.Spec{Switches: generator.SwitchesMirror})).DomainXML())
+	planned := string(must(generator.New(h, generator.Spec{Switches: guest.SwitchesMirror})).DomainXML())
 	generic := strings.NewReplacer("x3130-upstream", "pcie-upstream-port", "xio3130-downstream", "pcie-downstream-port")
 	for want, domain := range map[finding.Status]string{finding.Warn: planned, finding.Skip: generic.Replace(planned)} {
 		if hop := Predicted(h, must(libvirt.Read(domain))).Of(finding.NCCLHop)[0]; hop.Status != want {

@@ -42,7 +42,8 @@ func MovedNICs(earlier, later string) ([]string, error) {
 	var macs []string
 	for _, p := range pairUp(devicesPath, before.All("devices", "interface"), after.All("devices", "interface")) {
 		from, to := p.stored.Find("address"), p.wanted.Find("address")
-		if from != nil && to != nil && slices.ContainsFunc([]string{"bus", "slot", "function"}, func(part string) bool { return from.Attr(part) != to.Attr(part) }) {
+		differs := func(part string) bool { return from.Attr(part) != to.Attr(part) }
+		if from != nil && to != nil && slices.ContainsFunc([]string{"bus", "slot", "function"}, differs) {
 			macs = append(macs, p.wanted.Find("mac").Attr("address"))
 		}
 	}

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -23,7 +23,8 @@ var fillInPatterns = []string{
 	`numatune/memory@(mode=strict|placement=(static|auto))`,
 	`numatune/memnode@mode=strict`,
 	`resource(/partition(=/machine)?)?`,
-	`os(\[resolved\])?/(type@(arch=(x86_64|aarch64)|machine=pc-i440fx-.*)|nvram(=.*|@(template|templateFormat|format)=.*)?)`,
+	`os(\[resolved\])?/(type@(arch=(x86_64|aarch64)|machine=pc-i440fx-.*))`,
+	`os(\[resolved\])?/nvram(=.*|@(template|templateFormat|format)=.*)?`,
 	`os\[resolved\]/(loader(=/usr/share/.*|@.*)?|firmware(/feature(@.*)?)?)`,
 	`os/loader@(type=rom|format=raw)`,
 	`cpu(@mode=custom|@match=exact|@check=(none|partial)|@migratable=on|/model(=qemu64|@fallback=(allow|forbid))?)?`,
@@ -40,7 +41,9 @@ var fillInPatterns = []string{
 	`devices/controller\[(usb|sata|ide|fdc|scsi|virtio-serial|ccid)\](@type=.*)?`,
 	`devices/controller\[usb\]@model=(qemu-xhci|piix3-uhci)`,
 	`devices/controller\[scsi\]@model=lsilogic`,
-	`devices/controller\[pci\]/(model(@name=(pcie-root-port|pxb|pxb-pcie|pci-bridge|pcie-pci-bridge|i82801b11-bridge|x3130-upstream|xio3130-downstream))?|target(@(chassis|chassisNr|port|busNr)=.*)?)`,
+	`devices/controller\[pci\]/model(@name=(pcie-root-port|pxb|pxb-pcie|x3130-upstream|xio3130-downstream))?`,
+	`devices/controller\[pci\]/model@name=(pci|pcie-pci|i82801b11)-bridge`,
+	`devices/controller\[pci\]/target(@(chassis|chassisNr|port|busNr)=.*)?`,
 	`devices/disk\[\w+\](@type=file|@device=disk|/driver(@name=qemu|@type=raw)?)`,
 	`devices/disk\[cdrom\]/readonly`,
 	`devices/filesystem@(type=mount|accessmode=passthrough)`,
@@ -91,7 +94,7 @@ func filledIn(parent string, n *xmltree.Node) bool {
 	}
 	rest := withoutFillIns(path, n, &xmltree.Node{})
 	return len(rest.Attrs) == 0 && rest.Text == "" &&
-		!slices.ContainsFunc(n.Children, func(child *xmltree.Node) bool { return !filledIn(path, child) })
+		list.All(n.Children, func(child *xmltree.Node) bool { return filledIn(path, child) })
 }
 
 // withoutFillIns copies stored, less the attributes and text that wanted leaves to libvirt.

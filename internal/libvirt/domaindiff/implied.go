@@ -3,13 +3,16 @@ package domaindiff
 import (
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
 // dropImplied removes the stored elements that libvirt adds or not, depending on others.
 func dropImplied(stored, wanted *xmltree.Node) {
-	if boot := stored.All("os", "boot"); len(boot) == 1 && boot[0].Attr("dev") == "hd" && wanted.Find("os", "boot") == nil {
+	boot := stored.All("os", "boot")
+	if len(boot) == 1 && boot[0].Attr("dev") == "hd" && wanted.Find("os", "boot") == nil {
 		remove(stored.Find("os"), boot...)
 	}
 	devices := stored.Find("devices")
@@ -22,7 +25,7 @@ func dropImplied(stored, wanted *xmltree.Node) {
 }
 
 func remove(parent *xmltree.Node, children ...*xmltree.Node) {
-	parent.Children = slices.DeleteFunc(parent.Children, func(n *xmltree.Node) bool { return slices.Contains(children, n) })
+	parent.Children = list.Without(parent.Children, children)
 }
 
 // addedBuses returns the stored PCI controllers that wanted lacks and libvirt
@@ -57,7 +60,7 @@ func addedBuses(stored, wanted *xmltree.Node) []*xmltree.Node {
 }
 
 func pciControllers(devices *xmltree.Node) []*xmltree.Node {
-	return slices.DeleteFunc(devices.All("controller"), func(c *xmltree.Node) bool { return c.Attr("type") != "pci" })
+	return list.Filter(devices.All("controller"), func(c *xmltree.Node) bool { return c.Attr("type") == "pci" })
 }
 
 func isRoot(controller *xmltree.Node) bool {
@@ -65,10 +68,10 @@ func isRoot(controller *xmltree.Node) bool {
 }
 
 func hasDefaultSettings(controller *xmltree.Node) bool {
-	automatic := []string{"pcie-root", "pci-root", "pcie-root-port", "pcie-to-pci-bridge", "pci-bridge", "dmi-to-pci-bridge"}
+	automatic := strings.Fields("pcie-root pci-root pcie-root-port pcie-to-pci-bridge pci-bridge dmi-to-pci-bridge")
 	path := pathOf(devicesPath, controller)
 	return slices.Contains(automatic, controller.Attr("model")) &&
-		!slices.ContainsFunc(controller.Children, func(n *xmltree.Node) bool { return !filledIn(path, n) })
+		list.All(controller.Children, func(n *xmltree.Node) bool { return filledIn(path, n) })
 }
 
 func occupied(devices *xmltree.Node, bus int) bool {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/libvirt/unit"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -42,16 +44,14 @@ func ensure(parent *xmltree.Node, name string) *xmltree.Node {
 var diskBuses = map[string]string{"vd": "virtio", "sd": "scsi", "hd": "ide", "fd": "fdc"}
 
 func respell(parent string, n *xmltree.Node) {
-	for name, value := range n.Attrs {
-		if name == "cpuset" || name == "nodeset" || name == "cpus" || name == "vcpus" {
-			n.Attrs[name] = canonicalSet(value)
+	for _, name := range []string{"cpuset", "nodeset", "cpus", "vcpus"} {
+		if members, err := idset.ParseList[int](n.Attr(name)); err == nil && n.Attr(name) != "" {
+			n.Attrs[name] = idset.Format(members)
 		}
 	}
 	switch n.Name {
 	case "memory", "currentMemory", "maxMemory", "hard_limit", "soft_limit", "swap_hard_limit", "pcihole64":
-		if n.Text != "" {
-			n.Text = respellSize(n, n.Text)
-		}
+		n.Text = respellSize(n, n.Text)
 	case "cell":
 		n.Attrs["memory"] = respellSize(n, n.Attr("memory"))
 	case "page":
@@ -101,24 +101,30 @@ func respellHex(n *xmltree.Node, digits map[string]int) {
 	}
 }
 
+// respellSize returns a size in its largest whole unit, which it sets on n. It returns anything else unchanged.
+func respellSize(n *xmltree.Node, number string) string {
+	if size, err := unit.Parse(number, n.Attr("unit")); err == nil {
+		number, n.Attrs["unit"] = unit.Format(size)
+	}
+	return number
+}
+
 // settleMemory follows libvirt, for which the cells decide the total and
-// currentMemory is at most that.
+// currentMemory is at most that. A size that cannot be read adds nothing.
 func settleMemory(domain *xmltree.Node) {
-	memory := domain.Find("memory")
+	memory, current := domain.Find("memory"), domain.Find("currentMemory")
+	total, _ := unit.Parse(memory.Value(), memory.Attr("unit"))
 	if cells := domain.All("cpu", "numa", "cell"); len(cells) > 0 && domain.Find("devices", "memory") == nil {
-		memory = ensure(domain, "memory")
-		var total uint64
+		total, memory = 0, ensure(domain, "memory")
 		for _, cell := range cells {
-			size, _ := kibibytes(cell.Attr("memory"), cell.Attr("unit"))
+			size, _ := unit.Parse(cell.Attr("memory"), cell.Attr("unit"))
 			total += size
 		}
-		memory.Text, memory.Attrs["unit"] = spellSize(total)
+		memory.Text, memory.Attrs["unit"] = unit.Format(total)
 	}
-	total, _ := kibibytes(memory.Value(), memory.Attr("unit"))
-	domain.Children = slices.DeleteFunc(domain.Children, func(n *xmltree.Node) bool {
-		current, ok := kibibytes(n.Text, n.Attr("unit"))
-		return n.Name == "currentMemory" && ok && (current >= total || current == 0)
-	})
+	if size, err := unit.Parse(current.Value(), current.Attr("unit")); err == nil && (size >= total || size == 0) {
+		remove(domain, current)
+	}
 }
 
 // settleConsole keeps the first serial port under one name. libvirt lists it

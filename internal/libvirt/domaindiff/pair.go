@@ -36,7 +36,10 @@ func pairUp(path string, stored, wanted []*xmltree.Node) []pair {
 	}
 	// Elsewhere order has a meaning: boot devices, QEMU's arguments, metadata.
 	if path == devicesPath {
-		match(func(s, w *xmltree.Node) bool { return !compare(path, s, w).changed })
+		match(func(s, w *xmltree.Node) bool {
+			mayBeSame := w.Attr("index") == "" || s.Attr("index") == w.Attr("index") // which spares most comparisons
+			return mayBeSame && !compare(path, s, w).changed
+		})
 	}
 	match(func(s, w *xmltree.Node) bool { return s.Attr("index") == w.Attr("index") })
 	match(func(s, w *xmltree.Node) bool { return w.Attr("index") == "" && !filledIn(path, s) })
@@ -72,11 +75,19 @@ func identity(n *xmltree.Node) string {
 	case "channel":
 		key = n.Find("target").Attr("name")
 	case "hostdev":
-		if address := n.Find("source", "address"); address != nil {
-			key = fmt.Sprint(cmp.Or(address.Attr("domain"), "0x0000"), address.Attr("bus"), address.Attr("slot"), address.Attr("function"))
-		}
+		key = hostAddress(n)
 	default:
 		key = n.Attr(keyAttribute[n.Name])
 	}
-	return strings.Join([]string{n.Name, key}, " ")
+	return n.Name + " " + key
+}
+
+// hostAddress spells the address in a normalised <hostdev>'s source, or is empty if that has none.
+func hostAddress(hostdev *xmltree.Node) string {
+	address := hostdev.Find("source", "address")
+	if address == nil {
+		return ""
+	}
+	digits := func(part string) string { return strings.TrimPrefix(cmp.Or(address.Attr(part), "0"), "0x") }
+	return fmt.Sprintf("%04s:%02s:%02s.%s", digits("domain"), digits("bus"), digits("slot"), digits("function"))
 }

@@ -79,7 +79,8 @@ func (p *printer) line(mark byte, depth int, text string) {
 }
 
 // leadingAttributes come first in a tag, in this order; the rest follow by name.
-var leadingAttributes = []string{"type", "name", "id", "index", "vcpu", "iothread", "cellid", "dev", "domain", "bus", "slot", "function", "size", "memory", "unit"}
+var leadingAttributes = strings.Fields(`type name id index vcpu iothread cellid dev
+	domain bus slot function size memory unit`)
 
 // startTag includes the element's text, and for a leaf its end.
 func startTag(n *xmltree.Node, leaf bool) string {

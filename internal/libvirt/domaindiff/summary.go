@@ -161,10 +161,8 @@ func (s *summary) devices(all []delta) {
 }
 
 func deviceName(n *xmltree.Node) string {
-	source := n.Find("source", "address")
-	if n.Name == "hostdev" && n.Attr("type") == "pci" && source != nil {
-		digits := func(part string) string { return strings.TrimPrefix(cmp.Or(source.Attr(part), "0"), "0x") }
-		return fmt.Sprintf("host device %04s:%02s:%02s.%s", digits("domain"), digits("bus"), digits("slot"), digits("function"))
+	if n.Name == "hostdev" && n.Attr("type") == "pci" && hostAddress(n) != "" {
+		return "host device " + hostAddress(n)
 	}
 	if n.Name == "hostdev" {
 		return n.Attr("type") + " host device"

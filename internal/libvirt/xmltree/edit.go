@@ -51,7 +51,8 @@ func (n *Node) expand() {
 
 // Insert makes child the ith child of n, and returns it. A child without a namespace joins n's.
 func (n *Node) Insert(i int, child *Node) *Node {
-	if namespace, _, isQualified := strings.Cut(n.Name, "}"); isQualified && !strings.HasPrefix(child.Name, "{") {
+	namespace, _, isQualified := strings.Cut(n.Name, "}")
+	if isQualified && !strings.HasPrefix(child.Name, "{") {
 		prefix := n.tag()[:strings.Index(n.tag(), ":")+1]
 		child.Walk(func(c *Node) {
 			c.Name, c.start = namespace+"}"+c.Name, "<"+prefix+c.start[1:]
@@ -135,8 +136,9 @@ func (n *Node) SetText(text string) {
 func (n *Node) String() string {
 	unit := "  "
 	if len(n.Children) > 0 {
-		if at := strings.LastIndexByte(n.Children[0].before, '\n'); at >= 0 && strings.TrimSpace(n.Children[0].before[at:]) == "" {
-			unit = n.Children[0].before[at+1:]
+		before := n.Children[0].before
+		if at := strings.LastIndexByte(before, '\n'); at >= 0 && strings.TrimSpace(before[at:]) == "" {
+			unit = before[at+1:]
 		}
 	}
 	var out strings.Builder

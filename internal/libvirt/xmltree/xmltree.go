@@ -8,6 +8,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
+	"maps"
 
 	"github.com/vmtopo/vmtopo/internal/base/input"
 )
@@ -93,6 +94,17 @@ func qualified(name xml.Name) string {
 		return name.Local
 	}
 	return "{" + name.Space + "}" + name.Local
+}
+
+// Clone returns a copy of n and of all that is below it.
+func (n *Node) Clone() *Node {
+	c := *n
+	c.Attrs, c.Children, c.parent = maps.Clone(n.Attrs), make([]*Node, len(n.Children)), nil
+	for i, child := range n.Children {
+		c.Children[i] = child.Clone()
+		c.Children[i].parent = &c
+	}
+	return &c
 }
 
 // All returns the elements at a path of names below n.

@@ -1,4 +1,4 @@
-package plan_test
+package libvirt_test
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package generator_test
+package libvirt_test
 
 import (
 	"fmt"
@@ -12,11 +12,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
+	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
+	"github.com/vmtopo/vmtopo/internal/testkit/plantest"
 )
 
 // part is a piece of a domain. It must come through --base byte for byte, unless a note has its word.
@@ -99,9 +103,18 @@ func TestPromiseABaseIsFixedOnceAndLosesNothing(t *testing.T) {
 	dir := t.TempDir()
 	var outputs []string
 	rapid.Check(t, func(t *rapid.T) {
-		h, spec := randomCase(t)
+		h, spec := plantest.RandomCase(t)
 		base, parts := richDomain(t, h)
-		spec = generator.Spec{Base: []byte(base), Devices: []string{"base"}, Switches: spec.Switches}
+		spec = guest.Spec{Base: []byte(base), Devices: []string{"base"}, Switches: spec.Switches}
+		// A base that is too large for the host is refused, and the setting that is named is the way out.
+		_, err := libvirt.Generate(tenancy.Of(h), spec, plan.Options{})
+		for _, problem := range guest.Problems(err) {
+			if problem.Kind == guest.NoCapacity && problem.Setting == "vcpus" {
+				spec.VCPUs = len(h.Nodes) * len(h.Nodes[0].Cores[0].Threads)
+			} else if problem.Kind == guest.NoCapacity && problem.Setting == "memory" {
+				spec.Memory = 64 * hostscan.GiB
+			}
+		}
 		first := generate(t, h, spec)
 		if failed := app.AuditLayout(h, first.guest).Findings.With(finding.Fail); len(failed) > 0 {
 			t.Fatalf("audit: %+v", failed)
@@ -113,16 +126,19 @@ func TestPromiseABaseIsFixedOnceAndLosesNothing(t *testing.T) {
 				t.Fatalf("%s is neither intact nor named in:\n%s", p.xml, first.notes())
 			}
 		}
-		second := generate(t, h, generator.Spec{Base: first.DomainXML()})
+		second := generate(t, h, guest.Spec{Base: first.XML})
 		if diff := cmp.Diff(first.xml(), second.xml()); diff != "" || strings.Contains(second.notes(), "--base:") {
 			t.Fatalf("a second pass changes it:\n%s\n%s", diff, second.notes())
 		}
 		outputs = append(outputs, filepath.Join(dir, strconv.Itoa(len(outputs))))
-		if err := os.WriteFile(outputs[len(outputs)-1], first.DomainXML(), 0o644); err != nil {
+		if err := os.WriteFile(outputs[len(outputs)-1], first.XML, 0o644); err != nil {
 			t.Fatal(err)
 		}
 	})
 	t.Run("schema", func(t *testing.T) {
+		if testing.Short() {
+			t.Skip("it compiles libvirt's schema")
+		}
 		lab.Need(t, "xmllint", "libvirtd")
 		args := append([]string{"--noout", "--quiet", "--relaxng", "/usr/share/libvirt/schemas/domain.rng"}, outputs...)
 		if out, err := exec.CommandContext(t.Context(), "xmllint", args...).CombinedOutput(); err != nil {

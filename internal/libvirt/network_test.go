@@ -1,12 +1,13 @@
-package generator_test
+package libvirt_test
 
 import (
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/vmtopo/vmtopo/generator"
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+	"github.com/vmtopo/vmtopo/internal/testkit/plantest"
 )
 
 const wantedMAC = "52:54:00:ab:cd:ef"
@@ -26,17 +27,17 @@ func TestMACGoesToTheInterfaceThatIsMeant(t *testing.T) {
 	two := baseWithInterfaces(onBridge("br0", first), onBridge("br1", second))
 	upper := strings.ToUpper(wantedMAC)
 	for name, c := range map[string]struct {
-		spec generator.Spec
+		spec guest.Spec
 		want []string
 		note string
 	}{
-		"a new guest":     {generator.Spec{}, []string{wantedMAC}, "!--mac"},
-		"the only one":    {generator.Spec{Base: one}, []string{wantedMAC}, "--mac replaces the address " + first},
-		"a copy":          {generator.Spec{Base: one, Name: "copy"}, []string{wantedMAC}, "!--mac"},
-		"by its bridge":   {generator.Spec{Base: two, Bridge: "br1"}, []string{first, wantedMAC}, second},
-		"a new interface": {generator.Spec{Base: one, Network: "lan"}, []string{first, wantedMAC}, "!--mac"},
+		"a new guest":     {guest.Spec{}, []string{wantedMAC}, "!--mac"},
+		"the only one":    {guest.Spec{Base: one}, []string{wantedMAC}, "--mac replaces the address " + first},
+		"a copy":          {guest.Spec{Base: one, Name: "copy"}, []string{wantedMAC}, "!--mac"},
+		"by its bridge":   {guest.Spec{Base: two, Bridge: "br1"}, []string{first, wantedMAC}, second},
+		"a new interface": {guest.Spec{Base: one, Network: "lan"}, []string{first, wantedMAC}, "!--mac"},
 		"one that has it": {
-			generator.Spec{Base: baseWithInterfaces(onBridge("br0", first), onBridge("br0", upper))},
+			guest.Spec{Base: baseWithInterfaces(onBridge("br0", first), onBridge("br0", upper))},
 			[]string{first, upper}, "!--mac",
 		},
 	} {
@@ -50,21 +51,21 @@ func TestMACGoesToTheInterfaceThatIsMeant(t *testing.T) {
 			if !slices.Equal(got, c.want) {
 				t.Errorf("the interfaces have %v, want %v", got, c.want)
 			}
-			wantAll(t, p.notes(), c.note)
+			plantest.WantAll(t, p.notes(), c.note)
 		})
 	}
 }
 
 func TestMACInTheUsualSpellings(t *testing.T) {
 	for _, mac := range []string{"52:54:00:AB:CD:EF", "52-54-00-ab-cd-ef", "5254.00ab.cdef", "525400abcdef"} {
-		wantAll(t, generate(t, hosttest.Example(t), generator.Spec{MAC: mac}).xml(), `<mac address="`+wantedMAC+`"/>`)
+		plantest.WantAll(t, generate(t, hosttest.Example(t), guest.Spec{MAC: mac}).xml(), `<mac address="`+wantedMAC+`"/>`)
 	}
 }
 
 func TestMACIsRefused(t *testing.T) {
 	other := onBridge("br0", "52:54:00:00:00:01")
 	teamed := strings.Replace(other, "<source", `<teaming type="persistent"/><source`, 1)
-	for want, spec := range map[string]generator.Spec{
+	for want, spec := range map[string]guest.Spec{
 		"give six bytes":        {MAC: "52:54:00:ab:cd:ef:01:02"},
 		"multicast":             {MAC: "01:00:5e:00:00:01"},
 		"no interface can have": {MAC: "00:00:00:00:00:00"},
@@ -74,6 +75,6 @@ func TestMACIsRefused(t *testing.T) {
 		"another interface":     {MAC: wantedMAC, Base: baseWithInterfaces(onBridge("br0", wantedMAC)), Bridge: "br1"},
 		"a failover partner":    {MAC: wantedMAC, Base: baseWithInterfaces(teamed)},
 	} {
-		wantAll(t, refusal(t, hosttest.Example(t), spec), want)
+		plantest.WantAll(t, refusal(t, hosttest.Example(t), spec), want)
 	}
 }

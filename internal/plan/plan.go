@@ -1,0 +1,135 @@
+// Package plan is the planner, and the rules that a guest's layout is held to.
+//
+// Start at [Make]. Its steps are the packages below this one: devices chooses, cells divides cores
+// and memory, and pcie builds the tree. The rules of the machine type are in platform.
+package plan
+
+import (
+	"cmp"
+
+	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/version"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
+	"github.com/vmtopo/vmtopo/internal/plan/platform"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
+)
+
+// Options are what a plan depends on beside the spec, the host and the base.
+type Options struct {
+	QEMU version.Number // zero if not known
+	// Tolerates, if set, picks the problems that do not fail the plan. See [remark.Log].
+	Tolerates func(guest.Problem) bool
+}
+
+// Base is the guest whose topology a plan replaces. The zero Base stands for the host's [DefaultBase].
+type Base struct {
+	*guest.Layout
+	Bus0 pcie.Bus0
+	// Remarks are the notes and problems that arose in reading it. They become the plan's.
+	Remarks remark.Log
+}
+
+// DefaultBase is what a new guest of an architecture starts from.
+func DefaultBase(arch string) Base {
+	const builtInDevices = 3 // the USB and virtio-serial controllers, and the random number generator
+	p, _ := platform.For(arch)
+	t := p.Traits()
+	return Base{
+		Layout: &guest.Layout{Name: "gpu-guest", Arch: t.Arch, Machine: t.Machine, UEFI: true, GIC: t.GIC},
+		Bus0:   pcie.Bus0{Controllers: []guest.Controller{{Model: guest.Root}}, Unplugged: builtInDevices},
+	}
+}
+
+// Make plans a guest on the ledger's host. If the spec has a Base, base is what that describes.
+// The error joins a [guest.Problem] for everything that is wrong and not tolerated.
+func Make(ledger tenancy.Ledger, spec guest.Spec, base Base, opts Options) (*guest.Layout, remark.Notes, error) {
+	log := &remark.Log{Tolerates: opts.Tolerates}
+	host := *ledger.Host
+	host.Arch = Arch(&host, spec, cmp.Or(base.Layout, &guest.Layout{}).Arch)
+	ledger.Host = &host
+
+	rules, _ := platform.For(host.Arch)
+	checkSpec(&spec, rules.Traits(), log)
+	if !CheckHost(&host, log) {
+		return nil, nil, log.Err()
+	}
+	log.Notes = append(log.Notes, base.Remarks.Notes...)
+	log.Problems = append(log.Problems, base.Remarks.Problems...)
+	if !checkBase(&host, spec, &base, log) {
+		return nil, nil, log.Err()
+	}
+	p := newPlanner(ledger, spec, base, opts.QEMU, log)
+	p.plan()
+	if err := log.Err(); err != nil {
+		return nil, nil, err
+	}
+	return p.guest, log.Notes, nil
+}
+
+// Arch is the host's architecture. Where its source names none, it is Arm if the spec's machine
+// type or else the base is for Arm, and otherwise stays unknown.
+func Arch(h *hostscan.Host, spec guest.Spec, baseArch string) string {
+	implied := cmp.Or(platform.ArchOf(spec.Machine), baseArch)
+	if p, _ := platform.For(implied); h.Arch == "" && p.Traits().Arch == "aarch64" {
+		return implied
+	}
+	return h.Arch
+}
+
+// PlatformOf returns the rules of a guest's machine type.
+func PlatformOf(g *guest.Layout) platform.Platform {
+	p, _ := platform.For(g.Arch)
+	return p
+}
+
+// CheckHost reports whether guests can be planned for h, and logs why not.
+func CheckHost(h *hostscan.Host, log *remark.Log) bool {
+	_, supported := platform.For(h.Arch)
+	if !supported {
+		log.Unsupportedf("", "the host is %s, and vmtopo plans guests for x86-64 and aarch64 hosts only; "+
+			"'vmtopo scan' still shows it", h.Arch)
+	} else if h.Arch == "" {
+		log.Notef("the source does not name the host's architecture: assuming x86-64; " +
+			"for an Arm host, give --machine virt")
+	}
+	return supported
+}
+
+// checkBase fills in what base leaves to the default, and reports whether a plan can start from it.
+func checkBase(h *hostscan.Host, spec guest.Spec, base *Base, log *remark.Log) bool {
+	byDefault := DefaultBase(h.Arch)
+	if base.Layout == nil && spec.Base != nil {
+		log.BadSettingf("base", "--base was given, but not read")
+		return false
+	}
+	base.Layout = cmp.Or(base.Layout, byDefault.Layout)
+	if len(base.Bus0.Controllers) == 0 {
+		base.Bus0 = byDefault.Bus0
+	}
+	if spec.Base == nil {
+		base.Bus0.Unplugged += emulatedDevices(spec)
+	}
+	if PlatformOf(base.Layout) != PlatformOf(byDefault.Layout) {
+		log.BadSettingf("base", "--base is for another architecture than this host's %s", byDefault.Arch)
+		return false
+	}
+	if moves := Moves(h, base.Record, base.Devices); len(moves) > 0 && TakesBaseDevices(spec) {
+		refuseMoves(base.Layout, moves, log)
+		return false
+	}
+	return true
+}
+
+// emulatedDevices counts the PCI devices that the spec adds to a new guest.
+func emulatedDevices(spec guest.Spec) int {
+	count := len(spec.Disks)
+	if spec.CDROM != "" || spec.Seed != "" {
+		count++ // their SCSI controller
+	}
+	if spec.Network != "none" {
+		count++
+	}
+	return count
+}
