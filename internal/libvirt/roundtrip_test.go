@@ -30,6 +30,9 @@ func TestReadingWhatWasWrittenGivesTheSameGuest(t *testing.T) {
 		}
 		if rapid.Bool().Draw(t, "on a base") {
 			spec.Base = base
+			if len(h.Nodes[0].Cores) <= 8 { // too few for the base's vCPUs
+				spec.VCPUs = len(h.Nodes) * len(h.Nodes[0].Cores[0].Threads)
+			}
 		}
 		if rapid.Bool().Draw(t, "every core") { // which may need a guest IOMMU
 			spec.MaxVCPUs = 4096
