@@ -21,7 +21,7 @@ func splitCommand() *cli.Command {
 		Flags: append([]cli.Flag{
 			&cli.IntFlag{Name: "guests", Usage: "make `N` guests", DefaultText: "none"},
 			&cli.StringFlag{Name: "sizes", Usage: "make guests with so many GPUs each, by a `LIST` such as 4,2,1,1"},
-			&cli.BoolFlag{Name: "no-nvlink", Usage: "split a host with NVSwitches without a list, and so without NVLink"},
+			&cli.BoolFlag{Name: "no-nvlink", Usage: "split a host with NVSwitches without partitions or NVLink"},
 			formatFlag("text", "json"),
 		}, planFlags()...),
 		Action: runSplit,

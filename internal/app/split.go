@@ -108,7 +108,8 @@ func noteOtherPlans(dir string, guests []split.Guest) (notes []string, err error
 	}
 	if len(others) > 0 {
 		notes = []string{"left from an earlier run, and no part of this split: " + strings.Join(others, ", ") +
-			"; those guests may have the same devices and cores as these, so remove the folders that you no longer need"}
+			"; those guests may have the same devices and cores as these, " +
+			"so remove the folders that you no longer need"}
 	}
 	return notes, err
 }
