@@ -3,12 +3,12 @@ package devices
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -24,7 +24,7 @@ var (
 	kinds = map[string]hostscan.Kind{
 		"gpus": hostscan.KindGPU, "nics": hostscan.KindNIC, "nvme": hostscan.KindNVMe, "fabric": hostscan.KindFabric,
 	}
-	numbered = regexp.MustCompile(`^(gpu|nic) ?(\d+)$`)
+	numbered = lazy.Regexp(`^(gpu|nic) ?(\d+)$`)
 )
 
 func isNearestNICs(selector string) bool { return strings.EqualFold(selector, "nearest-nics") }
@@ -89,7 +89,7 @@ func find(h *hostscan.Host, selector string) ([]hostscan.Device, error) {
 	if kind, ok := kinds[lower]; ok {
 		return topo.Physical(h.OfKind(kind)), nil
 	}
-	if m := numbered.FindStringSubmatch(lower); m != nil {
+	if m := numbered().FindStringSubmatch(lower); m != nil {
 		all := h.OfKind(hostscan.Kind(m[1]))
 		if n, err := strconv.Atoi(m[2]); err == nil && n < len(all) {
 			return all[n : n+1], nil

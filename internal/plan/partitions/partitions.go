@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // Load is Parse for files, of which the second may be "".
@@ -80,19 +80,19 @@ func Parse(list, smi []byte) ([]guest.Partition, error) {
 }
 
 var (
-	gpuHeading = regexp.MustCompile(`^GPU ([0-9A-Fa-f:.]+)\s*$`)
-	moduleLine = regexp.MustCompile(`(?i)^\s+(?:GPU )?Module Id\s*: (\d+)`)
+	gpuHeading = lazy.Regexp(`^GPU ([0-9A-Fa-f:.]+)\s*$`)
+	moduleLine = lazy.Regexp(`(?i)^\s+(?:GPU )?Module Id\s*: (\d+)`)
 )
 
 func moduleAddresses(smi string) map[int]hostscan.Address {
 	modules := map[int]hostscan.Address{}
 	var current *hostscan.Address
 	for line := range strings.Lines(smi) {
-		if m := gpuHeading.FindStringSubmatch(line); m != nil {
+		if m := gpuHeading().FindStringSubmatch(line); m != nil {
 			if address, err := hostscan.ParseAddress(m[1]); err == nil {
 				current = &address
 			}
-		} else if m := moduleLine.FindStringSubmatch(line); m != nil && current != nil {
+		} else if m := moduleLine().FindStringSubmatch(line); m != nil && current != nil {
 			id, _ := strconv.Atoi(m[1])
 			modules[id] = *current
 		}

@@ -1,7 +1,6 @@
 package split
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -43,34 +42,34 @@ func (s *splitter) chooseDevices() error {
 	s.chosen = devices.Choose(s.host, req, log)
 	s.gpus = topo.Addresses(topo.GPUs(s.chosen.Devices))
 	if log.Err() == nil && len(s.gpus) == 0 {
-		return errors.New("no GPU is chosen, and split divides by GPUs; add --device gpus")
+		return badSetting("devices", "no GPU is chosen, and split divides by GPUs; add --device gpus")
 	}
 	return log.Err()
 }
 
 func (s *splitter) equally(guests int) ([]Guest, error) {
 	if len(s.gpus)%guests != 0 {
-		return nil, fmt.Errorf("%s do not divide by %d%s", termtext.Count(len(s.gpus), "GPU"), guests, s.heldGPUs())
+		return nil, badSetting("gpus", "%s do not divide by %d%s", termtext.Count(len(s.gpus), "GPU"), guests, s.heldGPUs())
 	}
-	// Among equals, none has the first claim to the GPUs beside a NIC.
-	return s.bySizes(slices.Repeat([]int{len(s.gpus) / guests}, guests), devices.Pool{IgnoreNICs: true})
+	return s.bySizes(slices.Repeat([]int{len(s.gpus) / guests}, guests))
 }
 
 // bySizes gives the largest guest its GPUs first, as --gpus would. Guests of one size are numbered in address order.
-func (s *splitter) bySizes(sizes []int, pool devices.Pool) ([]Guest, error) {
+func (s *splitter) bySizes(sizes []int) ([]Guest, error) {
 	total := 0
 	for _, size := range sizes {
 		total += min(size, math.MaxInt32)
 	}
 	if total > len(s.gpus) {
-		return nil, fmt.Errorf("--sizes add up to %d GPUs, and there are only %d to divide%s",
-			total, len(s.gpus), s.heldGPUs())
+		return nil, guest.Problem{Kind: guest.NoCapacity, Text: fmt.Sprintf(
+			"--sizes add up to %d GPUs, and there are only %d to divide%s", total, len(s.gpus), s.heldGPUs())}
 	}
 	if total < len(s.gpus) {
-		return nil, fmt.Errorf("--sizes add up to %d of the %d GPUs to divide; "+
+		return nil, badSetting("gpus", "--sizes add up to %d of the %d GPUs to divide; "+
 			"leave the others out with --gpus %[1]d, or with --exclude", total, len(s.gpus))
 	}
-	pool.Host, pool.Free = s.host, s.gpus
+	// Of equal guests, none has the first claim to the GPUs beside a NIC.
+	pool := devices.Pool{Host: s.host, Free: s.gpus, IgnoreNICs: s.division.Sizes == nil}
 	refusal := "a guest of %s would part an IOMMU group of %s"
 	if len(sizes) > 1 && s.spec.Partitions != nil {
 		pool.Partitions, refusal = s.spec.Partitions, "--partitions has no partition of %s among %s"
@@ -79,7 +78,7 @@ func (s *splitter) bySizes(sizes []int, pool devices.Pool) ([]Guest, error) {
 	for _, size := range slices.Backward(slices.Sorted(slices.Values(sizes))) {
 		gpus := pool.Pick(size)
 		if gpus == nil {
-			return nil, fmt.Errorf(refusal, termtext.Count(size, "GPU"), s.name.ShortList(pool.Free))
+			return nil, badSetting("", refusal, termtext.Count(size, "GPU"), s.name.ShortList(pool.Free))
 		}
 		picked = append(picked, gpus)
 		pool.Free = list.Without(pool.Free, gpus)
@@ -91,7 +90,7 @@ func (s *splitter) bySizes(sizes []int, pool devices.Pool) ([]Guest, error) {
 		byNumber = append(byNumber, picked[i])
 		picked[i] = nil
 	}
-	return s.planInTurn(s.deal(byNumber))
+	return s.planInTurn(s.withNICs(byNumber))
 }
 
 // heldGPUs returns a clause for each domain whose GPUs are not there to be divided.

@@ -39,11 +39,12 @@ type Guest struct {
 type Planner func(ledger tenancy.Ledger, spec guest.Spec, number int) (Guest, error)
 
 type splitter struct {
-	spec   guest.Spec
-	host   *hostscan.Host
-	name   topo.Names
-	ledger tenancy.Ledger // without the guests that are being replaced
-	plan   Planner
+	spec     guest.Spec
+	division Division
+	host     *hostscan.Host
+	name     topo.Names
+	ledger   tenancy.Ledger // without the guests that are being replaced
+	plan     Planner
 
 	chosen    devices.Result
 	gpus      []hostscan.Address
@@ -60,12 +61,12 @@ func Plan(ledger tenancy.Ledger, spec guest.Spec, division Division, plan Planne
 		spec.Name += "-" + settings.GuestNumber
 	}
 	h := ledger.Host
-	s := &splitter{spec: spec, host: h, name: topo.NamesOf(h), ledger: ledger, plan: plan}
+	s := &splitter{spec: spec, division: division, host: h, name: topo.NamesOf(h), ledger: ledger, plan: plan}
 	if err := s.chooseDevices(); err != nil {
 		return nil, err
 	}
 	if len(division.Sizes) > 0 {
-		return s.bySizes(division.Sizes, devices.Pool{})
+		return s.bySizes(division.Sizes)
 	}
 	guests, err := s.equally(division.Guests)
 	if err == nil {
@@ -87,19 +88,24 @@ func (d Division) check(h *hostscan.Host, spec guest.Spec) error {
 	count, hasList := max(d.Guests, len(d.Sizes)), spec.Partitions != nil
 	switch {
 	case len(d.Sizes) > 0 && slices.Min(d.Sizes) < 1:
-		return fmt.Errorf("--sizes has a guest of %d GPUs; give numbers from 1", slices.Min(d.Sizes))
+		return badSetting("", "--sizes has a guest of %d GPUs; give numbers from 1", slices.Min(d.Sizes))
 	case count < 1:
-		return fmt.Errorf("--guests %d: give a number from 1", d.Guests)
+		return badSetting("", "--guests %d: give a number from 1", d.Guests)
 	case d.NoNVLink && hasList:
-		return errors.New("--partitions and --no-nvlink exclude each other; give one")
+		return badSetting("partitions", "--partitions and --no-nvlink exclude each other; give one")
 	case count > 1 && spec.MAC != "":
-		return errors.New("--mac would give every guest the same address; " +
+		return badSetting("mac", "--mac would give every guest the same address; "+
 			"leave it out, or give a --base with {n} in its <mac>")
 	case count > 1 && !d.NoNVLink && !hasList && len(h.OfKind(hostscan.KindFabric)) > 0:
-		return errors.New("the host has NVSwitches, so only the GPUs of one Fabric Manager partition can use NVLink " +
-			"together; give the output of 'fmpm -l' with --partitions, or do without NVLink with --no-nvlink")
+		return badSetting("partitions", "the host has NVSwitches, so only the GPUs of one Fabric Manager partition "+
+			"can use NVLink together; give the output of 'fmpm -l' with --partitions, "+
+			"or do without NVLink with --no-nvlink")
 	}
 	return nil
+}
+
+func badSetting(key, format string, args ...any) error {
+	return guest.Problem{Kind: guest.BadSetting, Setting: key, Text: fmt.Sprintf(format, args...)}
 }
 
 // Numbered puts a guest's number into a name, a path or a base.
@@ -177,11 +183,11 @@ func (s *splitter) checkApart(guests []Guest) error {
 		for _, earlier := range guests[:i] {
 			var problems []error
 			if contested := s.ledger.Contested(g.Addresses(), earlier.Addresses()); len(contested) > 0 {
-				problems = append(problems, fmt.Errorf("%s cannot have %s, since %s needs the same devices or "+
+				problems = append(problems, badSetting("", "%s cannot have %s, since %s needs the same devices or "+
 					"IOMMU groups; make fewer guests", g.Name, s.name.List(contested), earlier.Name))
 			}
 			for _, thing := range list.Distinct(list.Common(g.Exclusives, earlier.Exclusives)) {
-				problems = append(problems, fmt.Errorf("%s would go to both %s and %s; put {n} in it, "+
+				problems = append(problems, badSetting("", "%s would go to both %s and %s; put {n} in it, "+
 					"so that each guest has its own, or leave it out", thing, earlier.Name, g.Name))
 			}
 			if len(problems) > 0 {

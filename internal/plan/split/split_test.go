@@ -1,6 +1,7 @@
 package split_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -99,6 +100,9 @@ func want(t *testing.T, got, want string) {
 func refused(t *testing.T, h *hostscan.Host, req request, wants ...string) {
 	t.Helper()
 	_, err := divide(h, req)
+	if problem, _ := errors.AsType[guest.Problem](err); problem.Kind == "" {
+		t.Errorf("the refusal has no kind: %v", err)
+	}
 	for _, want := range wants {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

@@ -11,8 +11,8 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// deal returns each guest's GPUs with the NICs and drives that go to it.
-func (s *splitter) deal(gpus [][]hostscan.Address) [][]hostscan.Device {
+// withNICs returns each guest's GPUs with the NICs and drives that go to it.
+func (s *splitter) withNICs(gpus [][]hostscan.Address) [][]hostscan.Device {
 	shares := list.Map(gpus, s.devicesAt)
 	held := s.ledger.Holders()
 	others := list.Without(topo.Addresses(s.chosen.Devices), s.gpus)
@@ -44,7 +44,7 @@ func (s *splitter) devicesAt(addresses []hostscan.Address) []hostscan.Device {
 	return list.Map(addresses, func(a hostscan.Address) hostscan.Device { return *s.host.Device(a) })
 }
 
-// claim is one guest's to a device.
+// claim is how much one guest needs a device.
 type claim struct {
 	guest int
 	// asNear holds the device, if it is the nearest of its kind to one of the guest's GPUs, and those equally near.
@@ -53,6 +53,7 @@ type claim struct {
 	rank   int // of the shortest path to the device
 }
 
+// compare puts first the guest that has fewer, then the one with less choice, and then the nearer.
 func (c claim) compare(other claim) int {
 	return cmp.Or(c.has-other.has, len(c.asNear)-len(other.asNear), c.rank-other.rank)
 }
