@@ -13,7 +13,7 @@ func TestVersion1Opens(t *testing.T) {
 	const root Root = "testdata/v1"
 	got, err := root.Of("tenant").State()
 	want := State{
-		Format: stateFormat, Version: 1, Domain: "tenant",
+		Header: stateHeader, Domain: "tenant",
 		Request: "sha256:11", Definition: "sha256:22", Pending: true, Validated: "sha256:33",
 	}
 	if err != nil || got != want {
