@@ -49,7 +49,8 @@ func (s *splitter) chooseDevices() error {
 
 func (s *splitter) equally(guests int) ([]Guest, error) {
 	if len(s.gpus)%guests != 0 {
-		return nil, badSetting("gpus", "%s do not divide by %d%s", termtext.Count(len(s.gpus), "GPU"), guests, s.heldGPUs())
+		return nil, badSetting("gpus", "%s do not divide by %d%s",
+			termtext.Count(len(s.gpus), "GPU"), guests, s.heldGPUs())
 	}
 	return s.bySizes(slices.Repeat([]int{len(s.gpus) / guests}, guests))
 }
@@ -69,7 +70,7 @@ func (s *splitter) bySizes(sizes []int) ([]Guest, error) {
 			"leave the others out with --gpus %[1]d, or with --exclude", total, len(s.gpus))
 	}
 	// Of equal guests, none has the first claim to the GPUs beside a NIC.
-	pool := devices.Pool{Host: s.host, Free: s.gpus, IgnoreNICs: s.division.Sizes == nil}
+	pool := devices.Pool{Host: s.host, Free: s.gpus, IgnoreNICs: len(s.division.Sizes) == 0}
 	refusal := "a guest of %s would part an IOMMU group of %s"
 	if len(sizes) > 1 && s.spec.Partitions != nil {
 		pool.Partitions, refusal = s.spec.Partitions, "--partitions has no partition of %s among %s"
