@@ -93,7 +93,7 @@ func ExamplePlan_Layout() {
 
 // Tell errors apart by their kind and the setting concerned.
 func ExampleNew_problems() {
-	_, err := generator.New(exampleHost(), generator.Spec{Base: []byte(`<domain type="kvm"><name>big</name><vcpu>200</vcpu><os><type machine="q35"/></os></domain>`)})
+	_, err := generator.New(exampleHost(), generator.Spec{GPUs: 9})
 	var problem guest.Problem
 	if errors.As(err, &problem) && problem.Kind == guest.NoCapacity {
 		fmt.Println("try a host with more", problem.Setting)
@@ -104,7 +104,7 @@ func ExampleNew_problems() {
 		fmt.Println(problem.Kind, problem.Setting)
 	}
 	// Output:
-	// try a host with more vcpus
+	// try a host with more gpus
 	// bad-setting name
 	// bad-setting switches
 }

@@ -16,7 +16,8 @@ func (g *Layout) Displaced(h *hostscan.Host, passed hostscan.Address) string {
 		return "it is a bridge, which cannot be passed through"
 	case planned != nil && !planned.KeptBy(d):
 		if d.ID.Device == 0 || planned.ID.Device == 0 {
-			return fmt.Sprintf("the plan was made for a device of the kind %s, and one of the kind %s is there now", planned.Kind, d.Kind())
+			return fmt.Sprintf("the plan was made for a device of the kind %s, and one of the kind %s is there now",
+				planned.Kind, d.Kind())
 		}
 		return fmt.Sprintf("the plan was made for %s, and %s is there now", planned.ID, d.ID)
 	}

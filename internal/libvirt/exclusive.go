@@ -3,10 +3,10 @@ package libvirt
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -22,6 +22,12 @@ func (e Exclusive) String() string { return "the " + e.Kind + " " + e.Value }
 
 // Exclusives lists what only one domain can have, apart from its name and its PCI <hostdev> devices.
 func (d *Domain) Exclusives() []Exclusive { return d.doc.exclusives() }
+
+// Exclusives is [Domain.Exclusives] for text. What is no domain has none.
+func Exclusives(text []byte) []Exclusive {
+	d, _ := parse(text)
+	return d.exclusives()
+}
 
 type exclusives []Exclusive
 
@@ -41,7 +47,7 @@ func (x *exclusives) attr(kind string, n *node, name string) {
 }
 
 // qemuExclusive matches what a raw QEMU argument listens on or identifies the guest by.
-var qemuExclusive = regexp.MustCompile(`\b(hostfwd|mac|ifname|guest-cid|logfile)=[^,]+|^.*,server(=on)?(,|$)`)
+var qemuExclusive = lazy.Regexp(`\b(hostfwd|mac|ifname|guest-cid|logfile)=[^,]+|^.*,server(=on)?(,|$)`)
 
 func (d document) exclusives() []Exclusive {
 	var x exclusives
@@ -53,7 +59,7 @@ func (d document) exclusives() []Exclusive {
 		}
 	}
 	for _, arg := range d.qemuArgs() {
-		for _, setting := range qemuExclusive.FindAllString(arg.Attr("value"), -1) {
+		for _, setting := range qemuExclusive().FindAllString(arg.Attr("value"), -1) {
 			x.fixed("QEMU setting", strings.TrimSuffix(setting, ","))
 		}
 	}

@@ -20,10 +20,7 @@ func TestMain(m *testing.M) { plantest.Run(m) }
 func refusal(t *testing.T, h *hostscan.Host, spec guest.Spec) string {
 	t.Helper()
 	_, err := libvirt.Generate(tenancy.Of(h), spec, plan.Options{})
-	if err == nil {
-		t.Fatal("the plan was not refused")
-	}
-	return err.Error()
+	return plantest.Refusal(t, err)
 }
 
 // passes counts the guest's functions of one kind.

@@ -2,19 +2,19 @@ package libvirt
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // i440fxTypes matches QEMU's default machine under all its names, the distributions' too.
-var i440fxTypes = regexp.MustCompile(`^(|pc|ubuntu|pc-i440fx-.*|pc-[01]\.\d+|rhel6\..*)$`)
+var i440fxTypes = lazy.Regexp(`^(|pc|ubuntu|pc-i440fx-.*|pc-[01]\.\d+|rhel6\..*)$`)
 
 func (d document) isI440FX() bool {
-	return cmp.Or(d.arch(), "x86_64") == "x86_64" && i440fxTypes.MatchString(d.machine())
+	return cmp.Or(d.arch(), "x86_64") == "x86_64" && i440fxTypes().MatchString(d.machine())
 }
 
 // convertToQ35 replaces the chipset, since i440fx has no PCI Express. Every device stays, on the buses that q35 has.

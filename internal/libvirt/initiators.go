@@ -1,21 +1,21 @@
 package libvirt
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // Before libvirt 11.8 had <acpi nodeset>, each initiator was a raw QEMU argument, in either of QEMU's syntaxes.
 var (
-	initiatorDevice = regexp.MustCompile(`\bpci-dev"?\s*[=:]\s*"?([\w.-]+)`)
-	initiatorCell   = regexp.MustCompile(`\bnode"?\s*[=:]\s*(\d+)`)
+	initiatorDevice = lazy.Regexp(`\bpci-dev"?\s*[=:]\s*"?([\w.-]+)`)
+	initiatorCell   = lazy.Regexp(`\bnode"?\s*[=:]\s*(\d+)`)
 )
 
 func isRawInitiator(arg *node) bool {
@@ -30,8 +30,8 @@ func (d document) rawInitiators() map[*node][]guest.CellID {
 	}
 	found := map[*node][]guest.CellID{}
 	for _, arg := range list.Filter(d.qemuArgs(), isRawInitiator) {
-		owner := initiatorDevice.FindStringSubmatch(arg.Attr("value"))
-		cell := initiatorCell.FindStringSubmatch(arg.Attr("value"))
+		owner := initiatorDevice().FindStringSubmatch(arg.Attr("value"))
+		cell := initiatorCell().FindStringSubmatch(arg.Attr("value"))
 		if owner != nil && cell != nil {
 			hostdev := byAlias[owner[1]]
 			found[hostdev] = append(found[hostdev], guest.CellID(number(cell[1])))

@@ -1,11 +1,11 @@
 package libvirt
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
@@ -52,13 +52,13 @@ func (d document) joinClique(gpu *node, host hostscan.Address) {
 }
 
 // namesHardware matches a raw QEMU argument that names a bus, a hostdev or a part of the i440fx chipset.
-var namesHardware = regexp.MustCompile(`pci\.|hostdev|PIIX|i440FX`)
+var namesHardware = lazy.Regexp(`pci\.|hostdev|PIIX|i440FX`)
 
 // dropStaleOverrides removes the base's QEMU overrides for devices that are
 // gone, and warns of raw arguments that may name them.
 func (d document) dropStaleOverrides(log *remark.Log) {
 	for _, arg := range d.qemuArgs() {
-		if value := arg.Attr("value"); namesHardware.MatchString(value) {
+		if value := arg.Attr("value"); namesHardware().MatchString(value) {
 			log.Notef("--base: the QEMU argument %q is kept, "+
 				"but the buses and devices that it may name have changed; check it", value)
 		}

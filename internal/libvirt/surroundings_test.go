@@ -22,7 +22,8 @@ func TestHowQEMUOpensEachDisk(t *testing.T) {
 		`<disk device="cdrom"><source file="/seed.iso"/></disk>`:                 {[]libvirt.File{{Path: seed}}, false},
 		`<disk device="cdrom"/>`: {nil, false},
 	} {
-		got, err := libvirt.SurroundingsOf([]byte("<domain><name>a</name><devices>"+disk+"</devices></domain>"), seed)
+		d, err := libvirt.Parse("<domain><name>a</name><devices>" + disk + "</devices></domain>")
+		got := d.Surroundings(seed)
 		if err != nil || !slices.Equal(got.Files, c.files) || got.HasMedium != c.medium {
 			t.Errorf("%s gives %+v, %v; want %+v", disk, got, err, c)
 		}

@@ -16,10 +16,7 @@ func TestMain(m *testing.M) { plantest.Run(m) }
 func refusal(t *testing.T, h *hostscan.Host, spec guest.Spec, neighbours ...*guest.Layout) string {
 	t.Helper()
 	_, _, err := plan.Make(plantest.Ledger(h, neighbours...), spec, plan.Base{}, plan.Options{})
-	if err == nil {
-		t.Fatal("the plan was not refused")
-	}
-	return err.Error()
+	return plantest.Refusal(t, err)
 }
 
 // passes counts the guest's functions of one kind.

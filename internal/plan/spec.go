@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
@@ -22,7 +23,7 @@ func libvirtMeets(s guest.Spec, r platform.Requirement) bool {
 }
 
 // A name becomes part of file names, units and hook scripts.
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}$`)
+var namePattern = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}$`)
 
 // checkSpec logs bad values and puts defaults in their place, so that planning can go on to find the other problems.
 func checkSpec(s *guest.Spec, t platform.Traits, log *remark.Log) {
@@ -64,7 +65,7 @@ func checkSpec(s *guest.Spec, t platform.Traits, log *remark.Log) {
 }
 
 func checkName(setting, name string, log *remark.Log) {
-	if name != "" && !namePattern.MatchString(name) {
+	if name != "" && !namePattern().MatchString(name) {
 		log.BadSettingf(setting, "--%s %q: use up to 64 letters, digits and the signs _ . + -", setting, name)
 	}
 }

@@ -3,10 +3,9 @@ package domaindiff
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
@@ -61,10 +60,7 @@ var fillInPatterns = []string{
 	`devices/tpm(@model=tpm-tis|/backend@version=2.0)`,
 }
 
-// fillIns is compiled on first use, or every command would wait for it.
-var fillIns = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^/domain/(?:` + strings.Join(fillInPatterns, "|") + `)$`)
-})
+var fillIns = lazy.Regexp(`^/domain/(?:` + strings.Join(fillInPatterns, "|") + `)$`)
 
 // pathOf adds a stored element to its parent's path, with the variant in
 // brackets where the fill-ins depend on one.

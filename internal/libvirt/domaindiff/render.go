@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
@@ -109,10 +109,10 @@ func startTag(n *xmltree.Node, leaf bool) string {
 }
 
 // embeddedPassword matches a password within a QEMU argument or a systemd credential, and all after it.
-var embeddedPassword = regexp.MustCompile(`(?is)(passw(?:or)?d[\w.-]*"?\s*[=:]|\bsecret\b.*?\bdata"?\s*[=:]).*`)
+var embeddedPassword = lazy.Regexp(`(?is)(passw(?:or)?d[\w.-]*"?\s*[=:]|\bsecret\b.*?\bdata"?\s*[=:]).*`)
 
 func hidePassword(value string) string {
-	return embeddedPassword.ReplaceAllString(value, "${1}(hidden)")
+	return embeddedPassword().ReplaceAllString(value, "${1}(hidden)")
 }
 
 func endTag(n *xmltree.Node) string { return "</" + shortName(n.Name) + ">" }

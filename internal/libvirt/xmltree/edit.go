@@ -4,9 +4,10 @@ import (
 	"encoding/xml"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
 // Newf returns the element that format spells. The arguments are escaped, so they
@@ -94,7 +95,7 @@ func (n *Node) RemoveAll(names ...string) (found bool) {
 	return found
 }
 
-var attribute = regexp.MustCompile(`\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')`)
+var attribute = lazy.Regexp(`\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')`)
 
 // SetAttr adds or replaces an attribute, or removes it if value is empty.
 func (n *Node) SetAttr(name, value string) {
@@ -109,7 +110,7 @@ func (n *Node) PutAttr(name, value string) { n.writeAttr(name, value, true) }
 func (n *Node) writeAttr(name, value string, present bool) {
 	from := len(strings.TrimRight(n.start, "/> \t\r\n"))
 	to, quote := from, `"`
-	for _, m := range attribute.FindAllStringSubmatchIndex(n.start, -1) {
+	for _, m := range attribute().FindAllStringSubmatchIndex(n.start, -1) {
 		quote = n.start[m[4] : m[4]+1]
 		if n.start[m[2]:m[3]] == name {
 			from, to = m[0], m[1]

@@ -15,10 +15,9 @@ type Problem = guest.Problem
 
 // The former names of the kinds, until their callers have moved.
 const (
-	Other           guest.ProblemKind = ""
-	DeviceInUse                       = guest.DeviceInUse
-	NarrowAddresses                   = guest.NarrowAddresses
-	UnknownSize                       = guest.UnknownSize
+	DeviceInUse     = guest.DeviceInUse
+	NarrowAddresses = guest.NarrowAddresses
+	UnknownSize     = guest.UnknownSize
 )
 
 // Topic tells apart the notes that a command may leave out, since it sees to them or says them otherwise.
@@ -69,9 +68,6 @@ func (l *Log) NoteOnf(topic Topic, format string, args ...any) {
 		l.Notes = append(l.Notes, note)
 	}
 }
-
-// Problemf records a problem without a kind, until its callers have moved to the three methods below.
-func (l *Log) Problemf(format string, args ...any) { l.addf(Other, "", format, args...) }
 
 // BadSettingf records a [guest.BadSetting]. setting is the spec's key, such as "vcpus" or "devices".
 func (l *Log) BadSettingf(setting, format string, args ...any) {

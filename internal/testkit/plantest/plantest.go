@@ -3,6 +3,8 @@ package plantest
 
 import (
 	"flag"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +23,7 @@ func Run(m *testing.M) {
 	flag.Parse()
 	defaults := map[string]string{"rapid.seed": "380", "rapid.checks": "400", "rapid.nofailfile": "true"}
 	if testing.Short() {
-		defaults["rapid.checks"] = "10"
+		defaults["rapid.checks"] = "50" // of which rapid runs a fifth
 	}
 	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
 	for name, value := range defaults {
@@ -105,4 +107,25 @@ func BigAMD(t *testing.T) *hostscan.Host {
 		RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t)
 	h.Processor.Vendor = "AuthenticAMD"
 	return h
+}
+
+// Refusal returns the text of a planner's error. It fails the test unless
+// there is one, and each of its problems has a kind and names a real setting or none.
+func Refusal(t *testing.T, err error) string {
+	t.Helper()
+	problems := guest.Problems(err)
+	if len(problems) == 0 {
+		t.Fatalf("the plan was not refused with a problem: %v", err)
+	}
+	keys := []string{""}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[guest.Spec]()) {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		keys = append(keys, key)
+	}
+	for _, p := range problems {
+		if p.Kind == "" || !slices.Contains(keys, p.Setting) {
+			t.Errorf("the kind %q and the setting %q for: %s", p.Kind, p.Setting, p.Text)
+		}
+	}
+	return err.Error()
 }
