@@ -10,7 +10,7 @@ import (
 
 // Problems gives the warnings and failures among findings as text, without a report's first and last lines.
 func Problems(findings finding.List, verbose bool) string {
-	r := Report{Findings: append(findings.With(finding.Fail), findings.With(finding.Warn)...)}.cleaned()
+	r := Report{Findings: findings.With(finding.Fail, finding.Warn)}.cleaned()
 	if verbose {
 		return r.lines(false)
 	}
@@ -54,8 +54,8 @@ func (r Report) brief(colour bool) string {
 func causeText(c cause.Cause, colour bool) string {
 	const indent = "      "
 	lines := []string{fmt.Sprintf("%s  %s [%s]", label(c.Status, colour), c.Summary, c.IDs[0])}
-	if devices := c.DeviceRanges; devices != "" {
-		lines = append(lines, indent+"Devices: "+devices)
+	if c.DeviceRanges != "" {
+		lines = append(lines, indent+"Devices: "+c.DeviceRanges)
 	}
 	for _, line := range c.Evidence {
 		lines = append(lines, indent+"- "+line)

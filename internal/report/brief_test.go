@@ -25,7 +25,7 @@ func TestAGoodReportKeepsItsFiguresAndHints(t *testing.T) {
 		{ID: finding.BenchValues, Status: finding.Pass, Subject: "8 GPUs", Observed: "no wrong values"},
 		{ID: finding.BenchRun, Status: finding.Pass, Subject: "8 GPUs", Observed: "400 GB/s"},
 		{ID: finding.BenchPeers, Status: finding.Skip, Remedy: finding.Advise("give --peer")},
-		{ID: finding.BenchGDR, Status: finding.Skip, Remedy: finding.Advise("give --peer, and a baseline")},
+		{ID: finding.BenchGDR, Status: finding.Skip, Remedy: finding.Remedy{Advice: "give --peer", Detail: ", and a baseline"}},
 	}}
 	const want = `bench found no fault in node1.
 Verdict: one guest.

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/report/cause"
 )
+
+const jsonVersion = 1
 
 // Header begins the JSON that a command writes.
 type Header struct {
@@ -33,4 +36,15 @@ func JSON[T any](result T) ([]byte, error) {
 	enc.SetEscapeHTML(false)
 	err := enc.Encode(result)
 	return b.Bytes(), err
+}
+
+func (r Report) json() ([]byte, error) {
+	header := HeaderFor(r.Command)
+	header.SetError(r.Err())
+	r.Conclusion = r.wholeConclusion()
+	return JSON(struct {
+		Header
+		Report
+		Causes []cause.Cause `json:"causes"`
+	}{header, r, r.causes()})
 }

@@ -43,7 +43,8 @@ func (r Report) junit() ([]byte, error) {
 		Properties: []junitProperty{{"command", r.Command}},
 	}
 	if r.Verdict != "" {
-		suite.Properties = append(suite.Properties, junitProperty{"verdict", r.Verdict}, junitProperty{"conclusion", r.Conclusion})
+		suite.Properties = append(suite.Properties,
+			junitProperty{"verdict", r.Verdict}, junitProperty{"conclusion", r.Conclusion})
 	}
 	for _, f := range r.Findings {
 		c := junitCase{Class: f.ID, Name: f.Subject}

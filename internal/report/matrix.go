@@ -6,6 +6,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -23,43 +24,35 @@ func (e Exhibits) matrices() []Matrix {
 	case len(e.Passed) == 0:
 		return []Matrix{foldedMatrix("Host", e.Host), foldedMatrix(e.guestTitle(), e.Guest)}
 	}
-	var onHost, inGuest []hostscan.Address
-	passed := topo.Filter(e.Host.Devices, func(d hostscan.Device) bool {
-		return slices.ContainsFunc(e.Passed, func(p guest.Device) bool { return p.Host == d.Address })
+	passed := map[hostscan.Address]hostscan.Address{}
+	for _, p := range slices.Backward(e.Passed) {
+		passed[p.Host] = p.Guest
+	}
+	devices := list.Filter(e.Host.Devices, func(d hostscan.Device) bool {
+		_, isPassed := passed[d.Address]
+		return isPassed
 	})
 	// These are the devices whose pairs the check path.class counts.
-	for _, a := range topo.Addresses(slices.Concat(topo.GPUs(passed), topo.NICs(passed))) {
-		if i := slices.IndexFunc(e.Passed, func(p guest.Device) bool { return p.Host == a }); i >= 0 {
-			onHost, inGuest = append(onHost, a), append(inGuest, e.Passed[i].Guest)
-		}
-	}
+	onHost := topo.Addresses(slices.Concat(topo.GPUs(devices), topo.NICs(devices)))
+	inGuest := list.Map(onHost, func(a hostscan.Address) hostscan.Address { return passed[a] })
 	host, guest := matrixOf("Host", e.Host, onHost), matrixOf(e.guestTitle(), e.Guest, inGuest)
 	guest.Labels = host.Labels
 	return []Matrix{host, guest}
 }
 
-func gpusAndNICs(h *hostscan.Host) []hostscan.Device {
-	return slices.Concat(h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC))
-}
-
 // foldedMatrix holds all of h's GPUs and NICs, with virtual functions folded into their parent.
 func foldedMatrix(title string, h *hostscan.Host) Matrix {
 	folding := topo.Fold(h, nil)
-	shown := topo.Addresses(folding.Shown(gpusAndNICs(h)))
+	shown := topo.Addresses(folding.Shown(slices.Concat(h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC))))
 	m := matrixOf(title, h, shown)
-	for _, a := range shown {
-		m.notes = append(m.notes, folding.Note(a))
-	}
+	m.notes = list.Map(shown, folding.Note)
 	return m
 }
 
 func matrixOf(title string, h *hostscan.Host, addresses []hostscan.Address) Matrix {
 	m, name := Matrix{Title: title}, topo.NamesOf(h)
 	for i, from := range addresses {
-		var row []hostscan.PathClass
-		for _, to := range addresses {
-			row = append(row, h.Path(from, to))
-		}
+		row := list.Map(addresses, func(to hostscan.Address) hostscan.PathClass { return h.Path(from, to) })
 		row[i] = "X"
 		m.Labels, m.Cells = append(m.Labels, name.Short(from)), append(m.Cells, row)
 	}
@@ -131,37 +124,49 @@ type paths struct {
 
 // pathsOf matches the cells of a host's and a guest's matrix by their labels.
 func pathsOf(mode guest.SwitchMode, matrices []Matrix) paths {
-	const mostRoomy = 24
 	p := paths{Compared: len(matrices) == 2, Pairs: map[string]int{}}
-	for side, m := range matrices {
-		g := grid{Title: termtext.Line(m.Title), Dense: len(m.Labels) > mostRoomy}
-		for i, from := range m.Labels {
-			row := gridRow{Label: termtext.Line(from)}
-			if m.notes != nil {
-				row.Note = m.notes[i]
-			}
-			for j, to := range m.Labels {
-				cell := gridCell{Class: termtext.Line(string(m.at(i, j)))}
-				if p.Compared && i != j {
-					onHost, inGuest := matrices[0].between(from, to), matrices[1].between(from, to)
-					change := changeOf(mode, onHost, inGuest)
-					if change != same && change != unknown {
-						cell.Change = change
-						cell.Tip = termtext.Line(fmt.Sprintf("%s and %s: %s on the host, %s in the guest", from, to, onHost, inGuest))
-					}
-					if side == 0 && i < j {
-						p.Pairs[string(change)]++
-					}
-				}
-				row.Cells = append(row.Cells, cell)
-			}
-			g.Rows = append(g.Rows, row)
+	compare := func(from, to string) (change, string) {
+		if !p.Compared {
+			return unknown, ""
 		}
-		if len(g.Rows) > 0 {
-			p.Grids = append(p.Grids, g)
+		onHost, inGuest := matrices[0].between(from, to), matrices[1].between(from, to)
+		tip := fmt.Sprintf("%s and %s: %s on the host, %s in the guest", from, to, onHost, inGuest)
+		return changeOf(mode, onHost, inGuest), termtext.Line(tip)
+	}
+	for _, m := range matrices {
+		if len(m.Labels) > 0 {
+			p.Grids = append(p.Grids, m.grid(compare))
+		}
+	}
+	if p.Compared {
+		for i, from := range matrices[0].Labels {
+			for _, to := range matrices[0].Labels[i+1:] {
+				change, _ := compare(from, to)
+				p.Pairs[string(change)]++
+			}
 		}
 	}
 	return p
+}
+
+func (m Matrix) grid(compare func(from, to string) (c change, tip string)) grid {
+	const mostRoomy = 24
+	g := grid{Title: termtext.Line(m.Title), Dense: len(m.Labels) > mostRoomy}
+	for i, from := range m.Labels {
+		row := gridRow{Label: termtext.Line(from)}
+		if m.notes != nil {
+			row.Note = m.notes[i]
+		}
+		for j, to := range m.Labels {
+			cell := gridCell{Class: termtext.Line(string(m.at(i, j)))}
+			if change, tip := compare(from, to); i != j && change != same && change != unknown {
+				cell.Change, cell.Tip = change, tip
+			}
+			row.Cells = append(row.Cells, cell)
+		}
+		g.Rows = append(g.Rows, row)
+	}
+	return g
 }
 
 func (m Matrix) between(from, to string) hostscan.PathClass {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/report/cause"
@@ -25,35 +25,33 @@ type overview struct {
 func (r Report) causes() []cause.Cause { return cause.Of(r.Findings, r.Exhibits.guestIsFlat()) }
 
 func (r Report) overview() overview {
-	o := overview{Causes: r.causes()}
+	skips := r.Findings.With(finding.Skip)
+	o := overview{Causes: r.causes(), Results: results(r.Findings.With(finding.Pass, finding.Skip))}
+	somePassed := len(r.Findings.With(finding.Pass)) > 0
+	o.Outcome = fmt.Sprintf("%s %s in %s.", r.Command, outcome(o.Causes, somePassed), cmp.Or(r.Title, r.Subject))
 	// Once there is a cause to follow up, asking for other kinds of file only distracts.
-	o.Hints = hints(slices.DeleteFunc(r.Findings.With(finding.Skip), func(f finding.Finding) bool {
-		return f.NoInput && len(o.Causes) > 0
-	}))
-	o.Outcome = fmt.Sprintf("%s %s in %s.", r.Command, outcome(o.Causes, len(r.Findings.With(finding.Pass)) > 0), cmp.Or(r.Title, r.Subject))
-	o.Results = results(slices.Concat(r.Findings.With(finding.Pass), r.Findings.With(finding.Skip)))
+	o.Hints = hints(list.Filter(skips, func(f finding.Finding) bool { return !f.NoInput || len(o.Causes) == 0 }))
 	// A check has passed only if it did so for every subject.
-	all, skipped := r.Findings.IDs(), r.Findings.With(finding.Skip).IDs()
-	notPassed := slices.Concat(r.Findings.With(finding.Fail), r.Findings.With(finding.Warn), r.Findings.With(finding.Skip)).IDs()
-	o.Rest = termtext.Count(len(all)-len(notPassed), "check") + " passed"
+	all, skipped := len(r.Findings.IDs()), list.Map(skips.IDs(), func(id finding.ID) string { return string(id) })
+	notPassed := len(r.Findings.With(finding.Fail, finding.Warn, finding.Skip).IDs())
+	o.Rest = termtext.Count(all-notPassed, "check") + " passed"
 	if len(skipped) > 0 {
-		o.Rest += fmt.Sprintf("; %d could not look (%s)", len(skipped), someOf(skipped))
+		o.Rest += fmt.Sprintf("; %d could not look (%s)", len(skipped), termtext.Some(skipped, 5))
 	}
 	o.Rest += "."
 	switch {
 	case r.Stopped:
 		o.Caveat = "An error stopped it before all checks were made, so there may be more to find."
-	case 2*len(skipped) > len(all):
+	case 2*len(skipped) > all:
 		o.Caveat = fmt.Sprintf("There may be more to find: %d of %s could not look%s.",
-			len(skipped), termtext.Count(len(all), "check"), commonReason(r.Findings.With(finding.Skip)))
+			len(skipped), termtext.Count(all, "check"), commonReason(skips))
 	}
 	return o
 }
 
 // results picks from passes and skips as the table of findings says, and counts those that it leaves out.
-func results(findings finding.List) finding.List {
-	findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.ID.Entry().Results == 0 || f.NoInput })
-	var shown finding.List
+func results(findings finding.List) (shown finding.List) {
+	findings = list.Filter(findings, func(f finding.Finding) bool { return f.ID.Entry().Results > 0 && !f.NoInput })
 	for _, id := range findings.IDs() {
 		ofCheck := findings.Of(id)
 		n := min(len(ofCheck), id.Entry().Results)
@@ -65,24 +63,23 @@ func results(findings finding.List) finding.List {
 	return shown
 }
 
-// hints gives the remedies of skips, less each that only begins another.
-func hints(skips finding.List) []string {
-	var kept []string
+// hints gives the remedies of skips, less the advice that another gives with a detail.
+func hints(skips finding.List) (texts []string) {
+	detailed := map[string]bool{}
 	for _, f := range skips {
-		text := f.Remedy.String()
-		saysAsMuch := func(hint string) bool { return strings.HasPrefix(hint, text) }
-		if text != "" && !slices.ContainsFunc(kept, saysAsMuch) {
-			kept = slices.DeleteFunc(kept, func(hint string) bool { return strings.HasPrefix(text, hint) })
-			kept = append(kept, text)
+		detailed[f.Remedy.Advice] = detailed[f.Remedy.Advice] || f.Remedy.Detail != ""
+	}
+	for _, f := range skips {
+		if r := f.Remedy; !r.IsZero() && (r.Detail != "" || !detailed[r.Advice]) {
+			texts = append(texts, r.String())
 		}
 	}
-	return kept
+	return list.Distinct(texts)
 }
 
 func outcome(causes []cause.Cause, somePassed bool) string {
-	warnings := len(slices.DeleteFunc(slices.Clone(causes), func(c cause.Cause) bool { return c.Status == finding.Fail }))
-	faults := len(causes) - warnings
-	switch {
+	faults := len(list.Filter(causes, func(c cause.Cause) bool { return c.Status == finding.Fail }))
+	switch warnings := len(causes) - faults; {
 	case faults > 0 && warnings > 0:
 		return "found " + termtext.Count(faults, "fault") + " and " + termtext.Count(warnings, "warning")
 	case faults > 0:
@@ -95,28 +92,14 @@ func outcome(causes []cause.Cause, somePassed bool) string {
 	return "could check nothing"
 }
 
-func someOf(ids []finding.ID) string {
-	const most = 5
-	var names []string
-	for _, id := range ids {
-		names = append(names, string(id))
-	}
-	return termtext.Some(names, most)
-}
-
-// commonReason gives the reason that most skips share, or "" if each has its own.
+// commonReason gives the reason that most of some skips share, or "" if each has its own.
 func commonReason(skips finding.List) string {
-	count, commonest := map[string]int{}, ""
-	for _, f := range skips {
-		count[f.Observed]++
-		if count[f.Observed] > count[commonest] {
-			commonest = f.Observed
-		}
-	}
-	if count[commonest] < 2 {
+	byReason := list.GroupBy(skips, func(f finding.Finding) string { return f.Observed })
+	commonest := slices.MaxFunc(byReason, func(a, b finding.List) int { return len(a) - len(b) })
+	if len(commonest) < 2 {
 		return ""
 	}
-	return ". The commonest reason: " + commonest
+	return ". The commonest reason: " + commonest[0].Observed
 }
 
 // guestIsFlat reports whether the guest's GPUs and NICs all reach each other through one root bus and no switch.

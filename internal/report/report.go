@@ -8,14 +8,11 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/report/cause"
 )
-
-const jsonVersion = 1
 
 // Report is one command's result.
 type Report struct {
-	Command string `json:"command"`
+	Command string `json:"-"`       // the JSON has it in its Header
 	Subject string `json:"subject"` // a domain, a host or files
 	// Title stands for a long Subject in headings. It is optional.
 	Title string `json:"-"`
@@ -40,12 +37,7 @@ func (r Report) Render(format string, colour bool) ([]byte, error) {
 	r = r.cleaned()
 	switch format {
 	case "json":
-		r.Conclusion = r.wholeConclusion()
-		return JSON(struct {
-			Version int `json:"version"`
-			Report
-			Causes []cause.Cause `json:"causes"`
-		}{jsonVersion, r, r.causes()})
+		return r.json()
 	case "junit":
 		return r.junit()
 	case "html":
@@ -68,14 +60,14 @@ func (r Report) Err() error {
 // cleaned is the one place that keeps what a guest or a file said from reaching a terminal raw or at any length.
 func (r Report) cleaned() Report {
 	clean := func(s string) string { return shortened(termtext.Line(s)) }
-	cleanPhrase := func(p finding.Phrase) finding.Phrase {
-		return finding.Phrase{Start: keepingSpaces(p.Start), Devices: keepingSpaces(p.Devices), End: keepingSpaces(p.End)}
-	}
 	findings := make(finding.List, len(r.Findings))
 	for i, f := range r.Findings {
 		f.Subject, f.Expected, f.Observed = clean(f.Subject), clean(f.Expected), clean(f.Observed)
 		f.Remedy.Advice = clean(f.Remedy.Advice)
-		f.Remedy.Lead.Start, f.Remedy.Command = keepingSpaces(f.Remedy.Lead.Start), cleanPhrase(f.Remedy.Command)
+		lead, command := &f.Remedy.Lead, &f.Remedy.Command
+		for _, part := range []*string{&lead.Start, &lead.End, &f.Remedy.Detail, &command.Start, &command.End} {
+			*part = keepingSpaces(*part)
+		}
 		findings[i] = f
 	}
 	r.Subject, r.Conclusion, r.Findings = clean(r.Subject), clean(r.Conclusion), findings
@@ -103,5 +95,6 @@ func (r Report) wholeConclusion() string {
 // tally gives "12 passed, 1 warned, 0 failed, 3 skipped".
 func (r Report) tally() string {
 	n := func(s finding.Status) int { return len(r.Findings.With(s)) }
-	return fmt.Sprintf("%d passed, %d warned, %d failed, %d skipped", n(finding.Pass), n(finding.Warn), n(finding.Fail), n(finding.Skip))
+	return fmt.Sprintf("%d passed, %d warned, %d failed, %d skipped",
+		n(finding.Pass), n(finding.Warn), n(finding.Fail), n(finding.Skip))
 }

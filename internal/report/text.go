@@ -7,18 +7,44 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-var colours = map[finding.Status]string{finding.Pass: "32", finding.Warn: "33", finding.Fail: "1;31", finding.Skip: "2"}
-
 func label(status finding.Status, colour bool) string {
 	word := strings.ToUpper(string(status))
-	if colour {
-		return "\x1b[" + colours[status] + "m" + word + "\x1b[0m"
+	if !colour {
+		return word
 	}
-	return word
+	codes := map[finding.Status]string{finding.Pass: "32", finding.Warn: "33", finding.Fail: "1;31", finding.Skip: "2"}
+	return "\x1b[" + codes[status] + "m" + word + "\x1b[0m"
 }
 
-// lines gives a pass or a skip one line. A run of problems with one expectation
-// and one remedy states those once.
+// run is neighbouring findings of one check, status and remedy, which a report states once.
+type run struct {
+	ID       finding.ID
+	Status   finding.Status
+	Remedy   string
+	Findings finding.List
+}
+
+// runsOf leaves out the remedy of a pass, and what was expected of a pass or a skip.
+func runsOf(findings finding.List) (runs []run) {
+	for _, f := range findings {
+		remedy := f.Remedy.String()
+		if f.Status == finding.Pass {
+			remedy = ""
+		}
+		if !f.IsProblem() {
+			f.Expected = ""
+		}
+		last := len(runs) - 1
+		if last >= 0 && runs[last].ID == f.ID && runs[last].Status == f.Status && runs[last].Remedy == remedy {
+			runs[last].Findings = append(runs[last].Findings, f)
+		} else {
+			runs = append(runs, run{f.ID, f.Status, remedy, finding.List{f}})
+		}
+	}
+	return runs
+}
+
+// lines gives each finding a line. What several in a row expect is stated once.
 func (r Report) lines(colour bool) string {
 	var b strings.Builder
 	width := 0
@@ -30,19 +56,14 @@ func (r Report) lines(colour bool) string {
 			fmt.Fprintf(&b, "%*s%s: %s\n", width+8, "", name, value)
 		}
 	}
-	for i, f := range r.Findings {
-		fmt.Fprintf(&b, "%s  %-*s  %s: %s\n", label(f.Status, colour), width, f.ID, f.Subject, f.Observed)
-		var next finding.Finding
-		if i+1 < len(r.Findings) && r.Findings[i+1].ID == f.ID && r.Findings[i+1].Status == f.Status {
-			next = r.Findings[i+1]
+	for _, run := range runsOf(r.Findings) {
+		for i, f := range run.Findings {
+			fmt.Fprintf(&b, "%s  %-*s  %s: %s\n", label(f.Status, colour), width, f.ID, f.Subject, f.Observed)
+			if i == len(run.Findings)-1 || run.Findings[i+1].Expected != f.Expected {
+				detail("expected", f.Expected)
+			}
 		}
-		problem := f.Status == finding.Warn || f.Status == finding.Fail
-		if problem && (next.Expected != f.Expected || next.Remedy.String() != f.Remedy.String()) {
-			detail("expected", f.Expected)
-		}
-		if f.Status != finding.Pass && next.Remedy.String() != f.Remedy.String() {
-			detail("remedy", f.Remedy.String())
-		}
+		detail("remedy", run.Remedy)
 	}
 	return b.String()
 }
@@ -58,5 +79,5 @@ func (r Report) closing() string {
 	if r.Verdict == "" {
 		return r.wholeConclusion()
 	}
-	return strings.TrimSpace(fmt.Sprintf("Verdict: %s. %s", strings.ReplaceAll(r.Verdict, "-", " "), r.wholeConclusion()))
+	return strings.TrimSpace("Verdict: " + strings.ReplaceAll(r.Verdict, "-", " ") + ". " + r.wholeConclusion())
 }

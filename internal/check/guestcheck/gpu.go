@@ -26,89 +26,72 @@ func (m *Machine) listed() (gpus []hostscan.Address, version string) {
 	return gpus, version
 }
 
-func (m *Machine) driver() finding.List {
-	check := finding.Check{ID: finding.GuestDriver, Noun: "GPU", Expected: "a working driver"}
+func (m *Machine) driver(gpu hostscan.Device) finding.Outcome {
 	listed, version := m.listed()
-	for _, gpu := range m.gpus {
-		subject := m.name.Full(gpu.Address)
-		driver := map[uint16]string{hostscan.VendorNVIDIA: "nvidia", hostscan.VendorAMD: "amdgpu"}[gpu.ID.Vendor]
-		switch {
-		case driver == "":
-			check.Skip(subject, "it is neither NVIDIA's nor AMD's, so its driver is not known")
-		case slices.Contains(listed, gpu.Address):
-			check.Pass(subject, "it works under the driver nvidia "+version)
-		case gpu.Driver != driver:
-			check.Fail(subject, "the "+driver+" driver", "it is bound to "+cmp.Or(gpu.Driver, "no driver")+" rather than "+driver,
-				finding.Advise("install the GPU driver; if it is installed, see dmesg, and whether Secure Boot blocks it"))
-		case driver == "amdgpu":
-			check.Pass(subject, "it is bound to "+driver)
-		case !m.has("gpus"):
-			check.Skip(subject, "the driver is bound, but nvidia-smi is not installed to tell whether it works")
-		default:
-			check.Fail(subject, "", "nvidia-smi does not list it: "+firstLine(m.sections["gpus"]),
-				finding.Advise("see dmesg for NVRM errors; an unassigned BAR is a common cause"))
-		}
+	switch driver := map[uint16]string{hostscan.VendorNVIDIA: "nvidia", hostscan.VendorAMD: "amdgpu"}[gpu.ID.Vendor]; {
+	case driver == "":
+		return finding.Skip.AsIt("is neither NVIDIA's nor AMD's, so its driver is not known")
+	case slices.Contains(listed, gpu.Address):
+		return finding.Pass.AsIt("works under the driver nvidia %s", version)
+	case gpu.Driver != driver:
+		return finding.Fail.AsIt("is bound to %s rather than %s", cmp.Or(gpu.Driver, "no driver"), driver).
+			Expecting("the %s driver", driver).
+			Advise("install the GPU driver; if it is installed, see dmesg, and whether Secure Boot blocks it")
+	case driver == "amdgpu":
+		return finding.Pass.AsIt("is bound to amdgpu")
+	case !m.has("gpus"):
+		return finding.Skip.As("the driver is bound, but nvidia-smi is not installed to tell whether it works")
 	}
-	return check.Findings()
+	return finding.Fail.As("nvidia-smi does not list it: %s", firstLine(m.sections["gpus"])).
+		Advise("see dmesg for NVRM errors; an unassigned BAR is a common cause")
 }
 
-var activeLink = regexp.MustCompile(`Link \d+: [\d.]+ GB/s`)
-
-func (m *Machine) nvlink() finding.List {
-	gpus := m.gpusBy(hostscan.VendorNVIDIA)
-	if len(gpus) < 2 {
-		return nil
-	}
-	check := finding.Check{ID: finding.GuestNVLink, Noun: "GPU", Expected: "every NVLink up"}
+// partFor picks a GPU's own from parts of nvidia-smi's output, which has one for each GPU that it lists.
+func partFor[T any](m *Machine, gpu hostscan.Device, parts []T) (part T, found bool) {
 	listed, _ := m.listed()
-	blocks := strings.Split("\n"+m.sections["nvlink"], "\nGPU ")[1:]
-	// On a board with switches every link is wired. Elsewhere idle links may just lack a bridge.
-	severity := finding.Warn
-	if len(m.host.OfKind(hostscan.KindFabric)) > 0 {
-		severity = finding.Fail
+	if i := slices.Index(listed, gpu.Address); i >= 0 && len(parts) == len(listed) {
+		return parts[i], true
 	}
-	for _, gpu := range gpus {
-		subject, i := m.name.Full(gpu.Address), slices.Index(listed, gpu.Address)
-		if i < 0 || len(blocks) != len(listed) {
-			check.Skip(subject, "it shows no NVLink in nvidia-smi")
-			continue
-		}
-		switch up := len(activeLink.FindAllString(blocks[i], -1)); {
-		case strings.Contains(strings.ToLower(blocks[i]), "inactive"):
-			check.Add(severity, subject, "", fmt.Sprintf("it has %s up, and others inactive", termtext.Count(up, "NVLink")),
-				finding.Advise("start Fabric Manager where the NVSwitches are; for part of a board, activate the guest's partition on the host"))
-		case up == 0:
-			check.Skip(subject, "it shows no NVLink in nvidia-smi")
-		default:
-			check.Pass(subject, "it has "+termtext.Count(up, "NVLink")+" up")
-		}
-	}
-	return check.Findings()
+	return part, false
 }
 
-var fabricState = regexp.MustCompile(`(?m)^\s+Fabric\s*\n\s+State\s*: (.*)\n\s+Status\s*: (.*)$`)
+func (m *Machine) nvlink(gpu hostscan.Device) finding.Outcome {
+	links, _ := partFor(m, gpu, strings.Split("\n"+m.sections["nvlink"], "\nGPU ")[1:])
+	up := len(regexp.MustCompile(`Link \d+: [\d.]+ GB/s`).FindAllString(links, -1))
+	// On a board with switches every link is wired. Elsewhere idle links may just lack a bridge.
+	bad := finding.Warn
+	if len(m.host.OfKind(hostscan.KindFabric)) > 0 {
+		bad = finding.Fail
+	}
+	switch {
+	case len(m.gpusBy(hostscan.VendorNVIDIA)) < 2:
+		return finding.Outcome{}
+	case strings.Contains(strings.ToLower(links), "inactive"):
+		return bad.AsIt("has %s up, and others inactive", termtext.Count(up, "NVLink")).
+			Advise("start Fabric Manager where the NVSwitches are; " +
+				"for part of a board, activate the guest's partition on the host")
+	case up == 0:
+		return finding.Skip.AsIt("shows no NVLink in nvidia-smi")
+	}
+	return finding.Pass.AsIt("has %s up", termtext.Count(up, "NVLink"))
+}
 
 // fabric goes by what Hopper and later GPUs report. Until the fabric is up, CUDA fails with error 802.
-func (m *Machine) fabric() finding.List {
-	check := finding.Check{ID: finding.GuestFabric, Noun: "GPU", Expected: "registered with the NVLink fabric"}
-	listed, _ := m.listed()
-	states := fabricState.FindAllStringSubmatch(m.sections["details"], -1)
-	for _, gpu := range m.gpusBy(hostscan.VendorNVIDIA) {
-		subject, state, status := m.name.Full(gpu.Address), "N/A", ""
-		if i := slices.Index(listed, gpu.Address); i >= 0 && len(states) == len(listed) {
-			state, status = strings.TrimSpace(states[i][1]), strings.TrimSpace(states[i][2])
-		}
-		switch {
-		case state == "N/A" || state == "Not Supported":
-			check.Skip(subject, "it reports no state of the NVLink fabric")
-		case state == "Completed" && status == "Success":
-			check.Pass(subject, "it is registered with the NVLink fabric")
-		default:
-			check.Fail(subject, "", fmt.Sprintf("it is not registered with the NVLink fabric: state %s, status %s", state, status),
-				finding.Advise("start nvidia-fabricmanager, of the driver's version, where the NVSwitches are; B200 boards need nvlsm too"))
-		}
+func (m *Machine) fabric(gpu hostscan.Device) finding.Outcome {
+	fabricState := regexp.MustCompile(`(?m)^\s+Fabric\s*\n\s+State\s*: (.*)\n\s+Status\s*: (.*)$`)
+	state, status := "N/A", ""
+	if match, found := partFor(m, gpu, fabricState.FindAllStringSubmatch(m.sections["details"], -1)); found {
+		state, status = strings.TrimSpace(match[1]), strings.TrimSpace(match[2])
 	}
-	return check.Findings()
+	switch {
+	case state == "N/A" || state == "Not Supported":
+		return finding.Skip.AsIt("reports no state of the NVLink fabric")
+	case state == "Completed" && status == "Success":
+		return finding.Pass.AsIt("is registered with the NVLink fabric")
+	}
+	return finding.Fail.AsIt("is not registered with the NVLink fabric: state %s, status %s", state, status).
+		Advise("start nvidia-fabricmanager, of the driver's version, where the NVSwitches are; " +
+			"B200 boards need nvlsm too")
 }
 
 // Classes returns the path classes that the machine's own nvidia-smi gives, by

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/sections"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -15,7 +17,7 @@ import (
 // Machine is a scan with the answers of templates/probe.sh.
 type Machine struct {
 	host     *hostscan.Host
-	name     topo.Names
+	name     finding.Names
 	sections map[string]string
 	// GPUs and NICs are the devices to judge, as the machine has them.
 	gpus, nics []hostscan.Device
@@ -23,14 +25,8 @@ type Machine struct {
 
 // NewMachine takes a scan, the GPUs and NICs in it to judge, and what templates/probe.sh printed there.
 func NewMachine(h *hostscan.Host, devices []hostscan.Device, output string) *Machine {
-	m := &Machine{host: h, name: topo.NamesOf(h), sections: map[string]string{}}
-	m.gpus = topo.GPUs(devices)
-	m.nics = topo.Filter(devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNIC })
-	for _, section := range strings.Split(output, "\n@@ ")[1:] {
-		name, text, _ := strings.Cut(section, "\n")
-		m.sections[name] = text
-	}
-	return m
+	nics := list.Filter(devices, func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNIC })
+	return &Machine{h, finding.NamesOf(h), sections.Split(output), topo.GPUs(devices), nics}
 }
 
 // Complete reports whether the script ran to its end.
@@ -43,11 +39,20 @@ func (m *Machine) has(section string) bool {
 
 // Findings runs every check that applies to the machine's devices.
 func (m *Machine) Findings() finding.List {
-	return slices.Concat(m.driver(), m.nvlink(), m.fabric(), m.ports(), m.gpuDirect(), m.nvshmem(), m.mscclpp())
+	nvidia := m.gpusBy(hostscan.VendorNVIDIA)
+	return slices.Concat(
+		m.name.Each(finding.GuestDriver, m.gpus, m.driver),
+		m.name.Each(finding.GuestNVLink, nvidia, m.nvlink),
+		m.name.Each(finding.GuestFabric, nvidia, m.fabric),
+		m.ports(),
+		finding.GuestGPUDirect.Of("GPUDirect RDMA", m.gpuDirect()),
+		finding.NVSHMEMIBGDA.Of("NVSHMEM's IBGDA", m.nvshmem()),
+		m.mscclpp(),
+	)
 }
 
 func (m *Machine) gpusBy(vendor uint16) []hostscan.Device {
-	return topo.Filter(m.gpus, func(d hostscan.Device) bool { return d.ID.Vendor == vendor })
+	return list.Filter(m.gpus, func(d hostscan.Device) bool { return d.ID.Vendor == vendor })
 }
 
 func (m *Machine) isNVIDIA() bool { return len(m.gpusBy(hostscan.VendorNVIDIA)) > 0 }

@@ -48,8 +48,9 @@ func Matrix(h *hostscan.Host) string {
 		b.WriteString(strings.TrimRight(fmt.Sprintf("%s%-15s %s", &line, affinity, node), " ") + "\n")
 	}
 	// nvidia-smi's last column, which is empty on most machines.
+	hasNodes := func(d hostscan.Device) bool { return topo.IsCoherentGPU(d) || len(d.MemoryNodes) > 0 }
 	withMemory := func(node, memory string) string {
-		if !slices.ContainsFunc(gpus, func(d hostscan.Device) bool { return topo.IsCoherentGPU(d) || len(d.MemoryNodes) > 0 }) {
+		if !slices.ContainsFunc(gpus, hasNodes) {
 			return node
 		}
 		return fmt.Sprintf("%-15s %s", node, memory)
@@ -62,7 +63,8 @@ func Matrix(h *hostscan.Host) string {
 		}
 		cells[1+i] = " X"
 		if i < len(gpus) {
-			row(cells, affinity(h, from.Address), withMemory(topo.NodeLabel(h, from.Address), firstMemoryNode(h, from)))
+			nodes := withMemory(topo.NodeLabel(h, from.Address), firstMemoryNode(h, from))
+			row(cells, affinity(h, from.Address), nodes)
 		} else {
 			row(cells, "", "")
 		}

@@ -8,23 +8,31 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // item is a line of a host's outline: a node, root bus, root port, switch or device.
 type item struct {
-	title    string
-	details  []string
-	kind     hostscan.Kind // of a device; "" for a node or a root bus
-	device   *hostscan.Device
-	children []*item
+	// noun and place make its title, as in "switch 0000:01:00.0".
+	noun, place string
+	details     []string
+	device      *hostscan.Device // nil for a node or a root bus
+	children    []*item
 }
+
+func (it *item) add(format string, args ...any) {
+	it.details = append(it.details, fmt.Sprintf(format, args...))
+}
+
+func (it *item) title() string { return it.noun + " " + it.place }
 
 // child returns the child that has like's title, adding like if there is none.
 func (it *item) child(like *item) *item {
-	if i := slices.IndexFunc(it.children, func(c *item) bool { return c.title == like.title }); i >= 0 {
-		return it.children[i]
+	isLike := func(c *item) bool { return c.noun == like.noun && c.place == like.place }
+	if c, found := list.Find(it.children, isLike); found {
+		return c
 	}
 	it.children = append(it.children, like)
 	return like
@@ -46,13 +54,13 @@ func outline(h *hostscan.Host, name topo.Names, folding topo.Folding) *item {
 		if !isShown(d) {
 			continue
 		}
-		node := &item{title: "NUMA node unknown"}
+		node := &item{noun: "NUMA node", place: "unknown"}
 		if id, known := h.NodeOf(d.Address); known {
-			node = &item{title: nodeTitle(id)}
+			node.place = fmt.Sprint(id)
 		}
 		at := top.child(node)
 		if bus := h.RootBus(d.Address); !(hostscan.Address{Domain: bus.Domain}).MadeUp() {
-			at = at.child(&item{title: "root bus " + bus.String()})
+			at = at.child(&item{noun: "root bus", place: bus.String()})
 			if smmu := "SMMU " + d.SMMU; d.SMMU != "" && !slices.Contains(at.details, smmu) {
 				at.details = append(at.details, smmu)
 			}
@@ -80,82 +88,89 @@ func memoryItem(h *hostscan.Host, gpu *hostscan.Device, name topo.Names) *item {
 	if _, lacks := h.Lacks(hostscan.FactMemoryNodes); lacks && len(gpu.MemoryNodes) > 1 {
 		whose = "assumed to be " + whose
 	}
-	it := &item{title: "NUMA " + topo.NodeList(gpu.MemoryNodes), details: []string{whose}}
+	it := &item{noun: "NUMA node", place: idset.Format(gpu.MemoryNodes), details: []string{whose}}
+	if len(gpu.MemoryNodes) > 1 {
+		it.noun += "s"
+	}
 	switch online, known := topo.OnlineMemory(h, *gpu); {
 	case !known:
 	case online == 0: // as it is without NVIDIA's driver
-		it.details = append(it.details, "none online")
+		it.add("none online")
 	default:
-		it.details = append(it.details, online.String()+" online")
+		it.add("%s online", online)
 	}
 	return it
 }
 
-func nodeTitle(id hostscan.NodeID) string { return fmt.Sprintf("NUMA node %d", id) }
-
 func nodeItem(h *hostscan.Host, n hostscan.Node) *item {
-	it := &item{title: nodeTitle(n.ID)}
+	it := &item{noun: "NUMA node", place: fmt.Sprint(n.ID)}
 	switch _, lacks := h.Lacks(hostscan.FactCores); {
 	case len(n.Cores) > 0:
-		it.details = append(it.details, fmt.Sprintf("%s (CPUs %s)", termtext.Count(len(n.Cores), "core"), idset.Format(n.CPUs())))
+		it.add("%s (CPUs %s)", termtext.Count(len(n.Cores), "core"), idset.Format(n.CPUs()))
 	case lacks:
-		it.details = append(it.details, "cores unknown")
+		it.add("cores unknown")
 	default:
-		it.details = append(it.details, "no cores")
+		it.add("no cores")
 	}
 	if n.Memory == nil {
-		it.details = append(it.details, "memory unknown")
+		it.add("memory unknown")
 	} else {
-		it.details = append(it.details, n.Memory.String())
+		it.add("%s", n.Memory)
 	}
 	for _, pool := range n.Hugepages {
 		if pool.Total > 0 {
-			it.details = append(it.details, fmt.Sprintf("%s of %s", termtext.Count(pool.Total, "page"), pool.PageSize))
+			it.add("%s of %s", termtext.Count(pool.Total, "page"), pool.PageSize)
 		}
 	}
 	return it
 }
 
 func bridgeItem(d *hostscan.Device) *item {
-	noun := map[hostscan.PortType]string{hostscan.RootPort: "root port", hostscan.UpstreamPort: "switch", hostscan.PCIBridge: "PCI bridge"}[d.Port]
-	it := &item{title: noun + " " + d.Address.String(), kind: hostscan.KindBridge, device: d}
+	nouns := map[hostscan.PortType]string{
+		hostscan.RootPort: "root port", hostscan.UpstreamPort: "switch", hostscan.PCIBridge: "PCI bridge",
+	}
+	it := &item{noun: nouns[d.Port], place: d.Address.String(), device: d}
 	if d.Port != hostscan.RootPort {
-		it.details = appendLink(appendID(nil, *d), *d)
+		it.addIDAndLink(*d)
 	}
 	return it
 }
 
-func deviceItem(d hostscan.Device, name topo.Names) *item {
+func deviceNoun(d hostscan.Device) string {
+	switch kind := d.Kind(); {
+	case kind == hostscan.KindFabric && d.ManagesFabric:
+		return "NVSwitch manager"
+	case kind == hostscan.KindOther && topo.IsDataDirect(d):
+		return "Data Direct"
+	}
 	nouns := map[hostscan.Kind]string{
-		hostscan.KindGPU: "GPU", hostscan.KindNIC: "NIC", hostscan.KindEthernet: "Ethernet", hostscan.KindFabric: "NVSwitch", hostscan.KindNVMe: "NVMe",
+		hostscan.KindGPU: "GPU", hostscan.KindNIC: "NIC", hostscan.KindEthernet: "Ethernet",
+		hostscan.KindFabric: "NVSwitch", hostscan.KindNVMe: "NVMe",
 	}
-	if d.ManagesFabric {
-		nouns[hostscan.KindFabric] = "NVSwitch manager"
-	}
-	if topo.IsDataDirect(d) {
-		nouns[hostscan.KindOther] = "Data Direct"
-	}
-	it := &item{title: cmp.Or(name[d.Address], nouns[d.Kind()], "device") + " " + d.Address.String(), kind: d.Kind(), device: &d}
-	add := func(format string, args ...any) { it.details = append(it.details, fmt.Sprintf(format, args...)) }
-	it.details = appendLink(appendID(nil, d), d)
+	return cmp.Or(nouns[d.Kind()], "device")
+}
+
+func deviceItem(d hostscan.Device, name topo.Names) *item {
+	it := &item{noun: cmp.Or(name[d.Address], deviceNoun(d)), place: d.Address.String(), device: &d}
+	it.addIDAndLink(d)
 	if d.Kind() == hostscan.KindGPU && len(d.BARs) > 0 {
-		add("BAR %s", slices.MaxFunc(d.BARs, func(a, b hostscan.BAR) int { return cmp.Compare(a.Size, b.Size) }).Size)
+		it.add("BAR %s", slices.Max(list.Map(d.BARs, func(bar hostscan.BAR) hostscan.Size { return bar.Size })))
 	}
 	if d.PF != nil {
-		add("VF of %s", name.Short(*d.PF))
+		it.add("VF of %s", name.Short(*d.PF))
 	}
 	if d.DataDirectOf != nil {
-		add("part of %s", name.Short(*d.DataDirectOf))
+		it.add("part of %s", name.Short(*d.DataDirectOf))
 	}
 	if d.RDMA != nil {
-		add("%s", describeRDMA(d.RDMA))
+		it.add("%s", describeRDMA(d.RDMA))
 	}
 	it.details = append(it.details, d.Interfaces...)
 	if d.Driver != "" {
-		add("driver %s", d.Driver)
+		it.add("driver %s", d.Driver)
 	}
 	if len(d.Uses) > 0 {
-		add("in use: %s", d.Uses[0].Detail)
+		it.add("in use: %s", d.Uses[0].Detail)
 	}
 	return it
 }
@@ -172,27 +187,21 @@ func describeRDMA(rdma *hostscan.RDMA) string {
 	return strings.Join(words, " ")
 }
 
-func appendID(details []string, d hostscan.Device) []string {
-	if d.ID == (hostscan.ID{}) {
-		return details
-	}
+func (it *item) addIDAndLink(d hostscan.Device) {
 	id := d.ID.String()
 	if d.ID.Device == 0 { // the source names only the vendor
 		id = fmt.Sprintf("%04x:?", d.ID.Vendor)
 	}
-	return append(details, strings.TrimSpace(fmt.Sprintf("%s [%s]", d.Name, id)))
-}
-
-// appendLink gives only the rate where the source may have recorded no more than that.
-func appendLink(details []string, d hostscan.Device) []string {
-	none := hostscan.Link{}
-	switch {
-	case d.MaxLink == none && d.Link == none:
-		return details
-	case d.MaxLink == none:
-		return append(details, fmt.Sprintf("%.1f GB/s", d.Link.Bandwidth()))
-	case d.Link == none || d.Link == d.MaxLink:
-		return append(details, d.MaxLink.String())
+	if d.ID != (hostscan.ID{}) {
+		it.add("%s", strings.TrimSpace(d.Name+" ["+id+"]"))
 	}
-	return append(details, fmt.Sprintf("%s (of %s)", d.Link, d.MaxLink))
+	switch none := (hostscan.Link{}); {
+	case d.MaxLink == none && d.Link == none:
+	case d.MaxLink == none: // the source may have recorded no more than the rate
+		it.add("%.1f GB/s", d.Link.Bandwidth())
+	case d.Link == none || d.Link == d.MaxLink:
+		it.add("%s", d.MaxLink)
+	default:
+		it.add("%s (of %s)", d.Link, d.MaxLink)
+	}
 }

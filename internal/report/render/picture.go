@@ -7,15 +7,15 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/report/svg"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Picture draws what Tree shows, as SVG, with virtual functions folded into their parent.
 func Picture(h *hostscan.Host) string {
-	d := drawing{host: h, name: topo.NamesOf(h), folding: topo.Fold(h, nil), room: 560, heading: true, caption: func(it *item) (string, bool) {
-		return strings.Join(it.details, ", "), false
-	}}
+	d := drawing{host: h, name: topo.NamesOf(h), folding: topo.Fold(h, nil), room: 560, heading: true}
+	d.caption = func(it *item) (string, bool) { return strings.Join(it.details, ", "), false }
 	return d.draw()
 }
 
@@ -23,36 +23,34 @@ func Picture(h *hostscan.Host) string {
 // guest's devices bear the host's names. If passed is empty, each side has its own.
 func Pictures(host, seen *hostscan.Host, passed []guest.Device) (hostSVG, guestSVG string) {
 	const room = 250
-	name := topo.NamesOf(host)
+	name, guestName := topo.NamesOf(host), topo.Names{}
+	if len(passed) == 0 {
+		guestName = topo.NamesOf(seen)
+	}
 	var onHost, inGuest []hostscan.Address
 	for _, p := range passed {
-		onHost, inGuest = append(onHost, p.Host), append(inGuest, p.Guest)
+		onHost, inGuest, guestName[p.Guest] = append(onHost, p.Host), append(inGuest, p.Guest), name[p.Host]
 	}
-	unpassed := func(a hostscan.Address) bool {
-		return len(passed) > 0 && !slices.ContainsFunc(passed, func(p guest.Device) bool { return p.Host == a })
-	}
+	stays := func(a hostscan.Address) bool { return len(passed) > 0 && !slices.Contains(onHost, a) }
 	// The host's own drives and Ethernet ports would push its rows out of line with the guest's.
+	alwaysShown := []hostscan.Kind{hostscan.KindBridge, hostscan.KindGPU, hostscan.KindNIC, hostscan.KindFabric}
 	pruned := *host
-	pruned.Devices = slices.DeleteFunc(slices.Clone(host.Devices), func(d hostscan.Device) bool {
-		return unpassed(d.Address) && !slices.Contains([]hostscan.Kind{hostscan.KindBridge, hostscan.KindGPU, hostscan.KindNIC, hostscan.KindFabric}, d.Kind())
+	pruned.Devices = list.Filter(host.Devices, func(d hostscan.Device) bool {
+		return !stays(d.Address) || slices.Contains(alwaysShown, d.Kind())
 	})
-	left := drawing{host: &pruned, name: name, folding: topo.Fold(host, onHost), room: room, caption: func(it *item) (string, bool) {
-		if unpassed(it.device.Address) {
+	left := drawing{host: &pruned, name: name, folding: topo.Fold(host, onHost), room: room}
+	left.caption = func(it *item) (string, bool) {
+		if stays(it.device.Address) {
 			return "not passed", true
 		}
 		return product(it.device), false
-	}}
-	right := drawing{host: seen, name: topo.NamesOf(seen), folding: topo.Fold(seen, inGuest), room: room, caption: func(it *item) (string, bool) {
-		if i := slices.IndexFunc(passed, func(p guest.Device) bool { return p.Guest == it.device.Address }); i >= 0 {
-			return "the host's " + passed[i].Host.String(), false
+	}
+	right := drawing{host: seen, name: guestName, folding: topo.Fold(seen, inGuest), room: room}
+	right.caption = func(it *item) (string, bool) {
+		if i := slices.Index(inGuest, it.device.Address); i >= 0 {
+			return "the host's " + onHost[i].String(), false
 		}
 		return product(it.device), len(passed) > 0
-	}}
-	if len(passed) > 0 {
-		right.name = topo.Names{}
-		for _, p := range passed {
-			right.name[p.Guest] = name[p.Host]
-		}
 	}
 	return left.draw(), right.draw()
 }
@@ -82,11 +80,6 @@ var (
 	wireStyle  = svg.Style{Stroke: "#818b98"}
 	plainStyle = svg.Style{Fill: svg.Paper, Stroke: "#818b98"}
 	asideStyle = svg.Style{Fill: svg.Paper, Stroke: "#818b98", Dashes: "4 3"}
-	kindStyles = map[hostscan.Kind]svg.Style{
-		hostscan.KindGPU:    {Fill: "#dcf5e3", Stroke: "#1a7f37"},
-		hostscan.KindNIC:    {Fill: "#ddeeff", Stroke: "#0969da"},
-		hostscan.KindFabric: {Fill: "#f3e8ff", Stroke: "#8250df"},
-	}
 )
 
 // drawing lays an outline out from left to right: a band for each node, a column
@@ -127,10 +120,9 @@ func (d *drawing) draw() string {
 
 func (d *drawing) measure(it *item, depth int) {
 	if len(it.children) == 0 {
-		d.deviceWidth = max(d.deviceWidth, titleFont.Width(it.title)+2*padding)
-		text, _ := d.caption(it)
-		text += d.folding.Note(it.device.Address)
-		for _, line := range detailFont.Wrap(text, d.room) {
+		d.deviceWidth = max(d.deviceWidth, titleFont.Width(it.title())+2*padding)
+		lines, _ := d.captionOf(it)
+		for _, line := range lines {
 			d.deviceWidth = max(d.deviceWidth, detailFont.Width(line)+2*padding)
 		}
 		return
@@ -138,17 +130,31 @@ func (d *drawing) measure(it *item, depth int) {
 	if depth == len(d.columns) {
 		d.columns = append(d.columns, 0)
 	}
-	noun, address := bridgeLines(it)
-	d.columns[depth] = max(d.columns[depth], max(bridgeFont.Width(noun), detailFont.Width(address))+2*padding)
+	text := max(bridgeFont.Width(it.noun), detailFont.Width(it.shortPlace()))
+	d.columns[depth] = max(d.columns[depth], text+2*padding)
 	for _, child := range it.children {
 		d.measure(child, depth+1)
 	}
 }
 
-// bridgeLines drops PCI domain 0, which the devices show, to keep deep trees narrow.
-func bridgeLines(it *item) (noun, address string) {
-	cut := strings.LastIndex(it.title, " ")
-	return it.title[:cut], strings.TrimPrefix(it.title[cut+1:], "0000:")
+// shortPlace drops PCI domain 0, which the devices show, to keep deep trees narrow.
+func (it *item) shortPlace() string { return strings.TrimPrefix(it.place, "0000:") }
+
+// captionOf gives the lines below a device's name, and its style.
+func (d *drawing) captionOf(it *item) ([]string, svg.Style) {
+	text, aside := d.caption(it)
+	lines := detailFont.Wrap(text+d.folding.Note(it.device.Address), d.room)
+	switch kind := it.device.Kind(); {
+	case aside:
+		return lines, asideStyle
+	case kind == hostscan.KindGPU:
+		return lines, svg.Style{Fill: "#dcf5e3", Stroke: "#1a7f37"}
+	case kind == hostscan.KindNIC:
+		return lines, svg.Style{Fill: "#ddeeff", Stroke: "#0969da"}
+	case kind == hostscan.KindFabric:
+		return lines, svg.Style{Fill: "#f3e8ff", Stroke: "#8250df"}
+	}
+	return lines, plainStyle
 }
 
 func (d *drawing) columnX(depth int) float64 {
@@ -171,8 +177,8 @@ func (d *drawing) paragraph(at svg.Point, font svg.Font, text string, room float
 // band draws a node, and returns the y below it.
 func (d *drawing) band(node *item, top, width float64) float64 {
 	at := svg.Point{X: 2 * margin, Y: top + padding}
-	y := d.paragraph(at, titleFont, node.title, width)
-	at.X, at.Y = at.X+titleFont.Width(node.title)+margin, at.Y+1
+	y := d.paragraph(at, titleFont, node.title(), width)
+	at.X, at.Y = at.X+titleFont.Width(node.title())+margin, at.Y+1
 	y = max(y, d.paragraph(at, detailFont, strings.Join(node.details, ", "), width-at.X-2*margin)) + rowGap
 	for _, bus := range node.children {
 		_, y = d.subtree(bus, 0, y)
@@ -193,47 +199,48 @@ func (d *drawing) subtree(it *item, depth int, top float64) (inlet svg.Point, bo
 		inlets[i], bottom = d.subtree(child, depth+1, bottom)
 	}
 	x, y, width := d.columnX(depth), (inlets[0].Y+inlets[len(inlets)-1].Y)/2, d.columns[depth]
-	fork := x + width + columnGap/2
+	outlet, fork := svg.Point{X: x + width, Y: y}, x+width+columnGap/2
 	for _, to := range inlets {
-		d.canvas.Line(wireStyle, svg.Point{X: x + width, Y: y}, svg.Point{X: fork, Y: y}, svg.Point{X: fork, Y: to.Y}, to)
+		d.canvas.Line(wireStyle, outlet, svg.Point{X: fork, Y: y}, svg.Point{X: fork, Y: to.Y}, to)
 	}
-	noun, address := bridgeLines(it)
-	d.box(it, svg.Point{X: x, Y: y - boxHeight/2}, width, plainStyle, bridgeFont, noun, []string{address})
+	d.box(box{svg.Point{X: x, Y: y - boxHeight/2}, width, plainStyle, bridgeFont}, tip(it), it.noun, it.shortPlace())
 	return svg.Point{X: x, Y: y}, bottom
 }
 
 func (d *drawing) device(it *item, top float64) (inlet svg.Point, bottom float64) {
-	text, aside := d.caption(it)
-	text += d.folding.Note(it.device.Address)
-	style := cmp.Or(kindStyles[it.kind], plainStyle)
-	if aside {
-		style = asideStyle
-	}
-	x := d.columnX(len(d.columns))
-	height := d.box(it, svg.Point{X: x, Y: top}, d.deviceWidth, style, titleFont, it.title, detailFont.Wrap(text, d.room))
-	return svg.Point{X: x, Y: top + height/2}, top + height + rowGap
+	lines, style := d.captionOf(it)
+	b := box{at: svg.Point{X: d.columnX(len(d.columns)), Y: top}, width: d.deviceWidth, style: style, font: titleFont}
+	height := d.box(b, tip(it), it.title(), lines...)
+	return svg.Point{X: b.at.X, Y: top + height/2}, top + height + rowGap
 }
 
 // tip gives a bridge's ids without its product name, which few sources record:
 // a saved scan would draw differently with each machine's pci.ids.
 func tip(it *item) string {
-	details := it.details
-	if it.kind == hostscan.KindBridge && len(details) > 0 {
+	if it.device != nil && it.device.Kind() == hostscan.KindBridge {
 		unnamed := *it.device
 		unnamed.Name = ""
-		details = bridgeItem(&unnamed).details
+		it = bridgeItem(&unnamed)
 	}
-	return strings.Join(append([]string{it.title}, details...), ", ")
+	return strings.Join(append([]string{it.title()}, it.details...), ", ")
 }
 
-// box returns its height.
-func (d *drawing) box(it *item, at svg.Point, width float64, style svg.Style, font svg.Font, title string, lines []string) float64 {
+type box struct {
+	at    svg.Point
+	width float64
+	style svg.Style
+	font  svg.Font // of its title
+}
+
+// box returns the height that it took.
+func (d *drawing) box(b box, tip, title string, lines ...string) float64 {
 	height := float64(boxHeight + max(0, len(lines)-1)*lineHeight)
-	d.canvas.Tip(tip(it), func() {
-		d.canvas.Box(at, width, height, style)
-		d.canvas.Text(svg.Point{X: at.X + padding, Y: at.Y + lineHeight + 1}, font, title)
-		for i, line := range lines {
-			d.canvas.Text(svg.Point{X: at.X + padding, Y: at.Y + float64(i+2)*lineHeight + 1}, detailFont, line)
+	line := func(n int) svg.Point { return svg.Point{X: b.at.X + padding, Y: b.at.Y + float64(n)*lineHeight + 1} }
+	d.canvas.Tip(tip, func() {
+		d.canvas.Box(b.at, b.width, height, b.style)
+		d.canvas.Text(line(1), b.font, title)
+		for i, text := range lines {
+			d.canvas.Text(line(i+2), detailFont, text)
 		}
 	})
 	return height

@@ -3,10 +3,10 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -39,11 +39,11 @@ func headline(h *hostscan.Host) string {
 }
 
 func joinKnown(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
+	return strings.Join(list.Without(parts, []string{""}), separator)
 }
 
 func (it *item) write(b *strings.Builder, lead, indent string) {
-	b.WriteString(lead + it.title)
+	b.WriteString(lead + it.title())
 	if len(it.details) > 0 {
 		b.WriteString("  " + strings.Join(it.details, ", "))
 	}
@@ -59,16 +59,9 @@ func (it *item) write(b *strings.Builder, lead, indent string) {
 
 // Gaps says what a scan could not read, one line for each reason.
 func Gaps(h *hostscan.Host) []string {
-	var reasons []string
-	facts := map[string][]string{}
-	for _, gap := range h.Unknown {
-		if facts[gap.Reason] == nil {
-			reasons = append(reasons, gap.Reason)
-		}
-		facts[gap.Reason] = append(facts[gap.Reason], string(gap.Fact))
-	}
-	for i, reason := range reasons {
-		reasons[i] = fmt.Sprintf("not known (%s): %s", strings.Join(facts[reason], ", "), reason)
-	}
-	return reasons
+	byReason := list.GroupBy(h.Unknown, func(gap hostscan.Gap) string { return gap.Reason })
+	return list.Map(byReason, func(gaps []hostscan.Gap) string {
+		facts := list.Map(gaps, func(gap hostscan.Gap) string { return string(gap.Fact) })
+		return fmt.Sprintf("not known (%s): %s", strings.Join(facts, ", "), gaps[0].Reason)
+	})
 }

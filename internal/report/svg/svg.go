@@ -99,12 +99,14 @@ func (c *Canvas) Text(at Point, f Font, text string) {
 	if f.Bold {
 		a += ` font-weight="bold"`
 	}
-	fmt.Fprintf(&c.body, `<text x="%.0f" y="%.0f" font-size="%g"%s>%s</text>`+"\n", at.X, at.Y, f.Size, a, escape(text))
+	fmt.Fprintf(&c.body, `<text x="%.0f" y="%.0f" font-size="%g"%s>%s</text>`+"\n",
+		at.X, at.Y, f.Size, a, escape(text))
 }
 
 // Box draws a rectangle with rounded corners.
 func (c *Canvas) Box(at Point, w, h float64, s Style) {
-	fmt.Fprintf(&c.body, `<rect x="%.0f" y="%.0f" width="%.0f" height="%.0f" rx="4"%s/>`+"\n", at.X, at.Y, w, h, s.attributes())
+	fmt.Fprintf(&c.body, `<rect x="%.0f" y="%.0f" width="%.0f" height="%.0f" rx="4"%s/>`+"\n",
+		at.X, at.Y, w, h, s.attributes())
 }
 
 // Dot draws a circle.
@@ -130,7 +132,9 @@ func (c *Canvas) Tip(text string, draw func()) {
 
 // Finish returns the svg element. The title is for screen readers.
 func (c *Canvas) Finish(title string, w, h float64) string {
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0[1]f" height="%.0[2]f" viewBox="0 0 %.0[1]f %.0[2]f" role="img" aria-label="%[3]s" fill="none" font-family="ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace">
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%.0[1]f" height="%.0[2]f" `+
+		`viewBox="0 0 %.0[1]f %.0[2]f" role="img" aria-label="%[3]s" fill="none" `+
+		`font-family="ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace">
 <rect width="100%%" height="100%%" fill="%[4]s"/>
 %[5]s</svg>
 `, w, h, escape(title), Paper, &c.body)
