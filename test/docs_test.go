@@ -67,7 +67,11 @@ func TestTheManualHasTheExpectedListsOfFindings(t *testing.T) {
 			t.Errorf("%s is in no list of the manual", check.ID)
 		}
 		for _, row := range check.Rows {
-			line := fmt.Sprintf("| `%s` | %s |\n", check.ID, strings.Join(row.Cells, " | "))
+			cells := slices.Clone(row.Cells)
+			if check.Expected != "" {
+				cells[0] = strings.TrimSuffix(check.Expected+"; "+cells[0], "; ")
+			}
+			line := fmt.Sprintf("| `%s` | %s |\n", check.ID, strings.Join(cells, " | "))
 			lists[row.List] += strings.ReplaceAll(line, "|  |", "| |")
 		}
 	}

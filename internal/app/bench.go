@@ -28,7 +28,7 @@ func Bench(ctx context.Context, opts measure.Options) (*report.Report, judge.Out
 	measured, err := measure.Run(ctx, here, scan, opts)
 	outcome := judge.Judge(measured, opts.Goal)
 	r := report.Report{
-		Subject: here.Name(), Findings: software.Findings(), Exhibits: report.Exhibits{Host: scan}, Stopped: err != nil,
+		Subject: here.Name(), Findings: software.Findings(), Exhibits: report.Exhibits{Host: scan}, Stopped: err,
 	}.WithBenchmark(outcome)
 	if err != nil && measured.LogDir == "" && !r.Findings.Failed() {
 		return nil, outcome, err

@@ -72,7 +72,7 @@ func Validate(ctx context.Context, target *machine.Target, req ValidateRequest) 
 	} else if req.Bench != nil {
 		err = v.benchmark(ctx, *req.Bench)
 	}
-	v.report.Stopped = err != nil
+	v.report.Stopped = err
 	if v.env != nil && req.EnvFile != "" {
 		err = errors.Join(err, atomicfile.Write(req.EnvFile, v.env, 0o644))
 	}

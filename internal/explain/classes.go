@@ -21,8 +21,11 @@ func checkClasses(layouts, baseline []layout) finding.List {
 				" in the same terms; a log goes only with a log")
 		}
 	}
-	return orSkip(check.Findings(), check.ID, "there is no pair of layouts to compare",
-		wantMatrix+" from the guest, and from bare metal with --baseline")
+	found := orSkip(check.Findings(), check.ID, "there is no pair of layouts to compare", wantMatrix)
+	if found[0].NoInput {
+		found[0].Remedy.Detail = " from the guest, and from bare metal with --baseline"
+	}
+	return found
 }
 
 func compareClasses(check *finding.Check, l, base layout) {

@@ -36,9 +36,10 @@ func judgeDistance(check *finding.Check, l layout, baseline []layout) {
 	nearest := l.nearest()
 	switch {
 	case len(l.gpus) == 0 || len(l.nics) == 0:
-		check.Skip(l.name, "it shows "+count(l.gpus, "GPU")+" and "+count(l.nics, "RDMA NIC"))
+		o := finding.Skip.AsIt("shows %s and %s", count(l.gpus, "GPU"), count(l.nics, "RDMA NIC"))
+		check.Record(finding.Subject{Text: l.name}, o)
 	case len(nearest) == 0:
-		check.Skip(l.name, "it has no whole row of path classes")
+		check.Record(finding.Subject{Text: l.name}, finding.Skip.AsIt("has no whole row of path classes"))
 	case len(far) == 0:
 		farthest := slices.MaxFunc(nearest, byDistance)
 		check.Pass(l.name, fmt.Sprintf("%s with a NIC at %s or closer", count(nearest, "GPU"), farthest))

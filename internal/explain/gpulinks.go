@@ -75,7 +75,7 @@ func judgeGPULinks(check *finding.Check, l, best layout) {
 		check.Warn(l.name, "", observed,
 			l.linkRemedy().Because("unless the machines are of two models, links are down"))
 	case !l.everyPair(isKnown):
-		check.Skip(l.name, "it lacks the paths between some GPUs")
+		check.Record(finding.Subject{Text: l.name}, finding.Skip.AsIt("lacks the paths between some GPUs"))
 	case len(groups) == 0:
 		check.Skip(l.name, "no GPU has "+link+", and only a baseline tells whether the server is built so")
 	default:

@@ -1,6 +1,7 @@
 package report_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -55,7 +56,7 @@ func TestWhatWasNotSeenIsSaidFirst(t *testing.T) {
 	for want, r := range map[string]report.Report{
 		"2 of 3 checks could not look. The commonest reason: not root": {Findings: append(pass, skips...)},
 		"could check nothing": {Findings: skips},
-		"An error stopped it": {Findings: pass, Stopped: true},
+		"An error stopped it": {Findings: pass, Stopped: errors.New("no route")},
 	} {
 		if opening, _, _ := strings.Cut(brief(t, r), "\n\n"); !strings.Contains(opening, want) {
 			t.Errorf("%q is not in %q", want, opening)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
@@ -40,7 +41,7 @@ func JSON[T any](result T) ([]byte, error) {
 
 func (r Report) json() ([]byte, error) {
 	header := HeaderFor(r.Command)
-	header.SetError(r.Err())
+	header.SetError(cmp.Or(r.Stopped, r.Err()))
 	r.Conclusion = r.wholeConclusion()
 	return JSON(struct {
 		Header

@@ -40,7 +40,7 @@ func (r Report) overview() overview {
 	}
 	o.Rest += "."
 	switch {
-	case r.Stopped:
+	case r.Stopped != nil:
 		o.Caveat = "An error stopped it before all checks were made, so there may be more to find."
 	case 2*len(skipped) > all:
 		o.Caveat = fmt.Sprintf("There may be more to find: %d of %s could not look%s.",

@@ -23,8 +23,8 @@ type Report struct {
 	ConclusionCommand string       `json:"-"`
 	Findings          finding.List `json:"findings"`
 	Exhibits          Exhibits     `json:"-"`
-	// Stopped says that an error ended the command before it had made all its checks.
-	Stopped bool `json:"-"`
+	// Stopped is the error, if any, that ended the command before it had made all its checks.
+	Stopped error `json:"-"`
 	// Verbose lists every finding in the text, and unfolds them on the page.
 	Verbose bool `json:"-"`
 }

@@ -3,6 +3,7 @@ package report_test
 import (
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"strings"
 	"testing"
 
@@ -71,5 +72,20 @@ func TestJUnit(t *testing.T) {
 	}
 	if len(got.Failures) != 2 || len(got.Skips) != 1 || !strings.Contains(got.Failures[0], "<ill>") {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestJSONSaysWhyTheCommandDidNotEndWell(t *testing.T) {
+	failed := finding.List{{ID: "a", Status: finding.Fail}}
+	for want, r := range map[string]report.Report{
+		"":                    {Command: "audit"},
+		"audit found 1 fault": {Command: "audit", Findings: failed},
+		"no route":            {Command: "audit", Findings: failed, Stopped: errors.New("no route")},
+	} {
+		text, err := r.Render("json", false)
+		var got report.Header
+		if err := errors.Join(err, json.Unmarshal(text, &got)); err != nil || got != (report.Header{Version: 1, Command: "audit", Error: want}) {
+			t.Errorf("%+v, %v; want the error %q", got, err, want)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -75,6 +76,7 @@ type endpoint struct {
 	name    string
 	address hostscan.Address // on the machine itself
 	device  *hostscan.Device // in the hardware's tree; nil if it is not there
+	listed  []finding.Device // itself, unless it goes by its RDMA name
 	link    float64          // GB/s of its PCIe link; 0 if unknown
 }
 
@@ -107,9 +109,13 @@ func NewMachine(name string, scan *hostscan.Host, hardware *Hardware, found mess
 		m.gpus = append(m.gpus, gpu{locate(address), messages.GPUNumber(number)})
 	}
 	slices.SortStableFunc(m.gpus, func(a, b gpu) int { return a.address.Compare(b.address) })
-	names := topo.NamesOf(scan)
-	for i := range m.gpus {
-		m.gpus[i].name = cmp.Or(names[m.gpus[i].address], fmt.Sprint("GPU", i))
+	names := finding.NamesOf(scan)
+	for i, g := range m.gpus {
+		d := names.About(g.address).Devices[0]
+		if d.Kind == "" {
+			d = finding.Device{Name: fmt.Sprint("GPU", i), Kind: hostscan.KindGPU, Number: i}
+		}
+		m.gpus[i].name, m.gpus[i].listed = d.Name, []finding.Device{d}
 	}
 	for _, nic := range m.nics {
 		var at endpoint
@@ -117,6 +123,9 @@ func NewMachine(name string, scan *hostscan.Host, hardware *Hardware, found mess
 			at = locate(nic.Address)
 		}
 		at.name = names.Full(nic.Address)
+		if nic.RDMA == nil {
+			at.listed = names.About(nic.Address).Devices
+		}
 		m.rails = append(m.rails, railForWrites(nic, at, found.Ports))
 	}
 	m.pairUp()

@@ -67,7 +67,7 @@ func railForWrites(nic hostscan.Device, at endpoint, offered []messages.Port) ra
 // leftOut reports a rail that is down.
 func (r rail) leftOut(status finding.Status, subject string) finding.Finding {
 	return finding.Finding{
-		ID: finding.BenchNICs, Status: status, Subject: subject,
+		ID: finding.BenchNICs, Status: status, Subject: subject, Devices: r.listed,
 		Expected: "an active RDMA port on each GPU's nearest NIC", Observed: "left out: " + r.problem,
 		Remedy: finding.Advise("bring the port up, or choose the NICs with --env NCCL_IB_HCA=..."),
 	}

@@ -42,6 +42,11 @@ func (j *rungJudge) fallsShort(t Transfer, f finding.Finding) {
 	if f.Subject == "" {
 		f.Subject = j.subject(t)
 	}
+	for _, end := range t.ends() {
+		if end.GPU > 0 {
+			f.Devices = append(f.Devices, j.gpu(end).listed...)
+		}
+	}
 	ownRemedy := !f.Remedy.IsZero()
 	if !ownRemedy {
 		f.Remedy = finding.Advise("look at " + t.Stage.lookAt())

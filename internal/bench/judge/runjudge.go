@@ -226,7 +226,9 @@ func (j *runJudge) railsLeftOut() {
 		if j.Peers > 0 && slices.Contains(needed, nic.Address) {
 			status = finding.Fail
 		}
-		j.add(railForNCCL(nic).leftOut(status, topo.NamesOf(j.scan).Full(nic.Address)))
+		r, subject := railForNCCL(nic), finding.NamesOf(j.scan).About(nic.Address)
+		r.listed = subject.Devices
+		j.add(r.leftOut(status, subject.Text))
 	}
 }
 

@@ -74,12 +74,6 @@ func (c *Check) Fail(subject, expected, observed string, remedy Remedy) {
 
 // Add is Record for a subject that is no device.
 func (c *Check) Add(status Status, subject, expected, observed string, remedy Remedy) {
-	for _, pronoun := range []string{"it", "the " + c.Noun} {
-		if clause, found := strings.CutPrefix(observed, pronoun+" "); found {
-			c.Record(Subject{Text: subject}, Outcome{status, pronoun, clause, expected, remedy})
-			return
-		}
-	}
 	c.Record(Subject{Text: subject}, Outcome{status: status, clause: observed, expected: expected, remedy: remedy})
 }
 

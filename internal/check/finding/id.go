@@ -12,7 +12,7 @@ type Entry struct {
 	Summary string
 	// Noun is what the subjects are, if they are not devices: "GPU", "pair".
 	Noun string
-	// Expected says what is expected of each subject.
+	// Expected is the statement that the check tests. In the manual it opens each Row's first cell.
 	Expected string
 	// ShowExpected makes a report's causes give what was expected, since only that has the limit that was missed.
 	ShowExpected bool

@@ -7,259 +7,247 @@ import "math"
 var (
 	HostChanged = declare("host.changed", Entry{
 		Summary:  "The host's hardware is not what the domain was planned for.",
-		Expected: "the hardware that the plan was made for",
+		Expected: "the hardware is what the plan was made for",
 	},
-		row("topology", "the hardware is what the plan was made for", ""),
+		row("topology", "", ""),
 	)
 	DomainMachine = declare("domain.machine", Entry{
 		Summary:  "The domain's kind of machine does not suit this host.",
-		Expected: "one that the host can run with these devices",
+		Expected: "the domain is of the host's architecture, and its machine can run there",
 	},
 		row("audit",
-			"the domain is of the host's architecture, on Arm has UEFI and a GICv3, and on AMD has a machine type "+
-				"that [allows its memory](layout.md#amd-hosts-with-over-1-tb); `check` makes it too",
+			"on Arm it needs UEFI and a GICv3, and on AMD a type that [allows its "+
+				"memory](layout.md#amd-hosts-with-over-1-tb); `check` makes it too",
 			"a new domain; `--machine q35`"),
 	)
 	DevicePresent = declare("device.present", Entry{
 		Summary:  "The devices are not all where the domain expects them.",
-		Expected: "where the domain expects it, and answering",
+		Expected: "each device is where the domain expects it",
 	},
-		row("topology", "host and guest have each device, with the plan's ids, and it is no bridge", ""),
-		row("host", "each device exists, is the one planned, and answers", "generate again, or power-cycle"),
+		row("topology", "host and guest have it, with the plan's ids, and it is no bridge", ""),
+		row("host", "it is the one planned, and answers", "generate again, or power-cycle"),
 	)
 	TreeSound = declare("tree.sound", Entry{
 		Summary:  "The domain's PCI tree is not sound.",
-		Expected: "controllers that QEMU can create",
+		Expected: "parents precede their children, and chassis numbers are unique",
 	},
-		row("audit", "parents precede their children, and chassis numbers are unique", ""),
+		row("audit", "", ""),
 	)
 	TreeBuses = declare("tree.buses", Entry{
 		Summary:  "Bus numbers overlap in the domain's PCI tree.",
-		Expected: "a range of bus numbers for each expander that its tree fits in",
+		Expected: "no expander's tree runs into the next one's bus numbers",
 	},
-		row("audit", "no expander's tree runs into the next one's bus numbers", ""),
+		row("audit", "", ""),
 	)
 	KernelVFIO = declare("kernel.vfio", Entry{
-		Summary: "The host's kernel may lack the driver that passes these Grace GPUs through.",
-		Noun:    "GPU", Expected: "a kernel whose nvgrace_gpu_vfio_pci lists its id",
+		Summary:  "The host's kernel may lack the driver that passes these Grace GPUs through.",
+		Noun:     "GPU",
+		Expected: "the kernel's nvgrace_gpu_vfio_pci lists each Grace GPU",
 	},
-		row("host", "the kernel's `nvgrace_gpu_vfio_pci` lists each Grace GPU", "a newer kernel"),
+		row("host", "", "a newer kernel"),
 	)
 	KernelIOMMUFD = declare("kernel.iommufd", Entry{
 		Summary:  "The host's kernel may lack the iommufd that the domain needs.",
-		Expected: "a kernel that has iommufd",
+		Expected: "the kernel has iommufd, if the domain uses it",
 	},
-		row("host", "the kernel has iommufd, if the domain uses it", "another kernel"),
+		row("host", "", "another kernel"),
 	)
 	HostAppArmor = declare("host.apparmor", Entry{
 		Summary:  "AppArmor would keep QEMU from allocating the guest's hugepages.",
-		Expected: "a profile that lets QEMU allocate the guest's hugepages",
+		Expected: "libvirt's profile lets QEMU allocate the guest's hugepages",
 	},
 		row("host",
-			"libvirt's profile lets QEMU [read a node's CPUs](prepare.md#apparmor), and allows "+
-				"[memfd](layout.md#memory) if the domain uses that; the second only warns where libvirt is not asked. "+
-				"Made only for a confined guest with hugepages that is not running",
+			"it may [read a node's CPUs](prepare.md#apparmor), and use [memfd](layout.md#memory) if the domain "+
+				"does; the second only warns where libvirt is not asked. Made only for a confined guest with "+
+				"hugepages that is not running",
 			"`prepare --apply`; for memfd, generate again"),
 	)
 	DeviceInUse = declare("device.in-use", Entry{
 		Summary:  "The host itself uses devices that the guest would take.",
-		Expected: "nothing on the host depends on it",
+		Expected: "the host does not depend on a passed device",
 	},
-		row("host", "the host does not depend on a passed device", "`--exclude`, or `--force-device`"),
+		row("host", "", "`--exclude`, or `--force-device`"),
 	)
 	DeviceHolder = declare("device.holder", Entry{
 		Summary:  "Another domain has the same devices.",
-		Expected: "no other domain has it or its IOMMU group",
+		Expected: "no other domain has a passed device or its IOMMU group",
 	},
-		row("host", "no running domain has a passed device; warns of a defined one", "stop that domain"),
+		row("host", "only warns of one that does not run", "stop that domain"),
 	)
 	IOMMUGroup = declare("iommu.group", Entry{
 		Summary:  "Some devices cannot be passed through apart from others.",
-		Expected: "an IOMMU group that can go to the guest whole",
+		Expected: "no other member of a device's group has a host driver, and the device is not behind VMD",
 	},
-		row("host",
-			"no other member of a device's group has a host driver, and the device is not behind VMD",
-			"pass it too, or move a card; turn VMD off, or pass its controller"),
+		row("host", "", "pass it too, or move a card; turn VMD off, or pass its controller"),
 	)
 	IOMMUReserved = declare("iommu.reserved", Entry{
 		Summary:  "The host's firmware reserves memory for some devices, so VFIO will refuse them.",
-		Expected: "no direct region in its IOMMU group",
+		Expected: "no device's group has a reserved region of the type direct",
 	},
 		row("host",
-			"no device's group has a reserved region of the type `direct`, for which VFIO refuses it; "+
-				"`direct-relaxable` does no harm",
+			"VFIO refuses such a device, while `direct-relaxable` does no harm",
 			"the server's firmware; another slot; `--exclude`"),
 	)
 	SRIOVParent = declare("sriov.parent", Entry{
 		Summary:  "A device that is passed through whole still has virtual functions.",
-		Expected: "no virtual functions on a device that is passed whole",
+		Expected: "no virtual function vanishes because its parent is passed whole",
 	},
 		row("audit",
-			"no virtual function is passed with its parent; warns where the source does not say which port that is",
+			"none is passed with its parent; warns where the source does not say which port that is",
 			"take one of them out"),
-		row("host",
-			"a device that is passed whole has no virtual functions; warns where they may be another port's",
-			"remove them"),
+		row("host", "such a device has none; warns where they may be another port's", "remove them"),
 	)
 	SRIOVGUID = declare("sriov.guid", Entry{
-		Summary: "An InfiniBand virtual function lacks a GUID of its own.",
-		Noun:    "virtual function", Expected: "a GUID of its own",
+		Summary:  "An InfiniBand virtual function lacks a GUID of its own.",
+		Noun:     "virtual function",
+		Expected: "an InfiniBand virtual function has a GUID of its own",
 	},
-		row("host", "an InfiniBand virtual function has a GUID of its own", "`ip link set ... node_guid`"),
+		row("host", "", "`ip link set ... node_guid`"),
 	)
 	DeviceBARs = declare("device.bars", Entry{
 		Summary:  "Some device memory (a BAR) has no address.",
-		Expected: "every memory BAR assigned",
+		Expected: "every memory BAR has an address",
 	},
-		row("topology", "every memory BAR has an address", ""),
-		row("host",
-			"the host gave every memory BAR an address, and no GPU lacks its large one",
-			"Above 4G Decoding, or `pci=realloc`"),
+		row("topology", "", ""),
+		row("host", "no GPU lacks its large one", "Above 4G Decoding, or `pci=realloc`"),
 	)
 	SMMUSettings = declare("smmu.settings", Entry{
-		Summary: "Grace GPUs lack the root port or the SMMU settings that sharing the guest's memory needs.",
-		Noun:    "GPU", Expected: "directly on a root port, below an accelerated SMMU with ATS and PASID",
+		Summary:  "Grace GPUs lack the root port or the SMMU settings that sharing the guest's memory needs.",
+		Noun:     "GPU",
+		Expected: "each Grace GPU lies directly on a root port, below an accelerated SMMU with ATS and PASID",
 	},
-		row("topology",
-			"each Grace GPU lies directly on a root port, below an accelerated SMMU with ATS and PASID; warns of "+
-				"other settings than [the plan's](grace.md#the-domain)",
-			""),
+		row("topology", "warns of other settings than [the plan's](grace.md#the-domain)", ""),
 	)
 	SMMUDevices = declare("smmu.devices", Entry{
 		Summary:  "An accelerated SMMU has devices below it that it cannot serve.",
-		Expected: "on iommufd, and on the same host SMMU as the others below its guest SMMU",
+		Expected: "the devices below an accelerated SMMU are passed ones, on iommufd, and on one SMMU of the host's",
 	},
-		row("topology",
-			"the devices below an accelerated SMMU are passed ones, on iommufd, and on one SMMU of the host's",
-			""),
+		row("topology", "", ""),
 	)
 	CellInitiators = declare("cell.initiators", Entry{
-		Summary: "Grace GPUs lack the empty NUMA cells in which their driver puts their memory.",
-		Noun:    "GPU", Expected: "enough cells of its own, with neither vCPUs nor memory",
+		Summary:  "Grace GPUs lack the empty NUMA cells in which their driver puts their memory.",
+		Noun:     "GPU",
+		Expected: "each Grace GPU has eight empty cells to itself",
 	},
-		row("topology", "each [Grace](grace.md) GPU has eight empty cells to itself", ""),
+		row("topology", "see [Grace](grace.md)", ""),
 	)
 	GuestNodes = declare("guest.nodes", Entry{
 		Summary:  "The guest's kernel does not have the NUMA nodes that its GPUs' memory needs.",
-		Expected: "a node for each cell, and for each that holds its GPUs' memory",
+		Expected: "the guest has a NUMA node for each empty cell",
 	},
-		row("topology",
-			"the guest has a NUMA node for each empty cell",
-			"a kernel with a larger `CONFIG_NODES_SHIFT`"),
+		row("topology", "", "a kernel with a larger `CONFIG_NODES_SHIFT`"),
 	)
 	GuestSMMU = declare("guest.smmu", Entry{
 		Summary:  "The guest's devices are not behind the SMMUs that its domain gives them.",
-		Expected: "behind the SMMU of its root bus, and of no other",
+		Expected: "the guest has its devices behind the domain's SMMUs",
 	},
-		row("topology", "the guest has its devices behind the domain's SMMUs", "a kernel with `CONFIG_ARM_SMMU_V3`"),
+		row("topology", "", "a kernel with `CONFIG_ARM_SMMU_V3`"),
 	)
 	PathClass = declare("path.class", Entry{
-		Summary: "The paths between GPUs and NICs in the guest are not those of the host.",
-		Noun:    "pair",
+		Summary:  "The paths between GPUs and NICs in the guest are not those of the host.",
+		Noun:     "pair",
+		Expected: "each pair of GPUs and NICs has its promised class",
 	},
-		row("topology", "each pair of GPUs and NICs has its promised class", ""),
+		row("topology", "", ""),
 	)
 	PathSMI = declare("path.smi", Entry{
-		Summary: "The paths that nvidia-smi shows in the guest are not those of the host.",
-		Noun:    "pair",
+		Summary:  "The paths that nvidia-smi shows in the guest are not those of the host.",
+		Noun:     "pair",
+		Expected: "each pair has its promised class by the guest's nvidia-smi topo -m",
 	},
-		row("topology",
-			"each pair has its promised class by the guest's `nvidia-smi topo -m`; on Grace its SYS says nothing, "+
-				"and is a skip",
-			""),
+		row("topology", "on Grace its SYS says nothing, and is a skip", ""),
 	)
 	MMIOWindow = declare("mmio.window", Entry{
 		Summary:  "The guest's 64-bit window, in which device memory is mapped, is not set up for these devices.",
-		Expected: "twice each device's largest BAR",
+		Expected: "the 64-bit window holds the BARs, OVMF accepts it, and the guest's address width reaches it",
 	},
 		row("host",
-			"the 64-bit window holds the BARs, OVMF accepts it, and the guest's address width reaches it; warns "+
-				"where it crosses AMD's reserved range, or OVMF may move it beyond the IOMMU's width; a skip without UEFI",
+			"warns where it crosses AMD's reserved range, or OVMF may move it beyond the IOMMU's width; a skip "+
+				"without UEFI",
 			"generate again"),
 	)
 	NCCLHop = declare("nccl.hop", Entry{
-		Summary: "Hops between emulated switches, which NCCL rates as slow, lie between GPUs and their NICs.",
-		Noun:    "GPU", Expected: "no slow hop between emulated switches to its NIC",
+		Summary:  "Hops between emulated switches, which NCCL rates as slow, lie between GPUs and their NICs.",
+		Noun:     "GPU",
+		Expected: "no slow hop between emulated switches lies between a GPU and its NIC",
 	},
 		row("audit",
-			"no hop between emulated switches lies between a GPU and its NIC, unless [generic "+
-				"ports](audit.md#generic-switch-ports) make it as fast as the host's path; only warns if the domain "+
-				"carries an NCCL file",
+			"[generic ports](audit.md#generic-switch-ports) may make one as fast as the host's path; only warns if "+
+				"the domain carries an NCCL file",
 			""),
 	)
 	DeviceNode = declare("device.node", Entry{
 		Summary:  "The guest does not see its devices on the NUMA nodes that they are on.",
-		Expected: "in the guest cell that its host node backs",
+		Expected: "each device's guest cell is backed by its host node",
 	},
-		row("topology", "each device's guest cell is backed by its host node", ""),
+		row("topology", "", ""),
 	)
 	DeviceAddress = declare("device.address", Entry{
 		Summary:  "The domain's devices no longer match the plan that it carries.",
-		Expected: "at the guest address that the plan gives",
+		Expected: "each device is at the plan's guest address, which the NCCL file names",
 	},
-		row("topology", "each device is at the plan's guest address, which the NCCL file names", ""),
+		row("topology", "", ""),
 	)
 	DeviceOrder = declare("device.order", Entry{
 		Summary:  "The guest numbers its devices in another order than the host.",
-		Expected: "the host's order",
+		Expected: "GPUs and NICs keep the host's order, by address and as Linux probes them",
 	},
-		row("topology", "GPUs and NICs keep the host's order, by address and as Linux probes them", ""),
+		row("topology", "", ""),
 	)
 	CellLayout = declare("cell.layout", Entry{
-		Summary: "The guest's NUMA cells or cores are not those of its domain.",
-		Noun:    "cell", Expected: "the domain's vCPUs and siblings",
+		Summary:  "The guest's NUMA cells or cores are not those of its domain.",
+		Noun:     "cell",
+		Expected: "the guest has the domain's cells and siblings",
 	},
-		row("topology", "the guest has the domain's cells and siblings", ""),
+		row("topology", "", ""),
 	)
 	CellMemory = declare("cell.memory", Entry{
-		Summary: "The guest's memory is not laid out to fit the host's NUMA nodes.",
-		Noun:    "cell", Expected: "bound to one host node",
+		Summary:  "The guest's memory is not laid out to fit the host's NUMA nodes.",
+		Noun:     "cell",
+		Expected: "each cell is bound to one host node",
 	},
 		row("topology",
-			"each cell is bound to one host node, which is no GPU's, in a mode that allows no other; `audit` also "+
-				"checks that it is a whole number of its hugepages",
+			"that node is no GPU's, and the mode allows no other; `audit` also checks that it is a whole number of "+
+				"its hugepages",
 			""),
 	)
 	CellPins = declare("cell.pins", Entry{
-		Summary: "The vCPUs are not all pinned to host cores of their own, on their cell's node.",
-		Noun:    "cell", Expected: "each guest core on a host core of its own, on the cell's node",
+		Summary:  "The vCPUs are not all pinned to host cores of their own, on their cell's node.",
+		Noun:     "cell",
+		Expected: "the domain pins core for core, on each cell's node",
 	},
 		row("audit",
-			"the domain pins core for core, on each cell's node; no thread is pinned to a CPU that the host lacks; "+
-				"warns of a vCPU on the CPUs of QEMU's emulator or I/O threads, or on those that `isolcpus` leaves to "+
-				"the host",
+			"no thread is pinned to a CPU that the host lacks; warns of a vCPU on the CPUs of QEMU's emulator or "+
+				"I/O threads, or on those that `isolcpus` leaves to the host",
 			""),
 	)
 	CellCaches = declare("cell.caches", Entry{
 		Summary:  "The guest may get a wrong picture of the CPUs' caches.",
-		Expected: "passed through on AMD only where the pins follow the host's L3 groups",
+		Expected: "on AMD, caches are passed through only where the pins follow the host's L3 groups",
 	},
-		row("audit",
-			"on AMD, caches are passed through only where the pins follow the host's L3 groups (warns)",
-			""),
+		row("audit", "only warns", ""),
 	)
 	GuestNCCLFile = declare("guest.nccl-file", Entry{
 		Summary:  "NCCL in the guest lacks the topology file that gives the host's links.",
-		Expected: "the domain's file, where NCCL looks for it",
+		Expected: "NCCL will find the domain's file",
 	},
 		row("topology",
-			"NCCL will find the domain's file; its absence only warns in `auto`, unless a Grace GPU has a switch on "+
-				"the host",
+			"its absence only warns in `auto`, unless a Grace GPU has a switch on the host",
 			"[`validate --install`](validate.md#installing-the-unit)"),
 	)
 	NCCLModel = declare("nccl.model", Entry{
-		Summary: "By a model of NCCL, paths from GPUs to their NICs are rated otherwise than on the host.",
-		Noun:    "GPU", Expected: "NCCL rates the path to its NIC as on the host",
+		Summary:  "By a model of NCCL, paths from GPUs to their NICs are rated otherwise than on the host.",
+		Noun:     "GPU",
+		Expected: "a model of NCCL rates the path from a GPU to its NIC as on the host",
 	},
-		row("audit",
-			"[a model of NCCL](audit.md#nccls-model) rates the path from a GPU to its NIC as on the host (warns)",
-			""),
+		row("audit", "only warns; see [the model](audit.md#nccls-model)", ""),
 	)
 	GPUNIC = declare("gpu.nic", Entry{
-		Summary: "Some GPUs are passed through without their nearest NIC.",
-		Noun:    "GPU", Expected: "one of its nearest NICs in the guest",
+		Summary:  "Some GPUs are passed through without their nearest NIC.",
+		Noun:     "GPU",
+		Expected: "each GPU has one of its nearest NICs",
 	},
-		row("audit", "each GPU has one of its nearest NICs (warns)", "`--device nearest-nics`"),
+		row("audit", "only warns", "`--device nearest-nics`"),
 	)
 	TreeIOSpace = declare("tree.io-space", Entry{
 		Summary: "The domain has so many hot-pluggable ports that firmware may run out of I/O space.",
@@ -267,92 +255,95 @@ var (
 		row("audit", "at most ten ports are hot-pluggable; only warns, but on `pc-q35-6.1`", ""),
 	)
 	HostATS = declare("host.ats", Entry{
-		Summary:  "NICs lack working ATS (address translation), without which their traffic to GPUs goes through the CPU.",
+		Summary: "NICs lack working ATS (address translation), without which their traffic to GPUs goes through the " +
+			"CPU.",
 		Noun:     "NIC",
-		Expected: "the ATS capability",
+		Expected: "each NIC has ATS",
 	},
 		row("host",
-			"each NIC has ATS, on Intel that its IOMMU has a device IOTLB, and under a running guest that it is "+
-				"enabled; for a virtual function, also on its parent. It only warns for a NIC whose GPUs are all on "+
-				"other root buses, and passes for an isolated guest",
+			"on Intel its IOMMU has a device IOTLB, and under a running guest ATS is enabled, for a virtual "+
+				"function also on its parent. It only warns for a NIC whose GPUs are all on other root buses, and "+
+				"passes for an isolated guest",
 			"`mlxconfig -d NIC set ATS_ENABLED=true`, or ATS in the server's firmware; reboot the host"),
 	)
 	HostACS = declare("host.acs", Entry{
 		Summary: "ACS (access control) on the host's PCIe ports is not set as this guest needs.",
-		Noun:    "port", Expected: "isolation, and Direct Translated from each NIC to its GPUs",
+		Noun:    "port",
+		Expected: "every port above a passed device has the isolation bits, and those from each NIC to its GPUs " +
+			"have Direct Translated",
 	},
 		row("host",
-			"every port above a passed device has the isolation bits, and those from each NIC to its GPUs have "+
-				"Direct Translated; no other port exposes devices by it (warns if another guest's NIC may need it "+
-				"there); for an isolated guest, none has it, and no switch port without ACS leads to devices of others",
+			"no other port exposes devices by it (warns if another guest's NIC may need it there); for an isolated "+
+				"guest, none has it, and no switch port without ACS leads to devices of others",
 			"`prepare --apply`"),
 	)
 	HostDataDirect = declare("host.data-direct", Entry{
-		Summary: "ACS (access control) keeps Data Direct functions from reaching their GPUs.",
-		Noun:    "Data Direct function", Expected: "a path to its GPU that ACS has left open since boot",
+		Summary:  "ACS (access control) keeps Data Direct functions from reaching their GPUs.",
+		Noun:     "Data Direct function",
+		Expected: "ACS has left each Data Direct function's path to its GPU open since boot",
 	},
-		row("host",
-			"ACS has left each [Data Direct](grace.md#data-direct) function's path to its GPU open since boot",
-			"the kernel argument in the finding"),
+		row("host", "see [Data Direct](grace.md#data-direct)", "the kernel argument in the finding"),
 	)
 	NICDataDirect = declare("nic.data-direct", Entry{
-		Summary: "Data Direct functions are parted from their NICs or their GPUs.",
-		Noun:    "Data Direct function", Expected: "in the guest together with its NIC and its GPU",
+		Summary:  "Data Direct functions are parted from their NICs or their GPUs.",
+		Noun:     "Data Direct function",
+		Expected: "a Data Direct function goes to the guest with its NIC and its GPU",
 	},
-		row("host",
-			"a Data Direct function goes to the guest with its NIC and its GPU (warns); `audit` gives it too",
-			"generate again"),
+		row("host", "only warns; `audit` gives it too", "generate again"),
 	)
 	HugepagesFree = declare("hugepages.free", Entry{
-		Summary: "The host has too few free hugepages for the guest's memory.",
-		Noun:    "node", Expected: "enough free hugepages",
+		Summary:  "The host has too few free hugepages for the guest's memory.",
+		Noun:     "node",
+		Expected: "each node has enough free pages",
 	},
-		row("host", "each node has enough free pages", "`prepare --apply`"),
+		row("host", "", "`prepare --apply`"),
 	)
 	DeviceDriver = declare("device.driver", Entry{
 		Summary:  "Devices are not yet bound to the VFIO driver that passes them through.",
-		Expected: "bound to its VFIO driver",
+		Expected: "each device is on its VFIO driver",
 	},
 		row("host",
-			"each device is on vfio-pci, or a Grace GPU on its own driver, which the domain must not overrule; only "+
-				"warns where libvirt may rebind it, unless [`nvidia-drm` never lets go](prepare.md#what-it-refuses), "+
-				"which only a scan by root shows",
+			"that is vfio-pci, or a Grace GPU's own, which the domain must not overrule; only warns where libvirt "+
+				"may rebind it, unless [`nvidia-drm` never lets go](prepare.md#what-it-refuses), which only a scan "+
+				"by root shows",
 			"`prepare --apply`"),
 	)
 	GPUHostMemory = declare("gpu.host-memory", Entry{
-		Summary: "The host is using the memory of GPUs that the guest would take.",
-		Noun:    "GPU", Expected: "none of its memory online in the host",
+		Summary:  "The host is using the memory of GPUs that the guest would take.",
+		Noun:     "GPU",
+		Expected: "none of a Grace GPU's memory is online in the host",
 	},
-		row("host",
-			"none of a Grace GPU's memory is online in the host; only warns while NVIDIA's driver has the GPU",
-			"stop what uses the GPU, or reboot"),
+		row("host", "only warns while NVIDIA's driver has the GPU", "stop what uses the GPU, or reboot"),
 	)
 	DeviceReset = declare("device.reset", Entry{
 		Summary:  "The kernel cannot reset some devices between one guest and the next.",
-		Expected: "a way to reset it between guests",
+		Expected: "the kernel can reset each device",
 	},
-		row("host", "the kernel can reset each device (warns)", "try a stop and a start"),
+		row("host", "only warns", "try a stop and a start"),
 	)
 	LinkTrained = declare("link.trained", Entry{
-		Summary: "Some PCIe links run slower or narrower than they can.",
-		Noun:    "link", Expected: "the speed and width that both ends allow",
+		Summary:  "Some PCIe links run slower or narrower than they can.",
+		Noun:     "link",
+		Expected: "links run as fast and wide as both ends allow",
 	},
-		row("host", "links run as fast and wide as both ends allow (warns)", "reseat the card"),
+		row("host", "only warns", "reseat the card"),
 	)
 	NICReadRequest = declare("nic.read-request", Entry{
-		Summary: "NICs read memory in smaller requests than they could.",
-		Noun:    "NIC", Expected: "MaxReadReq of 4 KiB",
+		Summary:  "NICs read memory in smaller requests than they could.",
+		Noun:     "NIC",
+		Expected: "MaxReadReq is 4 KiB",
 	},
 		row("host",
-			"MaxReadReq is 4 KiB (warns)",
+			"only warns",
 			"`prepare --apply`; for a virtual function's parent, the `setpci` line in the finding"),
 	)
 	NICRelaxedOrdering = declare("nic.relaxed-ordering", Entry{
-		Summary: "NICs have PCIe relaxed ordering turned off.",
-		Noun:    "NIC", Expected: "relaxed ordering, without which ACS sends completions through the CPU",
+		Summary:  "NICs have PCIe relaxed ordering turned off.",
+		Noun:     "NIC",
+		Expected: "relaxed ordering is on, without which ACS sends completions through the CPU",
 	},
 		row("host",
-			"relaxed ordering is on (warns)",
+			"only warns",
 			"`prepare --apply`; for a virtual function's parent, the `setpci` line in the finding"),
 	)
 	ExplainGDRNICs = declare("explain.gdr-nics", Entry{
@@ -383,23 +374,23 @@ var (
 
 // The checks whose findings speak for themselves.
 var (
-	NICNames = declare("nic.names", Entry{Expected: "mlx5_N ascending in the host's order"},
-		row("topology", "`mlx5_N` ascend in the host's order (warns)", ""),
+	NICNames = declare("nic.names", Entry{Expected: "mlx5_N ascend in the host's order"},
+		row("topology", "only warns", ""),
 	)
-	GuestIOMMU = declare("guest.iommu", Entry{Expected: "no translation of the passed devices' DMA"},
+	GuestIOMMU = declare("guest.iommu", Entry{Expected: "the guest's IOMMU translates no DMA"},
 		row("topology",
-			"[a guest IOMMU](layout.md#the-guest-iommu) translates no DMA: the domain turns that off, the guest "+
-				"boots with `iommu=pt`, or its kernel puts no device into a group. `audit` and `check` see only the "+
-				"domain, and warn",
+			"the domain [turns that off](layout.md#the-guest-iommu), the guest boots with `iommu=pt`, or its kernel "+
+				"puts no device into a group. `audit` and `check` see only the domain, and warn",
 			"`iommu=pt` in the guest, or `dma_translation='off'`"),
 	)
 	LivePins = declare("live.pins", Entry{
-		Noun: "cell", Expected: "each guest core on a host core of its own, on the cell's node",
+		Noun:     "cell",
+		Expected: "QEMU's vCPU threads run core for core on their cells' nodes",
 	},
-		row("topology", "QEMU's vCPU threads run core for core on their cells' nodes", ""),
+		row("topology", "", ""),
 	)
-	LiveMemory = declare("live.memory", Entry{Noun: "node", Expected: "each cell's memory on its host node"},
-		row("topology", "QEMU's pages lie on their cells' nodes", "free the node, and restart the guest"),
+	LiveMemory = declare("live.memory", Entry{Noun: "node", Expected: "QEMU's pages lie on their cells' nodes"},
+		row("topology", "", "free the node, and restart the guest"),
 	)
 	GuestEnv = declare("guest.env", Entry{},
 		row("topology", "`guest.env` has the guest's real RDMA names (warns)", "`--env-file`"),
@@ -409,135 +400,123 @@ var (
 			"is a skip where the source may not list every device; `audit` gives it too",
 			"scan the host itself"),
 	)
-	IOMMUEnabled = declare("iommu.enabled", Entry{Expected: "an IOMMU that is on"},
-		row("host", "the IOMMU is on", "firmware, and `intel_iommu=on iommu=pt`"),
+	IOMMUEnabled = declare("iommu.enabled", Entry{Expected: "the IOMMU is on"},
+		row("host", "", "firmware, and `intel_iommu=on iommu=pt`"),
 	)
-	IOMMURemapping = declare("iommu.remapping", Entry{
-		Expected: "interrupt remapping, without which VFIO refuses devices",
-	},
-		row("host", "interrupts are remapped; x86-64 only", "firmware; no `intremap=off`"),
+	IOMMURemapping = declare("iommu.remapping", Entry{Expected: "interrupts are remapped"},
+		row("host", "x86-64 only", "firmware; no `intremap=off`"),
 	)
 	IOMMUBackend = declare("iommu.backend", Entry{
-		Expected: "Linux 6.19 and QEMU 11.1, which map BARs for peer-to-peer DMA", ShowExpected: true,
+		Expected: "iommufd has Linux 6.19 and QEMU 11.1, without which peer-to-peer DMA fails", ShowExpected: true,
 	},
-		row("host",
-			"a domain that uses iommufd has Linux 6.19 and QEMU 11.1, without which peer-to-peer DMA fails",
-			"drop iommufd, or upgrade"),
+		row("host", "made only for a domain that uses it", "drop iommufd, or upgrade"),
 	)
 	KernelArgs = declare("kernel.args", Entry{
-		Expected: "no argument that turns off ATS, overrides ACS or is ignored",
+		Expected: "no kernel argument turns off ATS, overrides ACS or is ignored",
 	},
 		row("host",
-			"there is no `pci=noats`; warns of ACS overrides, of a second `hugepages=` for one size, and of "+
-				"arguments that the kernel is too old for",
+			"fails for `pci=noats`; warns of ACS overrides, of a second `hugepages=` for one size, and of arguments "+
+				"that the kernel is too old for",
 			"remove or rewrite the argument"),
 	)
-	KernelLockdown = declare("kernel.lockdown", Entry{Expected: "no lockdown, or ACS that needs no change"},
+	KernelLockdown = declare("kernel.lockdown", Entry{Expected: "no port's ACS has to change"},
 		row("host",
-			"no port's ACS has to change; made only where the kernel is locked down",
+			"made only where the kernel is locked down",
 			"turn Secure Boot off; or the `pci=config_acs=` argument in the finding, which needs Linux 6.15 or its "+
 				"fix for lists"),
 	)
 	CPUHolder = declare("cpu.holder", Entry{
-		Expected: "host CPUs that no domain running beside this one is pinned to",
+		Expected: "no domain that can run beside this one holds one of its pinned CPUs",
 	},
 		row("host",
-			"no domain that can run beside this one [holds](generate.md#other-domains) one of its pinned CPUs "+
-				"(warns); made only where libvirt is asked",
+			"only warns; made only where [libvirt is asked](generate.md#other-domains)",
 			"generate again on that host"),
 	)
-	MemoryHolder = declare("memory.holder", Entry{Expected: "nodes that hold it beside that of the other domains"},
+	MemoryHolder = declare("memory.holder", Entry{
+		Expected: "each node can spare the guest's memory beside what the domains that can run with it hold",
+	},
 		row("host",
-			"each node can spare the guest's memory beside what the domains that can run with it "+
-				"[hold](generate.md#other-domains) (warns); made only where libvirt is asked",
+			"only warns; made only where [libvirt is asked](generate.md#other-domains)",
 			"less `--memory`, or do not run them together"),
 	)
-	NVSwitchMode = declare("nvswitch.mode", Entry{Expected: "all in the guest with all the GPUs, or all on the host"},
+	NVSwitchMode = declare("nvswitch.mode", Entry{
+		Expected: "the NVSwitches all go with all the GPUs, or all stay on the host",
+	},
 		row("host",
-			"the NVSwitches all go with all the GPUs; warns where they all stay",
+			"warns where they stay",
 			"generate again; or activate a partition after each boot, or set `NVreg_NvLinkDisable=1` in the guest"),
 	)
-	GPUP2P = declare("gpu.p2p", Entry{Expected: "NVLink, or a GPUDirect clique"},
-		row("host", "several NVIDIA GPUs have NVSwitches or a clique (warns)", "`generate --gpudirect-clique`"),
+	GPUP2P = declare("gpu.p2p", Entry{Expected: "several NVIDIA GPUs have NVSwitches or a clique"},
+		row("host", "only warns", "`generate --gpudirect-clique`"),
 	)
-	MemorySize = declare("memory.size", Entry{Noun: "node", Expected: "room for the guest's memory"},
-		row("host", "each node has room for its cells", "less `--memory`"),
+	MemorySize = declare("memory.size", Entry{Noun: "node", Expected: "each node has room for its cells"},
+		row("host", "", "less `--memory`"),
 	)
 	HugepagesMount = declare("hugepages.mount", Entry{
-		Noun: "page size", Expected: "a hugetlbfs mount of that size, where libvirt finds the pages",
+		Noun:     "page size",
+		Expected: "hugetlbfs is mounted for the guest's page size, unless the domain uses memfd",
 	},
-		row("host",
-			"hugetlbfs is mounted for the guest's page size, unless the domain uses memfd",
-			"`prepare --apply`"),
+		row("host", "", "`prepare --apply`"),
 	)
-	MMIOAddressWidth = declare("mmio.address-width", Entry{},
-		row("host", "the CPUs and the IOMMU reach the window's end", "fewer GPUs"),
+	MMIOAddressWidth = declare("mmio.address-width", Entry{Expected: "the CPUs and the IOMMU reach the window's end"},
+		row("host", "", "fewer GPUs"),
 	)
-	VersionLibvirt = declare("version.libvirt", Entry{},
-		row("host",
-			"libvirt has what the domain needs",
-			"upgrade, or do without the feature as the finding says"),
+	VersionLibvirt = declare("version.libvirt", Entry{Expected: "libvirt has what the domain needs"},
+		row("host", "", "upgrade, or do without the feature as the finding says"),
 	)
-	VersionQEMU = declare("version.qemu", Entry{},
-		row("host", "QEMU has what the domain needs", "upgrade, or do without the feature as the finding says"),
+	VersionQEMU = declare("version.qemu", Entry{Expected: "QEMU has what the domain needs"},
+		row("host", "", "upgrade, or do without the feature as the finding says"),
 	)
-	VersionOVMF = declare("version.ovmf", Entry{},
-		row("host", "OVMF has what the domain needs", "upgrade, or do without the feature as the finding says"),
+	VersionOVMF = declare("version.ovmf", Entry{Expected: "OVMF has what the domain needs"},
+		row("host", "", "upgrade, or do without the feature as the finding says"),
 	)
 	BootClearing = declare("boot.clearing", Entry{
-		Noun: "cell", Expected: "several cores to clear a cell of 512 GiB or more", ShowExpected: true,
+		Noun:         "cell",
+		Expected:     "more than one core clears a cell of 512 GiB or more in hugepages",
+		ShowExpected: true,
 	},
-		row("host",
-			"more than one core clears a cell of 512 GiB or more in hugepages (warns)",
-			"wait, or widen `<emulatorpin>` on that node"),
+		row("host", "only warns", "wait, or widen `<emulatorpin>` on that node"),
 	)
 	BootSlow = declare("boot.slow", Entry{
-		Expected: "Linux 6.15 and QEMU 9.2, which map large BARs in huge pages", ShowExpected: true,
+		Expected: "Linux 6.15 and QEMU 9.2 are there to map large BARs quickly", ShowExpected: true,
 	},
-		row("host", "Linux 6.15 and QEMU 9.2 are there to map large BARs quickly (warns)", "upgrade, or wait"),
+		row("host", "only warns", "upgrade, or wait"),
 	)
-	GuestDriver = declare("guest.driver", Entry{Noun: "GPU", Expected: "a working driver"},
-		row("software", "each GPU has a working driver", "install it; see `dmesg`"),
+	GuestDriver = declare("guest.driver", Entry{Noun: "GPU", Expected: "each GPU has a working driver"},
+		row("software", "", "install it; see `dmesg`"),
 	)
-	GuestNVLink = declare("guest.nvlink", Entry{Noun: "GPU", Expected: "every NVLink up"},
-		row("software", "every NVLink is up; only warns in a guest without NVSwitches", "start Fabric Manager"),
+	GuestNVLink = declare("guest.nvlink", Entry{Noun: "GPU", Expected: "every NVLink is up"},
+		row("software", "only warns in a guest without NVSwitches", "start Fabric Manager"),
 	)
-	GuestFabric = declare("guest.fabric", Entry{Noun: "GPU", Expected: "registered with the NVLink fabric"},
-		row("software", "each GPU has registered with the fabric", "start Fabric Manager, and `nvlsm` on B200"),
+	GuestFabric = declare("guest.fabric", Entry{Noun: "GPU", Expected: "each GPU has registered with the fabric"},
+		row("software", "", "start Fabric Manager, and `nvlsm` on B200"),
 	)
 	GuestRDMA = declare("guest.rdma", Entry{
-		Noun: "port", Expected: "active, and as fast as the other ports of its model of card",
+		Noun:     "port",
+		Expected: "each port is active, at the rate of the fastest of its model",
 	},
-		row("software",
-			"each port is active, at the rate of the fastest of its model",
-			"cable, subnet manager, `mlx5_ib`"),
+		row("software", "", "cable, subnet manager, `mlx5_ib`"),
 	)
-	GuestGPUDirect = declare("guest.gpudirect", Entry{Expected: "a peer memory module, or dma-buf"},
-		row("software",
-			"NCCL finds a peer memory module, or can use dma-buf",
-			"the open kernel modules, or `nvidia-peermem`"),
+	GuestGPUDirect = declare("guest.gpudirect", Entry{Expected: "NCCL finds a peer memory module, or can use dma-buf"},
+		row("software", "", "the open kernel modules, or `nvidia-peermem`"),
 	)
-	NVSHMEMIBGDA = declare("nvshmem.ibgda", Entry{Expected: "the driver's settings for it, or gdrdrv"},
-		row("software",
-			"the driver has IBGDA's two settings, or `gdrdrv` is loaded",
-			"the `modprobe.d` line in the finding"),
+	NVSHMEMIBGDA = declare("nvshmem.ibgda", Entry{Expected: "the driver has IBGDA's two settings, or gdrdrv is loaded"},
+		row("software", "", "the `modprobe.d` line in the finding"),
 	)
-	MSCCLPPP2P = declare("mscclpp.p2p", Entry{},
-		row("software", "all GPUs can read each other's memory", "NVLink, or a GPUDirect clique"),
+	MSCCLPPP2P = declare("mscclpp.p2p", Entry{Expected: "all GPUs can read each other's memory"},
+		row("software", "", "NVLink, or a GPUDirect clique"),
 	)
-	MSCCLPPLibnuma = declare("mscclpp.libnuma", Entry{},
-		row("software", "libnuma is there", "install or upgrade it"),
+	MSCCLPPLibnuma = declare("mscclpp.libnuma", Entry{Expected: "libnuma is there"},
+		row("software", "", "install or upgrade it"),
 	)
-	MSCCLPPKernel = declare("mscclpp.kernel", Entry{},
-		row("software", "Linux is 5.6 or later", "install or upgrade it"),
+	MSCCLPPKernel = declare("mscclpp.kernel", Entry{Expected: "Linux is 5.6 or later"},
+		row("software", "", "install or upgrade it"),
 	)
-	MSCCLPPGDRCopy = declare("mscclpp.gdrcopy", Entry{},
-		row("software", "GDRCopy 2.5 is there", "install or upgrade it"),
+	MSCCLPPGDRCopy = declare("mscclpp.gdrcopy", Entry{Expected: "GDRCopy 2.5 is there"},
+		row("software", "", "install or upgrade it"),
 	)
 	BenchRun = declare("bench.run", Entry{Results: math.MaxInt},
-		row("bench",
-			"the run ends well and in time. One GPU has no bus bandwidth, and the finding says so",
-			"fails"),
+		row("bench", "the run ends well and in time. One GPU has no bus bandwidth, and the finding says so", "fails"),
 	)
 	BenchValues = declare("bench.values", Entry{},
 		row("bench", "no value is wrong", "fails"),
@@ -557,11 +536,9 @@ var (
 			"fails"),
 	)
 	BenchRail = declare("bench.rail", Entry{ShowExpected: true},
-		row("bench",
-			"each NIC alone does 85% of what the best does, each for its rate",
-			"fails, and names the NIC"),
+		row("bench", "each NIC alone does 85% of what the best does, each for its rate", "fails, and names the NIC"),
 	)
-	BenchRing = declare("bench.ring", Entry{Results: 1, ShowExpected: true},
+	BenchRing = declare("bench.ring", Entry{ShowExpected: true, Results: 1},
 		row("bench",
 			"Ring reaches 85% of its ceiling at every size that can fill the wire",
 			"fails if no such size does and there is no baseline; else warns. A figure above the ceiling warns too"),
@@ -571,7 +548,7 @@ var (
 			"one more NIC keeps 90% of the best so far, and either 75% of linear growth or 85% of the ceiling",
 			"fails, and names the count; warns if the baseline breaks at the same one"),
 	)
-	BenchBaseline = declare("bench.baseline", Entry{Results: math.MaxInt, ShowExpected: true},
+	BenchBaseline = declare("bench.baseline", Entry{ShowExpected: true, Results: math.MaxInt},
 		row("bench", "every size reaches the pass mark", "fails"),
 	)
 	BenchPeers = declare("bench.peers", Entry{},
@@ -583,20 +560,18 @@ var (
 				"export works",
 			"warns; a copy that does not work fails"),
 	)
-	BenchNICHost = declare("bench.nic-host", Entry{Results: 1, ShowExpected: true},
+	BenchNICHost = declare("bench.nic-host", Entry{ShowExpected: true, Results: 1},
 		row("ladder",
 			"75% of the port's rate, or of the PCIe link's payload (taken as 80%) if that is less",
 			"warns; fails below 33% where the link is known. A write that does not work fails with `--peer`"),
 	)
-	BenchAdjacency = declare("bench.adjacency", Entry{Results: 1, ShowExpected: true},
+	BenchAdjacency = declare("bench.adjacency", Entry{ShowExpected: true, Results: 1},
 		row("ladder",
 			"75% of the least of three rates: with host memory, the port's, and the GPU's own copies",
 			"fails"),
 	)
 	BenchTogether = declare("bench.together", Entry{ShowExpected: true},
-		row("ladder",
-			"75% of the same transfer alone. Transfers that share a GPU or a PCIe link are summed",
-			"fails"),
+		row("ladder", "75% of the same transfer alone. Transfers that share a GPU or a PCIe link are summed", "fails"),
 	)
 	BenchLowest = declare("bench.lowest", Entry{},
 		row("ladder", "no rung that falls short", "warns, with the rung, the device and where to look"),
@@ -615,7 +590,7 @@ var (
 			"a file is cut off or garbled, a host in it gave nothing readable, or a dump lacks device classes",
 			""),
 	)
-	ExplainBandwidth = declare("explain.bandwidth", Entry{Results: 1, ShowExpected: true},
+	ExplainBandwidth = declare("explain.bandwidth", Entry{ShowExpected: true, Results: 1},
 		row("explain",
 			"only sizes under 256 MiB fall short, and larger ones pass; without a baseline, a host or file reaches "+
 				"less than 80% of the best comparable one, at the largest size that both have",
@@ -636,7 +611,8 @@ var (
 	)
 	ExplainDistance = declare("explain.distance", Entry{},
 		row("explain",
-			"a GPU's nearest NIC is PHB or farther, which may be how the server is built. It is a skip for Grace GPUs",
+			"a GPU's nearest NIC is PHB or farther, which may be how the server is built. It is a skip for Grace "+
+				"GPUs",
 			""),
 	)
 	ExplainGPULinks = declare("explain.gpu-links", Entry{},
@@ -659,8 +635,8 @@ var (
 	)
 	ExplainPeerAccess = declare("explain.peer-access", Entry{},
 		row("explain",
-			"without a baseline: a GPU has peer-to-peer with no other, or a pair lacks it although both have it with "+
-				"a third, unless all GPUs have as many peers",
+			"without a baseline: a GPU has peer-to-peer with no other, or a pair lacks it although both have it "+
+				"with a third, unless all GPUs have as many peers",
 			"a pair has lost it"),
 	)
 	ExplainScaling = declare("explain.scaling", Entry{Results: 1},
@@ -677,13 +653,14 @@ var (
 	)
 	FailureCompletion = declare("failure.completion", Entry{},
 		row("failures",
-			"RDMA transfers that failed, by status: local protection (4), the peer's buffer (10, 11), an unreachable "+
-				"peer (12)",
+			"RDMA transfers that failed, by status: local protection (4), the peer's buffer (10, 11), an "+
+				"unreachable peer (12)",
 			"fail"),
 	)
 	FailureConnection = declare("failure.connection", Entry{},
 		row("failures",
-			"RDMA or TCP connections that could not be made, no usable interface, mixed link layers, fatal NIC events",
+			"RDMA or TCP connections that could not be made, no usable interface, mixed link layers, fatal NIC "+
+				"events",
 			"fail"),
 	)
 	FailureCUDA = declare("failure.cuda", Entry{},
@@ -715,8 +692,8 @@ var (
 	)
 	FailureStart = declare("failure.start", Entry{},
 		row("failures",
-			"a guest that libvirt or QEMU could not start: IOMMU groups, VFIO, locked memory, huge pages, devices in "+
-				"use, disks, networks, errors of KVM",
+			"a guest that libvirt or QEMU could not start: IOMMU groups, VFIO, locked memory, huge pages, devices "+
+				"in use, disks, networks, errors of KVM",
 			"fail; warn for an earlier start"),
 	)
 	FailureTopologyFile = declare("failure.topology-file", Entry{},

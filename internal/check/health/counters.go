@@ -96,14 +96,14 @@ func (t *tally) note(c counter, observed string) {
 }
 
 // report gives a pass only if every counter was read and none rose.
-func (t *tally) report(check *finding.Check, subject, passed string) {
+func (t *tally) report(check *finding.Check, subject finding.Subject, passed string) {
 	if len(t.rises) > 0 {
-		check.Add(t.worst.status, subject, "", strings.Join(t.rises, ", "), finding.Advise(t.worst.remedy))
+		check.Record(subject, t.worst.status.As("%s", strings.Join(t.rises, ", ")).Fix(finding.Advise(t.worst.remedy)))
 	}
 	if len(t.unknown) > 0 {
-		check.Skip(subject, strings.Join(t.unknown, "; "))
+		check.Skip(subject.Text, strings.Join(t.unknown, "; "))
 	}
 	if len(t.rises)+len(t.unknown) == 0 {
-		check.Pass(subject, passed)
+		check.Pass(subject.Text, passed)
 	}
 }

@@ -112,7 +112,7 @@ func (m Machine) ecc() finding.List {
 	m.eachGPU(&check, "ECC", func(subject string, before, after gpuRow) {
 		var t tally
 		t.add(uncorrected, before.uncorrected, after.uncorrected)
-		t.report(&check, subject, "no new uncorrected ECC error")
+		t.report(&check, finding.Subject{Text: subject}, "no new uncorrected ECC error")
 	})
 	return check.Findings()
 }
@@ -139,7 +139,7 @@ func (m Machine) throttling() finding.List {
 			t.note(counter{status: finding.Warn, remedy: remedy},
 				fmt.Sprintf("a slowdown was active at the start or the end of the run (reasons %#x)", active))
 		}
-		t.report(&check, subject, "no thermal or power brake slowdown")
+		t.report(&check, finding.Subject{Text: subject}, "no thermal or power brake slowdown")
 	})
 	return check.Findings()
 }

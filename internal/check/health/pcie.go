@@ -62,9 +62,9 @@ func (m Machine) pcieErrors() finding.List {
 				continue
 			}
 			judged[function] = true
-			subject := function.String()
+			subject := finding.Names{}.About(function)
 			if !slices.Contains(m.Devices, function) {
-				subject = "bridge " + subject + " above " + device.String()
+				subject = finding.About("bridge %s above %s", function, device)
 			}
 			m.judgeFunction(&check, subject, function)
 		}
@@ -72,9 +72,9 @@ func (m Machine) pcieErrors() finding.List {
 	return check.Findings()
 }
 
-func (m Machine) judgeFunction(check *finding.Check, subject string, function hostscan.Address) {
+func (m Machine) judgeFunction(check *finding.Check, subject finding.Subject, function hostscan.Address) {
 	if m.After.pci.routes[function] == nil {
-		check.Fail(subject, "", "it left the PCI bus", finding.Advise("look for the cause in dmesg"))
+		check.Record(subject, finding.Fail.AsIt("left the PCI bus").Advise("look for the cause in dmesg"))
 		return
 	}
 	var t tally
@@ -86,9 +86,9 @@ func (m Machine) judgeFunction(check *finding.Check, subject string, function ho
 	switch {
 	case m.Before.guest && len(t.rises) == 0:
 		// A passed device has the files in a guest too, but its errors go to the host's root port.
-		check.Skip(subject, "a guest does not see PCIe errors; its host counts them")
+		check.Skip(subject.Text, "a guest does not see PCIe errors; its host counts them")
 	case !counted:
-		check.Skip(subject, "PCIe errors are unknown: the kernel keeps no AER counters there")
+		check.Skip(subject.Text, "PCIe errors are unknown: the kernel keeps no AER counters there")
 	default:
 		t.report(check, subject, "no new PCIe error")
 	}

@@ -119,5 +119,5 @@ func (m Machine) judgePort(check *finding.Check, p port) {
 	for _, c := range ethernetCounters {
 		compare(c, netdev+"/"+c.name, m.Before.net, m.After.net)
 	}
-	t.report(check, p.String(), "no new port error")
+	t.report(check, finding.Subject{Text: p.String()}, "no new port error")
 }

@@ -138,7 +138,7 @@ func (m *Machine) railEnds(check *finding.Check, device string) []railEnd {
 	case len(r.ports(device)) == 0:
 		check.Skip(m.subject(device), "sysfs does not show the RDMA device")
 	case len(r.activePorts(device)) == 0 && slices.ContainsFunc(r.ports(device), r.isRoCE):
-		check.Skip(m.subject(device), "it has no active port")
+		check.Record(finding.Subject{Text: m.subject(device)}, finding.Skip.AsIt("has no active port"))
 	}
 	return ends
 }

@@ -103,7 +103,7 @@ func (m Machine) xids() finding.List {
 		if !after.reachesBackTo(before) {
 			t.unknown = []string{"Xids may be missing: the kernel log wrapped or was cleared"}
 		}
-		t.report(&check, gpuSubject(gpu), "no new Xid")
+		t.report(&check, finding.Subject{Text: gpuSubject(gpu)}, "no new Xid")
 	}
 	return check.Findings()
 }

@@ -63,8 +63,7 @@ func (c *checker) releasesKnown() bool {
 func meets(program string, has version.Number, shown string, requirements []platform.Requirement) finding.Outcome {
 	r, unmet := list.Find(requirements, func(r platform.Requirement) bool { return !r.MetBy(has) })
 	if !unmet {
-		return finding.Pass.As("the host has %s, which is recent enough for the domain", shown).
-			Expecting("a release that has what the domain needs")
+		return finding.Pass.As("the host has %s, which is recent enough for the domain", shown)
 	}
 	needed, advice := r.Release()+" or later, "+r.Reason, "upgrade "+program
 	if r.Otherwise != "" {

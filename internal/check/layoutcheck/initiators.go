@@ -35,8 +35,7 @@ func (c *comparison) initiators() finding.List {
 			}
 			owners[id] = gpu.Address
 		}
-		return o.Worse(enoughInitiators(len(own))).
-			Expecting("%d cells of its own, with neither vCPUs nor memory", cells.InitiatorsPerGPU)
+		return o.Worse(enoughInitiators(len(own)))
 	})
 }
 

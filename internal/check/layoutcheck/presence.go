@@ -38,7 +38,7 @@ func (c *comparison) presence() finding.List {
 	}
 	physical := topo.Addresses(topo.Physical(c.devices))
 	orphans := c.name.Each(finding.SRIOVParent, c.devices, func(d hostscan.Device) finding.Outcome {
-		return c.parent(d, physical).Expecting("its parent stays on the host")
+		return c.parent(d, physical)
 	})
 	return append(check.Findings(), orphans...)
 }
