@@ -115,7 +115,7 @@ func (o outlier) warning() finding.Finding {
 		ID: finding.ExplainBandwidth, Status: finding.Warn, Subject: o.slow.Name,
 		Observed: fmt.Sprintf("it reached %.1f GB/s at %v, %.0f%% of the %.1f GB/s of %s",
 			o.slowBW, o.size, 100*o.slowBW/o.fastBW, o.fastBW, o.fast.Name),
-		Expected: "the same bandwidth on every host",
+		Expected: fmt.Sprintf("at least %.0f%% of the best comparable host", 100*outlierShare),
 		Remedy: finding.Advise("unless the runs had different settings, " +
 			"compare the slow host's NCCL log and 'nvidia-smi topo -m' with a fast host's"),
 	}
