@@ -61,7 +61,7 @@ func (p *planner) checkExposure(port topo.Port) {
 }
 
 func (p *planner) deviceLines(devices []hostscan.Device) string {
-	line := func(d hostscan.Device) string { return "\n  " + termtext.Line(topo.Describe(p.host, p.name, d)) }
+	line := func(d hostscan.Device) string { return "\n  " + termtext.Line(topo.Describe(p.host, p.name.Names, d)) }
 	return strings.Join(list.Map(devices, line), "")
 }
 

@@ -27,7 +27,7 @@ func (p *planner) driverChanges() (changes []*driverChange) {
 		case hostcheck.BlocksGroup(mate):
 			observed := fmt.Sprintf("it is in the guest's IOMMU group %d under the driver %s, but is not passed",
 				*mate.IOMMUGroup, mate.Driver)
-			p.refuse(finding.IOMMUGroup, p.name.Full(mate.Address), observed, finding.Advise("add it to the domain"))
+			p.refuseDevice(finding.IOMMUGroup, mate.Address, observed, finding.Advise("add it to the domain"))
 		}
 	}
 	for _, d := range devices {
@@ -75,14 +75,14 @@ func (r *record) untunable(device hostscan.Address) bool {
 func (p *planner) checkHolders(d hostscan.Device) {
 	hasItAlready := hostcheck.OnGuestDriver(d) && p.running(p.guest.Name)
 	if p.local != nil && !hasItAlready {
-		p.addFindings(p.local.holders.Blockers(d, p.name.Full(d.Address)))
+		p.addFindings(p.local.holders.Blockers(d, p.name.About(d.Address)))
 	}
 }
 
 // checkTaking looks for what the host would lose with d's driver.
 func (p *planner) checkTaking(d hostscan.Device) {
 	refuse := func(id finding.ID, observed, advice string) {
-		p.refuse(id, p.name.Full(d.Address), observed, finding.Advise(advice))
+		p.refuseDevice(id, d.Address, observed, finding.Advise(advice))
 	}
 	if topo.BehindVMD(d) {
 		refuse(finding.IOMMUGroup, "it lies behind a VMD controller",

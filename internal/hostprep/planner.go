@@ -16,7 +16,7 @@ type planner struct {
 	guest   *guest.Layout
 	devices []hostscan.Device // the passed functions that the host has
 	opts    Options
-	name    topo.Names
+	name    finding.Names
 	records records
 	local   *local // nil for another host
 
@@ -26,7 +26,7 @@ type planner struct {
 
 func newPlanner(h *hostscan.Host, g *guest.Layout, opts Options, all records, l *local) *planner {
 	return &planner{
-		host: h, guest: g, devices: g.HostDevices(h), opts: opts, name: topo.NamesOf(h), records: all, local: l,
+		host: h, guest: g, devices: g.HostDevices(h), opts: opts, name: finding.NamesOf(h), records: all, local: l,
 		needs: requirements{Isolated: g.Isolated()},
 	}
 }
@@ -66,6 +66,10 @@ func (p *planner) unknownf(format string, args ...any) {
 	p.notef(format, args...)
 }
 
+func (p *planner) refuseDevice(id finding.ID, a hostscan.Address, observed string, remedy finding.Remedy) {
+	p.Refusals = append(p.Refusals, p.name.About(a).Refusal(id, observed, remedy))
+}
+
 // addFindings refuses for a check's failures, and notes its warnings.
 func (p *planner) addFindings(findings finding.List) {
 	p.Refusals = append(p.Refusals, findings.With(finding.Fail)...)
@@ -95,7 +99,7 @@ func (p *planner) checkGPUMemory() {
 func (p *planner) checkHardware() bool {
 	for _, a := range p.guest.Addresses() {
 		if d := p.host.Device(a); d == nil || d.Kind() == hostscan.KindBridge {
-			p.refuse(finding.DevicePresent, a.String(),
+			p.refuseDevice(finding.DevicePresent, a,
 				"the hardware has changed, or this is another host: there is no device to pass at this address",
 				finding.Advise("if it is a virtual function, create that first (sriov_numvfs), "+
 					"and otherwise generate the domain again"))

@@ -52,16 +52,16 @@ func checkUndo(h *hostscan.Host, c recorded, table holders.Table) finding.List {
 	if b == nil {
 		return nil
 	}
-	d := h.Device(b.Device)
+	d, subject := h.Device(b.Device), finding.Names{}.About(b.Device)
 	if d == nil || d.ID != b.ID {
 		observed, remedy := fmt.Sprintf("the device %s is gone", b.ID), finding.Advise("a reboot undoes every change")
-		return finding.List{finding.DevicePresent.Refusal(b.Device.String(), observed, remedy)}
+		return finding.List{subject.Refusal(finding.DevicePresent, observed, remedy)}
 	}
 	retunes := c.Driver != nil && c.Driver.Tuning != nil && !hasTuning(*d, c.Driver.Tuning.Before)
 	if d.Driver == b.Before.Driver && !retunes {
 		return nil
 	}
-	return table.Blockers(*d, d.Address.String())
+	return table.Blockers(*d, subject)
 }
 
 func hasTuning(d hostscan.Device, t topo.Tuning) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -184,7 +185,7 @@ func (s sysfs) unbind(a hostscan.Address, driver string) error {
 	d := *cmp.Or(s.host.Device(a), &hostscan.Device{Address: a})
 	d.Driver = driver
 	blockers := func() string {
-		return strings.Join(Describe(holders.Read(s.Tree()).Blockers(d, a.String())), "\n")
+		return strings.Join(Describe(holders.Read(s.Tree()).Blockers(d, finding.Names{}.About(a))), "\n")
 	}
 	if held := blockers(); held != "" {
 		return exit.Failedf("%s", held)

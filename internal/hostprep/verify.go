@@ -37,7 +37,7 @@ func (m Machine) Verify(h *hostscan.Host, g *guest.Layout, opts Options) finding
 			p.checkHolders(d) // libvirt is about to unbind it
 		} else if !hostcheck.OnGuestDriver(d) {
 			observed := fmt.Sprintf("it is bound to %s, and needs %s", d.Driver, hostcheck.GuestDriver(d))
-			p.refuse(finding.DeviceDriver, p.name.Full(d.Address), observed, prepareAgain)
+			p.refuseDevice(finding.DeviceDriver, d.Address, observed, prepareAgain)
 		}
 	}
 	return p.Refusals

@@ -19,6 +19,13 @@ type Subject struct {
 // About returns a subject that names no device.
 func About(format string, args ...any) Subject { return Subject{Text: fmt.Sprintf(format, args...)} }
 
+// Refusal is [ID.Refusal] for a subject that may name devices.
+func (s Subject) Refusal(id ID, observed string, remedy Remedy) Finding {
+	f := id.Refusal(s.Text, observed, remedy)
+	f.Devices = s.Devices
+	return f
+}
+
 // Device is a PCI function as a report lists it.
 type Device struct {
 	Name string // "GPU3", or the address of a function that has no such name

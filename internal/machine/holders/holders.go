@@ -98,17 +98,17 @@ func (t Table) Without(guest string) Table {
 }
 
 // Blockers says what would keep d's driver from letting go of it. subject names d.
-func (t Table) Blockers(d hostscan.Device, subject string) (found finding.List) {
+func (t Table) Blockers(d hostscan.Device, subject finding.Subject) (found finding.List) {
 	for _, holder := range t.Of(d) {
 		id := finding.DeviceBusy
 		if holder.Guest != "" {
 			id = finding.DeviceHolder
 		}
-		found = append(found, id.Refusal(subject, "it is held by "+holder.String(), finding.Advise("stop that first")))
+		found = append(found, subject.Refusal(id, "it is held by "+holder.String(), finding.Advise("stop that first")))
 	}
 	if d.Driver == "nvidia" && t.modesetHolds() {
 		remedy := finding.Advise(topo.ReleaseModeset)
-		found = append(found, finding.DeviceDriver.Refusal(subject, "it is "+topo.HeldByModeset, remedy))
+		found = append(found, subject.Refusal(finding.DeviceDriver, "it is "+topo.HeldByModeset, remedy))
 	}
 	return found
 }
