@@ -2,13 +2,10 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/app"
-	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/report"
 )
 
 func checkCommand() *cli.Command {
@@ -32,14 +29,4 @@ func runCheck(c *cli.Context) error {
 		return err
 	}
 	return emitReport(c, result)
-}
-
-// printProblems writes the warnings and failures among findings to stderr.
-func printProblems(c *cli.Context, subject string, findings finding.List) error {
-	problems := report.Problems(findings, c.Bool("verbose"))
-	if problems == "" {
-		return nil
-	}
-	_, err := fmt.Fprintf(c.App.ErrWriter, "%s:\n%s", subject, problems)
-	return err
 }

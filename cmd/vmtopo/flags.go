@@ -54,7 +54,9 @@ func formatFlag(formats ...string) cli.Flag {
 
 // planFlags are the flags of every command that makes a plan, except those in without.
 func planFlags(without ...string) []cli.Flag {
-	flags := []cli.Flag{&cli.StringFlag{Name: "spec", Aliases: []string{"f"}, Usage: "read settings from the YAML spec in `FILE`; flags win"}}
+	flags := []cli.Flag{&cli.StringFlag{
+		Name: "spec", Aliases: []string{"f"}, Usage: "read settings from the YAML spec in `FILE`; flags win",
+	}}
 	for _, s := range settings.List() {
 		if !slices.Contains(without, s.Flag) {
 			flags = append(flags, settingFlag(s))

@@ -79,7 +79,9 @@ var flagGroups = []struct {
 	{"Flags for the validation, as in validate", "validate", validateFlags},
 	{"Flags for the benchmark, as in bench", "bench", benchFlags},
 	{"Flags for the plan, as in generate", "generate", func() []cli.Flag { return planFlags("from") }},
-	{"Flags that most commands have", "", func() []cli.Flag { return append(reportFlags(), fromFlag(), connectFlag(), cli.HelpFlag) }},
+	{"Flags that most commands have", "", func() []cli.Flag {
+		return append(reportFlags(), fromFlag(), connectFlag(), cli.HelpFlag)
+	}},
 }
 
 // headingOf gives the heading of the last group that has a flag, or "" for one of the command's own.
@@ -100,7 +102,8 @@ func headingOf(cmd *cli.Command, flag cli.Flag) (heading string) {
 // commandHelp is the text of --help.
 func commandHelp(cmd *cli.Command) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s.\n\nUsage: %s\n", capitalized(cmd.Usage), strings.TrimSpace("vmtopo "+cmd.Name+" [FLAGS] "+cmd.ArgsUsage))
+	fmt.Fprintf(&text, "%s.\n\nUsage: %s\n",
+		capitalized(cmd.Usage), strings.TrimSpace("vmtopo "+cmd.Name+" [FLAGS] "+cmd.ArgsUsage))
 	if cmd.Description != "" {
 		fmt.Fprintf(&text, "\n%s\n", cmd.Description)
 	}
@@ -126,7 +129,8 @@ func writeFlags(text io.Writer, heading string, flags []cli.Flag) {
 	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
 	for _, flag := range flags {
 		o := optionOf(flag)
-		fmt.Fprintf(table, "  %s\t%s\n", strings.TrimSpace(strings.Join(o.spellings, ", ")+" "+o.value), o.description())
+		fmt.Fprintf(table, "  %s\t%s\n",
+			strings.TrimSpace(strings.Join(o.spellings, ", ")+" "+o.value), o.description())
 	}
 	_ = table.Flush() // into memory
 }

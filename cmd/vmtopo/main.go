@@ -46,7 +46,8 @@ func commands() []*cli.Command {
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (status exit.Status) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			printError(stderr, fmt.Errorf("internal error: %v; please report it, with the command and its input", cause))
+			const plea = "please report it, with the command and its input"
+			printError(stderr, fmt.Errorf("internal error: %v; %s", cause, plea))
 			status = exit.CannotRun
 		}
 	}()
@@ -66,8 +67,9 @@ func newApp() *cli.App {
 	program := &cli.App{
 		Name:  "vmtopo",
 		Usage: "give a KVM guest the PCIe and NUMA layout of its passthrough GPUs and NICs",
-		Description: "To find out why a guest is slow, start with 'vmtopo audit NAME'. For a new guest, start with 'vmtopo up'.\n" +
-			"Each command's --help has examples.\nExit status: 0 good, 1 a check failed, 2 bad usage or input, 3 could not run.",
+		Description: "To find out why a guest is slow, start with 'vmtopo audit NAME'. " +
+			"For a new guest, start with 'vmtopo up'.\nEach command's --help has examples.\n" +
+			"Exit status: 0 good, 1 a check failed, 2 bad usage or input, 3 could not run.",
 		Version:                   version(),
 		Commands:                  append(commands(), completionCommand(), manCommand()),
 		Action:                    noSuchCommand,

@@ -36,7 +36,8 @@ func manPage(app *cli.App) string {
 	manOptions(&page, app.VisibleFlags())
 	page.WriteString(".SH COMMANDS\n")
 	for _, cmd := range app.VisibleCommands() {
-		fmt.Fprintf(&page, ".SS %s\n%s.\n", roff(strings.TrimSpace("vmtopo "+cmd.Name+" "+cmd.ArgsUsage)), roff(capitalized(cmd.Usage)))
+		fmt.Fprintf(&page, ".SS %s\n%s.\n",
+			roff(strings.TrimSpace("vmtopo "+cmd.Name+" "+cmd.ArgsUsage)), roff(capitalized(cmd.Usage)))
 		if cmd.Description != "" {
 			fmt.Fprintln(&page, roff(cmd.Description))
 		}
@@ -75,7 +76,9 @@ func capitalized(s string) string {
 }
 
 // Unescaped, these may be typeset as characters that a shell does not know.
-var roffEscapes = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "`", `\(ga`, "~", `\(ti`, "^", `\(ha`)
+var roffEscapes = strings.NewReplacer(
+	`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "`", `\(ga`, "~", `\(ti`, "^", `\(ha`,
+)
 
 // roff escapes text, and keeps a line that starts with a dot from being a request.
 func roff(text string) string {

@@ -39,7 +39,8 @@ func checkTarget(flag, path string, inputs ...string) error {
 	}
 	for _, input := range inputs {
 		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
-			return exit.Inputf("%s %s would replace %s, which this command is given; name another file", flag, path, input)
+			return exit.Inputf("%s %s would replace %s, which this command is given; name another file",
+				flag, path, input)
 		}
 	}
 	return nil
@@ -64,7 +65,8 @@ func write(c *cli.Context, path string, result []byte, mode fs.FileMode) error {
 	}
 	if stdout, isFile := c.App.Writer.(*os.File); isFile {
 		if err := atomicfile.Restrict(stdout, mode); err != nil {
-			return fmt.Errorf("the result may hold a password, and others can read the file that it would go to: %w; give -o FILE", err)
+			return fmt.Errorf("the result may hold a password, and others can read the file that it would go to: %w; "+
+				"give -o FILE", err)
 		}
 	}
 	_, err := c.App.Writer.Write(result)

@@ -73,14 +73,16 @@ func (s Status) answers() []string {
 		if g.Node != nil {
 			where = fmt.Sprint("on node ", *g.Node)
 		}
-		lines = append(lines, fmt.Sprintf("The largest group of %s has %d, %s: %s.", which, len(g.GPUs), where, s.Names.ShortList(g.GPUs)))
+		lines = append(lines, fmt.Sprintf("The largest group of %s has %d, %s: %s.",
+			which, len(g.GPUs), where, s.Names.ShortList(g.GPUs)))
 	}
 	for _, c := range s.Conflicts {
 		if len(c.Devices) > 0 {
 			lines = append(lines, fmt.Sprintf("Conflict: %s and %s both need %s, so only one of them can run.",
 				c.Domains[0], c.Domains[1], s.Names.ShortList(c.Devices)))
 		} else {
-			lines = append(lines, fmt.Sprintf("Conflict: %s and %s are both pinned to the cores of CPUs %s.", c.Domains[0], c.Domains[1], idset.Format(c.CPUs)))
+			lines = append(lines, fmt.Sprintf("Conflict: %s and %s are both pinned to the cores of CPUs %s.",
+				c.Domains[0], c.Domains[1], idset.Format(c.CPUs)))
 		}
 	}
 	return lines
@@ -141,7 +143,7 @@ func atMost(n int, unsure bool) string {
 
 func describeDevice(d status.Device) string {
 	if len(d.Holders) == 0 {
-		return map[status.State]string{status.Free: "nobody: free", status.Unassigned: "no domain", status.NotKnown: "unknown"}[d.State]
+		return unheldWords[d.State]
 	}
 	var holders []string
 	for _, h := range d.Holders {
@@ -165,7 +167,14 @@ func poolRow(p status.Pool) []string {
 	return []string{name, fmt.Sprint(p.Node), strconv.Itoa(p.Total), free, cmp.Or(strings.Join(holders, ", "), "-")}
 }
 
-var stateWords = map[tenancy.State]string{tenancy.Running: "running", tenancy.Defined: "shut off", tenancy.Planned: "planned"}
+var (
+	stateWords = map[tenancy.State]string{
+		tenancy.Running: "running", tenancy.Defined: "shut off", tenancy.Planned: "planned",
+	}
+	unheldWords = map[status.State]string{
+		status.Free: "nobody: free", status.Unassigned: "no domain", status.NotKnown: "unknown",
+	}
+)
 
 func describeHolder(h status.Holder, detail string) string {
 	switch {
@@ -194,14 +203,16 @@ func (s Status) Notes() []string {
 	}
 	for _, d := range s.Domains {
 		if len(d.Missing) > 0 {
-			notes = append(notes, fmt.Sprintf("the domain %s passes through %s, which the scan lacks", d.Name, s.Names.List(d.Missing)))
+			notes = append(notes, fmt.Sprintf("the domain %s passes through %s, which the scan lacks",
+				d.Name, s.Names.List(d.Missing)))
 		}
 		if d.Floats && d.State == tenancy.Running {
 			floating = append(floating, d.Name)
 		}
 	}
 	if len(floating) > 0 {
-		notes = append(notes, "a guest without CPUs of its own holds no core, and may run on any: "+termtext.Some(floating, mostHoldersNamed))
+		notes = append(notes, "a guest without CPUs of its own holds no core, and may run on any: "+
+			termtext.Some(floating, mostHoldersNamed))
 	}
 	return append(notes, s.Status.Notes...)
 }

@@ -37,10 +37,12 @@ func named(machine *hostscan.Host, name string) (*hostscan.Device, error) {
 		if notAddress == nil {
 			return d.Address == address
 		}
-		return strings.EqualFold(names.Short(d.Address), name) || d.RDMA != nil && d.RDMA.Name == name || slices.Contains(d.Interfaces, name)
+		return strings.EqualFold(names.Short(d.Address), name) || d.RDMA != nil && d.RDMA.Name == name ||
+			slices.Contains(d.Interfaces, name)
 	})
 	if i < 0 || machine.Devices[i].Kind() == hostscan.KindBridge {
-		return nil, fmt.Errorf("there is no card %q; give an address, gpuN, nicN or a name such as mlx5_2, as 'vmtopo scan' shows them", name)
+		return nil, fmt.Errorf("there is no card %q; give an address, gpuN, nicN or a name such as mlx5_2, "+
+			"as 'vmtopo scan' shows them", name)
 	}
 	return &machine.Devices[i], nil
 }
@@ -53,7 +55,8 @@ func (m Map) AgreesWith(maps []string) error {
 			return err
 		}
 		if m.domain.InGuest(m.guest, p.host.Address) != p.guest {
-			return fmt.Errorf("--map %s: the domain does not put %s at %s; if the guest has it there, give --guest in place of --domain",
+			return fmt.Errorf("--map %s: the domain does not put %s at %s; if the guest has it there, "+
+				"give --guest in place of --domain",
 				text, p.host.Address, p.guest.Address)
 		}
 	}

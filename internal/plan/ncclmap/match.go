@@ -57,7 +57,8 @@ func Match(host, guest *hostscan.Host, maps []string) (Map, error) {
 // add takes a pair unless something speaks against it.
 func (m *Map) add(p pair) error {
 	if !alike(p.host, p.guest) {
-		return fmt.Errorf("the host's %s is a %s, but the guest's %s is a %s", p.host.Address, model(p.host), p.guest.Address, model(p.guest))
+		return fmt.Errorf("the host's %s is a %s, but the guest's %s is a %s",
+			p.host.Address, model(p.host), p.guest.Address, model(p.guest))
 	}
 	for _, id := range identities {
 		if holders := m.holders(id, p.guest); len(holders) > 0 && !m.sameCard(holders[0], p.host) {
@@ -92,6 +93,10 @@ func (m Map) sameCard(a, b *hostscan.Device) bool {
 	return topo.Card(m.host, a).Address.SameSlot(topo.Card(m.host, b).Address)
 }
 
+func (m Map) oneCard(functions []*hostscan.Device) bool {
+	return list.All(functions, func(d *hostscan.Device) bool { return m.sameCard(d, functions[0]) })
+}
+
 // where lists the functions of a machine that keep accepts.
 func where(machine *hostscan.Host, keep func(*hostscan.Device) bool) []*hostscan.Device {
 	var kept []*hostscan.Device
@@ -111,7 +116,7 @@ func (m Map) holders(id identity, inGuest *hostscan.Device) []*hostscan.Device {
 	}
 	same := func(d *hostscan.Device) bool { return id.of(d) == value && alike(d, inGuest) }
 	holders := where(m.host, same)
-	if len(where(m.guest, same)) > len(holders) || slices.ContainsFunc(holders, func(d *hostscan.Device) bool { return !m.sameCard(d, holders[0]) }) {
+	if len(where(m.guest, same)) > len(holders) || !m.oneCard(holders) {
 		return nil
 	}
 	return holders
@@ -127,7 +132,8 @@ func (m *Map) matchBy(id identity) error {
 		if len(holders) == 0 {
 			continue
 		}
-		// A hypervisor may renumber a card's functions. They have one place in the tree, so any of them gives the same file.
+		// A hypervisor may renumber a card's functions. They have one place in the tree, so any of them gives the
+		// same file.
 		choice := holders[0]
 		for _, holder := range holders {
 			if !m.isPaired(holder) && (m.isPaired(choice) || holder.Address.Function == d.Address.Function) {
@@ -155,7 +161,9 @@ func (m Map) candidates(inGuest *hostscan.Device) []*hostscan.Device {
 
 // differ reports whether two functions show different values of one identity.
 func differ(a, b *hostscan.Device) bool {
-	return slices.ContainsFunc(identities, func(id identity) bool { return id.of(a) != "" && id.of(b) != "" && id.of(a) != id.of(b) })
+	return slices.ContainsFunc(identities, func(id identity) bool {
+		return id.of(a) != "" && id.of(b) != "" && id.of(a) != id.of(b)
+	})
 }
 
 // matchLastOfModel pairs the functions of a model of which the host has only one card left.
@@ -168,9 +176,8 @@ func (m *Map) matchLastOfModel() {
 		if len(candidates) == 0 || differ(candidates[0], d) {
 			continue
 		}
-		rivals := slices.DeleteFunc(m.unmatched(), func(other *hostscan.Device) bool { return !alike(other, candidates[0]) })
-		oneCard := !slices.ContainsFunc(candidates, func(other *hostscan.Device) bool { return !m.sameCard(other, candidates[0]) })
-		if oneCard && len(rivals) <= len(candidates) {
+		inGuest := list.Filter(m.unmatched(), func(other *hostscan.Device) bool { return alike(other, candidates[0]) })
+		if m.oneCard(candidates) && len(inGuest) <= len(candidates) {
 			m.pairs = append(m.pairs, pair{candidates[0], d, "as the only card of its model that is left"})
 		}
 	}
@@ -188,21 +195,25 @@ func (m Map) cannotTell(unmatched []*hostscan.Device) error {
 		like := list.Filter(unmatched, isLike)
 		candidates := m.candidates(d)
 		if len(candidates) < len(like) {
-			return fmt.Errorf("the guest has more devices of the model %s than the host, such as its %s; name the guest's own host with --from",
+			return fmt.Errorf("the guest has more devices of the model %s than the host, such as its %s; "+
+				"name the guest's own host with --from",
 				model(d), d.Address)
 		}
-		line := fmt.Sprintf("%s: the guest's %s; the host's %s", d.ID, nameAll(m.guest, like), nameAll(m.host, candidates))
+		line := fmt.Sprintf("%s: the guest's %s; the host's %s",
+			d.ID, nameAll(m.guest, like), nameAll(m.host, candidates))
 		if !slices.ContainsFunc(candidates, func(c *hostscan.Device) bool { return !differ(c, d) }) {
 			line += "; their serial numbers or GUIDs differ, so check that --from is this guest's host"
 		}
 		models = append(models, line)
 	}
 	return errors.New(strings.Join(slices.Concat(
-		[]string{"no serial number or GUID on both sides tells which of these devices is which, and their order proves nothing:"},
+		[]string{"no serial number or GUID on both sides tells which of these devices is which, " +
+			"and their order proves nothing:"},
 		models,
 		[]string{
 			"If libvirt runs the guest, give its domain with --domain in place of --guest.",
-			"Else give --from and --guest what 'sudo lspci -Dnnvvv' prints on each side, which has the most serial numbers.",
+			"Else give --from and --guest what 'sudo lspci -Dnnvvv' prints on each side, " +
+				"which has the most serial numbers.",
 			"Else add these flags, with the host's address, gpuN or nicN for each HOST:",
 			"  " + strings.Join(flags, " "),
 			"To find the pairs: QEMU's command line has host= and id= for each vfio-pci device, and " +
@@ -212,9 +223,5 @@ func (m Map) cannotTell(unmatched []*hostscan.Device) error {
 
 func nameAll(machine *hostscan.Host, devices []*hostscan.Device) string {
 	names := topo.NamesOf(machine)
-	var full []string
-	for _, d := range devices {
-		full = append(full, names.Full(d.Address))
-	}
-	return termtext.Some(full, 16)
+	return termtext.Some(list.Map(devices, func(d *hostscan.Device) string { return names.Full(d.Address) }), 16)
 }

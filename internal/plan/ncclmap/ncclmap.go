@@ -44,7 +44,8 @@ func OfDomain(h *hostscan.Host, g *guest.Layout) (Map, error) {
 	m := Map{host: h, guest: seen, domain: g}
 	for i, d := range g.Devices {
 		if displaced := g.Displaced(h, d.Host); displaced != "" {
-			return Map{}, fmt.Errorf("it passes %s through, but %s; name the domain's own host with --from", d.Host, displaced)
+			return Map{}, fmt.Errorf("it passes %s through, but %s; name the domain's own host with --from",
+				d.Host, displaced)
 		}
 		if i > 0 && g.Devices[i-1].Host == d.Host {
 			return Map{}, fmt.Errorf("it passes %s through twice, and so cannot start; remove one", d.Host)
@@ -63,7 +64,8 @@ func (m Map) finished() (Map, error) {
 	}
 	hasRDMA := slices.ContainsFunc(m.pairs, func(p pair) bool { return p.host.Kind() == hostscan.KindNIC })
 	if m.failsOnVirtualInterface() && !hasRDMA {
-		return Map{}, errors.New(withoutProcessor + "NCCL can fail to start in a guest with several nodes and no RDMA NIC; " + rescan)
+		return Map{}, errors.New(withoutProcessor +
+			"NCCL can fail to start in a guest with several nodes and no RDMA NIC; " + rescan)
 	}
 	return m, nil
 }
@@ -108,7 +110,8 @@ func Helps(h *hostscan.Host, g *guest.Layout) bool {
 func (m Map) rater(file []byte) func(a, b pair) bool {
 	views := nccl.ViewsOf(m.host, m.guest, file)
 	return func(a, b pair) bool {
-		onHost, inGuest := [2]hostscan.Address{a.host.Address, b.host.Address}, [2]hostscan.Address{a.guest.Address, b.guest.Address}
+		onHost := [2]hostscan.Address{a.host.Address, b.host.Address}
+		inGuest := [2]hostscan.Address{a.guest.Address, b.guest.Address}
 		return views.Rate(onHost, inGuest).AsOnHost()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 )
 
@@ -32,12 +33,7 @@ func guestNode(p pair) hostscan.NodeID {
 
 // nodes lists the distinct nodes of the pairs.
 func (m Map) nodes(nodeOf func(pair) hostscan.NodeID) []hostscan.NodeID {
-	var nodes []hostscan.NodeID
-	for _, p := range m.pairs {
-		nodes = append(nodes, nodeOf(p))
-	}
-	slices.Sort(nodes)
-	return slices.Compact(nodes)
+	return slices.Sorted(slices.Values(list.Distinct(list.Map(m.pairs, nodeOf))))
 }
 
 // numbering gives each pair its numaid.

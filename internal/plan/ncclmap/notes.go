@@ -23,8 +23,10 @@ const (
 func (m Map) Notes() []string {
 	file := m.File()
 	return slices.Concat(m.matched(), m.doubts(file), m.nodeNotes(), m.nicNotes(), m.ratings(file), []string{
-		"copy the file to /etc/nccl-topo.xml in the guest, and add NCCL_TOPO_FILE=/etc/nccl-topo.xml to its /etc/nccl.conf",
-		"the file goes stale when the guest's addresses change or it gets other devices, as after a move to another host; write it anew then",
+		"copy the file to /etc/nccl-topo.xml in the guest, " +
+			"and add NCCL_TOPO_FILE=/etc/nccl-topo.xml to its /etc/nccl.conf",
+		"the file goes stale when the guest's addresses change or it gets other devices, " +
+			"as after a move to another host; write it anew then",
 	})
 }
 
@@ -50,20 +52,25 @@ func (m Map) doubts(file []byte) []string {
 			"to be sure, give --domain the name of the defined domain, or compare with lspci -D in the guest")
 	}
 	if m.domain != nil && m.domain.NCCLFile != nil && !bytes.Equal(m.domain.NCCLFile, file) {
-		notes = append(notes, "the domain carries a file of its own, which NCCL reads unless NCCL_TOPO_FILE names this one")
+		notes = append(notes,
+			"the domain carries a file of its own, which NCCL reads unless NCCL_TOPO_FILE names this one")
 	}
 	if reason, lacks := m.guest.Lacks(hostscan.FactDevices); lacks {
 		notes = append(notes, "the file may lack some of the guest's devices: "+reason)
 	}
 	for _, p := range m.pairs {
 		if p.how == byMap && differ(p.host, p.guest) {
-			notes = append(notes, fmt.Sprintf("--map pairs the host's %s with the guest's %s although their serial numbers or GUIDs differ; "+
-				"check that --from is this guest's host", p.host.Address, p.guest.Address))
+			notes = append(notes, fmt.Sprintf(
+				"--map pairs the host's %s with the guest's %s although their serial numbers or GUIDs differ; "+
+					"check that --from is this guest's host", p.host.Address, p.guest.Address))
 		}
 	}
-	passed := where(m.guest, func(d *hostscan.Device) bool { return inFile(d) && !m.isPaired(d) && len(m.candidates(d)) > 0 })
+	passed := where(m.guest, func(d *hostscan.Device) bool {
+		return inFile(d) && !m.isPaired(d) && len(m.candidates(d)) > 0
+	})
 	if len(passed) > 0 {
-		notes = append(notes, fmt.Sprintf("the file leaves out the guest's Ethernet %s; if NCCL is to use that, add it with --map", nameAll(m.guest, passed)))
+		notes = append(notes, fmt.Sprintf("the file leaves out the guest's Ethernet %s; if NCCL is to use that, "+
+			"add it with --map", nameAll(m.guest, passed)))
 	}
 	return notes
 }
@@ -82,7 +89,8 @@ func (m Map) nodeNotes() []string {
 	return nil
 }
 
-// nicNotes covers the way in which NCCL seeks an RDMA NIC in the file: by its address, with zeros for slot and function.
+// nicNotes covers the way in which NCCL seeks an RDMA NIC in the file: by its address, with zeros for slot and
+// function.
 func (m Map) nicNotes() []string {
 	var notes []string
 	var inSlots []*hostscan.Device
@@ -95,13 +103,16 @@ func (m Map) nicNotes() []string {
 		if sought.Slot != 0 {
 			inSlots = append(inSlots, p.guest)
 		}
-		if !slices.ContainsFunc(m.pairs, func(other pair) bool { return other.guest.Address == sought && m.sameCard(other.host, p.host) }) {
-			notes = append(notes, fmt.Sprintf("the file cannot place the NIC at %s, which NCCL takes for a port of the device at %s; "+
-				"give the NIC a slot of its own in the guest", p.guest.Address, sought))
+		isFirstPort := func(other pair) bool { return other.guest.Address == sought && m.sameCard(other.host, p.host) }
+		if !slices.ContainsFunc(m.pairs, isFirstPort) {
+			notes = append(notes,
+				fmt.Sprintf("the file cannot place the NIC at %s, which NCCL takes for a port of the device at %s; "+
+					"give the NIC a slot of its own in the guest", p.guest.Address, sought))
 		}
 	}
 	if len(inSlots) > 0 {
-		notes = append(notes, fmt.Sprintf("also add NCCL_IB_MERGE_VFS=0 to the guest's /etc/nccl.conf, or NCCL seeks %s in slot 0 and misses the file's entry",
+		notes = append(notes, fmt.Sprintf("also add NCCL_IB_MERGE_VFS=0 to the guest's /etc/nccl.conf, "+
+			"or NCCL seeks %s in slot 0 and misses the file's entry",
 			nameAll(m.guest, inSlots)))
 	}
 	return notes
@@ -127,6 +138,7 @@ func (m Map) ratings(file []byte) []string {
 		}
 		return n
 	}
-	return []string{fmt.Sprintf("a model of NCCL rates the path to its NIC as on the host for %d of %s with the file, and for %d without",
+	return []string{fmt.Sprintf(
+		"a model of NCCL rates the path to its NIC as on the host for %d of %s with the file, and for %d without",
 		count(m.rater(file)), termtext.Count(len(rails), "GPU"), count(m.rater(nil)))}
 }

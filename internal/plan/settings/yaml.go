@@ -32,10 +32,12 @@ func (o *Options) parse(text []byte) []error {
 	for i := 0; i < len(root.Content); i += 2 {
 		key, value := root.Content[i], root.Content[i+1]
 		if key.Value == "version" && value.Value != version {
-			return []error{fmt.Errorf("line %d: the spec has version %q, and this vmtopo reads version %s", key.Line, value.Value, version)}
+			return []error{fmt.Errorf("line %d: the spec has version %q, and this vmtopo reads version %s",
+				key.Line, value.Value, version)}
 		}
 		if first, repeated := seen[key.Value]; repeated {
-			problems = append(problems, fmt.Errorf("line %d: %s is already set on line %d; keep one", key.Line, key.Value, first))
+			problems = append(problems, fmt.Errorf("line %d: %s is already set on line %d; keep one",
+				key.Line, key.Value, first))
 			continue
 		}
 		seen[key.Value] = key.Line
@@ -51,7 +53,8 @@ func (o *Options) parse(text []byte) []error {
 
 func document(text []byte) (*yaml.Node, error) {
 	if len(text) > maxSpecSize {
-		return nil, fmt.Errorf("the spec is larger than the limit of %d MiB; check that it is the right file", maxSpecSize>>20)
+		return nil, fmt.Errorf("the spec is larger than the limit of %d MiB; check that it is the right file",
+			maxSpecSize>>20)
 	}
 	var doc, next yaml.Node
 	dec := yaml.NewDecoder(bytes.NewReader(text))

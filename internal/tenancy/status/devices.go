@@ -52,12 +52,14 @@ func (s survey) devices() []Device {
 	for _, d := range folding.Shown(s.Host.Devices) {
 		functions := topo.VirtualFunctions(s.Host, d)
 		domains := s.domainsOf(d)
-		if !slices.Contains(listedKinds, d.Kind()) && !slices.Contains(passed, d.Address) && (len(functions) == 0 || len(domains) == 0) {
+		lendsFunctions := len(functions) > 0 && len(domains) > 0
+		if !slices.Contains(listedKinds, d.Kind()) && !slices.Contains(passed, d.Address) && !lendsFunctions {
 			continue
 		}
 		row := Device{
-			Name: s.names[d.Address], Address: d.Address, Kind: d.Kind(), Driver: d.Driver, VirtualFunctions: len(functions),
-			Label: folding.Label(cmp.Or(s.names[d.Address], string(d.Kind())), d.Address),
+			Name: s.names[d.Address], Address: d.Address, Kind: d.Kind(), Driver: d.Driver,
+			VirtualFunctions: len(functions),
+			Label:            folding.Label(cmp.Or(s.names[d.Address], string(d.Kind())), d.Address),
 		}
 		if node, known := s.Host.NodeOf(d.Address); known {
 			row.Node = &node
@@ -67,7 +69,8 @@ func (s survey) devices() []Device {
 		row.State = s.stateOf(d, row.Holders)
 		rows = append(rows, row)
 	}
-	place := func(d Device) int { return slices.Index(append(slices.Clip(listedKinds), d.Kind), d.Kind) } // other kinds come last
+	// Other kinds come last.
+	place := func(d Device) int { return slices.Index(append(slices.Clip(listedKinds), d.Kind), d.Kind) }
 	slices.SortStableFunc(rows, func(a, b Device) int { return cmp.Compare(place(a), place(b)) })
 	return rows
 }
@@ -164,7 +167,8 @@ func largestGroup(h *hostscan.Host, devices []Device) *Group {
 				group.Free = group.Free && d.State == Free
 			}
 		}
-		if largest == nil || len(group.GPUs) > len(largest.GPUs) || len(group.GPUs) == len(largest.GPUs) && group.Free && !largest.Free {
+		if largest == nil || len(group.GPUs) > len(largest.GPUs) ||
+			len(group.GPUs) == len(largest.GPUs) && group.Free && !largest.Free {
 			largest = &group
 		}
 	}
