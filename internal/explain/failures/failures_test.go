@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
@@ -20,13 +21,17 @@ func scan(lines ...string) *Log {
 
 func judge(lines ...string) finding.List { return Findings(scan(lines...)) }
 
-// line is the example without its marks.
-func (s signature) line() string { return strings.NewReplacer("«", "", "»", "").Replace(s.example) }
-
-func examples(signatures []signature) []string {
-	var lines []string
-	for _, s := range signatures {
-		lines = append(lines, s.line())
+// examplesOf returns the examples that s matches, of which there must be one.
+func examplesOf(t *testing.T, s signature) (lines []string) {
+	t.Helper()
+	pattern := regexp.MustCompile(s.pattern)
+	for _, e := range examples {
+		if pattern.MatchString(e.line) {
+			lines = append(lines, e.line)
+		}
+	}
+	if lines == nil {
+		t.Fatalf("%#q has no example", s.pattern)
 	}
 	return lines
 }
@@ -39,43 +44,55 @@ func TestEntriesAreComplete(t *testing.T) {
 		}
 		all = slices.Concat(all, f.lines, f.given, f.undoneBy)
 	}
+	var matched []string
 	for _, s := range all {
-		pattern := regexp.MustCompile(s.expression())
-		literal, _ := pattern.LiteralPrefix()
-		if len(literal) < keyLength || s.file == "" && s.program != nvidiaSMI || !pattern.MatchString(s.line()) {
-			t.Errorf("%#q needs %d bytes of plain text first, a source, and an example that it matches", pattern, keyLength)
+		if literal, _ := regexp.MustCompile(s.pattern).LiteralPrefix(); len(literal) < keyLength {
+			t.Errorf("%#q needs %d bytes of plain text first", s.pattern, keyLength)
+		}
+		matched = append(matched, examplesOf(t, s)...)
+	}
+	for _, e := range examples {
+		if e.source == "" || !slices.Contains(matched, e.line) {
+			t.Errorf("%q needs a source, and a signature that matches it", e.line)
 		}
 	}
 }
 
 func TestSoundLinesTellTheKindOfLog(t *testing.T) {
 	for kind, lines := range map[string]signatures{kernelLog: kernelLogLines, "QEMU's log": {guestStart}} {
-		for _, line := range examples(lines) {
-			if got := scan(line).Kind(); !strings.HasPrefix(got, kind) || len(judge(line)) > 0 {
-				t.Errorf("%q is %q, with findings %v", line, got, judge(line))
+		isSound := func(line string) bool { return strings.HasPrefix(scan(line).Kind(), kind) && len(judge(line)) == 0 }
+		for _, s := range lines {
+			if !slices.ContainsFunc(examplesOf(t, s), isSound) {
+				t.Errorf("no example of %#q is %s without findings", s.pattern, kind)
 			}
 		}
 	}
 }
 
 func TestTheExampleOfARankOnTwoHostsWarns(t *testing.T) {
-	got := judge(rankLine.example, strings.ReplaceAll(rankLine.example, "node1", "node2"))
+	line := examplesOf(t, rankLine)[0]
+	got := judge(line, strings.ReplaceAll(line, "node1", "node2"))
 	if len(got) != 1 || got[0].Observed != withoutMPI.meaning || got.Failed() {
 		t.Errorf("got %v", got)
 	}
 }
 
-func TestEachExampleGivesItsOwnEntryAlone(t *testing.T) {
+// A general signature also matches the examples of the entries before it, so one of its examples is enough.
+func TestEachSignatureHasAnExampleThatGivesItsEntryAlone(t *testing.T) {
 	for _, f := range table() {
+		given := list.Map(f.given, func(s signature) string { return examplesOf(t, s)[0] })
+		givesEntry := func(line string) bool {
+			got := judge(append(given, line)...)
+			return len(got) == 1 && strings.HasPrefix(got[0].Observed, f.meaning) && got.Failed() == (f.weight != warning)
+		}
 		for _, s := range f.lines {
-			lines := append(examples(f.given), s.line())
-			got := judge(lines...)
-			if len(got) != 1 || !strings.HasPrefix(got[0].Observed, f.meaning) || got.Failed() == (f.weight == warning) {
-				t.Errorf("%q gives %v, want only %q", s.line(), got, f.meaning)
+			line, found := list.Find(examplesOf(t, s), givesEntry)
+			if !found {
+				t.Errorf("no example of %#q gives only %q", s.pattern, f.meaning)
 			}
 			for _, undo := range f.undoneBy {
-				if got := judge(s.line(), undo.line()); len(got) > 0 {
-					t.Errorf("%q does not undo %v", undo.line(), got)
+				if got := judge(line, examplesOf(t, undo)[0]); len(got) > 0 {
+					t.Errorf("%#q does not undo %v", undo.pattern, got)
 				}
 			}
 		}
@@ -87,7 +104,7 @@ const (
 	retries    = "NET/IB : Got completion from peer 192.0.2.1<1> with error 12, opcode 0, len 0, vendor err 129"
 	noSpace    = "pci 0000:01:00.0: BAR 2: no space for [mem size 0x2000000000 64bit pref]"
 	started    = "2026-01-05 10:00:00.000+0000: starting up libvirt version: 9.0.0"
-	notViable  = qemuVFIO + "group 14 is not viable"
+	notViable  = "qemu-system-x86_64: -device vfio-pci,host=0000:17:00.0: vfio 0000:17:00.0: group 14 is not viable"
 	failed     = "2026-01-05 10:00:01.000+0000: shutting down, reason=failed"
 )
 

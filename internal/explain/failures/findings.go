@@ -20,9 +20,8 @@ func Findings(logs ...*Log) finding.List {
 // findingsOf takes either the failures of a guest's earlier starts, or all the others.
 func findingsOf(logs []*Log, past bool) finding.List {
 	var all []summary
-	failures := compiled().failures
-	for i := range failures {
-		s := summarize(&failures[i], logs, past)
+	for _, f := range compiled().failures {
+		s := summarize(f, logs, past)
 		if len(s.subjects) > 0 {
 			all = append(all, s)
 		}
@@ -39,14 +38,16 @@ func findingsOf(logs []*Log, past bool) finding.List {
 
 // WhySockets returns the reason that the log gives for NCCL's falling back to TCP sockets, and its remedy.
 func (l *Log) WhySockets() (reason string, remedy finding.Remedy, known bool) {
-	failures := compiled().failures
-	for i := range failures {
-		f := &failures[i]
-		if (f.id == finding.FailureNICFilter || f.id == finding.FailureSockets) && len(l.seen[f]) > 0 {
+	for _, f := range compiled().failures {
+		if f.leadsToSockets() && len(l.seen[f]) > 0 {
 			return f.meaning, f.remedy(), true
 		}
 	}
 	return "", finding.Remedy{}, false
+}
+
+func (f *failure) leadsToSockets() bool {
+	return f.id == finding.FailureNICFilter || f.id == finding.FailureSockets
 }
 
 func (f *failure) remedy() finding.Remedy {
@@ -101,8 +102,8 @@ func (s summary) finding(afterAnother bool) finding.Finding {
 		ID: s.id, Status: finding.Fail, Subject: names(s.subjects), Expected: "a log without known failures",
 		Observed: s.meaning, Remedy: s.remedy(),
 	}
-	if s.effect != "" {
-		f.Observed += ", so " + s.effect
+	if s.leadsToSockets() {
+		f.Observed += ", so NCCL fell back to TCP sockets"
 	}
 	if len(s.devices) > 0 {
 		f.Observed += ", at " + names(s.devices)

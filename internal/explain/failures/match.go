@@ -39,7 +39,7 @@ type matcher struct {
 
 // index holds the matchers by the key of their literal, so that a line is read once however long the table grows.
 type index struct {
-	failures []failure
+	failures []*failure
 	used     [1 << keyBits]bool
 	matchers map[uint32][]*matcher
 }
@@ -51,8 +51,7 @@ func key(text []byte) uint32 {
 
 var compiled = sync.OnceValue(func() *index {
 	x := &index{failures: table(), matchers: map[uint32][]*matcher{}}
-	for i := range x.failures {
-		f := &x.failures[i]
+	for _, f := range x.failures {
 		x.add(shows, f, f.lines...)
 		x.add(precedes, f, f.given...)
 		x.add(undoes, f, f.undoneBy...)
@@ -65,10 +64,10 @@ var compiled = sync.OnceValue(func() *index {
 
 func (x *index) add(r role, f *failure, lines ...signature) {
 	for i, s := range lines {
-		literal, whole := regexp.MustCompile(s.expression()).LiteralPrefix()
+		literal, whole := regexp.MustCompile(s.pattern).LiteralPrefix()
 		m := &matcher{role: r, failure: f, program: s.program, given: i, literal: []byte(literal)}
 		if !whole {
-			m.pattern = regexp.MustCompile(`^(?:` + s.expression() + `)`)
+			m.pattern = regexp.MustCompile(`^(?:` + s.pattern + `)`)
 		}
 		k := key(m.literal)
 		x.used[k] = true

@@ -4,16 +4,14 @@
 package failures
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
 // table is in order of precedence: of two entries that match at one place in a line, the earlier one has it.
-// The entries hold only constants, so that the linker lays them out and no command spends time on them as it starts.
-func table() []failure {
+func table() []*failure {
 	return slices.Concat(
 		withID(finding.FailureStart, startFailures...),
 		withID(finding.FailureBAR, barFailures...),
@@ -35,17 +33,11 @@ func table() []failure {
 	)
 }
 
-// withID returns copies of the entries that have an id, and their families' signatures among their lines.
-func withID(id finding.ID, entries ...failure) []failure {
-	entries = slices.Clone(entries)
-	for i := range entries {
-		f := &entries[i]
+func withID(id finding.ID, entries ...failure) []*failure {
+	return list.Map(entries, func(f failure) *failure {
 		f.id = id
-		for _, family := range f.families {
-			f.lines = slices.Concat(f.lines, family.signatures())
-		}
-	}
-	return entries
+		return &f
+	})
 }
 
 // failure is one entry of the table.
@@ -53,16 +45,14 @@ type failure struct {
 	id     finding.ID
 	weight weight
 
-	// lines and families are the ways in which programs word the failure. Any one is enough.
-	lines    signatures
-	families []family
+	// lines are the ways in which programs word the failure. Any one is enough.
+	lines signatures
 	// given are lines that the same host must all have printed before.
 	given signatures
 	// undoneBy are later lines that withdraw the failure, for the same host, PCI address and first group.
 	undoneBy signatures
 
 	meaning string // what the line proves, as a clause
-	effect  string // what follows from that; optional
 	causes  string // what is likely behind it
 	advice  string
 	command string // optional
@@ -87,30 +77,11 @@ const (
 // signature is one wording of a message.
 type signature struct {
 	program program
-	// file is where the program's source has the message.
-	file string
-	// pattern is marked, or a regular expression. What it matches begins with at least keyLength bytes of plain text.
+	// pattern is a regular expression that begins with at least keyLength bytes of plain text.
 	pattern string
-	// example is a whole line that must match.
-	example string
-}
-
-// marked is the pattern for the plain text that the example has between « and ».
-const marked = ""
-
-func (s signature) expression() string {
-	if s.pattern != marked {
-		return s.pattern
-	}
-	_, rest, _ := strings.Cut(s.example, "«")
-	text, _, _ := strings.Cut(rest, "»")
-	return regexp.QuoteMeta(text)
 }
 
 type signatures []signature
-
-// family is a message that has several wordings, which the table would otherwise repeat for each error code or driver.
-type family interface{ signatures() signatures }
 
 type program int
 
