@@ -232,3 +232,12 @@ func TestOnlyAFailureWithoutPeersCountsAgainstTheFirstMachine(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortfallHasItsGPUAsData(t *testing.T) {
+	slow := at(1, func(k Transfer) bool { return k.Stage == Copy && k.To.GPU == 2 })
+	short := judgeRungs(measureRungs(t, slow, nil, beside...), noBaseline).shortfalls
+	want := []finding.Device{{Name: "GPU1", Kind: hostscan.KindGPU, Number: 1}}
+	if len(short) == 0 || !slices.Equal(short[0].Devices, want) {
+		t.Errorf("%+v", short)
+	}
+}

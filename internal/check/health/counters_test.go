@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
@@ -128,4 +129,17 @@ func TestAReadingThatIsCutShort(t *testing.T) {
 	}
 	m.After = Failed(errors.New("the time limit passed"))
 	wantProblems(t, Counters(m), "skip error counters: after the run, the reading failed: the time limit passed")
+}
+
+func TestAFunctionThatLeftTheBusIsGivenAsData(t *testing.T) {
+	m := newFakeMachine(t).machine("")
+	m.After = m.Before
+	m.After.pci.routes = nil
+	var names []string
+	for _, f := range m.pcieErrors() {
+		names = append(names, list.Map(f.Devices, func(d finding.Device) string { return d.Name })...)
+	}
+	if got := strings.Join(names, " "); got != "0000:17:00.0 0000:18:00.0" {
+		t.Errorf("the devices are %q", got)
+	}
 }
