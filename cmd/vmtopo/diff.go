@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/urfave/cli/v2"
@@ -34,15 +35,8 @@ func runDiff(c *cli.Context) error {
 	}
 	compared, diffErr := app.Diff(c.Context, sources, c.App.Reader)
 	result := report.Diff{Header: report.HeaderFor("diff"), Result: compared}
-	output := []byte(result.Text())
 	if c.String("format") == "json" {
-		output, err = report.JSON(result)
-		if err != nil {
-			return err
-		}
+		return cmp.Or(emitJSON(c, result), diffErr)
 	}
-	if err := emit(c, output); err != nil {
-		return err
-	}
-	return diffErr
+	return cmp.Or(emit(c, []byte(result.Text())), diffErr)
 }

@@ -29,11 +29,8 @@ func compare(want, got *Description) ([]Difference, []Renumbering) {
 	return all, c.renumbered
 }
 
-// differ reports whether compare would find a difference. It is much quicker where there is one.
+// differ reports whether compare would find a difference. It stops at the first.
 func differ(a, b *Description) bool {
-	if a.tree.census != 0 && b.tree.census != 0 && a.tree.census != b.tree.census {
-		return true
-	}
 	var c comparison
 	c.compareSystems(a, b)
 	switch {
@@ -48,37 +45,25 @@ func differ(a, b *Description) bool {
 	return len(c.differences) > 0
 }
 
-// add adds a difference that reads "<opening> <got>, not <want>", unless that would make a double negative.
-func (c *comparison) add(d Difference, opening string, want, got value) {
+// add adds a difference that reads "<label> <verb> <got>, not <want>", unless that would make a double negative.
+func (c *comparison) add(d Difference, label, verb string, want, got value) {
 	contrast := "not " + want.text
 	if want.none {
 		contrast = "where the reference has none"
 	} else if got.none {
-		contrast = "where the reference has " + want.text
+		verb, contrast = "has", "where the reference has "+want.text
 	}
-	d.Expected, d.Observed, d.Text = want.text, got.text, opening+" "+got.text+", "+contrast
+	d.Expected, d.Observed = want.text, got.text
+	d.Text = fmt.Sprintf("%s %s %s, %s", label, verb, got.text, contrast)
 	c.differences = append(c.differences, d)
 }
 
 // compareValues compares a host, a node or a function with its counterpart. d says where they are.
 func (c *comparison) compareValues(d Difference, label string, traits []*trait, want, got []value) {
 	for i, t := range traits {
-		if !want[i].contradicts(&got[i]) || t.aspect == Nodes && c.otherNodes {
-			continue
-		}
-		d.Aspect, d.SetBy, d.Key = t.aspect, t.setBy, t.key
-		if want[i].set == nil && got[i].set == nil {
-			c.add(d, label+" "+t.verb, want[i], got[i])
-		}
-		for _, item := range list.Without(want[i].set, got[i].set) {
-			lacking := d
-			lacking.Expected, lacking.Text = item, fmt.Sprintf("%s lacks the %s %s", label, t.verb, item)
-			c.differences = append(c.differences, lacking)
-		}
-		for _, item := range list.Without(got[i].set, want[i].set) {
-			extra := d
-			extra.Observed, extra.Text = item, fmt.Sprintf("%s has the extra %s %s", label, t.verb, item)
-			c.differences = append(c.differences, extra)
+		if want[i].contradicts(&got[i]) && (t.aspect != Nodes || !c.otherNodes) {
+			d.Aspect, d.SetBy, d.Key = t.aspect, t.setBy, t.key
+			c.add(d, label, t.verb, want[i], got[i])
 		}
 	}
 }
@@ -88,7 +73,7 @@ func (c *comparison) compareSystems(want, got *Description) {
 	known := want.nodeIDs != nil && got.nodeIDs != nil
 	c.otherNodes = known && !slices.Equal(want.nodeIDs, got.nodeIDs)
 	if c.otherNodes {
-		c.add(Difference{Aspect: Nodes}, "it has NUMA",
+		c.add(Difference{Aspect: Nodes}, "it", "has NUMA",
 			value{text: topo.NodeList(want.nodeIDs)}, value{text: topo.NodeList(got.nodeIDs)})
 	}
 	if known && !c.otherNodes {
@@ -130,7 +115,7 @@ func (c *comparison) compareTrees(want, got *tree) {
 	}
 	for _, p := range moved {
 		c.add(Difference{Aspect: Slots, ReferenceAddress: &p.want.address, Address: &p.got.address},
-			"the reference's "+p.want.whereabouts()+" has moved: it is", p.want.place(), p.got.place())
+			"the reference's "+p.want.whereabouts(), "has moved: it is", p.want.place(), p.got.place())
 	}
 	for _, p := range all {
 		c.compareFunctions(p)
@@ -143,10 +128,7 @@ func (c *comparison) compareTrees(want, got *tree) {
 }
 
 func (t *tree) unpaired(pairs []pair) []*function {
-	if len(pairs) == len(t.functions) {
-		return nil
-	}
-	paired := make(map[*function]bool, 2*len(pairs))
+	paired := map[*function]bool{}
 	for _, p := range pairs {
 		paired[p.want], paired[p.got] = true, true
 	}
@@ -156,10 +138,7 @@ func (t *tree) unpaired(pairs []pair) []*function {
 // absentFrom lists t's unpaired functions that other is known to lack, GPUs and NICs first.
 // A bridge counts only if nothing is below it: otherwise it went with the devices that are named.
 func (t *tree) absentFrom(other *tree, pairs []pair) []*function {
-	unpaired, isUnpaired := t.unpaired(pairs), map[*function]bool{}
-	for _, f := range unpaired {
-		isUnpaired[f] = true
-	}
+	unpaired := t.unpaired(pairs)
 	absent := list.Filter(unpaired, func(f *function) bool {
 		switch {
 		case other.partial && (other.rootless || f.address.Compare(other.last) > 0):
@@ -167,7 +146,7 @@ func (t *tree) absentFrom(other *tree, pairs []pair) []*function {
 		case other.abridged && (f.isMinor() || t.classless && f.kind == hostscan.KindOther):
 			return false
 		}
-		return !f.isBridge() || f.empty && !isUnpaired[f.parent] && !other.rootless && !t.rootless
+		return !f.isBridge() || f.empty && !slices.Contains(unpaired, f.parent) && !other.rootless && !t.rootless
 	})
 	slices.SortStableFunc(absent, func(a, b *function) int { return oneIf(a.name == "") - oneIf(b.name == "") })
 	return absent

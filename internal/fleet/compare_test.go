@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/hostscan/dump"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
 
@@ -74,7 +76,7 @@ func TestOneChange(t *testing.T) {
 			[]string{"node 0 has 8 cores with 16 threads, not 9 cores with 18 threads"}},
 		"BIOS": {func(h *hostscan.Host) { h.BIOS.Version = "1.1" }, []string{"it has BIOS version 1.1, not 1.0"}},
 		"arguments": {func(h *hostscan.Host) { h.Kernel.Args[1] = "pci=noats" },
-			[]string{"it lacks the kernel argument iommu=pt", "it has the extra kernel argument pci=noats"}},
+			[]string{"it has the kernel arguments [intel_iommu=on, pci=noats], not [intel_iommu=on, iommu=pt]"}},
 		"narrow GPU": {func(h *hostscan.Host) { gpu(h).Link = hostscan.Link{Speed: 2.5, Width: 8} },
 			[]string{"GPU1 (0001:03:00.0) runs at x8, not x16"}},
 		"slow NIC": {func(h *hostscan.Host) { nic(h).Link.Speed, port(h).Link.Speed = 16, 16 },
@@ -87,7 +89,7 @@ func TestOneChange(t *testing.T) {
 		"small BAR": {func(h *hostscan.Host) { gpu(h).BARs = []hostscan.BAR{{Size: 256 * hostscan.MiB}} },
 			[]string{"GPU1 (0001:03:00.0) has a largest BAR of 256 MiB"}},
 		"no ATS": {func(h *hostscan.Host) { nic(h).Config = &hostscan.Config{} }, []string{"NIC1 (0001:04:00.0) has no ATS support, where the reference has ATS support/"}},
-		"no ACS": {func(h *hostscan.Host) { port(h).Config.ACS = nil }, []string{"bridge 0001:02:01.0 supports no ACS control"}},
+		"no ACS": {func(h *hostscan.Host) { port(h).Config.ACS = nil }, []string{"bridge 0001:02:01.0 has no ACS, where the reference has SrcValid"}},
 		"prepared": {func(h *hostscan.Host) { port(h).Config.ACS.Enabled = 0x5d }, []string{"bridge 0001:02:01.0 has enabled ACS SrcValid ReqRedir " +
 			"CmpltRedir UpstreamFwd DirectTrans, not SrcValid ReqRedir CmpltRedir UpstreamFwd/prepare"}},
 		"hugepages": {func(h *hostscan.Host) { h.Nodes[0].Hugepages[0].Total = 4 }, []string{"node 0 has 4 hugepages of 1 GiB, where the reference has none/prepare"}},
@@ -187,5 +189,29 @@ func TestGraceHosts(t *testing.T) {
 	wantDifferences(t, hosttest.GB200(t), h)
 
 	gpu(h).SMMU, gpu(h).MemoryNodes = nic(h).SMMU, gpu(h).MemoryNodes[1:]
-	wantDifferences(t, hosttest.GB200(t), h, "GPU1 (0009:01:00.0) is behind smmu3.0x0000000012000000", "GPU1 (0009:01:00.0) has memory nodes 11-17")
+	wantDifferences(t, hosttest.GB200(t), h, "GPU1 (0009:01:00.0) is behind smmu3.0x0000000012000000", "GPU1 (0009:01:00.0) has memory_nodes [11, 12, 13, 14, 15, 16, 17], not [10, ")
+}
+
+func TestNCCLsNumberForAProcessorFamilyIsNoDifference(t *testing.T) {
+	epyc := server(t)
+	epyc.Processor = hostscan.Processor{Vendor: "AuthenticAMD", Model: "AMD EPYC 7742", Family: 23, ModelNumber: 49}
+	topology := func(family string) *hostscan.Host {
+		h, err := dump.Read(strings.NewReader(`<system version="1">
+<cpu numaid="0" arch="x86_64" vendor="AuthenticAMD" familyid="` + family + `" modelid="49">
+<pci busid="0000:10:00.0" class="0x030200" vendor="0x10de" device="0x20b2"/></cpu></system>`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return h
+	}
+	for family, want := range map[string][]string{"143": nil, "23": nil, "175": {"it has processor.family 25, not 23"}} {
+		for _, reference := range []*hostscan.Host{epyc, topology("143")} {
+			var pool Pool
+			differences, _ := compare(pool.Describe(reference), pool.Describe(topology(family)))
+			ofProcessor := list.Filter(differences, func(d Difference) bool { return d.Aspect == "processor" })
+			if got := list.Map(ofProcessor, func(d Difference) string { return d.Text }); !slices.Equal(got, want) {
+				t.Errorf("family %s against %s: %q", family, reference.Processor.Model, got)
+			}
+		}
+	}
 }

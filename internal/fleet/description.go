@@ -10,7 +10,6 @@ import (
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
-	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -44,14 +43,11 @@ type value struct {
 	none    bool   // the text begins with "no"
 	// An amount, if there is one, is compared in place of the text, and may be off by the margin.
 	amount, margin float64
-	set            []string // the items, where each is a difference of its own
 }
 
 var unknown = value{unknown: true}
 
 func textf(format string, args ...any) value { return value{text: fmt.Sprintf(format, args...)} }
-func count(n int, noun string) value         { return value{text: termtext.Count(n, noun)} }
-func none(noun string) value                 { return value{text: "no " + noun, none: true} }
 
 func (v *value) contradicts(w *value) bool {
 	switch {
@@ -140,14 +136,25 @@ func sumOf(nodes []hostscan.Node) *hostscan.Node {
 // partialFacts may be lacking for some functions only, whose values then say so. Any other gap voids every value.
 var partialFacts = []hostscan.Fact{hostscan.FactIDs, hostscan.FactLinks, hostscan.FactBARs, hostscan.FactConfig}
 
+func (t *trait) valueOf(s *subject) value {
+	switch {
+	case lacks(s.host, t.fact) && !slices.Contains(partialFacts, t.fact):
+		return unknown
+	case t.only != nil && !t.only(s):
+		return value{}
+	}
+	v := t.read(s)
+	if v.text == "" && t.none != "" {
+		return value{text: "no " + t.none, none: true}
+	}
+	return v
+}
+
 // read returns s's value of each trait, and notes what the source does not show.
 func (d *Description) read(s *subject, traits []*trait) []value {
 	values := make([]value, len(traits))
 	for i, t := range traits {
-		v := unknown
-		if !lacks(s.host, t.fact) || slices.Contains(partialFacts, t.fact) {
-			v = t.read(s)
-		}
+		v := t.valueOf(s)
 		if v.text != "" {
 			values[i], d.shows[t] = v, true
 		} else if v.unknown || t.always {
@@ -158,7 +165,8 @@ func (d *Description) read(s *subject, traits []*trait) []value {
 }
 
 func lacks(h *hostscan.Host, fact hostscan.Fact) bool {
-	return fact != "" && slices.ContainsFunc(h.Unknown, func(g hostscan.Gap) bool { return g.Fact == fact })
+	_, lacks := h.Lacks(fact)
+	return lacks
 }
 
 // miss notes a gap, with the source's own reason for the fact if it gives one.

@@ -19,9 +19,11 @@ type trait struct {
 	also   string // a second key that read accounts for
 	aspect Aspect // by default the fact's name, or else the key's first part within its host, node or device
 	setBy  string
-	verb   string        // of a set, what an item is called
-	fact   hostscan.Fact // which a source may say that it lacks
-	always bool          // every machine has it, so no value is a gap
+	verb   string
+	fact   hostscan.Fact       // which a source may say that it lacks
+	always bool                // every machine has it, so no value is a gap
+	none   string              // what a subject has none of, where no value means that
+	only   func(*subject) bool // the subjects that have it; nil for all
 	// read is nil in [refined] for the plain value of the key, or of each key below it.
 	read func(*subject) value
 }
@@ -132,13 +134,11 @@ func (f field) formatItems(h *hostscan.Host, v reflect.Value, path []int) string
 	if v.IsNil() || slices.Contains(items, "") {
 		return ""
 	}
-	if v.Kind() == reflect.Map {
-		slices.Sort(items)
+	if v.Kind() == reflect.Map || len(path) == 0 {
+		slices.Sort(items) // a list of plain values is a set
 	}
-	if len(path) > 0 {
-		items = slices.Compact(items) // a node's cores, for one, repeat their socket
-	}
-	return "[" + strings.Join(items, ", ") + "]"
+	// A node's cores, for one, repeat their socket.
+	return "[" + strings.Join(slices.Compact(items), ", ") + "]"
 }
 
 func formatPlain(h *hostscan.Host, v reflect.Value) string {

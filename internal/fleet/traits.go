@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -44,11 +43,12 @@ var refined = []trait{
 	{key: "maker", aspect: "product", always: true},
 	{key: "product", always: true},
 	{key: "arch", aspect: "processor", always: true},
-	{key: "processor.model", always: true, verb: "has the processor"},
+	{key: "processor.model", always: true, verb: "has the processor", only: namesProcessor},
+	{key: "processor.family", verb: "has processor.family", read: family},
 	{key: "bios.vendor", always: true, verb: "has BIOS vendor"},
 	{key: "bios.version", always: true, verb: "has BIOS version"},
 	{key: "kernel.args", aspect: "kernel-args", fact: hostscan.FactKernel, setBy: byBootLoader,
-		verb: "kernel argument", read: kernelArgs},
+		always: true, verb: "has the kernel arguments"},
 	{key: "kernel.hugepage_mounts", setBy: byPrepare},
 	{key: "kernel", setBy: byAdmin},
 	{key: "default_hugepage_size", setBy: byBootLoader},
@@ -57,9 +57,9 @@ var refined = []trait{
 	{key: "nodes.cores.socket", fact: hostscan.FactCores},
 	{key: "nodes.memory", fact: hostscan.FactMemory, read: memory},
 	{key: "nodes.hugepages.total", also: "nodes.hugepages.page_size", fact: hostscan.FactHugepages,
-		setBy: byPrepare, read: hugepages},
+		setBy: byPrepare, none: "hugepages", read: hugepages},
 
-	{key: "devices.config.unresponsive", aspect: Devices, fact: hostscan.FactConfig, verb: "is", read: answers},
+	{key: "devices.config.unresponsive", aspect: Devices, fact: hostscan.FactConfig, verb: "is", read: state},
 	{key: "devices.id", fact: hostscan.FactIDs, verb: "is a", read: id},
 	{key: "devices.subsystem", aspect: "ids"},
 	{key: "devices.class", aspect: "ids", fact: hostscan.FactClasses},
@@ -69,26 +69,36 @@ var refined = []trait{
 	{key: "devices.max_link.speed", also: "devices.max_link.width", fact: hostscan.FactLinks,
 		verb: "is capable of", read: func(s *subject) value { return s.link(s.MaxLink) }},
 	{key: "devices.bars.size", also: "devices.bars.unassigned", fact: hostscan.FactBARs,
-		verb: "has a largest BAR of", read: largestBAR},
+		verb: "has a largest BAR of", only: isGPU, read: largestBAR},
 	{key: "devices.config.acs.supported", aspect: "acs", fact: hostscan.FactConfig, always: true,
-		verb: "supports", read: acsSupport},
+		verb: "supports ACS", none: "ACS", only: answers},
 	{key: "devices.config.acs.enabled", aspect: "acs", fact: hostscan.FactConfig, setBy: byPrepare,
 		verb: "has enabled ACS"},
-	{key: "devices.config.ats", aspect: "ats", fact: hostscan.FactConfig, always: true, read: atsSupport},
+	{key: "devices.config.ats", aspect: "ats", fact: hostscan.FactConfig, always: true,
+		none: "ATS support", only: answers, read: atsSupport},
 	{key: "devices.config.ats.enabled", aspect: "ats", fact: hostscan.FactConfig, setBy: byKernel, verb: "has ATS"},
 	{key: "devices.pf", fact: hostscan.FactSRIOV, setBy: byAdmin,
-		read: func(s *subject) value { return count(s.virtual, "virtual function") }},
-	{key: "devices.smmu", fact: hostscan.FactSMMUs, verb: "is behind", read: smmu},
-	{key: "devices.memory_nodes", fact: hostscan.FactMemoryNodes, read: memoryNodes},
+		read: func(s *subject) value { return value{text: termtext.Count(s.virtual, "virtual function")} }},
+	{key: "devices.smmu", fact: hostscan.FactSMMUs, verb: "is behind", none: "SMMU", only: showsSMMU},
+	{key: "devices.memory_nodes", fact: hostscan.FactMemoryNodes, none: "memory nodes"},
 	{key: "iommu_groups.direct_regions", read: directRegions},
 }
 
-func kernelArgs(s *subject) value {
-	if s.host.Kernel == nil || s.host.Kernel.Args == nil {
-		return unknown
+// namesProcessor is false for an NCCL topology, whose model only repeats the family and the model's number.
+func namesProcessor(s *subject) bool {
+	return !lacks(s.host, hostscan.FactDevices) || !lacks(s.host, hostscan.FactCores)
+}
+
+// family undoes NCCL's shift of CPUID's extended family, which makes 143 of 23. No CPU's own is above 31.
+func family(s *subject) value {
+	n := s.host.Processor.Family
+	switch {
+	case n == 0:
+		return value{}
+	case n > 0x1f:
+		n = 0xf + n>>4
 	}
-	args := slices.Compact(slices.Sorted(slices.Values(s.host.Kernel.Args)))
-	return value{text: fmt.Sprint(args), set: args}
+	return textf("%d", n)
 }
 
 func cores(s *subject) value {
@@ -117,16 +127,15 @@ func hugepages(s *subject) value {
 			totals[pool.PageSize] += pool.Total
 		}
 	}
-	if len(totals) == 0 {
-		return none("hugepages")
-	}
 	pools := list.Map(slices.Sorted(maps.Keys(totals)), func(size hostscan.Size) string {
 		return termtext.Count(totals[size], "hugepage") + " of " + size.String()
 	})
 	return value{text: strings.Join(pools, " and ")}
 }
 
-func answers(s *subject) value {
+func answers(s *subject) bool { return s.Config != nil && !s.Config.Unresponsive }
+
+func state(s *subject) value {
 	switch {
 	case s.Config == nil:
 		return value{}
@@ -154,8 +163,10 @@ func nodeOfDevice(s *subject) value {
 	return textf("node %d", node)
 }
 
+func isGPU(s *subject) bool { return s.Kind() == hostscan.KindGPU }
+
 // matters holds for the functions that a guest's speed depends on.
-func (s *subject) matters() bool { return s.Kind() == hostscan.KindGPU || s.Kind() == hostscan.KindNIC }
+func (s *subject) matters() bool { return isGPU(s) || s.Kind() == hostscan.KindNIC }
 
 // link describes l at function 0 of its lower end only, since a link has two ends and serves all of a card's functions.
 func (s *subject) link(l hostscan.Link) value {
@@ -187,8 +198,8 @@ func idleWidth(s *subject) value {
 }
 
 func largestBAR(s *subject) value {
-	if s.Kind() != hostscan.KindGPU || s.BARs == nil {
-		return value{unknown: s.Kind() == hostscan.KindGPU}
+	if s.BARs == nil {
+		return unknown
 	}
 	var largest hostscan.Size
 	for _, bar := range s.BARs {
@@ -199,46 +210,20 @@ func largestBAR(s *subject) value {
 	return value{text: largest.String()}
 }
 
-func acsSupport(s *subject) value {
-	switch {
-	case s.Config == nil || s.Config.Unresponsive:
-		return value{}
-	case s.Config.ACS == nil || s.Config.ACS.Supported == 0:
-		return none("ACS control")
-	}
-	return textf("ACS %s", s.Config.ACS.Supported)
-}
-
 func atsSupport(s *subject) value {
-	switch {
-	case s.Config == nil || s.Config.Unresponsive:
+	if s.Config.ATS == nil {
 		return value{}
-	case s.Config.ATS == nil:
-		return none("ATS support")
 	}
 	return value{text: "ATS support"}
 }
 
-func smmu(s *subject) value {
-	switch {
-	case !s.matters():
-		return value{}
-	case s.SMMU == "" && !lacks(s.host, hostscan.FactArch):
-		return none("SMMU")
-	}
-	return value{text: s.SMMU}
-}
-
-func memoryNodes(s *subject) value {
-	if len(s.MemoryNodes) == 0 {
-		return none("memory node")
-	}
-	return textf("memory %s", topo.NodeList(s.MemoryNodes))
+func showsSMMU(s *subject) bool {
+	return s.matters() && (s.SMMU != "" || !lacks(s.host, hostscan.FactArch))
 }
 
 func directRegions(s *subject) value {
 	if s.group.DirectRegions == nil {
 		return value{}
 	}
-	return count(len(s.group.DirectRegions), "direct IOMMU region")
+	return value{text: termtext.Count(len(s.group.DirectRegions), "direct IOMMU region")}
 }
