@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -31,9 +30,8 @@ func checkValues(runs []run) finding.List {
 	return check.Findings()
 }
 
-func checkBandwidth(measured, baseline []Measurement) finding.List {
+func checkBandwidth(measured, baseline []Measurement) (found finding.List) {
 	id := finding.ExplainBandwidth
-	var found finding.List
 	var uncompared []Measurement
 	for i, m := range measured {
 		base, compared := m.baseline(measured[:i], baseline)
@@ -96,49 +94,44 @@ const outlierShare = 0.8
 
 // outlier is a result that falls short of another which it should equal.
 type outlier struct {
-	slow, fast Measurement
-	// slowBW and fastBW are their bus bandwidths at size, the largest that both measured.
-	size           hostscan.Size
-	slowBW, fastBW float64
+	Measurement
+	share    float64 // of the other's bus bandwidth, at the largest size that both measured
+	observed string
 }
 
 func outlierOf(slow, fast Measurement) (o outlier, isOne bool) {
-	o = outlier{slow: slow, fast: fast}
-	o.size, o.slowBW, o.fastBW = slow.LargestShared(fast.Recording)
-	return o, o.slowBW < outlierShare*o.fastBW && slow.isLike(fast)
-}
-
-func byShare(a, b outlier) int { return cmp.Compare(a.slowBW/a.fastBW, b.slowBW/b.fastBW) }
-
-func (o outlier) warning() finding.Finding {
-	return finding.Finding{
-		ID: finding.ExplainBandwidth, Status: finding.Warn, Subject: o.slow.Name,
-		Observed: fmt.Sprintf("it reached %.1f GB/s at %v, %.0f%% of the %.1f GB/s of %s",
-			o.slowBW, o.size, 100*o.slowBW/o.fastBW, o.fastBW, o.fast.Name),
-		Expected: fmt.Sprintf("at least %.0f%% of the best comparable host", 100*outlierShare),
-		Remedy: finding.Advise("unless the runs had different settings, " +
-			"compare the slow host's NCCL log and 'nvidia-smi topo -m' with a fast host's"),
+	size, slowBW, fastBW := slow.LargestShared(fast.Recording)
+	if slowBW >= outlierShare*fastBW || !slow.isLike(fast) {
+		return o, false
 	}
+	return outlier{slow, slowBW / fastBW, fmt.Sprintf("it reached %.1f GB/s at %v, %.0f%% of the %.1f GB/s of %s",
+		slowBW, size, 100*slowBW/fastBW, fastBW, fast.Name)}, true
 }
+
+func byShare(a, b outlier) int { return cmp.Compare(a.share, b.share) }
 
 // checkOutliers reports the hosts and rows that neither a mean nor the lack of a baseline may hide.
 func checkOutliers(got evidence, baseline []Measurement) (found finding.List) {
+	expected := fmt.Sprintf("at least %.0f%% of the best comparable host", 100*outlierShare)
+	remedy := finding.Advise("unless the runs had different settings, " +
+		"compare the slow host's NCCL log and 'nvidia-smi topo -m' with a fast host's")
+	check := finding.Check{ID: finding.ExplainBandwidth, Expected: expected}
 	for _, o := range slowHosts(got.measured) {
-		if !slices.ContainsFunc(baseline, o.slow.isLike) {
-			found = append(found, o.warning())
+		if !slices.ContainsFunc(baseline, o.isLike) {
+			check.Warn(o.Name, "", o.observed, remedy)
 		}
 	}
 	for _, r := range got.runs {
 		o, isOne := r.slowRows()
 		switch {
 		case !isOne:
-		case slices.ContainsFunc(baseline, o.slow.isLike):
-			found = append(found, checkBandwidth([]Measurement{o.slow}, baseline)...)
+		case slices.ContainsFunc(baseline, o.isLike):
+			found = append(found, checkBandwidth([]Measurement{o.Measurement}, baseline)...)
 		default:
-			found = append(found, o.warning())
+			check.Warn(o.Name, "", o.observed, remedy)
 		}
 	}
-	return found
+	return append(check.Findings(), found...)
 }
 
 // slowHosts holds each host's first run against that of the best host, then the second runs, and so on.
@@ -170,13 +163,8 @@ func (r run) slowRows() (o outlier, isOne bool) {
 	if _, usable := r.measurement(); !usable {
 		return o, false
 	}
-	type test struct {
-		bytes    uint64
-		kind, op string
-		root     int
-	}
 	byBusBW := func(a, b nccltests.Row) int { return cmp.Compare(a.BusBW(), b.BusBW()) }
-	testOf := func(row nccltests.Row) test { return test{row.Bytes, row.Type, row.Op, row.Root} }
+	testOf := func(row nccltests.Row) string { return fmt.Sprintln(row.Bytes, row.Type, row.Op, row.Root) }
 	slow, fast := run{"the slowest of the repeated rows in " + r.name, r.Run}, run{"the fastest", r.Run}
 	slow.Rows, fast.Rows = nil, nil
 	for _, repeats := range list.GroupBy(r.Rows, testOf) {

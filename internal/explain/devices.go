@@ -20,8 +20,6 @@ type inventory struct {
 	kind kind
 	gpus int      // 0 if unknown
 	nics []string // "" for one without a name
-	// nicsKnown says that the output would show any NIC.
-	nicsKnown bool
 	// nearNICs counts the NICs that share a switch with a GPU. The others, often for storage, stay with the host.
 	nearNICs int
 	host     *hostscan.Host // of a dump
@@ -37,12 +35,11 @@ func (e evidence) inventories() (all []inventory) {
 				continue
 			}
 		}
-		all = append(all, inventory{l.name, l.kind, len(l.gpus), l.nics, l.kind.hasNICs(), len(l.nearNICs()), l.host})
+		all = append(all, inventory{l.name, l.kind, len(l.gpus), l.nics, len(l.nearNICs()), l.host})
 	}
 	for _, m := range e.machines {
-		inv := inventory{name: m.name, kind: ncclLog, gpus: m.gpus, nics: m.nics, nicsKnown: len(m.nics) > 0}
-		if inv.gpus > 0 || inv.nicsKnown {
-			all = append(all, inv)
+		if m.gpus > 0 || len(m.nics) > 0 {
+			all = append(all, inventory{name: m.name, kind: ncclLog, gpus: m.gpus, nics: m.nics})
 		}
 	}
 	most := map[string]int{}
@@ -114,8 +111,8 @@ func (inv inventory) compare(check *finding.Check, reference inventory, worst fi
 		}
 	}
 	// A matrix counts RDMA devices, a dump PCI functions, and a log what NCCL_IB_HCA lets through.
-	if inv.nicsKnown && reference.nicsKnown && inv.kind == reference.kind {
-		have, of := len(inv.nics), len(reference.nics)
+	have, of := len(inv.nics), len(reference.nics)
+	if inv.kind == reference.kind && (inv.kind == pathMatrix || inv.kind == topologyDump || have > 0 && of > 0) {
 		compared = append(compared, count(inv.nics, "NIC"))
 		switch {
 		case have >= of:

@@ -3,6 +3,7 @@ package explain
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -75,15 +76,12 @@ func Read(name string, r io.Reader) (File, error) {
 	const longestStart = 1 << 20 // bzip2 yields nothing before it has a whole block
 	buffered := bufio.NewReaderSize(r, longestStart)
 	start, _ := buffered.Peek(longestStart) // an error comes again with the next read
-	if archive.Is(start) {
-		return readAs((*File).readTarball, name, buffered)
-	}
-	return readAs((*File).readText, name, buffered)
-}
-
-func readAs(read func(*File, io.Reader) error, name string, r io.Reader) (File, error) {
 	f := File{name: name}
-	if err := read(&f, r); err != nil {
+	read := f.readText
+	if archive.Is(start) {
+		read = f.readTarball
+	}
+	if err := read(buffered); err != nil {
 		return File{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return f, nil
@@ -91,7 +89,8 @@ func readAs(read func(*File, io.Reader) error, name string, r io.Reader) (File, 
 
 func (f *File) readText(r io.Reader) error {
 	s := stream{failures: failures.NewLog(f.name), bySource: map[string]*output{}}
-	if err := s.readAll(r); err != nil {
+	readErr := input.Stream(r, s.read)
+	if err := cmp.Or(readErr, s.awaitParser()); err != nil {
 		return err
 	}
 	if s.empty() {
@@ -149,8 +148,11 @@ func (f *File) readSosKernelLog(tarball []byte) error {
 	if err != nil || text == nil {
 		return err
 	}
-	log, err := readAs((*File).readText, "dmesg in "+f.name, bytes.NewReader(text))
+	log := File{name: "dmesg in " + f.name}
+	if err := log.readText(bytes.NewReader(text)); err != nil {
+		return err
+	}
 	f.kinds = append(f.kinds, log.kinds...)
 	f.failures = log.failures
-	return err
+	return nil
 }

@@ -11,28 +11,16 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-// refusalIn gives the meaning of a cell that denies peer access, and "" for any other.
-func refusalIn(cell hostscan.PathClass) string {
-	switch cell {
-	case "CNS":
-		return "CNS: the chipset is not supported"
-	case "GNS":
-		return "GNS: the GPU is not supported"
-	case "TNS":
-		return "TNS: the topology is not supported"
-	case "NS":
-		return "NS: not supported"
-	case "DR":
-		return "DR: disabled by a driver setting"
-	case "False", "DISABLED":
-		return string(cell)
-	}
-	return ""
+// refusals has the meaning of each cell that denies peer access.
+var refusals = map[hostscan.PathClass]string{
+	"CNS": "CNS: the chipset is not supported", "GNS": "GNS: the GPU is not supported",
+	"TNS": "TNS: the topology is not supported", "NS": "NS: not supported",
+	"DR": "DR: disabled by a driver setting", "False": "False", "DISABLED": "DISABLED",
 }
 
 // refusal returns why a pair lacks peer access in one direction or both. It is "" where the driver does not know.
 func (l layout) refusal(p pair) string {
-	return cmp.Or(refusalIn(l.path(p)), refusalIn(l.path(pair{p.b, p.a})))
+	return cmp.Or(refusals[l.path(p)], refusals[l.path(pair{p.b, p.a})])
 }
 
 // hasAccess holds for a pair that has peer access in both directions.
@@ -133,8 +121,7 @@ func (l layout) oddPairs(peers [][]int) (odd []string) {
 		return nil
 	}
 	for p := range l.pairs() {
-		isShared := func(third int) bool { return slices.Contains(peers[p.b], third) }
-		if l.refusal(p) != "" && slices.ContainsFunc(peers[p.a], isShared) {
+		if l.refusal(p) != "" && list.Common(peers[p.a], peers[p.b]) != nil {
 			odd = append(odd, l.pairName(p)+" ("+l.refusal(p)+")")
 		}
 	}

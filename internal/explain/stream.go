@@ -1,9 +1,7 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
-	"io"
 	"strings"
 	"sync"
 
@@ -41,11 +39,6 @@ type stream struct {
 type output struct {
 	source string // "" for lines without a prefix
 	text   strings.Builder
-}
-
-func (s *stream) readAll(r io.Reader) error {
-	err := input.Stream(r, s.read)
-	return cmp.Or(err, s.awaitParser())
 }
 
 func (s *stream) read(block string) error {

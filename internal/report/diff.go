@@ -54,11 +54,9 @@ func (r Diff) answer(read int) string {
 		answer = fmt.Sprintf("The %d %s are alike", read, hosts)
 	case read == 2:
 		return fmt.Sprintf("The 2 %s differ. The reference is %s.", hosts, r.Reference)
-	case alike == 1:
-		return fmt.Sprintf("There is no majority: no two of the %d %s are alike. The reference is the first, %s.",
-			read, hosts, r.Reference)
 	case !r.Majority:
-		return fmt.Sprintf("There is no majority: at most %s. The reference is one of those, %s.", answer, r.Reference)
+		return fmt.Sprintf("There is no majority: the largest group has %d of the %d %s. The reference is %s.",
+			alike, read, hosts, r.Reference)
 	}
 	if len(r.NotCompared) > 0 {
 		answer += " in what was compared"

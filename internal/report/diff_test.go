@@ -52,7 +52,7 @@ func TestDiffAnswers(t *testing.T) {
 			"2 of 3 hosts are alike. The reference is host0.\n" +
 				"host2 differs in settings, not hardware: node 0 has 1 hugepage of 1 GiB, where the reference has none (set by prepare).\n"},
 		"halves": {4, func(i int, h *hostscan.Host) { h.BIOS.Version = fmt.Sprint(i % 2) }, fleet.Different,
-			"There is no majority: at most 2 of 4 hosts are alike. The reference is one of those, host0.\n2 hosts (host1, host3) each differ"},
+			"There is no majority: the largest group has 2 of the 4 hosts. The reference is host0.\n2 hosts (host1, host3) each differ"},
 		"unknown is not equal": {2, func(i int, h *hostscan.Host) { h.BIOS.Version = []string{"", "1"}[i] }, fleet.Alike,
 			"The 2 hosts are alike in what was compared.\nNot compared, or only in part, for host0 (bios): the source does not show it.\n"},
 		"a product without its maker": {2, func(_ int, h *hostscan.Host) { h.Maker, h.BIOS.Vendor = "", "" }, fleet.Alike,
