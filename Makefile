@@ -4,7 +4,7 @@ NFPM = go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 VERSION := $(shell scripts/version.sh)
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.stampedVersion=$(VERSION)'
 
-# More flags for go test, such as -short to leave out the boots.
+# More flags for go test, such as -short to leave out daemons, builds and boots.
 TESTFLAGS =
 
 .PHONY: bench build dist test test-race test-install test-long test-stock-guest test-deps lint
