@@ -23,11 +23,11 @@ dist: build
 test:
 	scripts/test.sh -timeout 60m $(TESTFLAGS) ./...
 
-# The quick tests of the packages that start goroutines or drive those that do.
+# The packages that start goroutines or drive those that do, with their daemons but without boots.
 # The parsers and planners start none, and their tests take minutes under the detector.
 test-race:
-	scripts/test.sh -race -short ./hostscan/... ./internal/base/... ./cmd/... \
-		./internal/machine/libvirtd ./internal/machine/shell ./internal/bench/... ./internal/app/define ./internal/app/validate
+	scripts/test.sh -race -short ./hostscan/... ./internal/base/... ./internal/app ./internal/machine/probe
+	scripts/test.sh -race -skip '^TestAgent' ./internal/machine/libvirtd ./internal/machine/shell ./internal/bench/measure
 
 test-install: dist
 	scripts/test-install.sh
