@@ -89,7 +89,6 @@ func (inv inventory) isOfWholeMachine() bool { return inv.kind != ncclLog && inv
 
 func bySize(a, b inventory) int { return cmp.Or(a.gpus-b.gpus, len(a.nics)-len(b.nics)) }
 
-// shortage is a kind of device of which a machine has too few.
 type shortage struct {
 	kind     hostscan.Kind
 	have, of int

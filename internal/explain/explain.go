@@ -107,7 +107,6 @@ func unprovenCause(shown finding.List) finding.List {
 			"and 'vmtopo check' on the host reads ATS, ACS and link speeds")}
 }
 
-// suggest makes a suggestion about the subjects, if there are any.
 func suggest(id finding.ID, subjects []string, reading, howToTell string) finding.List {
 	if len(subjects) == 0 {
 		return nil
@@ -135,7 +134,6 @@ func orSkip(found finding.List, id finding.ID, reason, hint string) finding.List
 	return finding.List{f}
 }
 
-// some joins the first items, and counts the rest.
 func some(items []string) string { return termtext.Some(items, 16) }
 
 func count[T any](items []T, noun string) string { return termtext.Count(len(items), noun) }

@@ -39,7 +39,6 @@ func crossesCPU(c hostscan.PathClass) bool { return topo.Rank(c) >= topo.Rank(ho
 
 func byDistance(a, b hostscan.PathClass) int { return topo.Rank(a) - topo.Rank(b) }
 
-// hasNICs says that such output would show the machine's NICs.
 func (k kind) hasNICs() bool { return k != linkTypes && k != peerMatrix }
 
 // layout is how far each GPU of one machine is from the other GPUs and from each NIC.
@@ -93,7 +92,6 @@ func (l layout) nearNICs() []int {
 	return list.Distinct(near)
 }
 
-// pair is the indexes of two GPUs.
 type pair struct{ a, b int }
 
 func (l layout) path(p pair) hostscan.PathClass { return l.gpus[p.a].toGPUs[p.b] }
@@ -102,7 +100,6 @@ func (l layout) pairName(p pair) string { return l.gpus[p.a].name + " to " + l.g
 
 func (l layout) hasPairs() bool { return len(l.gpus) > 1 && l.gpus[0].toGPUs != nil }
 
-// pairs yields every two GPUs with their path, if the layout has the paths between GPUs.
 func (l layout) pairs() iter.Seq2[pair, hostscan.PathClass] {
 	return func(yield func(pair, hostscan.PathClass) bool) {
 		for a, g := range l.gpus {

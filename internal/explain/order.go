@@ -43,7 +43,6 @@ func byName(a, b string) int {
 	return cmp.Or(cmp.Compare(stemA, stemB), len(a)-len(b), cmp.Compare(a, b))
 }
 
-// sortedNames has each name once.
 func sortedNames(names []string) []string {
 	return slices.SortedFunc(slices.Values(list.Distinct(names)), byName)
 }

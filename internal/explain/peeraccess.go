@@ -23,7 +23,6 @@ func (l layout) refusal(p pair) string {
 	return cmp.Or(refusals[l.path(p)], refusals[l.path(pair{p.b, p.a})])
 }
 
-// hasAccess holds for a pair that has peer access in both directions.
 func (l layout) hasAccess(p pair) bool {
 	grants := func(cell hostscan.PathClass) bool { return cell == "OK" || cell == "True" || cell == "ENABLED" }
 	return grants(l.path(p)) && grants(l.path(pair{p.b, p.a}))

@@ -11,7 +11,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/nccl/nccllog"
 )
 
-// jobLog is NCCL's records in one file, with the known failures in it.
 type jobLog struct {
 	name string
 	nccllog.Log

@@ -21,12 +21,11 @@ const (
 
 // stream takes an input in blocks. NCCL's records are read as they pass, and the other text is kept by its source.
 type stream struct {
-	parser   nccllog.Parser
-	failures *failures.Log
-	outputs  []*output // in the order of their first lines
-	bySource map[string]*output
-	kept     int // bytes in outputs
-	// passedOver says that some text was not kept.
+	parser     nccllog.Parser
+	failures   *failures.Log
+	outputs    []*output // in the order of their first lines
+	bySource   map[string]*output
+	kept       int // bytes in outputs
 	passedOver bool
 
 	// One block is parsed while the next is split into lines and searched for failures.

@@ -29,8 +29,11 @@ func compare(want, got *Description) ([]Difference, []Renumbering) {
 	return all, c.renumbered
 }
 
-// differ reports whether compare would find a difference. It stops at the first.
+// differ reports whether compare would find a difference. It is much quicker where there is one.
 func differ(a, b *Description) bool {
+	if a.tree.census != 0 && b.tree.census != 0 && a.tree.census != b.tree.census {
+		return true
+	}
 	var c comparison
 	c.compareSystems(a, b)
 	switch {

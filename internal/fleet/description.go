@@ -114,7 +114,6 @@ func (p *Pool) Describe(h *hostscan.Host) *Description {
 	return d
 }
 
-// sumOf adds up the nodes' cores, hugepages and memory.
 func sumOf(nodes []hostscan.Node) *hostscan.Node {
 	var sum hostscan.Node
 	var memory hostscan.Size
@@ -175,7 +174,6 @@ func (d *Description) miss(aspect Aspect, h *hostscan.Host, fact hostscan.Fact) 
 	d.gaps = withGap(d.gaps, gap{aspect, cmp.Or(reason, notShown)})
 }
 
-// withGap adds g, unless its aspect has a gap already.
 func withGap(gaps []gap, g gap) []gap {
 	if slices.ContainsFunc(gaps, func(old gap) bool { return old.aspect == g.aspect }) {
 		return gaps

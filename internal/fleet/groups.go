@@ -31,7 +31,6 @@ func Compare(hosts []Host) Result {
 	return r
 }
 
-// member is a host that was read.
 type member struct {
 	*Description
 	name    string
@@ -66,7 +65,6 @@ type class struct {
 	witnesses []*member
 }
 
-// opponent returns a member that differs from m, or nil.
 func (c *class) opponent(m *member) *member {
 	opponent, _ := list.Find(c.witnesses, func(w *member) bool { return differ(w.Description, m.Description) })
 	return opponent

@@ -25,6 +25,8 @@ type tree struct {
 	layout     digest // of the functions' places and ids
 	unnumbered digest // of those, and their values
 	exact      digest // of all that, and their addresses
+	// census is equal for trees with the same endpoints, wherever they are. It is 0 unless every one is identified.
+	census uint64
 }
 
 type function struct {
@@ -93,7 +95,7 @@ func (d *Description) readTree(h *hostscan.Host, pool *Pool) {
 	if t.abridged && !t.partial {
 		d.gaps = append(d.gaps, gap{Chipset, "the source lists no chipset function, as lstopo does without --whole-io"})
 	}
-	t.setDigests()
+	t.summarize()
 	d.tree = share(&pool.trees, t.exact, t)
 }
 
@@ -144,14 +146,24 @@ func (t *tree) add(functions []*function) {
 	}
 }
 
-func (t *tree) setDigests() {
+// summarize sets the digests and the census.
+func (t *tree) summarize() {
 	layout := fmt.Append(nil, list.Map(t.roots, func(root []*function) int { return len(root) }))
 	values := fmt.Append(nil, t.partial, t.rootless, t.abridged, t.classless)
 	var addresses []byte
+	identified := !t.partial && !t.abridged && !t.classless && !t.rootless
 	for _, f := range t.functions {
-		layout = fmt.Appendln(layout, f.devfn(), f.id, uint16(f.class), f.kind, len(f.children))
+		id := uint64(f.id.Vendor)<<16 | uint64(f.id.Device)
+		layout = fmt.Appendln(layout, f.devfn(), id, uint16(f.class), f.kind, len(f.children))
 		values = appendKey(values, *f.values)
 		addresses = fmt.Appendln(addresses, f.bus(), f.node, f.name)
+		if !f.isBridge() {
+			t.census += id
+			identified = identified && f.id.Vendor != 0 && f.id.Device != 0
+		}
+	}
+	if !identified {
+		t.census = 0
 	}
 	t.layout = sha256.Sum256(layout)
 	t.unnumbered = sha256.Sum256(append(values, t.layout[:]...))

@@ -78,7 +78,6 @@ func (x *index) add(r role, f *failure, lines ...signature) {
 	}
 }
 
-// match is a signature found in a line.
 type match struct {
 	*matcher
 	at           int

@@ -58,7 +58,6 @@ type failure struct {
 	command string // optional
 }
 
-// Commands that many entries advise.
 const (
 	readDmesg = "sudo dmesg | vmtopo explain -"
 	checkHost = "vmtopo check"
@@ -74,7 +73,6 @@ const (
 	warning                 // the job or the guest goes on
 )
 
-// signature is one wording of a message.
 type signature struct {
 	program program
 	// pattern is a regular expression that begins with at least keyLength bytes of plain text.
