@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -17,7 +18,8 @@ func defineCommand() *cli.Command {
 		Usage:     "store a domain in libvirt, with a diff, a backup and checks",
 		ArgsUsage: "FILE|NAME",
 		Description: "FILE is any libvirt domain, or - for standard input. An existing domain keeps its UUID,\n" +
-			"MAC addresses, NVRAM, machine type and passwords where FILE gives none. NAME stands for a defined domain, to --start it.",
+			"MAC addresses, NVRAM, machine type and passwords where FILE gives none.\n" +
+			"NAME stands for a defined domain, to --start it.",
 		Flags: []cli.Flag{
 			connectFlag(),
 			formatFlag("text", "json"), verboseFlag(),
@@ -25,7 +27,7 @@ func defineCommand() *cli.Command {
 			&cli.BoolFlag{Name: "remove-passwords", Usage: "remove the stored passwords that FILE does not give"},
 			&cli.BoolFlag{Name: "start", Usage: "then start the domain, and wait until it runs"},
 			&cli.BoolFlag{Name: "skip-check", Usage: "with --start, do not first check that the host is ready"},
-			&cli.DurationFlag{Name: "timeout", Value: time.Hour, Usage: "stop waiting for --start after `DURATION`; the start carries on"},
+			&cli.DurationFlag{Name: "timeout", Value: time.Hour, Usage: "stop waiting for --start after `DURATION`"},
 			&cli.StringFlag{
 				Name: "backup-dir", Usage: "keep old definitions in `DIR`",
 				DefaultText: "/var/lib/vmtopo/backups for root, else ~/.local/state/vmtopo/backups",
@@ -36,11 +38,8 @@ func defineCommand() *cli.Command {
 }
 
 func runDefine(c *cli.Context) error {
-	if err := wantArgs(c, 1, 1); err != nil {
+	if err := errors.Join(wantArgs(c, 1, 1), checkTimeout(c)); err != nil {
 		return err
-	}
-	if c.Duration("timeout") <= 0 {
-		return exit.Inputf("--timeout is %v; give a positive time, such as 30m", c.Duration("timeout"))
 	}
 	ctx, stop := interruptible(c)
 	defer stop()
@@ -55,4 +54,11 @@ func runDefine(c *cli.Context) error {
 		return err
 	}
 	return emitOutcome(c, result, err)
+}
+
+func checkTimeout(c *cli.Context) error {
+	if c.Duration("timeout") <= 0 {
+		return exit.Inputf("--timeout is %v; give a positive time, such as 30m", c.Duration("timeout"))
+	}
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/progress"
+	"github.com/vmtopo/vmtopo/internal/hostprep/lifecycle"
 	"github.com/vmtopo/vmtopo/internal/hostprep/seed"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
@@ -20,7 +21,7 @@ func upCommand() *cli.Command {
 		applyFlag(),
 		&cli.BoolFlag{Name: "restart", Usage: "shut a running guest down, if it needs that to get its new definition"},
 		&cli.BoolFlag{Name: "autostart", Usage: "start the guest with the host, or with =false no longer"},
-		&cli.StringSliceFlag{Name: "ssh-key", Usage: "let the public keys in `FILE` log in, through a cloud-init seed", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "ssh-key", Usage: "let the public keys in `FILE` log in", KeepSpace: true},
 		&cli.StringFlag{Name: "user-data", Usage: "put cloud-init's user data from `FILE` into the seed"},
 		&cli.StringFlag{Name: "network-config", Usage: "put cloud-init's network config from `FILE` into the seed"},
 		sharedSwitchFlag(),
@@ -29,8 +30,8 @@ func upCommand() *cli.Command {
 		Name:      "up",
 		Usage:     "go all the way to a validated guest: generate, check, prepare, define, start, validate",
 		ArgsUsage: "[FILE|NAME]",
-		Description: "It shows the steps, and takes none unless told to. FILE is a domain to take as it is, and NAME a guest to fix.\n" +
-			"Run again, it goes on from where things stand.",
+		Description: "It shows the steps, and takes none unless told to. FILE is a domain to take as it is,\n" +
+			"and NAME a guest to fix. Run again, it goes on from where things stand.",
 		Flags:  slices.Concat(own, planFlags(), validateFlags(), benchFlags(), outcomeFlags()),
 		Action: runUp,
 	}
@@ -39,7 +40,7 @@ func upCommand() *cli.Command {
 func downCommand() *cli.Command {
 	own := []cli.Flag{
 		applyFlag(),
-		&cli.DurationFlag{Name: "timeout", Value: 10 * time.Minute, Usage: "wait up to `DURATION` for the guest to shut down"},
+		&cli.DurationFlag{Name: "timeout", Value: 10 * time.Minute, Usage: "wait up to `DURATION` for a shutdown"},
 		&cli.StringFlag{Name: "only", Usage: "take one `STEP` alone, as the unit at the host's shutdown does: stop"},
 		connectFlag(),
 	}
@@ -47,7 +48,7 @@ func downCommand() *cli.Command {
 		Name:        "down",
 		Usage:       "shut a guest down, and give the host back what up changed",
 		ArgsUsage:   "NAME|FILE",
-		Description: "It shows the steps, and takes none unless told to. The domain stays defined, and no disk is removed.",
+		Description: "It shows the steps, and takes none unless told to. The definition and the disks stay.",
 		Flags:       append(own, outcomeFlags()...),
 		Action:      runDown,
 	}
@@ -64,16 +65,19 @@ func runUp(c *cli.Context) error {
 	}
 	ctx, stop := interruptible(c)
 	defer stop()
-	var autostart *bool
+	options := lifecycle.Options{Restart: c.Bool("restart")}
+	options.Preparing.AllowSharedSwitch = c.Bool("allow-shared-switch")
 	if c.IsSet("autostart") {
-		autostart = new(c.Bool("autostart"))
+		options.Autostart = new(c.Bool("autostart"))
 	}
 	result, err := app.Up(ctx, app.UpRequest{
-		Autostart: autostart,
-		Seed:      seed.Files{SSHKeys: c.StringSlice("ssh-key"), UserData: c.String("user-data"), NetworkConfig: c.String("network-config")},
-		Domain:    c.Args().First(), Plan: planRequest(c), Validate: validation, ValidateFlags: validationFlagsGiven(c),
-		Apply: c.Bool("apply"), Restart: c.Bool("restart"), AllowSharedSwitch: c.Bool("allow-shared-switch"),
-		Log: progress.To(c.App.ErrWriter),
+		Seed: seed.Files{
+			SSHKeys: c.StringSlice("ssh-key"), UserData: c.String("user-data"),
+			NetworkConfig: c.String("network-config"),
+		},
+		Domain: c.Args().First(), Plan: planRequest(c), Validate: validation,
+		ValidateFlags: validationFlagsGiven(c),
+		Options:       options, Apply: c.Bool("apply"), Log: progress.To(c.App.ErrWriter),
 	})
 	return emitSteps(c, result, err)
 }
@@ -94,11 +98,8 @@ func validationFlagsGiven(c *cli.Context) (given []string) {
 }
 
 func runDown(c *cli.Context) error {
-	if err := errors.Join(wantArgs(c, 1, 1), checkOutput(c, c.Args().First())); err != nil {
+	if err := errors.Join(wantArgs(c, 1, 1), checkOutput(c, c.Args().First()), checkTimeout(c)); err != nil {
 		return err
-	}
-	if c.Duration("timeout") <= 0 {
-		return exit.Inputf("--timeout is %v; give a positive time, such as 10m", c.Duration("timeout"))
 	}
 	if c.IsSet("only") && c.String("only") != "stop" {
 		return exit.Inputf("--only is %q; give stop, or leave it out", c.String("only"))
@@ -113,7 +114,6 @@ func runDown(c *cli.Context) error {
 	return emitSteps(c, result, err)
 }
 
-// emitSteps writes the outcome, if there is one, of a run that ended with err.
 func emitSteps(c *cli.Context, result *report.Steps, err error) error {
 	if result == nil {
 		return err

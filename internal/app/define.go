@@ -3,10 +3,9 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -51,7 +50,8 @@ func Define(ctx context.Context, t *machine.Target, req DefineRequest) (*report.
 	if err != nil {
 		return nil, err
 	}
-	out := report.NewDefinition(file.Name, !req.DryRun)
+	out := &report.Definition{Outcome: report.OutcomeOf("define", file.Name, !req.DryRun)}
+	out.Definition = define.Unchanged
 	facts, err := define.Look(ctx, daemon, file.Name)
 	if err != nil {
 		return out, err
@@ -95,22 +95,27 @@ func (req DefineRequest) warn(findings finding.List) {
 	}
 }
 
-// checkBefore warns of what other guests have too, and fails for what would keep a start from succeeding.
 func (req DefineRequest) checkBefore(
 	ctx context.Context, t *machine.Target, file machine.Domain, toStart bool,
 ) (conflicts finding.List, err error) {
 	checksHost := toStart && !req.SkipCheck && len(file.Devices) > 0
-	h, err := hostForDefine(ctx, t, checksHost)
+	// Without a check, define needs no shell on the daemon's machine.
+	var h *hostscan.Host
+	err = errors.New("for another machine, 'vmtopo check' tells")
+	if checksHost || t.IsHere() {
+		h, err = t.Host(ctx)
+	}
 	if checksHost {
 		if err := cmp.Or(err, exit.Input(file.Damage)); err != nil {
 			return nil, fmt.Errorf("cannot check the host: %w; --skip-check starts the guest without that", err)
 		}
-	} else if err != nil {
-		req.Log.Note("whether the guest's memory fits beside that of other domains is not known: " + err.Error())
 	}
-	ledger := t.Ledger(ctx, h)
+	ledger := t.Ledger(ctx, cmp.Or(h, &hostscan.Host{}))
 	if ledger.NoDomains != nil {
 		return nil, ledger.NoDomains
+	}
+	if err != nil && len(ledger.Without(file.Name).Tenants) > 0 {
+		req.Log.Note("whether the guest's memory fits beside that of other domains is not known: " + err.Error())
 	}
 	conflicts = define.Conflicts(ledger, file.Layout, toStart)
 	req.warn(conflicts)
@@ -130,25 +135,6 @@ func (req DefineRequest) checkBefore(
 			"fix what failed, or give --skip-check", file.Name)
 	}
 	return conflicts, err
-}
-
-// hostForDefine scans the daemon's machine if that is this one, or must be checked.
-// Otherwise define needs no shell there, and makes do with the nodes that the daemon tells of.
-func hostForDefine(ctx context.Context, t *machine.Target, mustScan bool) (*hostscan.Host, error) {
-	if t.IsHere() || mustScan {
-		h, err := t.Host(ctx)
-		return cmp.Or(h, &hostscan.Host{}), err
-	}
-	h := &hostscan.Host{}
-	daemon, err := t.Daemon(ctx)
-	if err != nil {
-		return h, err
-	}
-	memory, err := daemon.NodeMemory(ctx)
-	for _, id := range slices.Sorted(maps.Keys(memory)) {
-		h.Nodes = append(h.Nodes, hostscan.Node{ID: hostscan.NodeID(id), Memory: new(hostscan.Size(memory[id]))})
-	}
-	return h, err
 }
 
 func (req DefineRequest) start(ctx context.Context, daemon libvirtd.Daemon, out *report.Definition, isOff bool) error {

@@ -76,7 +76,6 @@ func down(ctx context.Context, t *machine.Target, prepare hostprep.Machine, req 
 	return takeSteps(ctx, "down", f.Guest, lifecycle.DownSteps(f), req.Apply)
 }
 
-// guestName returns the name that an argument stands for: that of the domain in a file, or else the argument itself.
 func guestName(ctx context.Context, t *machine.Target, fileOrName string) (string, error) {
 	// A file that only shares the guest's name is likely its disk.
 	if !input.LooksLikeDomainFile(fileOrName) {
@@ -89,7 +88,6 @@ func guestName(ctx context.Context, t *machine.Target, fileOrName string) (strin
 	return domain.Name, domain.Named()
 }
 
-// takeSteps takes the steps if apply is set and nothing needs a person.
 func takeSteps(
 	ctx context.Context, command string, g lifecycle.Guest, steps *lifecycle.Steps, apply bool,
 ) (*report.Steps, error) {

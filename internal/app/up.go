@@ -22,18 +22,14 @@ import (
 // UpRequest is one use of up.
 type UpRequest struct {
 	// Domain is a file to take as it is, or the name of a guest to fix. Without it, Plan makes one.
-	Domain   string
-	Plan     PlanRequest
-	Validate ValidateRequest
-	// ValidateFlags are those that the user gave.
+	Domain        string
+	Plan          PlanRequest
+	Validate      ValidateRequest
 	ValidateFlags []string
-	// Seed names the files for a cloud-init seed. Without any, none is made.
-	Seed seed.Files
-	// Autostart says whether the guest starts with the host. With nil, that stays as it is.
-	Autostart *bool
-
-	Apply, Restart, AllowSharedSwitch bool
-	Log                               *progress.Log
+	Seed          seed.Files
+	lifecycle.Options
+	Apply bool
+	Log   *progress.Log
 }
 
 // upTools are what up uses beside its target. A test gives it fakes.
@@ -55,10 +51,7 @@ func Up(ctx context.Context, req UpRequest) (*report.Steps, error) {
 func up(ctx context.Context, req UpRequest, tools upTools) (*report.Steps, error) {
 	f := &lifecycle.UpFacts{
 		Guest: lifecycle.Guest{Target: req.Plan.Target, Prepare: tools.prepare, Log: req.Log},
-		Goal: lifecycle.Goal{
-			OutDir: req.Plan.OutDir, Program: tools.program,
-			Autostart: req.Autostart, Restart: req.Restart, AllowSharedSwitch: req.AllowSharedSwitch,
-		},
+		Goal:  lifecycle.Goal{Options: req.Options, OutDir: req.Plan.OutDir, Program: tools.program},
 	}
 	if err := req.identify(ctx, f); err != nil {
 		return nil, err
@@ -76,8 +69,7 @@ func up(ctx context.Context, req UpRequest, tools upTools) (*report.Steps, error
 		unlockPlanning = sync.OnceFunc(unlock)
 		defer unlockPlanning()
 	}
-	notes, err := req.choose(ctx, f)
-	if err != nil {
+	if err := req.choose(ctx, f); err != nil {
 		return nil, err
 	}
 	var validation *report.Report
@@ -97,13 +89,14 @@ func up(ctx context.Context, req UpRequest, tools upTools) (*report.Steps, error
 	if err := f.Look(ctx); err != nil {
 		return nil, err
 	}
-	steps := lifecycle.UpSteps(f, unlockPlanning)
-	steps.Notes = append(notes, steps.Notes...)
-	outcome, err := takeSteps(ctx, "up", f.Guest, steps, req.Apply)
-	return outcome, errors.Join(err, outcome.SetValidation(validation))
+	outcome, err := takeSteps(ctx, "up", f.Guest, lifecycle.UpSteps(f, unlockPlanning), req.Apply)
+	if validation != nil {
+		outcome.Validation = validation
+		outcome.Report, _ = validation.Render("json", false) // a failure to render has failed the step
+	}
+	return outcome, err
 }
 
-// identify reads the user's files, finds the guest's name, and connects to the host's daemon.
 func (req UpRequest) identify(ctx context.Context, f *lifecycle.UpFacts) (err error) {
 	t := f.Target
 	isFile := req.Domain != "" && input.IsDomainFile(req.Domain)
@@ -148,13 +141,12 @@ func (req UpRequest) readSeed(domainIsFile bool) (*seed.Seed, error) {
 		return nil, nil
 	}
 	if domainIsFile {
-		return nil, errors.New("a domain's file is taken as it is, so no seed can be added to it; give the file as --base")
+		return nil, errors.New("a domain's file takes no seed; give it as --base")
 	}
 	read, err := seed.Read(req.Seed)
 	return &read, err
 }
 
-// reportFiles renders a validation for the guest's folder.
 func reportFiles(r *report.Report) ([]atomicfile.File, error) {
 	if r.Exhibits.Host != nil {
 		dump.AddNames(r.Exhibits.Host)

@@ -3,10 +3,14 @@ package app
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/list"
@@ -21,24 +25,25 @@ import (
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
-// choose reads the host and its tenants, decides what the guest is to be, and checks the host for that.
-// It returns the notes of a new plan.
-func (req UpRequest) choose(ctx context.Context, f *lifecycle.UpFacts) (notes []string, err error) {
+func (req UpRequest) choose(ctx context.Context, f *lifecycle.UpFacts) error {
 	in, err := gatherHost(ctx, req.Plan)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	asked, err := requestDigest(in.PlanRequest, f.Domain)
+	isFile := f.Domain.File != ""
+	asked, err := digestOf(in.Spec)
+	if isFile {
+		asked = guestdir.Digest(f.Domain.XML)
+	}
 	if err := cmp.Or(exit.Input(in.problems), err, readPresent(ctx, in, f)); err != nil {
-		return nil, err
+		return err
 	}
 	current, madeFrom, err := currentDomain(f)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	isFile := f.Domain.File != ""
 	if current.Domain == nil && req.Domain != "" && !isFile {
-		return nil, noSuchGuest(ctx, f.Guest)
+		return noSuchGuest(ctx, f.Guest)
 	}
 	// A guest that is sound and was made from these very settings stays as
 	// it is, whatever other tenants or a newer planner would now make of them.
@@ -62,14 +67,14 @@ func (req UpRequest) choose(ctx context.Context, f *lifecycle.UpFacts) (notes []
 		}
 		if err == nil {
 			f.Domain = machine.Domain{Domain: planned}
-			notes = slices.Concat(in.notes, planned.Notes.Texts(remark.ShortOfPages)) // prepare reserves them
+			f.Notes = slices.Concat(in.notes, planned.Notes.Texts(remark.ShortOfPages)) // prepare sees to those
 		}
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if f.Daemon == nil {
-		notes = slices.Insert(notes, 0,
+		f.Notes = slices.Insert(f.Notes, 0,
 			"without --connect, --from asks no daemon: these are the steps for a host that has no guests yet")
 	}
 	f.Checks = checksForUp(ctx, f, refusal)
@@ -77,7 +82,7 @@ func (req UpRequest) choose(ctx context.Context, f *lifecycle.UpFacts) (notes []
 	// A hand-written domain carries no files, and any may hold a password.
 	f.Files = list.Filter(files, func(file atomicfile.File) bool { return file.Data != nil })
 	f.Files[0].Mode = 0o600
-	return notes, err
+	return err
 }
 
 // readPresent fails for a tenant that it cannot know of, unlike gather.
@@ -121,7 +126,6 @@ func currentDomain(f *lifecycle.UpFacts) (current machine.Domain, madeFrom strin
 	return machine.ParseDomain(saved), f.State.Request, nil
 }
 
-// isSound reports whether a domain that the guest has already needs no new plan.
 func isSound(domain machine.Domain, f *lifecycle.UpFacts) bool {
 	h := f.Ledger.Host
 	switch {
@@ -143,7 +147,6 @@ func noSuchGuest(ctx context.Context, g lifecycle.Guest) error {
 	return fmt.Errorf("%w\nfor a new guest, give its name with --name", err)
 }
 
-// planOn gives the spec the guest's name, its seed, and without --base the guest itself as the base.
 func (req UpRequest) planOn(in *planInputs, current machine.Domain, f *lifecycle.UpFacts) {
 	if f.Seed != nil {
 		in.Seed = f.SeedPath()
@@ -155,8 +158,8 @@ func (req UpRequest) planOn(in *planInputs, current machine.Domain, f *lifecycle
 		in.Name = f.Name
 		return
 	}
-	// The guest keeps its name, even one that --name would refuse.
-	in.Base = f.Base.XML
+	// The guest keeps its name, even one that --name would refuse, and its machine type's limit of vCPUs.
+	in.Base, in.MaxVCPUs = f.Base.XML, req.Plan.MaxVCPUs
 	// The same flags may have made that domain.
 	in.SecureBoot = in.SecureBoot && !f.Base.HasSecureBoot()
 	// Left to itself, generate would add every free GPU to a hand-written guest.
@@ -188,4 +191,40 @@ func checksForUp(ctx context.Context, f *lifecycle.UpFacts, refusal error) findi
 		checks = append(checks, finding.UpPlan.Refusal("the plan", refusal.Error(), finding.Remedy{}))
 	}
 	return checks
+}
+
+// digestOf names the settings that were given, but for the guest's name. It gives "" for none.
+// up.json stores it, and version 1 goes by the names of Spec's fields, which a test holds.
+func digestOf(spec guest.Spec) (string, error) {
+	type partition struct {
+		ID     int
+		GPUs   []hostscan.Address
+		Active bool
+	}
+	type disk struct {
+		Path   string
+		Format guest.DiskFormat
+	}
+	spec.Name = ""
+	given := map[string]any{}
+	for field, value := range reflect.ValueOf(spec).Fields() {
+		if value.IsZero() {
+			continue
+		}
+		switch value := value.Interface().(type) {
+		case []guest.Partition:
+			given[field.Name] = list.Map(value, func(p guest.Partition) partition { return partition(p) })
+		case []guest.Disk:
+			given[field.Name] = list.Map(value, func(d guest.Disk) disk { return disk(d) })
+		case guest.File:
+			given[field.Name] = []byte(value)
+		default:
+			given[field.Name] = value
+		}
+	}
+	if len(given) == 0 {
+		return "", nil
+	}
+	text, err := json.Marshal(given)
+	return guestdir.Digest(text), err
 }

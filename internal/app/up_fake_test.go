@@ -46,16 +46,26 @@ type fakeMachine struct {
 }
 
 func newFakeMachine(t *testing.T) *fakeMachine {
-	root := t.TempDir()
+	if testing.Short() {
+		t.Setenv("PATH", "") // systemctl and virt-xml-validate would take most of the time
+	}
+	// In memory, the many calls of fsync take no time.
+	root, noMemory := os.MkdirTemp("/dev/shm", "vmtopo-test")
+	if noMemory != nil {
+		root = t.TempDir()
+	}
+	t.Cleanup(func() { ok(t, os.RemoveAll(root)) })
 	h := hosttest.Server(t)
 	// A real kernel turns ATS on when the guest starts.
 	for _, nic := range h.OfKind(hostscan.KindNIC) {
 		h.Device(nic.Address).Config.ATS.Enabled = true
+		h.Device(nic.Address).Config.Express.MaxReadRequest = 512
 	}
 	m := &fakeMachine{kernel: hosttest.Kernel(h), validation: finding.Pass}
 	prepare := hostprep.Machine{Kernel: m.kernel, Store: hostprep.Dir(filepath.Join(root, hostprep.StateDir)), AsRoot: true}
 	m.root, m.tools = root, upTools{prepare, "/usr/bin/vmtopo", m.validate}
 	m.daemon = &fakeDaemon{root: root, domains: map[string]libvirtd.Domain{}, autostart: map[string]bool{}}
+	m.daemon.maxVCPUs, m.daemon.meanwhile = 1024, func() {}
 	m.disk = filepath.Join(t.TempDir(), "disk.raw")
 	ok(t, os.WriteFile(m.disk, make([]byte, 4096), 0o600))
 	return m
@@ -150,6 +160,9 @@ type fakeDaemon struct {
 	changes   []string // such as "start trainer"
 
 	defineErr error
+	security  libvirtd.Security
+	meanwhile func() // runs while up looks, after it has read the guest's state
+	maxVCPUs  int    // of its newest machine type
 }
 
 func (d *fakeDaemon) pidFile(name string) string {
@@ -169,19 +182,16 @@ func (*fakeDaemon) QEMUVersion(context.Context) (version.Number, error) {
 	return version.Number{Major: 8, Minor: 2}, nil
 }
 
-func (*fakeDaemon) Machine(context.Context, string, string) (libvirtd.Machine, error) {
-	return libvirtd.Machine{Name: "pc-q35-8.2", MaxVCPUs: 1024, KVM: true}, nil
+func (d *fakeDaemon) Machine(context.Context, string, string) (libvirtd.Machine, error) {
+	return libvirtd.Machine{Name: "pc-q35-8.2", MaxVCPUs: d.maxVCPUs, KVM: true}, nil
 }
 
-func (*fakeDaemon) NodeMemory(context.Context) (map[int]uint64, error) {
-	return map[int]uint64{0: 512 << 30, 1: 512 << 30}, nil
+func (d *fakeDaemon) Security(context.Context) (libvirtd.Security, error) {
+	return d.security, nil
 }
 
-func (*fakeDaemon) Security(context.Context) (libvirtd.Security, error) {
-	return libvirtd.Security{}, nil
-}
-
-func (*fakeDaemon) Network(_ context.Context, name string) (libvirtd.Network, error) {
+func (d *fakeDaemon) Network(_ context.Context, name string) (libvirtd.Network, error) {
+	d.meanwhile()
 	return libvirtd.Network{Exists: name == "default", Active: true, Autostart: true}, nil
 }
 

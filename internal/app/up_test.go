@@ -13,6 +13,8 @@ import (
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/hostprep"
+	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -191,5 +193,55 @@ func TestANetworkConfigMustMatchAnInterfaceThatTheGuestCanHave(t *testing.T) {
 		req := m.request("trainer", "mac", "52:54:00:00:00:0a")
 		req.Seed.NetworkConfig, req.Apply = tempFile(t, "version: 2\nethernets: {a: {match: {macaddress: '"+mac+"'}}}"), false
 		m.up(t, status, req, "seed=planned")
+	}
+}
+
+func TestADefinedGuestIsNotPlannedWithTheLimitOfAnotherMachineType(t *testing.T) {
+	m := newFakeMachine(t)
+	m.up(t, 0, m.request("trainer", "gpus", "1", "vcpus", "8"), allDone)
+	m.daemon.maxVCPUs = 4
+	smaller := m.request("trainer", "gpus", "1", "vcpus", "6")
+	smaller.Apply, smaller.Restart = false, true
+	m.up(t, 0, smaller, "define=planned")
+}
+
+// untunable ignores writes to Device Control, which unlike ACS control lies in the first 256 bytes.
+type untunable struct{ hostprep.Kernel }
+
+func (k untunable) Write(name string, data []byte, offset int64) error {
+	if offset < 256 && strings.HasSuffix(name, "/config") {
+		return nil
+	}
+	return k.Kernel.Write(name, data, offset)
+}
+
+func TestUpPassesOnWhatPrepareNotesWhileItApplies(t *testing.T) {
+	m := newFakeMachine(t)
+	m.tools.prepare.Kernel = untunable{m.kernel}
+	o := m.up(t, 0, m.request("trainer"), allDone)
+	if notes := strings.Join(o.Notes, "\n"); !strings.Contains(notes, "did not take MaxReadReq") {
+		t.Errorf("the notes are:\n%s", notes)
+	}
+}
+
+func TestAGuestThatIsStartedWhileUpLooksIsLeftAlone(t *testing.T) {
+	m := newFakeMachine(t)
+	m.up(t, 0, m.request("trainer", "gpus", "1"), allDone)
+	ok(t, m.daemon.AskToShutDown(t.Context(), "trainer"))
+	m.daemon.meanwhile = func() { ok(t, m.daemon.Start(t.Context(), "trainer", 0)) }
+	m.up(t, exit.CannotRun, m.request("trainer", "gpus", "2"), "stop=failed prepare=not-reached define=not-reached")
+}
+
+func TestQEMUCanReachTheSeedEvenIfALaterStepFails(t *testing.T) {
+	m := newFakeMachine(t)
+	m.daemon.security.QEMU = &libvirtd.Account{UID: uint32(os.Getuid()), GID: uint32(os.Getgid())}
+	m.daemon.defineErr = errors.New("a fake failure")
+	dir := string(m.target().Guests().Of("trainer"))
+	ok(t, os.MkdirAll(dir, 0o700))
+	req := m.request("trainer", "gpus", "1")
+	req.Seed.UserData = tempFile(t, "#cloud-config\n")
+	m.up(t, exit.CannotRun, req, "seed=done define=failed")
+	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o711 {
+		t.Errorf("the guest's folder: %v, %v", info, err)
 	}
 }

@@ -3,10 +3,8 @@ package hostprep
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -37,9 +35,6 @@ func (p *planner) planACS() {
 	}
 }
 
-func portName(port topo.Port) string { return "port " + port.Address.String() }
-
-// checkLeak refuses to call a guest isolated below a port that cannot isolate it.
 func (p *planner) checkLeak(port topo.Port) {
 	if others := port.Leaks(p.host, p.devices); len(others) > 0 {
 		observed := "it has no ACS, which no setting makes up for, so " + p.guest.Name + " cannot be isolated from:"
@@ -60,12 +55,13 @@ func (p *planner) checkExposure(port topo.Port) {
 	}
 }
 
-func (p *planner) deviceLines(devices []hostscan.Device) string {
-	line := func(d hostscan.Device) string { return "\n  " + termtext.Line(topo.Describe(p.host, p.name.Names, d)) }
-	return strings.Join(list.Map(devices, line), "")
+func (p *planner) deviceLines(devices []hostscan.Device) (lines string) {
+	for _, d := range devices {
+		lines += "\n  " + termtext.Line(topo.Describe(p.host, p.name.Names, d))
+	}
+	return lines
 }
 
-// checkSharers refuses a port on which one prepared domain needs Direct Translated and another forbids it.
 func (p *planner) checkSharers(port topo.Port) {
 	for _, other := range p.records.besides(p.guest.Name) {
 		if other.neededACS(p.host, port.Address)&hostscan.ACSDirectTranslated == 0 {
@@ -108,8 +104,6 @@ type acsChange struct {
 	After  hostscan.ACSFlags `json:"after"`
 }
 
-func (acsChange) kind() string { return "acs" }
-
 func (c acsChange) String() string {
 	return fmt.Sprintf("port %s: ACS control from %#02x to %#02x", c.Port, uint16(c.Before), uint16(c.After))
 }
@@ -123,3 +117,5 @@ func (c acsChange) undo(s sysfs) error {
 }
 
 func (c acsChange) changed() hostscan.ACSFlags { return c.After ^ c.Before }
+
+func portName(port topo.Port) string { return "port " + port.Address.String() }

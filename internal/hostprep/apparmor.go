@@ -1,7 +1,6 @@
 package hostprep
 
 import (
-	"fmt"
 	"io/fs"
 	"regexp"
 	"slices"
@@ -31,7 +30,6 @@ var (
 	includesLocal   = regexp.MustCompile(`(?m)^\s*#?include .*<local/abstractions/libvirt-qemu>`)
 )
 
-// findRuleFile returns "" for a profile that includes neither file.
 func findRuleFile(tree kernelfs.FS) string {
 	switch profile, _ := tree.Text(guestProfile); {
 	case includesDropIns.MatchString(profile):
@@ -81,14 +79,12 @@ type apparmorChange struct {
 	File string `json:"file"` // empty in the preview of a saved scan
 }
 
-func (apparmorChange) kind() string { return "apparmor" }
-
 func (c apparmorChange) String() string {
 	text := "AppArmor: a rule that lets QEMU read which CPUs a node has"
-	if c.File == "" {
-		return text
+	if c.File != "" {
+		text += ", in /" + c.File
 	}
-	return fmt.Sprintf("%s, in /%s", text, c.File)
+	return text
 }
 
 // others returns the file without the rule.

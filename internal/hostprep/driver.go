@@ -13,7 +13,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// driverChanges plans the devices' move to VFIO, and refuses those that cannot be taken.
 func (p *planner) driverChanges() (changes []*driverChange) {
 	if reason, lacks := p.host.Lacks(hostscan.FactDrivers); lacks {
 		p.unknownf("the devices go to vfio-pci, and their present drivers are not known: %s", reason)
@@ -65,7 +64,6 @@ func (p *planner) planTuning(d hostscan.Device) *tuningChange {
 	return &tuningChange{before, after}
 }
 
-// untunable reports whether an earlier run found that a device does not take its tuning.
 func (r *record) untunable(device hostscan.Address) bool {
 	return r != nil && slices.ContainsFunc(r.Changes, func(c recorded) bool {
 		return c.Driver != nil && c.Driver.Device == device && c.Driver.Untunable
@@ -79,7 +77,6 @@ func (p *planner) checkHolders(d hostscan.Device) {
 	}
 }
 
-// checkTaking looks for what the host would lose with d's driver.
 func (p *planner) checkTaking(d hostscan.Device) {
 	refuse := func(id finding.ID, observed, advice string) {
 		p.refuseDevice(id, d.Address, observed, finding.Advise(advice))
@@ -127,14 +124,6 @@ type tuningChange struct {
 	After  topo.Tuning `json:"after"`
 }
 
-// tunings returns the two ends of the change of tuning, which are nil without one.
-func (c driverChange) tunings() (before, after *topo.Tuning) {
-	if c.Tuning == nil {
-		return nil, nil
-	}
-	return &c.Tuning.Before, &c.Tuning.After
-}
-
 func (c driverChange) target() string {
 	return hostcheck.GuestDriver(hostscan.Device{ID: c.ID, Driver: c.Before.Driver})
 }
@@ -144,27 +133,20 @@ func (c driverChange) String() string {
 	if c.Before.Driver != c.target() {
 		parts = append(parts, fmt.Sprintf("driver from %s to %s", cmp.Or(c.Before.Driver, "none"), c.target()))
 	}
-	before, after := c.tunings()
-	if before != nil && before.MaxReadRequest != after.MaxReadRequest {
-		parts = append(parts, fmt.Sprintf("MaxReadReq from %s to %s", before.MaxReadRequest, after.MaxReadRequest))
+	t := cmp.Or(c.Tuning, &tuningChange{})
+	if before, after := t.Before.MaxReadRequest, t.After.MaxReadRequest; before != after {
+		parts = append(parts, fmt.Sprintf("MaxReadReq from %s to %s", before, after))
 	}
-	if before != nil && before.RelaxedOrdering != after.RelaxedOrdering {
+	if t.Before.RelaxedOrdering != t.After.RelaxedOrdering {
 		parts = append(parts, "relaxed ordering from off to on")
 	}
-	if len(parts) == 0 {
-		parts = append(parts, "bound to "+c.target()+" again")
-	}
-	return fmt.Sprintf("device %s: %s", c.Device, strings.Join(parts, ", "))
+	return fmt.Sprintf("device %s: %s", c.Device, cmp.Or(strings.Join(parts, ", "), "bound again"))
 }
 
-func (driverChange) kind() string { return "driver" }
-
 func (c driverChange) apply(s sysfs) error {
-	_, tuning := c.tunings()
-	return s.bind(c.Device, binding{c.target(), c.target()}, tuning)
+	return s.bind(c.Device, binding{c.target(), c.target()}, cmp.Or(c.Tuning, &tuningChange{}).After)
 }
 
 func (c driverChange) undo(s sysfs) error {
-	tuning, _ := c.tunings()
-	return s.bind(c.Device, c.Before, tuning)
+	return s.bind(c.Device, c.Before, cmp.Or(c.Tuning, &tuningChange{}).Before)
 }

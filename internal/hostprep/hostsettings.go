@@ -12,13 +12,9 @@ import (
 // HostSettings returns host-settings.json: what the host must provide that a domain cannot say.
 func HostSettings(h *hostscan.Host, g *guest.Layout) ([]byte, error) {
 	type acs struct {
-		Port    hostscan.Address `json:"port"`
-		NIC     hostscan.Address `json:"nic"`
-		Control string           `json:"control"`
-	}
-	type isolation struct {
-		Port    hostscan.Address `json:"port"`
-		Control string           `json:"control"`
+		Port    hostscan.Address  `json:"port"`
+		NIC     *hostscan.Address `json:"nic,omitempty"`
+		Control string            `json:"control"`
 	}
 	type pages struct {
 		Node     *hostscan.NodeID `json:"node,omitempty"`
@@ -31,7 +27,7 @@ func HostSettings(h *hostscan.Host, g *guest.Layout) ([]byte, error) {
 		VFIO      []hostscan.Address `json:"vfio"`
 		ATS       []hostscan.Address `json:"ats"`
 		ACS       []acs              `json:"acs"`
-		Isolation []isolation        `json:"isolation,omitempty"`
+		Isolation []acs              `json:"isolation,omitempty"`
 		Isolated  bool               `json:"isolated,omitempty"`
 		Hugepages []pages            `json:"hugepages"`
 	}{
@@ -46,9 +42,9 @@ func HostSettings(h *hostscan.Host, g *guest.Layout) ([]byte, error) {
 	for _, port := range topo.Ports(h, devices, g.Isolated()) {
 		control := fmt.Sprintf("%#02x", uint16(port.Wants()))
 		if port.Direct {
-			file.ACS = append(file.ACS, acs{port.Address, port.Serves, control})
+			file.ACS = append(file.ACS, acs{port.Address, &port.Serves, control})
 		} else {
-			file.Isolation = append(file.Isolation, isolation{port.Address, control})
+			file.Isolation = append(file.Isolation, acs{port.Address, nil, control})
 		}
 	}
 	for _, m := range g.Claims(h) {

@@ -28,7 +28,6 @@ type Kernel interface {
 	Scan() (*hostscan.Host, error)
 	// Write writes to an existing file of the tree, at an offset. It and Run have a time limit.
 	Write(name string, data []byte, offset int64) error
-	// Run runs a program, such as modprobe or mount.
 	Run(program string, args ...string) error
 	// Replace replaces or makes an ordinary file at once. With nil it removes the file.
 	Replace(name string, data []byte) error
@@ -38,38 +37,34 @@ type Kernel interface {
 }
 
 var (
-	// ErrTimedOut means that a call passed its time limit, and was ended.
+	// ErrTimedOut is that of a call that was ended at its limit.
 	ErrTimedOut = errors.New("it did not finish in time")
-	// ErrStuck means that a call passed its time limit and cannot be ended. It may yet take effect.
+	// ErrStuck is that of one that cannot be ended. It may yet take effect.
 	ErrStuck = errors.New("it is stuck in the kernel, where nothing can interrupt it")
 )
 
-// Live is the running kernel.
+// live is the running kernel.
 //
 // A child process makes each call that changes something. A thread that is stuck in the kernel
 // would keep this process from exiting, with its lock and its output held open.
-type Live struct {
-	Root     string        // holds sys/ and proc/
-	StateDir string        // holds the lock that each child keeps for as long as it lives
-	Limit    time.Duration // for one call
-	Grace    time.Duration // for a child to end, once killed
-	// ScanFunc, if set, stands in for the scan of this machine.
-	ScanFunc func() (*hostscan.Host, error)
+type live struct {
+	Root     string                         // holds sys/ and proc/
+	StateDir string                         // holds the lock that each child keeps for as long as it lives
+	Limit    time.Duration                  // for one call
+	Grace    time.Duration                  // for a child to end, once killed
+	ScanFunc func() (*hostscan.Host, error) // if set, it stands in for the scan of this machine
 }
 
-// Tree implements Kernel.
-func (l Live) Tree() kernelfs.FS { return kernelfs.FS{Root: os.DirFS(l.Root)} }
+func (l live) Tree() kernelfs.FS { return kernelfs.FS{Root: os.DirFS(l.Root)} }
 
-// Scan implements Kernel.
-func (l Live) Scan() (*hostscan.Host, error) {
+func (l live) Scan() (*hostscan.Host, error) {
 	if l.ScanFunc != nil {
 		return l.ScanFunc()
 	}
 	return machine.ReadHost(context.Background(), "", "", nil)
 }
 
-// Write implements Kernel.
-func (l Live) Write(name string, data []byte, offset int64) error {
+func (l live) Write(name string, data []byte, offset int64) error {
 	path := filepath.Join(l.Root, name)
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
@@ -87,26 +82,21 @@ func (l Live) Write(name string, data []byte, offset int64) error {
 	return l.call(dd, fmt.Sprintf("writing %q to %s", bytes.TrimSuffix(data, []byte("\n")), path))
 }
 
-// Run implements Kernel.
-func (l Live) Run(program string, args ...string) error {
+func (l live) Run(program string, args ...string) error {
 	return l.call(exec.Command(program, args...), "running "+program+" "+strings.Join(args, " "))
 }
 
-// Replace implements Kernel. A file's folder comes and goes with it, unless that holds other files.
-func (l Live) Replace(name string, data []byte) error {
+// Replace lets a file's folder come and go with it, unless that holds other files.
+func (l live) Replace(name string, data []byte) error {
 	path := filepath.Join(l.Root, name)
 	if data == nil {
 		defer func() { _ = syscall.Rmdir(filepath.Dir(path)) }()
 		return os.Remove(path)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return atomicfile.Write(path, data, 0o644)
+	return atomicfile.WriteAll(l.Root, []atomicfile.File{{Name: name, Data: data, Mode: 0o644}})
 }
 
-// Idle implements Kernel.
-func (l Live) Idle() error {
+func (l live) Idle() error {
 	lock, err := l.lockCalls()
 	if err != nil {
 		return err
@@ -114,7 +104,7 @@ func (l Live) Idle() error {
 	return lock.Close()
 }
 
-func (l Live) lockCalls() (*filelock.Lock, error) {
+func (l live) lockCalls() (*filelock.Lock, error) {
 	path := filepath.Join(l.StateDir, "kernel.lock")
 	lock, err := filelock.Take(context.Background(), path, l.Grace, func(string) {})
 	if held, isHeld := errors.AsType[filelock.HeldError](err); isHeld {
@@ -125,7 +115,7 @@ func (l Live) lockCalls() (*filelock.Lock, error) {
 }
 
 // call runs a child within the time limit. what says what it does, as in "writing 1 to /sys/x".
-func (l Live) call(child *exec.Cmd, what string) error {
+func (l live) call(child *exec.Cmd, what string) error {
 	lock, err := l.lockCalls()
 	if err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
@@ -31,8 +30,7 @@ type Options struct {
 	AllowSharedSwitch bool
 	// Fingerprint, if set, is what guest.Fingerprint must give for the domain's devices.
 	Fingerprint string
-	// Only, if set, limits the run to one of the parts that come early in a boot.
-	Only Part
+	Only        Part // "" for all
 	// Stopping, for a preview, is the running form of the domain where that will be shut down first.
 	Stopping *guest.Layout
 }
@@ -50,7 +48,7 @@ func MachineOf(t *machine.Target) Machine {
 		return Machine{}
 	}
 	dir := t.Path(StateDir)
-	kernel := Live{Root: t.Path("/"), StateDir: dir, Limit: 2 * time.Minute, Grace: 5 * time.Second, ScanFunc: t.Scan}
+	kernel := live{Root: t.Path("/"), StateDir: dir, Limit: 2 * time.Minute, Grace: 5 * time.Second, ScanFunc: t.Scan}
 	return Machine{Kernel: kernel, Store: Dir(dir), AsRoot: os.Geteuid() == 0}
 }
 
@@ -74,10 +72,10 @@ func (m Machine) Preview(h *hostscan.Host, g *guest.Layout, opts Options) (Plan,
 	}
 	p := planApply(h, g, opts, records, m.readLocal(h, g, opts))
 	if unsettled := records[g.Name].unsettled(); len(unsettled) > 0 {
-		p.steps = slices.Insert(p.steps, 0, undoStep(unsettled[0]))
+		p.Entries = slices.Insert(p.Entries, 0, entryOf(WouldUndo, unsettled[0], nil))
 		p.notef("an earlier run stopped half way; --apply undoes its last change first, and then plans again")
 	}
-	return p.bind(nil), nil
+	return p.Plan, nil
 }
 
 // Apply plans under the lock, since another run may have changed the host meanwhile, and makes the changes.
@@ -99,7 +97,7 @@ func (m Machine) PreviewRevert(domain string) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := planRevert(h, own, own.Changes, records, holders.Read(m.Kernel.Tree()).Without(domain)).bind(nil)
+	plan := planRevert(h, own, own.Changes, records, holders.Read(m.Kernel.Tree()).Without(domain))
 	plan.Prepared = true
 	return plan, nil
 }
@@ -109,7 +107,6 @@ func (m Machine) Revert(ctx context.Context, domain string, log *progress.Log) (
 	return m.locked(ctx, domain, log, func(r *run) error { return r.revert(ctx) })
 }
 
-// records reads all domains' records for a run that is about one of them.
 func (m Machine) records(domain string) (records, error) {
 	if m.Store == nil {
 		return nil, nil
@@ -123,36 +120,30 @@ func (m Machine) records(domain string) (records, error) {
 
 // local is what a plan needs beyond the scan, and only the host itself shows.
 type local struct {
-	holders   holders.Table
-	modules   *hostcheck.Modules          // nil where they are unknown or do not matter
-	overrides map[hostscan.Address]string // the driver_override of functions without a driver
-	// listsMounts is set where libvirt uses only the hugetlbfs mounts that qemu.conf lists.
-	listsMounts bool
-	// cannotRestart is set where libvirt's daemon runs without systemd.
-	cannotRestart bool
-	ruleFile      string // where a site adds to the guests' AppArmor profile; "" for nowhere
+	holders      holders.Table
+	modules      *hostcheck.Modules          // nil where they are unknown or do not matter
+	overrides    map[hostscan.Address]string // the driver_override of functions without a driver
+	missesMounts string                      // why libvirt would not find a new hugetlbfs mount, or ""
+	ruleFile     string                      // where a site adds to the guests' AppArmor profile; "" for nowhere
 }
 
-// readLocal returns nil for another host.
 func (m Machine) readLocal(h *hostscan.Host, g *guest.Layout, opts Options) *local {
 	if m.Kernel == nil {
 		return nil
 	}
 	tree := m.Kernel.Tree()
-	settings, _ := tree.Text("etc/libvirt/qemu.conf")
 	l := &local{
-		holders:       holders.Read(tree),
-		overrides:     map[hostscan.Address]string{},
-		listsMounts:   listedMounts.MatchString(settings),
-		cannotRestart: len(holders.LibvirtDaemons(tree)) > 0 && !tree.Exists("run/systemd/system"),
-		ruleFile:      findRuleFile(tree),
+		holders:      holders.Read(tree),
+		overrides:    map[hostscan.Address]string{},
+		missesMounts: whyLibvirtMissesMounts(tree),
+		ruleFile:     findRuleFile(tree),
 	}
 	if hostcheck.NeedsModules(h, g) {
 		l.modules = readModules(tree)
 	}
 	for _, d := range h.Devices {
 		if opts.Only == Overrides && d.Driver == "" {
-			l.overrides[d.Address], _ = tree.Text(deviceDir(d.Address) + "/driver_override")
+			l.overrides[d.Address], _ = tree.Text(overrideFile(d.Address))
 		}
 	}
 	return l
@@ -161,13 +152,13 @@ func (m Machine) readLocal(h *hostscan.Host, g *guest.Layout, opts Options) *loc
 // readModules returns nil unless the running kernel's indexes can all be read.
 func readModules(root kernelfs.FS) *hostcheck.Modules {
 	release, _ := root.Text("proc/sys/kernel/osrelease")
-	var index strings.Builder
+	var modules hostcheck.Modules
 	for _, file := range hostcheck.ModuleIndexes {
 		text, ok := root.Text(path.Join("lib/modules", release, file))
 		if !ok {
 			return nil
 		}
-		index.WriteString(text + "\n")
+		modules.Index += text + "\n"
 	}
-	return &hostcheck.Modules{Index: index.String()}
+	return &modules
 }

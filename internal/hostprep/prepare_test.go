@@ -16,6 +16,7 @@ import (
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/progress"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
@@ -55,10 +56,14 @@ func small(t *testing.T) *hostscan.Host {
 	return h
 }
 
+func texts(p hostprep.Plan) []string {
+	return list.Map(p.Entries, func(e hostprep.Entry) string { return e.Text })
+}
+
 // wantDone holds the last run to its preview.
 func (k *fakeKernel) wantDone(t *testing.T, previewed hostprep.Plan, action hostprep.Action) {
 	t.Helper()
-	if diff := cmp.Diff(previewed.Changes.Texts(), k.done.Changes.Texts()); diff != "" {
+	if diff := cmp.Diff(texts(previewed), texts(k.done)); diff != "" {
 		t.Errorf("(-previewed +done):\n%s", diff)
 	}
 	for _, entry := range k.done.Entries {
@@ -73,10 +78,8 @@ func TestApplyMakesAFakeHostReadyAndRevertRestoresIt(t *testing.T) {
 	dom, before := k.domain(t, generator.Spec{}), k.State()
 	k.useRealStore(t)
 	plan := preview(t, k.machine(), k.host, dom)
-	_, err := plan.Changes.Run(t.Context())
-	says(t, err, "preview")
-	if k.steps != 0 || len(plan.Changes) != 10 || !hostcheck.Run(k.host, dom, hostcheck.Stack{}).Failed() {
-		t.Fatalf("%d steps, and the preview is %q", k.steps, plan.Changes.Texts())
+	if k.steps != 0 || len(plan.Entries) != 10 || !hostcheck.Run(k.host, dom, hostcheck.Stack{}).Failed() {
+		t.Fatalf("%d steps, and the preview is %q", k.steps, texts(plan))
 	}
 
 	ok(t, k.apply(t, dom, defaults))
@@ -327,8 +330,8 @@ func TestAHalfMadeChangeIsUndoneFirst(t *testing.T) {
 	k.dies(3, func() { _ = k.apply(t, dom, defaults) })
 	plan := preview(t, k.machine(), k.scan(t), dom)
 	ok(t, k.apply(t, dom, defaults))
-	if texts := k.done.Changes.Texts(); !slices.Equal(texts, plan.Changes.Texts()) || k.done.Entries[0].Action != hostprep.Undid {
-		t.Errorf("the preview has %q, and the run %q", plan.Changes.Texts(), texts)
+	if !slices.Equal(texts(k.done), texts(plan)) || k.done.Entries[0].Action != hostprep.Undid {
+		t.Errorf("the preview has %q, and the run %q", texts(plan), texts(k.done))
 	}
 }
 

@@ -1,12 +1,21 @@
 package hostprep
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/filelock"
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/progress"
 	"github.com/vmtopo/vmtopo/internal/base/stored"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
@@ -45,36 +54,34 @@ type recorded struct {
 	Settled bool `json:"settled"`
 }
 
-// setting is one kind of change.
 type setting interface {
 	fmt.Stringer
-	// kind is its name in the JSON report.
-	kind() string
 	apply(sysfs) error
 	// undo puts back the earlier state, from wherever between the two the setting is.
 	undo(sysfs) error
 }
 
-// settings lists the kinds that are set, of which a sound change has one.
-func (c recorded) settings() (set []setting) {
-	add := func(isSet bool, s setting) {
-		if isSet {
-			set = append(set, s)
-		}
-	}
-	add(c.Pages != nil, c.Pages)
-	add(c.ACS != nil, c.ACS)
-	add(c.Driver != nil, c.Driver)
-	add(c.Override != nil, c.Override)
-	add(c.Mount != nil, c.Mount)
-	add(c.AppArmor != nil, c.AppArmor)
-	return set
+type kind struct {
+	setting
+	name  string
+	isSet bool
 }
 
-func (c recorded) setting() setting { return c.settings()[0] }
-func (c recorded) String() string   { return c.setting().String() }
+// settings lists the kinds that are set, of which a sound change has one.
+func (c recorded) settings() []kind {
+	return list.Filter([]kind{
+		{c.Pages, "hugepages", c.Pages != nil},
+		{c.ACS, "acs", c.ACS != nil},
+		{c.Driver, "driver", c.Driver != nil},
+		{c.Override, "driver", c.Override != nil},
+		{c.Mount, "mount", c.Mount != nil},
+		{c.AppArmor, "apparmor", c.AppArmor != nil},
+	}, func(k kind) bool { return k.isSet })
+}
 
-// rebinding returns the device of a change of driver or of override, and nil for any other change.
+func (c recorded) setting() kind  { return c.settings()[0] }
+func (c recorded) String() string { return c.setting().String() }
+
 func (c recorded) rebinding() *rebinding {
 	switch {
 	case c.Driver != nil:
@@ -113,10 +120,8 @@ func (r *record) excludes(h *hostscan.Host, devices []hostscan.Address) bool {
 	return len(tenancy.Of(h).Contested(r.Devices, devices)) > 0
 }
 
-// records are those of all prepared domains, by name.
 type records map[string]*record
 
-// besides returns the other domains' records, in the order of their names.
 func (all records) besides(domain string) []*record {
 	names := list.Without(slices.Sorted(maps.Keys(all)), []string{domain})
 	return list.Map(names, func(name string) *record { return all[name] })
@@ -133,4 +138,80 @@ func (all records) unfinishedBesides(domain string) (refusals finding.List) {
 		}
 	}
 	return refusals
+}
+
+// StateDir holds the records. It is in /run because a reboot undoes the changes too.
+const StateDir = "/run/vmtopo/prepare"
+
+// Store keeps records.
+type Store interface {
+	// Lock waits until no other run has the store.
+	Lock(ctx context.Context, log *progress.Log) (unlock func(), err error)
+	Load() (map[string][]byte, error)
+	// Save replaces one record at once, or with nil removes it.
+	Save(domain string, data []byte) error
+}
+
+// Dir is a Store in a folder.
+type Dir string
+
+// lockLimit leaves a unit that waits at boot the time to say so, before systemd ends it.
+const lockLimit = 10 * time.Minute
+
+// Lock implements Store.
+func (d Dir) Lock(ctx context.Context, log *progress.Log) (func(), error) {
+	return filelock.TakeForProcess(ctx, filepath.Join(string(d), "lock"), lockLimit, log, "another prepare to end")
+}
+
+// Load implements Store.
+func (d Dir) Load() (map[string][]byte, error) {
+	paths, err := filepath.Glob(filepath.Join(string(d), "*.json"))
+	files := map[string][]byte{}
+	for _, path := range paths {
+		if files[path], err = os.ReadFile(path); err != nil {
+			break
+		}
+	}
+	return files, err
+}
+
+// Save implements Store.
+func (d Dir) Save(domain string, data []byte) error {
+	path := filepath.Join(string(d), url.PathEscape(domain)+".json")
+	if data == nil {
+		return os.Remove(path)
+	}
+	return atomicfile.Write(path, data, 0o644)
+}
+
+func loadRecords(store Store) (records, error) {
+	files, err := store.Load()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read prepare's records: %w", err)
+	}
+	all := records{}
+	for path, data := range files {
+		r, err := stored.Decode[record](data, recordHeader)
+		if errors.Is(err, stored.ErrNewer) {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if err != nil || !list.All(r.Changes, func(c recorded) bool { return len(c.settings()) == 1 }) {
+			return nil, fmt.Errorf("%s is damaged, so what was changed is not known; "+
+				"a reboot undoes every change and clears it", path)
+		}
+		all[r.Domain] = &r
+	}
+	return all, nil
+}
+
+func (r *record) save(store Store) error {
+	r.Header = recordHeader
+	data, err := stored.Encode(r)
+	if err == nil {
+		err = store.Save(r.Domain, data)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the record of %s: %w", r.Domain, err)
+	}
+	return nil
 }

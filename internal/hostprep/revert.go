@@ -7,6 +7,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -18,32 +19,29 @@ func revertCommand(domain string) string {
 
 // planRevert plans to take the given changes, which are its last, out of a domain's record.
 // Each is undone, but for any part of it that another domain counts on.
-func planRevert(h *hostscan.Host, own *record, changes []recorded, all records, table holders.Table) draft {
-	var d draft
+func planRevert(h *hostscan.Host, own *record, changes []recorded, all records, table holders.Table) (p Plan) {
 	others := all.besides(own.Domain)
 	for left := slices.Clone(changes); len(left) > 0; {
 		c := left[len(left)-1]
 		left = left[:len(left)-1]
 		user, isNeeded := list.Find(others, func(other *record) bool { return other.needs(h, c, own) })
 		if !isNeeded {
-			d.steps = append(d.steps, undoStep(c))
-			d.Refusals = append(d.Refusals, checkUndo(h, c, table)...)
+			p.Entries = append(p.Entries, entryOf(WouldUndo, c, (*run).undoLast))
+			p.Refusals = append(p.Refusals, checkUndo(h, c, table)...)
 			continue
 		}
 		kept, rest := user.share(h, c)
 		left = append(left, rest...)
-		handOver := func(r *run) error { return r.handOver(user, kept, rest) }
-		text := fmt.Sprintf("for %s: %s", user.Domain, kept)
-		d.steps = append(d.steps, step{toKeep, c.setting().kind(), text, handOver})
+		entry := entryOf(Kept, kept, func(r *run) error { return r.handOver(user, kept, rest) })
+		entry.Text = "for " + termtext.Line(user.Domain) + ": " + entry.Text
+		p.Entries = append(p.Entries, entry)
 	}
 	if table.Running(own.Domain) {
-		d.Refusals = nil // its hold on its devices goes without saying
-		d.refuse(finding.PrepareRunning, own.Domain, "the guest is running", finding.Advise("shut it down first"))
+		p.Refusals = nil // its hold on its devices goes without saying
+		p.refuse(finding.PrepareRunning, own.Domain, "the guest is running", finding.Advise("shut it down first"))
 	}
-	return d
+	return p
 }
-
-func undoStep(c recorded) step { return step{toUndo, c.setting().kind(), c.String(), (*run).undoLast} }
 
 // checkUndo refuses to pull a device from under a process, where unbinding
 // would hang, or to bind a driver to what is now another device.
@@ -68,7 +66,6 @@ func hasTuning(d hostscan.Device, t topo.Tuning) bool {
 	return d.Config != nil && d.Config.Express != nil && topo.TuningOf(*d.Config.Express) == t
 }
 
-// needs reports whether the domain counts on a change in the owner's record, or on a part of it.
 func (r *record) needs(h *hostscan.Host, c recorded, owner *record) bool {
 	switch {
 	case !c.Settled:

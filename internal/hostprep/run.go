@@ -5,17 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/base/progress"
 	"github.com/vmtopo/vmtopo/internal/machine/holders"
 )
 
-// run is one Apply or Revert, under the lock.
 type run struct {
 	sysfs
 	machine Machine
@@ -50,42 +48,39 @@ func (m Machine) locked(ctx context.Context, domain string, log *progress.Log, w
 	return r.done, err
 }
 
-func (r *run) scan() (err error) {
-	r.host, err = r.Scan()
-	return err
-}
-
 func (r *run) save() error { return r.own.save(r.machine.Store) }
 
-// accept fails for a draft that has refusals.
-func (r *run) accept(d draft) error {
-	r.done.Refusals = d.Refusals
-	return d.Err()
-}
-
-// take makes a draft's changes. It returns how many it made.
-func (r *run) take(ctx context.Context, d draft) (int, error) {
-	plan := d.bind(r)
-	made, err := plan.Changes.Run(ctx)
-	for i, entry := range plan.Entries[:len(made)] {
-		entry.Action = d.steps[i].verb.done
-		r.done.Changes, r.done.Entries = append(r.done.Changes, made[i]), append(r.done.Entries, entry)
+// take makes a plan's changes until one fails or ctx ends, and then returns that one.
+func (r *run) take(ctx context.Context, p Plan) (Entry, error) {
+	for _, entry := range p.Entries {
+		err := context.Cause(ctx)
+		if err == nil {
+			stop := r.log.During(func(d time.Duration) string { return fmt.Sprintf("%s (%s)", entry.Text, d) })
+			err = entry.take(r)
+			stop()
+		}
+		if err != nil {
+			return entry, err
+		}
+		entry.Action = onceTaken[entry.Action]
+		r.done.Entries = append(r.done.Entries, entry)
 	}
-	return len(made), err
+	return Entry{}, nil
 }
 
-func (r *run) apply(ctx context.Context, g *guest.Layout, opts Options) error {
+func (r *run) apply(ctx context.Context, g *guest.Layout, opts Options) (err error) {
 	// A change that an earlier run left half made is taken back first, to plan from a known state.
 	if unsettled := r.own.unsettled(); len(unsettled) > 0 {
 		if err := r.takeBack(ctx, unsettled); err != nil {
 			return err
 		}
 	}
-	if err := r.scan(); err != nil {
+	if r.host, err = r.Scan(); err != nil {
 		return err
 	}
 	p := planApply(r.host, g, opts, r.records, r.machine.readLocal(r.host, g, opts))
-	if err := r.accept(p.draft); err != nil {
+	r.done.Refusals = p.Refusals
+	if err := p.Err(); err != nil {
 		return err
 	}
 	r.own.setNeeds(p.needs, opts.Only)
@@ -93,10 +88,9 @@ func (r *run) apply(ctx context.Context, g *guest.Layout, opts Options) error {
 		return err
 	}
 	r.done.Notes = p.Notes
-	made, err := r.take(ctx, p.draft)
-	if err != nil {
+	if failed, err := r.take(ctx, p.Plan); err != nil {
 		return fmt.Errorf("cannot change %s: %w\nwhat was changed before that stays; once the cause is gone, "+
-			"finish it with --apply, or undo it with: %s", p.steps[made].text, err, revertCommand(g.Name))
+			"finish it with --apply, or undo it with: %s", failed.Text, err, revertCommand(g.Name))
 	}
 	return nil
 }
@@ -104,8 +98,8 @@ func (r *run) apply(ctx context.Context, g *guest.Layout, opts Options) error {
 func (r *run) revert(ctx context.Context) error {
 	r.done.Prepared = r.records[r.own.Domain] != nil
 	if !r.done.Prepared {
-		if names := slices.Sorted(maps.Keys(r.records)); len(names) > 0 {
-			r.done.Notes = []string{"there are records for " + strings.Join(names, ", ") + "; choose one with --name"}
+		for _, other := range r.records.besides(r.own.Domain) {
+			r.done.notef("there is a record for %s; --name chooses it", other.Domain)
 		}
 		return nil
 	}
@@ -115,23 +109,22 @@ func (r *run) revert(ctx context.Context) error {
 	return r.machine.Store.Save(r.own.Domain, nil)
 }
 
-// takeBack takes the given changes, which are its last, out of the domain's record.
-func (r *run) takeBack(ctx context.Context, changes []recorded) error {
-	if err := r.scan(); err != nil {
+func (r *run) takeBack(ctx context.Context, changes []recorded) (err error) {
+	if r.host, err = r.Scan(); err != nil {
 		return err
 	}
-	d := planRevert(r.host, r.own, changes, r.records, holders.Read(r.Tree()))
-	if err := r.accept(d); err != nil {
+	p := planRevert(r.host, r.own, changes, r.records, holders.Read(r.Tree()))
+	r.done.Refusals = p.Refusals
+	if err := p.Err(); err != nil {
 		return err
 	}
-	_, err := r.take(ctx, d)
+	_, err = r.take(ctx, p)
 	if err != nil && errors.Is(err, context.Cause(ctx)) {
 		return errors.New("interrupted; run the command again for the rest")
 	}
 	return err
 }
 
-// make records a change, makes it, and records that it has settled.
 func (r *run) make(c recorded) (err error) {
 	if b := c.rebinding(); b != nil {
 		if b.Before, err = r.binding(b.Device); err != nil {
@@ -150,11 +143,11 @@ func (r *run) make(c recorded) (err error) {
 		// Left half made, it would hold memory or a device, and hold up other domains' runs.
 		return errors.Join(err, r.undoLast())
 	}
-	if d := c.Driver; d != nil && d.Tuning != nil && !r.tuned(d.Device, &d.Tuning.After) {
-		r.done.Notes = append(r.done.Notes, fmt.Sprintf("device %s did not take MaxReadReq or relaxed ordering, "+
-			"which may cost bandwidth; kernel lockdown is one cause", d.Device))
+	if d := c.Driver; d != nil && d.Tuning != nil && !r.tuned(d.Device, d.Tuning.After) {
+		r.done.notef("device %s did not take MaxReadReq or relaxed ordering, "+
+			"which may cost bandwidth; kernel lockdown is one cause", d.Device)
 		d.Untunable = true
-		if r.tuned(d.Device, &d.Tuning.Before) {
+		if r.tuned(d.Device, d.Tuning.Before) {
 			d.Tuning = nil
 		}
 	}
@@ -162,7 +155,6 @@ func (r *run) make(c recorded) (err error) {
 	return r.save()
 }
 
-// undoLast records that the last change is no longer settled, undoes it, and takes it out of the record.
 func (r *run) undoLast() error {
 	c := r.own.last()
 	if c.Pages != nil && c.Settled {

@@ -24,9 +24,10 @@ type sysfs struct {
 
 func deviceDir(a hostscan.Address) string { return "sys/bus/pci/devices/" + a.String() }
 
+func overrideFile(a hostscan.Address) string { return deviceDir(a) + "/driver_override" }
+
 func (s sysfs) put(name, text string) error { return s.Write(name, []byte(text+"\n"), 0) }
 
-// register is a 16-bit register in configuration space.
 type register struct {
 	name       string
 	capability func(*pciconfig.Space) pciconfig.Offset
@@ -92,25 +93,26 @@ func tuningBits(t topo.Tuning) uint16 {
 	return value
 }
 
-// tuned reports whether a function has a tuning. Any function has the nil one.
-func (s sysfs) tuned(a hostscan.Address, t *topo.Tuning) bool {
-	if t == nil {
+// anyTuning is the tuning that every function has.
+var anyTuning topo.Tuning
+
+func (s sysfs) tuned(a hostscan.Address, t topo.Tuning) bool {
+	if t == anyTuning {
 		return true
 	}
 	has, _, err := s.read(a, deviceControl)
-	return err == nil && has&tuningMask == tuningBits(*t)
+	return err == nil && has&tuningMask == tuningBits(t)
 }
 
-// binding is a function's driver and driver_override. Either may be empty.
 type binding struct {
 	Driver   string `json:"driver"`
 	Override string `json:"override"`
 }
 
 func (s sysfs) binding(a hostscan.Address) (binding, error) {
-	override, ok := s.Tree().Text(deviceDir(a) + "/driver_override")
+	override, ok := s.Tree().Text(overrideFile(a))
 	if !ok {
-		return binding{}, fmt.Errorf("cannot read /%s/driver_override", deviceDir(a))
+		return binding{}, fmt.Errorf("cannot read /%s", overrideFile(a))
 	}
 	if override == "(null)" {
 		override = ""
@@ -118,10 +120,10 @@ func (s sysfs) binding(a hostscan.Address) (binding, error) {
 	return binding{s.Tree().LinkName(deviceDir(a) + "/driver"), override}, nil
 }
 
-// bind gives a function a driver and, unless it is nil, a tuning. It goes by address: binding by id
+// bind gives a function a driver and a tuning. It goes by address: binding by id
 // would also catch the host's own cards of that model. A tuning that does not take is no error,
 // since it costs only speed; ask tuned.
-func (s sysfs) bind(a hostscan.Address, want binding, tuning *topo.Tuning) error {
+func (s sysfs) bind(a hostscan.Address, want binding, tuning topo.Tuning) error {
 	has, err := s.binding(a)
 	if err != nil {
 		return err
@@ -133,7 +135,7 @@ func (s sysfs) bind(a hostscan.Address, want binding, tuning *topo.Tuning) error
 		has.Override = want.Driver
 	}
 	if has.Override != want.Override {
-		if err := s.put(deviceDir(a)+"/driver_override", want.Override); err != nil {
+		if err := s.put(overrideFile(a), want.Override); err != nil {
 			return err
 		}
 	}
@@ -149,13 +151,13 @@ func (s sysfs) bind(a hostscan.Address, want binding, tuning *topo.Tuning) error
 //
 // It tunes the function while it has no driver. vfio-pci puts an idle device to sleep,
 // and on waking it Linux restores the Device Control that it had when it fell asleep.
-func (s sysfs) rebind(a hostscan.Address, driver string, tuning *topo.Tuning) error {
+func (s sysfs) rebind(a hostscan.Address, driver string, tuning topo.Tuning) error {
 	if driver != "" && !s.Tree().Exists("sys/bus/pci/drivers/"+driver) {
 		if err := s.Run("modprobe", driver); err != nil {
 			return err
 		}
 	}
-	if err := s.put(deviceDir(a)+"/driver_override", driver); err != nil {
+	if err := s.put(overrideFile(a), driver); err != nil {
 		return err
 	}
 	has, err := s.binding(a)
@@ -167,8 +169,8 @@ func (s sysfs) rebind(a hostscan.Address, driver string, tuning *topo.Tuning) er
 			return err
 		}
 	}
-	if tuning != nil {
-		err := s.setBits(a, deviceControl, tuningMask, tuningBits(*tuning))
+	if tuning != anyTuning {
+		err := s.setBits(a, deviceControl, tuningMask, tuningBits(tuning))
 		if errors.Is(err, ErrStuck) {
 			return err
 		}

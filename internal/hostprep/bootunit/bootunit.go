@@ -84,7 +84,6 @@ func (b Boot) units() []string {
 // DomainPath is where the units read the domain.
 func (b Boot) DomainPath() string { return path.Join(domainDir, b.Name+".xml") }
 
-// part is one file of the set-up.
 type part struct {
 	place    string // where it is installed
 	template string // empty for the domain
@@ -102,7 +101,6 @@ func (b Boot) parts() []part {
 	}
 }
 
-// unsafeWords refuses a name or a path that would need quoting.
 func (b Boot) unsafeWords() (refusals finding.List) {
 	if len(b.Name) > 200 || !safeName.MatchString(b.Name) {
 		remedy := finding.Advise("rename it with virsh's domrename, to only letters, digits and the signs _ . -")
@@ -124,40 +122,76 @@ func (b Boot) Files() ([]atomicfile.File, error) {
 	}
 	var files []atomicfile.File
 	for _, p := range b.parts() {
-		data, err := b.render(p)
-		if err != nil {
-			return nil, err
+		file := atomicfile.File{Name: path.Base(p.place), Data: b.DomainXML, Mode: p.mode}
+		if p.template != "" {
+			var text bytes.Buffer
+			if err := template.Must(template.ParseFS(templates.Files, p.template)).Execute(&text, b); err != nil {
+				return nil, err
+			}
+			file.Data = text.Bytes()
 		}
-		files = append(files, atomicfile.File{Name: path.Base(p.place), Data: data, Mode: p.mode})
+		files = append(files, file)
 	}
 	return files, nil
 }
 
-func (b Boot) render(p part) ([]byte, error) {
-	if p.template == "" {
-		return b.DomainXML, nil
-	}
-	var text bytes.Buffer
-	parsed, err := template.ParseFS(templates.Files, p.template)
-	if err == nil {
-		err = parsed.Execute(&text, b)
-	}
-	return text.Bytes(), err
-}
-
 // InstallCommands says how to put the files from dir in place. -Z gives them their SELinux labels.
-func (b Boot) InstallCommands(dir string) string {
-	var commands strings.Builder
+func (b Boot) InstallCommands(dir string) (commands string) {
 	if b.Uninstalled != "" {
-		fmt.Fprintln(&commands, b.installProgram())
+		commands = b.installProgram() + "\n"
 	}
 	for _, p := range b.parts() {
 		from := shellword.Quote(filepath.Join(dir, path.Base(p.place)))
-		fmt.Fprintf(&commands, "install -D -Z -m %o %s %s\n", p.mode, from, p.place)
+		commands += fmt.Sprintf("install -D -Z -m %o %s %s\n", p.mode, from, p.place)
 	}
-	fmt.Fprintf(&commands, `systemctl enable %s %s
+	return commands + fmt.Sprintf(`systemctl enable %s %s
 systemctl enable --now %s %s
 systemctl try-reload-or-restart 'libvirtd*.service' 'virtqemud*.service'    # so that libvirt finds the hook
 `, b.overridesUnit(), b.DriversUnit(), b.Unit(), b.shutdownUnit())
-	return commands.String()
+}
+
+const defaultProgram = "/usr/local/bin/vmtopo"
+
+// programFor returns the path that a unit may name for the running program. Where that
+// lies in no lasting place and has no copy in one, it is also returned as uninstalled.
+func (s System) programFor(running string) (program, uninstalled string) {
+	if s.lasts(running) {
+		return running, ""
+	}
+	own, err := os.ReadFile(s.path(running))
+	for _, installed := range []string{"/usr/bin/vmtopo", defaultProgram} {
+		info, missing := os.Lstat(s.path(installed))
+		if err != nil || missing != nil || !info.Mode().IsRegular() {
+			continue // a link may lead back to the build
+		}
+		if copied, _ := os.ReadFile(s.path(installed)); bytes.Equal(copied, own) {
+			return installed, ""
+		}
+	}
+	return defaultProgram, running
+}
+
+// lasts reports whether a program is where installed ones are, and not in a source tree.
+// A build or temporary folder may be gone at the next boot, and under SELinux systemd runs nothing from one.
+func (s System) lasts(program string) bool {
+	if !strings.HasPrefix(program, "/usr/") && !strings.HasPrefix(program, "/opt/") {
+		return false
+	}
+	for dir := path.Dir(program); dir != "/"; dir = path.Dir(dir) {
+		_, err := os.Stat(s.path(path.Join(dir, "go.mod")))
+		if err == nil || path.Base(dir) == "src" || path.Base(dir) == "tmp" {
+			return false
+		}
+	}
+	return true
+}
+
+// installProgram is the command that installs the running vmtopo, with the runner if that is beside it.
+func (b Boot) installProgram() string {
+	command := "install -Z " + shellword.Quote(b.Uninstalled) + " " + b.Program
+	runner := path.Join(path.Dir(b.Uninstalled), "vmtopo-runner")
+	if _, err := os.Stat(runner); err == nil {
+		command += " && install -Z " + shellword.Quote(runner) + " " + b.Program + "-runner"
+	}
+	return command
 }

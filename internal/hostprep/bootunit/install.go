@@ -48,44 +48,31 @@ func (s System) Install(ctx context.Context, b Boot) (changes change.List, refus
 	for i, p := range b.parts() {
 		installed, _ := os.ReadFile(s.path(p.place)) // one that cannot be read is written anew
 		if !bytes.Equal(installed, files[i].Data) {
-			write := func(context.Context) error { return s.write(p, files[i].Data) }
-			changes = append(changes, change.Change{Text: "write " + p.place, Make: write})
+			changes.Add("write "+p.place, func(context.Context) error {
+				return atomicfile.WriteAll(s.path(path.Dir(p.place)), files[i:i+1])
+			})
 		}
 	}
 	if len(changes) == 0 && (!HasSystemd() || s.enabled(ctx, b)) {
 		return nil, nil, nil
 	}
-	changes = append(changes, change.Change{Text: "have libvirt look for its hooks", Make: s.announceHooks})
+	changes.Add("have libvirt look for its hooks", s.announceHooks)
 	// Enabling comes last, so that a run that is killed earlier is repeated whole.
 	if HasSystemd() {
-		enable := func(ctx context.Context) error { return s.enable(ctx, b) }
-		changes = append(changes, change.Change{Text: "enable " + strings.Join(b.units(), ", "), Make: enable})
+		changes.Add("enable "+strings.Join(b.units(), ", "), func(ctx context.Context) error {
+			if err := s.systemctl(ctx, "enable", b.units()...); err != nil || !s.booted() {
+				return err
+			}
+			return s.systemctl(ctx, "start", b.shutdownUnit())
+		})
 	}
 	return changes, nil, nil
 }
 
-func (s System) write(p part, data []byte) error {
-	if err := os.MkdirAll(s.path(path.Dir(p.place)), 0o755); err != nil {
-		return err
-	}
-	return atomicfile.Write(s.path(p.place), data, p.mode)
-}
-
 // enabled reports whether all units are enabled, and the one that acts at a shutdown is waiting for it.
 func (s System) enabled(ctx context.Context, b Boot) bool {
-	for _, unit := range b.units() {
-		if s.systemctl(ctx, "is-enabled", unit) != nil {
-			return false
-		}
-	}
-	return !s.booted() || s.systemctl(ctx, "is-active", b.shutdownUnit()) == nil
-}
-
-func (s System) enable(ctx context.Context, b Boot) error {
-	if err := s.systemctl(ctx, "enable", b.units()...); err != nil || !s.booted() {
-		return err
-	}
-	return s.systemctl(ctx, "start", b.shutdownUnit())
+	return list.All(b.units(), func(unit string) bool { return s.systemctl(ctx, "is-enabled", unit) == nil }) &&
+		(!s.booted() || s.systemctl(ctx, "is-active", b.shutdownUnit()) == nil)
 }
 
 // Remove returns the changes that take back all of a domain's set-up.
@@ -96,28 +83,29 @@ func (s System) Remove(domain string) (changes change.List) {
 	b := Boot{Name: domain}
 	units := list.Filter(b.units(), func(unit string) bool { return s.has(path.Join(unitDir, unit)) })
 	if HasSystemd() && len(units) > 0 {
-		disable := func(ctx context.Context) error { return s.disable(ctx, units) }
-		changes = append(changes, change.Change{Text: "disable " + strings.Join(units, ", "), Make: disable})
+		changes.Add("disable "+strings.Join(units, ", "), func(ctx context.Context) error {
+			if s.booted() { // with the guest off, stopping them only lets systemd forget them
+				return s.systemctl(ctx, "disable", append([]string{"--now"}, units...)...)
+			}
+			return s.systemctl(ctx, "disable", units...)
+		})
 	}
 	for _, p := range b.parts() {
 		if s.has(p.place) {
-			remove := func(context.Context) error { return s.remove(p) }
-			changes = append(changes, change.Change{Text: "remove " + p.place, Make: remove})
+			changes.Add("remove "+p.place, func(context.Context) error {
+				err := os.Remove(s.path(p.place))
+				if dir := path.Dir(p.place); dir != unitDir {
+					_ = syscall.Rmdir(s.path(dir)) // one that holds other files stays
+				}
+				return err
+			})
 		}
 	}
 	if len(changes) > 0 && s.booted() {
 		reload := func(ctx context.Context) error { return s.systemctl(ctx, "daemon-reload") }
-		changes = append(changes, change.Change{Text: "have systemd read its units again", Make: reload})
+		changes.Add("have systemd read its units again", reload)
 	}
 	return changes
-}
-
-func (s System) remove(p part) error {
-	err := os.Remove(s.path(p.place))
-	if dir := path.Dir(p.place); dir != unitDir {
-		_ = syscall.Rmdir(s.path(dir)) // one that holds other files stays
-	}
-	return err
 }
 
 // HasSystemd reports whether there is a systemctl to enable units with.
@@ -126,16 +114,7 @@ func HasSystemd() bool {
 	return err == nil
 }
 
-// booted reports whether systemd is running.
 func (s System) booted() bool { return s.has("/run/systemd/system") }
-
-// disable also stops the units where systemd runs. With the guest off, that only lets systemd forget them.
-func (s System) disable(ctx context.Context, units []string) error {
-	if s.booted() {
-		units = append([]string{"--now"}, units...)
-	}
-	return s.systemctl(ctx, "disable", units...)
-}
 
 func (s System) systemctl(ctx context.Context, verb string, args ...string) error {
 	if s != "/" {

@@ -28,10 +28,10 @@ func (l List) Texts() []string { return list.Map(l, func(c Change) string { retu
 // Run makes each change in turn until one fails or ctx ends. It returns those that it made.
 func (l List) Run(ctx context.Context) (made List, err error) {
 	for i, c := range l {
-		if err := context.Cause(ctx); err != nil {
-			return l[:i], err
+		if err = context.Cause(ctx); err == nil {
+			err = c.Make(ctx)
 		}
-		if err := c.Make(ctx); err != nil {
+		if err != nil {
 			return l[:i], err
 		}
 	}

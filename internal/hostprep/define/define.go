@@ -1,14 +1,14 @@
-// Package define stores a domain in libvirt with a diff and a backup, and starts it.
-//
-// [Look] asks the daemon, and [New] makes a [Plan] of that.
+// Package define stores a domain in libvirt with a diff and a backup, and starts it. Start at [Look] and [New].
 package define
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,6 +16,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/statedir"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/hostprep/change"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
@@ -26,18 +27,16 @@ import (
 
 // Facts is what the daemon has, as far as a domain of one name is concerned.
 type Facts struct {
-	Daemon  libvirtd.Daemon
-	Domains []libvirtd.Domain
-	// Existing is the domain of that name; the zero Domain for none.
-	Existing libvirtd.Domain
-	// Stored is its definition, with passwords.
-	Stored string
+	daemon   libvirtd.Daemon
+	domains  []libvirtd.Domain
+	Existing libvirtd.Domain // the zero Domain for none
+	Stored   string          // its definition, with passwords
 }
 
 // Look asks the daemon about the domain of a name.
 func Look(ctx context.Context, daemon libvirtd.Daemon, name string) (Facts, error) {
 	domains, err := daemon.Domains(ctx)
-	f := Facts{Daemon: daemon, Domains: domains}
+	f := Facts{daemon: daemon, domains: domains}
 	existing, exists := list.Find(domains, func(d libvirtd.Domain) bool { return d.Name == name })
 	if exists {
 		f.Existing = existing
@@ -63,10 +62,9 @@ const (
 type Result struct {
 	Definition Definition `json:"definition"`
 	// Summary, Diff and Backup are those of a definition that is replaced.
-	Summary string `json:"summary,omitempty"`
-	Diff    string `json:"diff,omitempty"`
-	Backup  string `json:"backup,omitempty"`
-	// Findings are warnings.
+	Summary  string       `json:"summary,omitempty"`
+	Diff     string       `json:"diff,omitempty"`
+	Backup   string       `json:"backup,omitempty"`
 	Findings finding.List `json:"findings,omitempty"`
 	Notes    []string     `json:"notes,omitempty"`
 }
@@ -84,31 +82,28 @@ type Plan struct {
 	// Changes has one change, or none where the file is the definition already.
 	Changes change.List
 
-	facts  Facts
-	file   machine.Domain
-	wanted string // the file's text, with the domain's identity added
+	facts     Facts
+	backupDir string
+	file      machine.Domain
+	wanted    string // the file's text, with the domain's identity added
 }
 
-// New compares a file with what the daemon has.
+// New compares a file, which has a name, with what the daemon has.
 func New(file machine.Domain, facts Facts, opts Options) (*Plan, error) {
-	edited, err := redefine.Parse(file.XML)
+	c, err := redefine.Of(file.XML, facts.Stored, opts.RemovePasswords)
 	if err != nil {
 		return nil, exit.Inputf("%s: %w", file.Label(), err)
 	}
-	if err := cmp.Or(file.Named(), checkUUID(file, edited.UUID(), facts.Domains)); err != nil {
+	if err := checkUUID(file, c.UUID, facts.domains); err != nil {
 		return nil, err
 	}
-	p := &Plan{facts: facts, file: file}
+	p := &Plan{facts: facts, file: file, wanted: c.XML, backupDir: opts.BackupDir}
 	if !facts.Exists() {
-		p.Definition, p.wanted = Created, edited.String()
-		p.Changes = change.List{{Text: "store the new domain in libvirt", Make: p.store}}
+		p.Definition = Created
+		p.Changes.Add("store the new domain in libvirt", p.store)
 		return p, nil
 	}
-	c, err := edited.Replace(facts.Stored, opts.RemovePasswords)
-	if err != nil {
-		return nil, exit.Inputf("%s: %w", file.Label(), err)
-	}
-	p.Definition, p.wanted, p.Notes = Unchanged, edited.String(), c.Notes
+	p.Definition, p.Notes = Unchanged, c.Notes
 	for _, display := range c.Unprotected {
 		p.warn(finding.DefinePassword, "the "+display+" display", "it is left without a password, or with an empty one",
 			"to keep the stored one, give neither passwd in the file nor --remove-passwords")
@@ -117,10 +112,7 @@ func New(file machine.Domain, facts Facts, opts Options) (*Plan, error) {
 		return p, nil
 	}
 	p.Definition, p.Summary, p.Diff = Replaced, c.Summary, c.Diff
-	p.Changes = change.List{{
-		Text: "replace the definition, and keep a backup",
-		Make: func(ctx context.Context) error { return p.replace(ctx, opts.BackupDir) },
-	}}
+	p.Changes.Add("replace the definition, and keep a backup", p.replace)
 	if len(c.Kept) > 0 {
 		p.Notes = append(p.Notes, "kept from the old definition: "+strings.Join(c.Kept, ", "))
 	}
@@ -144,14 +136,18 @@ func checkUUID(file machine.Domain, given string, domains []libvirtd.Domain) err
 	return nil
 }
 
+func warning(id finding.ID, subject, observed, advice string) finding.Finding {
+	f := id.Refusal(subject, observed, finding.Advise(advice))
+	f.Status = finding.Warn
+	return f
+}
+
 func (p *Plan) warn(id finding.ID, subject, observed, advice string) {
-	p.Findings = append(p.Findings, finding.Finding{
-		ID: id, Status: finding.Warn, Subject: subject, Observed: observed, Remedy: finding.Advise(advice),
-	})
+	p.Findings = append(p.Findings, warning(id, subject, observed, advice))
 }
 
 func (p *Plan) store(ctx context.Context) error {
-	err := p.facts.Daemon.Define(ctx, p.wanted)
+	err := p.facts.daemon.Define(ctx, p.wanted)
 	switch {
 	case err == nil:
 		return nil
@@ -167,16 +163,15 @@ func (p *Plan) rejected(reason string) error {
 	return exit.Inputf("libvirt rejects %s; nothing was changed:\n%s", p.file.Label(), indent(reason))
 }
 
-func (p *Plan) replace(ctx context.Context, backupDir string) error {
-	name, daemon, old := p.file.Name, p.facts.Daemon, p.facts.Stored
+func (p *Plan) replace(ctx context.Context) error {
+	name, daemon, old := p.file.Name, p.facts.daemon, p.facts.Stored
 	// Minutes may have passed, as for a shutdown. A domain that was not persistent may be gone.
 	if latest, err := daemon.Definition(ctx, name); err == nil {
 		old = latest
 	}
-	backup, err := writeBackup(backupDir, name, old, time.Now())
+	backup, err := writeBackup(p.backupDir, name, old, time.Now())
 	if err != nil {
-		const text = "cannot back up %s, so nothing was changed: %w; name another folder with --backup-dir"
-		return fmt.Errorf(text, name, err)
+		return fmt.Errorf("cannot back up %s, so nothing was changed: %w; give another --backup-dir", name, err)
 	}
 	err = p.store(ctx)
 	if libvirtd.Answered(err) || exit.StatusOf(err) == exit.BadInput {
@@ -201,4 +196,42 @@ func (p *Plan) replace(ctx context.Context, backupDir string) error {
 			"match it by MAC in the guest's network configuration")
 	}
 	return err
+}
+
+// SystemBackupDir is where root keeps the definitions that it has replaced.
+const SystemBackupDir = "/var/lib/vmtopo/backups"
+
+// writeBackup saves a definition in a new file that only its owner can read,
+// since it may hold passwords, and returns the path.
+func writeBackup(dir, name, definition string, now time.Time) (path string, err error) {
+	if dir == "" && os.Geteuid() == 0 {
+		dir = SystemBackupDir
+	}
+	if dir == "" {
+		if dir, err = statedir.State("backups"); err != nil {
+			return "", err
+		}
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	// The name comes from a daemon, which may be remote, and must not lead out of dir.
+	stem := url.PathEscape(name)
+	stem = filepath.Join(dir, stem[:min(len(stem), 200)]+now.UTC().Format("-20060102T150405Z"))
+	path = stem + ".xml"
+	for n := 2; ; n++ {
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if errors.Is(err, fs.ErrExist) {
+			path = fmt.Sprintf("%s_%d.xml", stem, n)
+			continue
+		}
+		if err != nil {
+			return "", err
+		}
+		_, err = f.WriteString(definition)
+		if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+			return "", errors.Join(err, os.Remove(path))
+		}
+		return path, nil
+	}
 }

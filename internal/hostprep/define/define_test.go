@@ -1,7 +1,6 @@
 package define
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,13 +30,6 @@ func TestBackupsNeverOverwrite(t *testing.T) {
 	}
 }
 
-func TestDeniedStartNamesSecurityModules(t *testing.T) {
-	err := startFailure("a", errors.New("Could not open '/images/a.raw': Permission denied"), "")
-	if !strings.Contains(err.Error(), "AppArmor or SELinux") {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestARunningHolderFailsOnlyAStart(t *testing.T) {
 	const text = `<domain><name>new</name><devices><hostdev mode='subsystem' type='pci'>
 		<source><address bus='0x17' slot='0' function='0'/></source></hostdev></devices></domain>`
@@ -47,5 +39,16 @@ func TestARunningHolderFailsOnlyAStart(t *testing.T) {
 		if len(got) != 1 || got[0].Status != want || !strings.Contains(got[0].Observed, "holds 0000:17:00.0") {
 			t.Errorf("with toStart %t: %+v", toStart, got)
 		}
+	}
+}
+
+func TestTheLogShowsOnlyTheMessagesOfThisStart(t *testing.T) {
+	const before, command = "10:00 an earlier error\n", "qemu \\\n-nodefaults\n"
+	path := filepath.Join(t.TempDir(), "a.log")
+	if err := os.WriteFile(path, []byte(before+command+"10:01 invalid option\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := logSince(path, before), "the end of "+path+":\n  10:01 invalid option"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

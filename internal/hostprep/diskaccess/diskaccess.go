@@ -50,7 +50,6 @@ func Check(ctx context.Context, file libvirt.File, account *libvirtd.Account) fi
 	return c.refusals
 }
 
-// checker looks at one file of a chain after another.
 type checker struct {
 	subject  string // names the file
 	move     string // says how to put it elsewhere
@@ -61,7 +60,6 @@ func (c *checker) refuse(observed string, remedy finding.Remedy) {
 	c.refusals = append(c.refusals, finding.DiskAccess.Refusal(c.subject, observed, remedy))
 }
 
-// checkExists reports whether there is an image or a device to look at further.
 func (c *checker) checkExists(path string) bool {
 	info, err := os.Stat(path)
 	switch {
@@ -85,8 +83,9 @@ func (c *checker) checkExists(path string) bool {
 
 func (c *checker) checkOpening(ctx context.Context, file libvirt.File, account *libvirtd.Account) {
 	if dir := closedFolder(ctx, file.Path, account); dir != "" {
+		name, _ := describe(*account)
 		allow := fmt.Sprintf("setfacl -m u:%d:x %s", account.UID, shellword.Quote(dir))
-		c.refuse(fmt.Sprintf("QEMU runs as %s, who may not enter %s, and so cannot open it", nameOf(*account), dir),
+		c.refuse(fmt.Sprintf("QEMU runs as %s, who may not enter %s, and so cannot open it", name, dir),
 			finding.Run(c.move+", or with the package acl installed run", allow))
 	}
 	if file.Writable && errors.Is(unix.Access(file.Path, unix.W_OK), unix.EROFS) {
@@ -103,7 +102,6 @@ func (c *checker) checkOpening(ctx context.Context, file libvirt.File, account *
 	}
 }
 
-// tryOpen returns the error of opening a file for reading with one more flag.
 func tryOpen(path string, flag int) error {
 	f, err := os.OpenFile(path, os.O_RDONLY|flag, 0)
 	if err == nil {
@@ -136,29 +134,19 @@ func closedFolder(ctx context.Context, path string, account *libvirtd.Account) s
 
 // mayEnter asks the kernel as that account, since ACLs and network file systems have a say beside the mode.
 func mayEnter(ctx context.Context, dir string, account libvirtd.Account) bool {
+	_, groups := describe(account)
 	test := exec.CommandContext(ctx, "test", "-x", dir)
 	test.SysProcAttr = &syscall.SysProcAttr{
-		Credential: &syscall.Credential{Uid: account.UID, Gid: account.GID, Groups: groupsOf(account)},
+		Credential: &syscall.Credential{Uid: account.UID, Gid: account.GID, Groups: groups},
 	}
 	_, refused := errors.AsType[*exec.ExitError](test.Run())
 	return !refused
 }
 
-func lookUp(account libvirtd.Account) (*user.User, error) {
-	return user.LookupId(strconv.FormatUint(uint64(account.UID), 10))
-}
-
-func nameOf(account libvirtd.Account) string {
-	if u, err := lookUp(account); err == nil {
-		return u.Username
-	}
-	return fmt.Sprint("the user ", account.UID)
-}
-
-func groupsOf(account libvirtd.Account) (groups []uint32) {
-	u, err := lookUp(account)
+func describe(account libvirtd.Account) (name string, groups []uint32) {
+	u, err := user.LookupId(fmt.Sprint(account.UID))
 	if err != nil {
-		return nil
+		return fmt.Sprint("the user ", account.UID), nil
 	}
 	ids, _ := u.GroupIds() // without them it has its primary group
 	for _, id := range ids {
@@ -166,10 +154,9 @@ func groupsOf(account libvirtd.Account) (groups []uint32) {
 			groups = append(groups, uint32(gid))
 		}
 	}
-	return groups
+	return u.Username, groups
 }
 
-// backingFile returns the local file that a qcow2 image names as its backing file, or "".
 func backingFile(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -177,15 +164,36 @@ func backingFile(path string) (string, error) {
 	}
 	defer func() { _ = f.Close() }()
 	name, err := qcow2.BackingFile(f)
-	if err != nil {
-		return "", err
-	}
 	// To QEMU, a colon before any slash begins a protocol, such as nbd or json.
-	if first, _, _ := strings.Cut(name, "/"); name == "" || strings.Contains(first, ":") {
-		return "", nil
+	if first, _, _ := strings.Cut(name, "/"); err != nil || name == "" || strings.Contains(first, ":") {
+		return "", err
 	}
 	if filepath.IsAbs(name) {
 		return name, nil
 	}
 	return filepath.Join(filepath.Dir(path), name), nil
+}
+
+// profileHelpers are the places of the program with which libvirt writes each guest's AppArmor profile.
+var profileHelpers = []string{"/usr/lib/libvirt/virt-aa-helper", "/usr/libexec/virt-aa-helper"}
+
+// CheckAppArmor says so if libvirt would refuse to put a file into a guest's profile.
+func CheckAppArmor(ctx context.Context, file libvirt.File) finding.List {
+	for _, helper := range profileHelpers {
+		// A helper that fails without the file too, or is not there, says nothing about it.
+		if !accepts(ctx, helper, file) && accepts(ctx, helper) {
+			const observed = "AppArmor keeps guests from it: " +
+				"libvirt allows no file in a system folder, and no path with a double quote"
+			remedy := finding.Advise("move it to " + imagesDir + " under a plain name, and name it there")
+			return finding.List{finding.DiskAccess.Refusal("the guest's file "+file.Path, observed, remedy)}
+		}
+	}
+	return nil
+}
+
+func accepts(ctx context.Context, helper string, files ...libvirt.File) bool {
+	const uuid = "00000000-0000-4000-8000-000000000001"
+	dryRun := exec.CommandContext(ctx, helper, "--dryrun", "--create", "--uuid", "libvirt-"+uuid)
+	dryRun.Stdin = strings.NewReader(libvirt.DomainWithOnly(uuid, files))
+	return dryRun.Run() == nil
 }

@@ -13,9 +13,8 @@ import (
 // DownFacts is all that down's steps are a function of.
 type DownFacts struct {
 	Guest
-	Timeout time.Duration // for the guest to shut down
-	// OnlyStop leaves the host as it is. The unit that acts at the host's shutdown sets it.
-	OnlyStop bool
+	Timeout  time.Duration // for the guest to shut down
+	OnlyStop bool          // leave the host as it is
 	// StaysDefined is set for a guest that libvirt will still know once it is off.
 	StaysDefined bool
 
@@ -57,7 +56,7 @@ func DownSteps(f *DownFacts) *Steps {
 	if f.power != libvirtd.Off {
 		s.Steps[0] = stepOf("stop", f.shutDown(f.Timeout))
 	}
-	f.checkPower(s, f.power)
+	s.Findings = f.checkPower(f.power)
 	if f.OnlyStop {
 		return s
 	}
@@ -66,7 +65,7 @@ func DownSteps(f *DownFacts) *Steps {
 	unguard := slices.Concat(f.setAutostart(f.autostarts, false), f.unitChanges)
 	revert := stepOf("prepare", nil)
 	if f.reversal.Prepared {
-		revert = prepareStep(f.reversal, func(ctx context.Context) (hostprep.Plan, error) {
+		revert = s.prepareStep(f.reversal, func(ctx context.Context) (hostprep.Plan, error) {
 			return f.Prepare.Revert(ctx, f.Name, f.Log)
 		})
 	}

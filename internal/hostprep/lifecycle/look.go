@@ -10,6 +10,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
@@ -23,10 +24,20 @@ import (
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
+
+// Options are the user's.
+type Options struct {
+	// Autostart says whether the guest starts with the host. With nil, that stays as it is.
+	Autostart *bool
+	Restart   bool
+	Preparing hostprep.Options
+}
 
 // Goal is the guest as up is to leave it.
 type Goal struct {
+	Options
 	Domain machine.Domain
 	// Files are the plan's, for the guest's folder and for OutDir.
 	Files  []atomicfile.File
@@ -36,48 +47,32 @@ type Goal struct {
 	// IsDefined is set where libvirt is known to have that domain.
 	IsDefined bool
 
-	Seed *seed.Seed // nil for none
-	// Autostart says whether the guest starts with the host. With nil, that stays as it is.
-	Autostart                  *bool
-	Restart, AllowSharedSwitch bool
-	// Program is the path of the running vmtopo.
-	Program    string
+	Seed       *seed.Seed // nil for none
+	Program    string     // the running vmtopo
 	Validation Validation
-}
-
-// Present is what the daemon and the guest's folder have of a guest, before a plan is chosen.
-type Present struct {
-	define.Facts
-	Ledger   tenancy.Ledger
-	Security libvirtd.Security
-	State    guestdir.State
-	// Base is the stored definition, or the zero Domain.
-	Base machine.Domain
 }
 
 // UpFacts is all that up's steps are a function of.
 type UpFacts struct {
 	Guest
 	Goal
-	Present
+	define.Facts
+	Ledger   tenancy.Ledger
+	Security libvirtd.Security
+	State    guestdir.State
+	Base     machine.Domain // the stored definition, or the zero Domain
 	// Checks are those of the host, with remedies that are complete.
 	Checks finding.List
+	Notes  []string
 
 	here         bool // the host is this machine; for another there is only a preview
 	power        libvirtd.State
 	autostarts   bool
 	definition   *define.Plan // nil where nothing is to be defined, or no daemon is asked
 	preparation  hostprep.Plan
-	boot         bootunit.Boot
 	unitChanges  change.List
-	hasSystemd   bool
-	hasKVM       bool
 	surroundings libvirt.Surroundings
-	networks     map[string]libvirtd.Network
-	lostBridges  []string
-	// refusals are those of the disks and the units.
-	refusals finding.List
-	notes    []string
+	findings     finding.List // what no step fixes
 
 	holdsFiles, outDirHoldsFiles, seedIsStale bool
 	// run names the guest's present start together with validate's flags; "" if it is not known.
@@ -86,7 +81,7 @@ type UpFacts struct {
 
 // Look completes the facts. It changes nothing.
 func (f *UpFacts) Look(ctx context.Context) (err error) {
-	f.here, f.power, f.hasKVM = f.Target.IsHere(), libvirtd.Off, true
+	f.here, f.power = f.Target.IsHere(), libvirtd.Off
 	f.surroundings = f.Domain.Surroundings(f.SeedPath())
 	f.holdsFiles, f.outDirHoldsFiles = f.Dir().Holds(f.Files), guestdir.Dir(f.OutDir).Holds(f.Files)
 	f.seedIsStale = f.Seed != nil && !(f.here && f.hasSeed(*f.Seed))
@@ -95,21 +90,21 @@ func (f *UpFacts) Look(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	options := hostprep.Options{AllowSharedSwitch: f.AllowSharedSwitch}
+	options := f.Preparing
 	if f.mustStart() {
 		options.Stopping = f.Ledger.Tenant(f.Name).Live
 	}
 	if f.preparation, err = f.Prepare.Preview(f.host(), f.Domain.Layout, options); err != nil {
 		return err
 	}
-	f.boot = f.units().BootFor(f.Program, f.host(), f.Domain.Domain, f.AllowSharedSwitch)
+	f.findObstacles()
 	if !f.here {
+		f.Notes = append(f.Notes, "--from does not show whether the guest's disks and bridges exist")
 		return nil
 	}
-	f.run, f.hasSystemd = f.presentRun(f.Validation.Flags), bootunit.HasSystemd()
-	f.unitChanges, f.refusals, err = f.units().Install(ctx, f.boot)
+	f.run = f.presentRun(f.Validation.Flags)
 	f.lookAtPaths(ctx)
-	return err
+	return f.lookAtUnits(ctx)
 }
 
 func (f *UpFacts) host() *hostscan.Host { return f.Ledger.Host }
@@ -128,11 +123,16 @@ func (f *UpFacts) askDaemon(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	f.hasKVM, f.networks = offered.KVM, map[string]libvirtd.Network{}
-	for _, name := range f.surroundings.Networks {
-		if f.networks[name], err = f.Daemon.Network(ctx, name); err != nil {
+	if !offered.KVM && !f.Domain.Emulated {
+		f.refuse(finding.UpKVM, "this host", "libvirt offers no KVM",
+			finding.Advise("turn virtualization on in the firmware, or for a test plan the guest with --no-kvm"))
+	}
+	for _, name := range list.Distinct(f.surroundings.Networks) {
+		network, err := f.Daemon.Network(ctx, name)
+		if err != nil {
 			return err
 		}
+		f.checkNetwork(name, network)
 	}
 	if f.IsDefined {
 		return nil
@@ -142,9 +142,20 @@ func (f *UpFacts) askDaemon(ctx context.Context) (err error) {
 		return err
 	}
 	// A host that is not prepared yet cannot rehearse in full, so only a rejection counts.
-	beforehand := f.definition.Result
-	err = f.definition.Rehearse(ctx)
-	f.definition.Result = beforehand
+	rehearsal := *f.definition
+	return rehearsal.Rehearse(ctx)
+}
+
+func (f *UpFacts) lookAtUnits(ctx context.Context) error {
+	const noSystemd = "it has no systemctl, so nothing prepares it at boot"
+	if !bootunit.HasSystemd() && f.startsWithHost() {
+		f.refuse(finding.UpAutostart, "this host", noSystemd, finding.Advise("leave out --autostart"))
+	} else if !bootunit.HasSystemd() {
+		f.Notes = append(f.Notes, "this host: "+noSystemd+"; run up again after each one")
+	}
+	boot := f.units().BootFor(f.Program, f.host(), f.Domain.Domain, f.Preparing.AllowSharedSwitch)
+	changes, refusals, err := f.units().Install(ctx, boot)
+	f.unitChanges, f.findings = changes, append(f.findings, refusals...)
 	return err
 }
 
@@ -154,22 +165,24 @@ func (f *UpFacts) lookAtPaths(ctx context.Context) {
 		account = nil
 	}
 	if account != nil && os.Geteuid() != 0 {
-		f.notes = append(f.notes, "only root can tell whether QEMU's user may open the guest's disks")
+		f.Notes = append(f.Notes, "only root can tell whether QEMU's user may open the guest's disks")
 		account = nil
 	}
 	for _, file := range f.surroundings.Files {
 		if file.Path == f.SeedPath() && f.Seed != nil {
 			continue // the seed step makes it
 		}
-		f.refusals = append(f.refusals, diskaccess.Check(ctx, file, account)...)
+		f.findings = append(f.findings, diskaccess.Check(ctx, file, account)...)
 		if f.Security.AppArmor && !f.Domain.Unconfined {
-			f.refusals = append(f.refusals, diskaccess.CheckAppArmor(ctx, file)...)
+			f.findings = append(f.findings, diskaccess.CheckAppArmor(ctx, file)...)
 		}
 	}
-	f.lostBridges = list.Filter(f.surroundings.Bridges, func(name string) bool {
-		_, err := net.InterfaceByName(name)
-		return err != nil
-	})
+	for _, name := range f.surroundings.Bridges {
+		if _, err := net.InterfaceByName(name); err != nil {
+			f.refuse(finding.UpNetwork, "the bridge "+name, "the host has none of that name",
+				finding.Advise("make it, or name another"))
+		}
+	}
 }
 
 // mustStart reports whether the guest is off, or runs otherwise than it is to.
@@ -187,4 +200,75 @@ func runsAsDefined(t tenancy.Tenant) bool {
 	live, next := t.Live, t.Configured
 	return reflect.DeepEqual(live.Devices, next.Devices) && reflect.DeepEqual(live.Cells, next.Cells) &&
 		slices.Equal(live.NCCLFile, next.NCCLFile)
+}
+
+// findObstacles adds all that needs a person, so that none of it shows once the host has been changed.
+func (f *UpFacts) findObstacles() {
+	problems := list.Filter(f.Checks.With(finding.Fail, finding.Warn), func(p finding.Finding) bool {
+		return p.Remedy.By != finding.Prepare
+	})
+	// prepare refuses for some of the same faults.
+	refusals := list.Filter(f.preparation.Refusals, func(r finding.Finding) bool { return !problems.Of(r.ID).Failed() })
+	f.findings = slices.Concat(problems, f.findings, refusals, f.checkPower(f.power))
+	if f.power != libvirtd.Off && f.mustStart() && !f.Restart {
+		f.refuse(finding.UpState, f.Name, "it is running, and gets its new definition or seed only at its next start",
+			finding.Advise("shut it down, or give --restart"))
+	}
+	f.checkTenants()
+	f.checkDomain()
+}
+
+func (f *UpFacts) refuse(id finding.ID, subject, observed string, remedy finding.Remedy) {
+	f.findings = append(f.findings, id.Refusal(subject, observed, remedy))
+}
+
+func (f *UpFacts) startsWithHost() bool { return f.Autostart != nil && *f.Autostart }
+
+// checkTenants refuses the devices of another guest in up's care, whether or not that runs yet.
+// The planner passes those over by itself, but takes what is named.
+func (f *UpFacts) checkTenants() {
+	f.Notes = append(f.Notes, f.Ledger.Without(f.Name).Notes()...)
+	for _, c := range f.Ledger.Conflicts(f.Domain.Layout) {
+		if taken := slices.Concat(c.Running, c.Later); c.With.Managed && len(taken) > 0 {
+			down := shellword.Join("vmtopo", "down", "--apply", "--", c.With.Name)
+			f.refuse(finding.UpTenant, c.With.Name, "up has given it "+topo.NamesOf(f.host()).List(taken),
+				finding.Run("choose other devices, or first run", down))
+		}
+	}
+}
+
+func (f *UpFacts) checkDomain() {
+	isDrive := func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNVMe }
+	if !f.surroundings.HasMedium && !slices.ContainsFunc(f.Domain.HostDevices(f.host()), isDrive) {
+		f.refuse(finding.UpMedium, f.Name, "it has nothing to boot from",
+			finding.Advise("give it an image with --disk, and any domain's file as --base"))
+	}
+	if !f.surroundings.HasAgent && !f.Validation.BySSH {
+		f.refuse(finding.UpAccess, f.Name, "it has no channel for the guest agent, through which it is validated",
+			finding.Advise("give --ssh, or add the channel org.qemu.guest_agent.0"))
+	}
+	if f.Seed != nil {
+		macs := f.surroundings.MACs
+		if f.Exists() {
+			macs = slices.Concat(macs, f.Base.Surroundings("").MACs)
+		}
+		f.findings = append(f.findings, f.Seed.CheckMACs(macs)...)
+	}
+}
+
+func (f *UpFacts) checkNetwork(name string, network libvirtd.Network) {
+	subject := "the network " + name
+	start := libvirtd.Virsh(f.Daemon, "net-start", "--network", name)
+	autostart := libvirtd.Virsh(f.Daemon, "net-autostart", "--network", name)
+	switch {
+	case !network.Exists:
+		f.refuse(finding.UpNetwork, subject, "libvirt has none of that name",
+			finding.Advise("define it, or name another"))
+	case !network.Active:
+		f.refuse(finding.UpNetwork, subject, "it is not started",
+			finding.Run("start it, now and at each boot", start+" && "+autostart))
+	case !network.Autostart && f.startsWithHost():
+		f.refuse(finding.UpNetwork, subject, "it does not start with the host, so the guest could not",
+			finding.Run("run", autostart))
+	}
 }

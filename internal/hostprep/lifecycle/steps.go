@@ -28,10 +28,7 @@ type Step struct {
 	Status  Status   `json:"status"`
 	Details []string `json:"details,omitempty"`
 
-	// take makes the step's changes, and says how far it got.
-	take func(context.Context) (taken Step, err error)
-	// then, if set, is called after the step, whatever it had to do.
-	then func()
+	take func(context.Context) (details []string, changed bool, err error)
 	// onlyLooks is set for a step whose work changes nothing.
 	onlyLooks bool
 	// changed is set once the step has made a change, even if it then failed.
@@ -41,32 +38,32 @@ type Step struct {
 // stepOf returns the step that makes changes. about comes before their texts.
 func stepOf(name string, changes change.List, about ...string) Step {
 	s := Step{Name: name, Status: Unchanged, Details: slices.Concat(about, changes.Texts())}
-	if len(changes) == 0 {
-		return s
+	if len(changes) > 0 {
+		s.Status = Planned
 	}
-	s.Status = Planned
-	s.take = func(ctx context.Context) (Step, error) {
+	s.take = func(ctx context.Context) ([]string, bool, error) {
 		made, err := changes.Run(ctx)
-		return Step{Details: slices.Concat(about, made.Texts()), changed: len(made) > 0}, err
+		return slices.Concat(about, made.Texts()), len(made) > 0, err
 	}
 	return s
 }
 
 // prepareStep shows a preview of prepare's. That makes its list again under its own lock, since
 // the steps before it, and runs for other guests, change the host. take does so.
-func prepareStep(preview hostprep.Plan, take func(context.Context) (hostprep.Plan, error)) Step {
-	s := Step{Name: "prepare", Status: Unchanged, Details: list.Map(preview.Entries, hostprep.Entry.String)}
+func (s *Steps) prepareStep(preview hostprep.Plan, take func(context.Context) (hostprep.Plan, error)) Step {
+	step := Step{Name: "prepare", Status: Unchanged, Details: list.Map(preview.Entries, hostprep.Entry.String)}
 	if preview.Incomplete {
-		s.Details = append(s.Details, "make the changes that only root on the host itself can list")
+		step.Details = append(step.Details, "make the changes that only root on the host itself can list")
 	}
-	if len(s.Details) > 0 {
-		s.Status = Planned
+	if len(step.Details) > 0 {
+		step.Status = Planned
 	}
-	s.take = func(ctx context.Context) (Step, error) {
+	step.take = func(ctx context.Context) ([]string, bool, error) {
 		made, err := take(ctx)
-		return Step{Details: list.Map(made.Entries, hostprep.Entry.String), changed: len(made.Entries) > 0}, err
+		s.Notes = append(s.Notes, made.Notes...)
+		return list.Map(made.Entries, hostprep.Entry.String), len(made.Entries) > 0, err
 	}
-	return s
+	return step
 }
 
 // Steps is what up or down would do, or did.
@@ -78,13 +75,10 @@ type Steps struct {
 	Files    string       `json:"files,omitempty"` // the guest's folder
 }
 
-func (s *Steps) refuse(id finding.ID, subject, observed string, remedy finding.Remedy) {
-	s.Findings = append(s.Findings, id.Refusal(subject, observed, remedy))
-}
-
-// Has reports whether some step has a status.
-func (s *Steps) Has(status Status) bool {
-	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Status == status })
+// First returns the name of the first step that has a status, or "".
+func (s *Steps) First(status Status) string {
+	step, _ := list.Find(s.Steps, func(step Step) bool { return step.Status == status })
+	return step.Name
 }
 
 // Changes reports whether the host, libvirt or the guest is changed by a step that is planned, or was by one taken.
@@ -95,8 +89,7 @@ func (s *Steps) Changes() bool {
 }
 
 // Take takes each step in turn until one fails, and calls begins before each that has something to do.
-func (s *Steps) Take(ctx context.Context, begins func(step string)) error {
-	var err error
+func (s *Steps) Take(ctx context.Context, begins func(step string)) (err error) {
 	for i := range s.Steps {
 		step := &s.Steps[i]
 		if err != nil {
@@ -106,30 +99,15 @@ func (s *Steps) Take(ctx context.Context, begins func(step string)) error {
 		if step.Status == Planned {
 			begins(step.Name)
 		}
-		err = step.run(ctx)
-	}
-	return err
-}
-
-func (s *Step) run(ctx context.Context) error {
-	if s.then != nil {
-		defer s.then()
-	}
-	if s.take == nil {
-		return nil
-	}
-	taken, err := Step{}, context.Cause(ctx)
-	if err == nil {
-		taken, err = s.take(ctx)
-	}
-	s.Details, s.changed = taken.Details, taken.changed
-	switch {
-	case err != nil:
-		s.Status = Failed
-	case taken.changed:
-		s.Status = Done
-	default:
-		s.Status = Unchanged
+		step.Status, step.Details = Unchanged, nil
+		if err = context.Cause(ctx); err == nil {
+			step.Details, step.changed, err = step.take(ctx)
+		}
+		if err != nil {
+			step.Status = Failed
+		} else if step.changed {
+			step.Status = Done
+		}
 	}
 	return err
 }

@@ -24,12 +24,9 @@ var (
 )
 
 // parseKeys returns the keys as lines of authorized_keys. No problem quotes the text, which may be secret.
-func parseKeys(text string) ([]string, []error) {
-	switch {
-	case privateKey.MatchString(text):
-		return nil, []error{errors.New("it is a private key; give the public one, whose name ends in .pub")}
-	case strings.Contains(text, "BEGIN SSH2 PUBLIC KEY"):
-		return nil, []error{errors.New("it is in RFC 4716's format; convert it with 'ssh-keygen -i -f FILE'")}
+func parseKeys(text string) ([]string, error) {
+	if privateKey.MatchString(text) {
+		return nil, errors.New("it is a private key; give the public one, whose name ends in .pub")
 	}
 	var keys []string
 	for i, line := range strings.Split(string(input.Unwrap([]byte(text))), "\n") {
@@ -39,12 +36,12 @@ func parseKeys(text string) ([]string, []error) {
 		}
 		key, err := parseKey(line)
 		if err != nil {
-			return nil, []error{fmt.Errorf("line %d %w", i+1, err)}
+			return nil, fmt.Errorf("line %d %w", i+1, err)
 		}
 		keys = append(keys, key)
 	}
 	if len(keys) == 0 {
-		return nil, []error{errors.New("it holds no key; give a public key, such as ~/.ssh/id_ed25519.pub")}
+		return nil, errors.New("it holds no key; give a public key, such as ~/.ssh/id_ed25519.pub")
 	}
 	return keys, nil
 }

@@ -19,36 +19,31 @@ var netplanKeys = strings.Fields(`version renderer ethernets bonds bridges vlans
 	wifis tunnels vrfs modems dummy-devices virtual-ethernets nm-devices openvswitch`)
 
 // parseNetworkConfig returns the config without a top-level "network:", and with its MAC addresses in one spelling.
-func parseNetworkConfig(text string) (string, []error) {
+func parseNetworkConfig(text string) (string, error) {
 	if err := checkUTF8(text); err != nil {
-		return "", []error{err}
+		return "", err
 	}
 	config, err := parseYAML(string(input.Unwrap([]byte(text))))
 	if err != nil {
-		return "", []error{err}
+		return "", err
 	}
-	var problems []error
 	if inner := lookup(config, "network"); inner != nil {
 		for key := range entries(config) {
 			if key.Value != "network" {
-				problems = append(problems, fmt.Errorf("line %d: cloud-init ignores %q beside 'network:'; "+
-					"indent it, or move it to a file for --user-data", key.Line, key.Value))
+				return "", fmt.Errorf("line %d: cloud-init ignores %q beside 'network:'; "+
+					"indent it, or move it to a file for --user-data", key.Line, key.Value)
 			}
 		}
 		config = inner
 	}
-	problems = append(problems, checkNetworkVersion(config)...)
-	if len(problems) > 0 {
-		return "", problems
+	if err := checkNetworkVersion(config); err != nil {
+		return "", err
 	}
-	if problems := normalizeMACs(config); len(problems) > 0 {
-		return "", problems
+	if err := normalizeMACs(config); err != nil {
+		return "", err
 	}
 	normalized, err := yaml.Marshal(config)
-	if err != nil {
-		return "", []error{err}
-	}
-	return string(normalized), nil
+	return string(normalized), err
 }
 
 // CheckMACs refuses a network config that waits for a virtual interface whose address is not among the guest's.
@@ -64,7 +59,7 @@ func (s Seed) CheckMACs(guests []string) (refusals finding.List) {
 	return refusals
 }
 
-// matchedMACs returns the MAC addresses by which the network config finds its interfaces.
+// matchedMACs returns the MAC addresses by which the network config finds its interfaces, or "" for one without.
 func (s Seed) matchedMACs() (macs []string) {
 	var config struct {
 		Version1 []struct {
@@ -79,69 +74,63 @@ func (s Seed) matchedMACs() (macs []string) {
 	}
 	_ = yaml.Unmarshal([]byte(s.networkConfig), &config) // what has another form matches nothing
 	for _, device := range config.Version1 {
-		if device.Type == "physical" && device.MAC != "" {
+		if device.Type == "physical" {
 			macs = append(macs, device.MAC)
 		}
 	}
 	for _, device := range config.Ethernets {
-		if device.Match.MAC != "" {
-			macs = append(macs, device.Match.MAC)
-		}
+		macs = append(macs, device.Match.MAC)
 	}
 	slices.Sort(macs)
 	return macs
 }
 
-func checkNetworkVersion(config *yaml.Node) []error {
+func checkNetworkVersion(config *yaml.Node) error {
 	devices, version := lookup(config, "config"), lookup(config, "version")
 	switch {
 	case devices != nil && devices.Value == "disabled":
 		return nil
 	case version == nil:
-		return []error{errors.New("it has no version; add 'version: 2' for netplan's format, or 'version: 1'")}
+		return errors.New("it has no version; add 'version: 2' for netplan's format, or 'version: 1'")
 	case version.Tag == "!!int" && version.Value == "1":
 		return checkVersion1(devices)
 	case version.Tag == "!!int" && version.Value == "2":
 		return checkVersion2(config)
 	}
-	return []error{fmt.Errorf("line %d: the version must be 1 or 2, without quotes", version.Line)}
+	return fmt.Errorf("line %d: the version must be 1 or 2, without quotes", version.Line)
 }
 
-func checkVersion1(devices *yaml.Node) []error {
+func checkVersion1(devices *yaml.Node) error {
 	if devices == nil || devices.Kind != yaml.SequenceNode || len(devices.Content) == 0 {
-		return []error{errors.New("version 1 needs a list under 'config:'; 'ethernets:' belongs to version 2")}
+		return errors.New("version 1 needs a list under 'config:'; 'ethernets:' belongs to version 2")
 	}
-	var problems []error
 	for _, device := range devices.Content {
 		inherits := device.Kind == yaml.AliasNode || lookup(device, "<<") != nil
 		if lookup(device, "type") == nil && !inherits {
-			problems = append(problems, fmt.Errorf("line %d: the entry has no type; add one, such as 'type: physical'",
-				device.Line))
+			return fmt.Errorf("line %d: the entry has no type; add one, such as 'type: physical'", device.Line)
 		}
 	}
-	return problems
+	return nil
 }
 
-func checkVersion2(config *yaml.Node) []error {
-	var problems []error
+func checkVersion2(config *yaml.Node) error {
 	hasDevices := false
 	for key, value := range entries(config) {
 		if !slices.Contains(netplanKeys, key.Value) {
-			problems = append(problems, fmt.Errorf("line %d: version 2 has no top-level key %q; "+
-				"interfaces go under 'ethernets:'", key.Line, key.Value))
+			return fmt.Errorf("line %d: version 2 has no top-level key %q; "+
+				"interfaces go under 'ethernets:'", key.Line, key.Value)
 		}
 		hasDevices = hasDevices || len(value.Content) > 0
 	}
-	if !hasDevices && len(problems) == 0 {
-		return []error{errors.New("it sets up no interface; add one under 'ethernets:'")}
+	if !hasDevices {
+		return errors.New("it sets up no interface; add one under 'ethernets:'")
 	}
-	return problems
+	return nil
 }
 
 // normalizeMACs quotes each MAC address, and spells it as the kernel does. cloud-init compares
 // addresses as text, and its YAML 1.1 reads a bare 52:54:00:12:34:56 as a number in base 60.
-func normalizeMACs(node *yaml.Node) []error {
-	var problems []error
+func normalizeMACs(node *yaml.Node) error {
 	for key, value := range entries(node) {
 		if value.Kind == yaml.AliasNode {
 			value = value.Alias
@@ -153,15 +142,15 @@ func normalizeMACs(node *yaml.Node) []error {
 		}
 		address, err := net.ParseMAC(value.Value)
 		if err != nil {
-			problems = append(problems, fmt.Errorf("line %d: %q is not a MAC address, such as 52:54:00:12:34:56",
-				value.Line, value.Value))
-			continue
+			return fmt.Errorf("line %d: %q is not a MAC address, such as 52:54:00:12:34:56", value.Line, value.Value)
 		}
 		value.SetString(address.String())
 		value.Style = yaml.DoubleQuotedStyle
 	}
 	for _, child := range node.Content {
-		problems = append(problems, normalizeMACs(child)...)
+		if err := normalizeMACs(child); err != nil {
+			return err
+		}
 	}
-	return problems
+	return nil
 }

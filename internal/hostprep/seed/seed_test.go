@@ -193,7 +193,7 @@ func TestBadKeys(t *testing.T) {
 		"line 2 is not a public key": key + "\n" + key[:40] + "\n" + key[40:],
 		"holds two keys":             key + " me" + publicKey(2),
 		"no option of sshd's":        "host.example " + key,
-		"ssh-keygen -i":              "---- BEGIN SSH2 PUBLIC KEY ----\n",
+		"line 1 is not a public key": "---- BEGIN SSH2 PUBLIC KEY ----\n",
 		"a private key":              "PuTTY-User-Key-File-3: ssh-ed25519\n",
 	} {
 		wantRefused(t, seed.Files{SSHKeys: []string{file(t, text)}}, want)

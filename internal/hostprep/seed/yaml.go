@@ -75,7 +75,6 @@ func entries(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	}
 }
 
-// lookup returns the value of a mapping's key, or nil.
 func lookup(mapping *yaml.Node, name string) *yaml.Node {
 	for key, value := range entries(mapping) {
 		if key.Value == name {

@@ -1,5 +1,5 @@
 // Package redefine prepares a domain's file for libvirt: it carries over from the stored
-// definition what the guest must keep, and says what changes. Start at [Parse].
+// definition what the guest must keep, and says what changes. Start at [Of].
 package redefine
 
 import (
@@ -11,54 +11,45 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
-// File is a copy of a domain's XML that may be edited.
-type File struct{ root *xmltree.Node }
-
-// Parse reads the UTF-8 text of a domain.
-func Parse(text []byte) (File, error) {
-	root, err := libvirt.ParseTree(text)
-	return File{root}, err
-}
-
-// String returns the text for libvirt.
-func (f File) String() string { return f.root.String() }
-
-// UUID returns the one that the file gives, or "".
-func (f File) UUID() string { return strings.TrimSpace(f.root.Find("uuid").Value()) }
-
 // Change is what a file does to a stored definition.
 type Change struct {
+	XML  string // for libvirt
+	UUID string // the one that the file itself gives, or ""
 	// Diff is empty where there is no difference. Summary says the same in a few lines.
 	Diff, Summary string
 	// Kept lists what the file takes from the definition's identity.
-	Kept []string
-	// Notes say what becomes of each stored password.
+	Kept  []string
 	Notes []string
 	// Unprotected are the types of the displays that lose their password.
 	Unprotected []string
 }
 
-// Replace adds to the file the identity and the passwords of the definition that it is to replace.
-// With removePasswords it adds no password.
-func (f File) Replace(definition string, removePasswords bool) (Change, error) {
-	stored, err := xmltree.Parse(definition)
+// Of returns what the UTF-8 text of a domain does to a stored definition, which is "" for a new domain.
+// The text takes that definition's identity and, without removePasswords, its passwords.
+func Of(text []byte, definition string, removePasswords bool) (Change, error) {
+	file, err := libvirt.ParseTree(text)
 	if err != nil {
+		return Change{}, err
+	}
+	k := keeper{file: file, removePasswords: removePasswords}
+	k.XML, k.UUID = file.String(), strings.TrimSpace(file.Find("uuid").Value())
+	if definition == "" {
+		return k.Change, nil
+	}
+	if k.stored, err = xmltree.Parse(definition); err != nil {
 		return Change{}, fmt.Errorf("cannot parse the stored definition: %w", err)
 	}
-	k := keeper{stored: stored, file: f.root, removePasswords: removePasswords}
 	if err := k.keepPasswords(); err != nil {
 		return Change{}, err
 	}
 	k.keepIdentity()
-	wanted := f.String()
-	if k.Diff, err = domaindiff.Diff(definition, wanted); err != nil {
-		return Change{}, err
+	k.XML = file.String()
+	if k.Diff, err = domaindiff.Diff(definition, k.XML); err == nil {
+		k.Summary, err = domaindiff.Summary(definition, k.XML)
 	}
-	k.Summary, err = domaindiff.Summary(definition, wanted)
 	return k.Change, err
 }
 
-// keeper adds to a file what the stored definition has and the file lacks.
 type keeper struct {
 	Change
 	stored, file    *xmltree.Node

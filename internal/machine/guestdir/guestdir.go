@@ -10,9 +10,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/stored"
 )
 
@@ -38,11 +38,11 @@ type State struct {
 	Domain string `json:"domain"`
 	// Request is a digest of the settings that the plan was made from.
 	Request string `json:"request,omitempty"`
-	// Plan is a digest of the folder's domain.xml. It tells of a run that was killed between writing that and the state.
+	// Plan is a digest of the folder's domain.xml, and differs from it if a run was killed between writing the two.
 	Plan string `json:"plan,omitempty"`
 	// Definition is a digest of what libvirt made of the folder's domain.xml.
 	Definition string `json:"definition,omitempty"`
-	// Pending is set while libvirt does not have the folder's domain.xml yet. Other guests are planned around it even so.
+	// Pending is set until libvirt has the folder's domain.xml. Other guests are planned around it even so.
 	Pending bool `json:"pending,omitempty"`
 	// Validated names the run of QEMU, and the settings, with which validate last passed.
 	Validated string `json:"validated,omitempty"`
@@ -98,33 +98,14 @@ func (d Dir) Forget() error { return os.Remove(d.Path(stateName)) }
 
 // Holds reports whether the folder has these very files.
 func (d Dir) Holds(files []atomicfile.File) bool {
-	return !slices.ContainsFunc(files, func(f atomicfile.File) bool {
+	return list.All(files, func(f atomicfile.File) bool {
 		data, err := os.ReadFile(d.Path(f.Name))
-		return err != nil || !bytes.Equal(data, f.Data)
+		return err == nil && bytes.Equal(data, f.Data)
 	})
 }
 
 // DomainXML returns the domain that up last planned or was given.
 func (d Dir) DomainXML() ([]byte, error) { return os.ReadFile(d.Path("domain.xml")) }
-
-// states returns the state of each guest in up's care. With an error it still returns those that it could read.
-func (r Root) states() ([]State, error) {
-	folders, err := os.ReadDir(string(r))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var states []State
-	for _, folder := range folders {
-		if !folder.IsDir() {
-			continue
-		}
-		state, damaged := Dir(filepath.Join(string(r), folder.Name())).State()
-		if err = errors.Join(err, damaged); state.Domain != "" {
-			states = append(states, state)
-		}
-	}
-	return states, err
-}
 
 // Guest is one that is in up's care.
 type Guest struct {
@@ -134,19 +115,22 @@ type Guest struct {
 }
 
 // List returns the guests in up's care. With an error it still returns those that it could read.
-func (r Root) List() ([]Guest, error) {
-	states, err := r.states()
-	var guests []Guest
-	for _, state := range states {
+func (r Root) List() (guests []Guest, err error) {
+	folders, err := os.ReadDir(string(r))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, folder := range list.Filter(folders, fs.DirEntry.IsDir) {
+		dir := Dir(filepath.Join(string(r), folder.Name()))
+		state, damage := dir.State()
 		g := Guest{Name: state.Domain}
-		var lost error
 		if state.Pending {
-			g.Pending, lost = r.Of(g.Name).DomainXML()
+			g.Pending, damage = dir.DomainXML()
 		}
-		if lost == nil {
+		if damage == nil && g.Name != "" {
 			guests = append(guests, g)
 		}
-		err = errors.Join(err, lost)
+		err = errors.Join(err, damage)
 	}
 	return guests, err
 }

@@ -81,13 +81,8 @@ func (t Table) Of(d hostscan.Device) []Process {
 		runsFabric := isSwitch && strings.HasPrefix(file, "/dev/nvidia-nvswitch")
 		return mapsBAR || runsFabric || slices.Contains(files, file)
 	}
-	var found []Process
-	for _, p := range t.open {
-		if holds(p.File) && !slices.ContainsFunc(found, func(seen Process) bool { return seen.PID == p.PID }) {
-			found = append(found, p)
-		}
-	}
-	return found
+	found := list.Filter(t.open, func(p Process) bool { return holds(p.File) })
+	return slices.CompactFunc(found, func(a, b Process) bool { return a.PID == b.PID })
 }
 
 // Without returns the table as it will be once a guest has shut down.
@@ -125,7 +120,6 @@ var (
 	deviceName  = regexp.MustCompile(`(?m)^DEVNAME=(.+)$`)
 )
 
-// deviceFiles lists the files in /dev through which d is reached.
 func (t Table) deviceFiles(d hostscan.Device) []string {
 	var files []string
 	if d.IOMMUGroup != nil {
@@ -148,4 +142,17 @@ func (t Table) deviceFiles(d hostscan.Device) []string {
 		return nil
 	})
 	return files
+}
+
+// LibvirtDaemons gives the process id of each running system daemon that starts guests, by its name.
+func LibvirtDaemons(root kernelfs.FS) map[string]int {
+	running := map[string]int{}
+	for _, daemon := range []string{"libvirtd", "virtqemud"} {
+		pid, _ := root.Int("run/" + daemon + ".pid")
+		// The file may have outlived its process.
+		if command, _ := root.Text(fmt.Sprintf("proc/%d/comm", pid)); command == daemon {
+			running[daemon] = pid
+		}
+	}
+	return running
 }

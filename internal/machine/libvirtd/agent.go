@@ -21,17 +21,13 @@ var (
 // its JSON reply. The reply, and the text of an error, come from the guest and
 // are untrusted. libvirt marks the domain as tainted (custom-ga-command).
 func (c *Client) AgentCommand(ctx context.Context, domain, command string, limit time.Duration) (string, error) {
-	reply, err := callWithin(ctx, c, limit+c.limit, func() (libvirt.OptString, error) {
-		ref, err := c.rpc.DomainLookupByName(domain)
-		if err != nil {
-			return nil, err
-		}
+	reply, err := callWithin(ctx, c, limit+c.limit, about(c, domain, func(ref libvirt.Domain) ([]string, error) {
 		reply, err := c.rpc.QEMUDomainAgentCommand(ref, command, int32(max(limit/time.Second, 1)), 0)
 		if hasCode(err, libvirt.ErrOperationInvalid) {
 			return nil, c.whyInvalid(ref, err)
 		}
 		return reply, err
-	})
+	}))
 	switch {
 	case hasCode(err, libvirt.ErrNoDomain):
 		return "", ErrNotRunning

@@ -7,11 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
+
+	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/version"
 )
 
 // callLimit leaves room for a daemon that has just been socket-activated and
@@ -37,14 +42,14 @@ func Connect(ctx context.Context, uri string) (*Client, error) {
 }
 
 func connect(ctx context.Context, uri string, limit time.Duration) (*Client, error) {
-	t, err := parseTarget(orDefault(uri))
+	t, err := parseTarget(uri)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{target: t, link: &link{dial: t.dial}, limit: limit}
 	c.rpc = libvirt.NewWithDialer(c.link)
-	_, err = call(ctx, c, func() (struct{}, error) { return struct{}{}, nil }) // each call connects if need be
-	if err != nil {
+	// Each call connects if need be.
+	if err := c.do(ctx, limit, func() error { return nil }); err != nil {
 		_ = c.link.Close()
 		return nil, fmt.Errorf("cannot connect to libvirt at %s: %w", c.URI(), withAdvice(err, t))
 	}
@@ -71,9 +76,7 @@ func (c *Client) open() error {
 func (c *Client) Close() error {
 	// Without a goodbye the daemon logs an I/O error, but one that hangs must not hold us.
 	if c.rpc.IsConnected() {
-		_, _ = callWithin(context.Background(), c, time.Second, func() (struct{}, error) {
-			return struct{}{}, c.rpc.ConnectClose()
-		})
+		_ = c.do(context.Background(), time.Second, c.rpc.ConnectClose)
 	}
 	return c.link.Close()
 }
@@ -84,8 +87,18 @@ func (c *Client) URI() string { return c.target.url.Redacted() }
 // Local reports whether the daemon runs on this machine.
 func (c *Client) Local() bool { return c.target.transport == "unix" }
 
-func call[T any](ctx context.Context, c *Client, request func() (T, error)) (T, error) {
-	return callWithin(ctx, c, c.limit, request)
+// call makes a request within the usual limit. what completes "cannot" in its error.
+func call[T any](ctx context.Context, c *Client, what string, request func() (T, error)) (T, error) {
+	value, err := callWithin(ctx, c, c.limit, request)
+	if err != nil {
+		err = fmt.Errorf("cannot %s: %w", what, err)
+	}
+	return value, err
+}
+
+func (c *Client) do(ctx context.Context, limit time.Duration, request func() error) error {
+	_, err := callWithin(ctx, c, limit, func() (struct{}, error) { return struct{}{}, request() })
+	return err
 }
 
 // callWithin stops waiting for request when ctx or the limit ends. The protocol
@@ -95,25 +108,21 @@ func callWithin[T any](ctx context.Context, c *Client, limit time.Duration, requ
 	if ctx.Err() != nil {
 		return none, context.Cause(ctx)
 	}
-	type reply struct {
-		value T
-		err   error
-	}
-	done := make(chan reply, 1)
+	var value T
+	done := make(chan error, 1)
 	go func() {
-		if err := c.open(); err != nil {
-			done <- reply{err: err}
-			return
+		err := c.open()
+		if err == nil {
+			value, err = request()
 		}
-		value, err := request()
-		done <- reply{value, err}
+		done <- err
 	}()
 	select {
-	case r := <-done:
-		if disconnected(r.err) {
+	case err := <-done:
+		if disconnected(err) {
 			return none, c.link.whyLost()
 		}
-		return r.value, r.err
+		return value, err
 	case <-ctx.Done():
 		return none, context.Cause(ctx)
 	case <-time.After(limit):
@@ -123,10 +132,83 @@ func callWithin[T any](ctx context.Context, c *Client, limit time.Duration, requ
 
 func disconnected(err error) bool {
 	// EINVAL is what the library returns for a call on a closed connection.
-	for _, sign := range []error{libvirt.ErrInterrupted, io.EOF, syscall.EINVAL, syscall.EPIPE, syscall.ECONNRESET} {
-		if errors.Is(err, sign) {
-			return true
-		}
+	signs := []error{
+		libvirt.ErrInterrupted, io.EOF, io.ErrClosedPipe, syscall.EINVAL, syscall.EPIPE, syscall.ECONNRESET,
 	}
-	return false
+	return slices.ContainsFunc(signs, func(sign error) bool { return errors.Is(err, sign) })
+}
+
+const journalHint = "see 'journalctl -u libvirtd -u virtqemud' on its host"
+
+type timeoutError struct{ limit time.Duration }
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("libvirt gave no answer in %v; "+
+		"if another guest is starting or stopping, run this again; otherwise %s", e.limit, journalHint)
+}
+
+func (timeoutError) Unwrap() error { return context.DeadlineExceeded }
+
+// Answered reports whether err is the daemon's own refusal. After any other
+// error it is unknown whether the call took effect.
+func Answered(err error) bool {
+	_, ok := errors.AsType[libvirt.Error](err)
+	return ok
+}
+
+func hasCode(err error, codes ...libvirt.ErrorNumber) bool {
+	refusal, ok := errors.AsType[libvirt.Error](err)
+	return ok && slices.Contains(codes, libvirt.ErrorNumber(refusal.Code))
+}
+
+func withAdvice(err error, t target) error {
+	var advice string
+	local := t.transport == "unix"
+	switch {
+	case local && errors.Is(err, fs.ErrPermission):
+		advice = "run as root or join the libvirt group"
+	case hasCode(err, libvirt.ErrAuthFailed, libvirt.ErrAuthUnavailable, libvirt.ErrAuthCancelled):
+		advice = "connect as root or as a member of the libvirt group; in place of SASL, use qemu+ssh://HOST/system"
+	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED):
+		return err
+	case local && t.session():
+		advice = "start the session daemon, as 'virsh -c qemu:///session version' does"
+	case local:
+		advice = "start the daemon with 'systemctl start libvirtd' (or virtqemud.socket), or give another URI"
+	default:
+		advice = "check that the daemon listens for " + t.transport + ", or use qemu+ssh"
+	}
+	return fmt.Errorf("%w; %s", err, advice)
+}
+
+// Daemon is what the commands ask of libvirt. [Client] is the real one, and documents each method.
+type Daemon interface {
+	URI() string
+	Local() bool
+	LogPath(name string) string
+	Close() error
+
+	Version(context.Context) (version.Number, error)
+	QEMUVersion(context.Context) (version.Number, error)
+	Machine(ctx context.Context, arch, alias string) (Machine, error)
+	Security(context.Context) (Security, error)
+	Network(ctx context.Context, name string) (Network, error)
+
+	Domains(context.Context) ([]Domain, error)
+	Domain(ctx context.Context, name string) (Domain, error)
+	Definition(ctx context.Context, name string) (string, error)
+	State(ctx context.Context, name string) (State, error)
+	Autostart(ctx context.Context, name string) (bool, error)
+
+	Rehearse(ctx context.Context, domainXML string) error
+	Define(ctx context.Context, domainXML string) error
+	Start(ctx context.Context, name string, limit time.Duration) error
+	AskToShutDown(ctx context.Context, name string) error
+	SetAutostart(ctx context.Context, name string, on bool) error
+	AgentCommand(ctx context.Context, domain, command string, limit time.Duration) (string, error)
+}
+
+// Virsh gives a command for the daemon that can be pasted.
+func Virsh(daemon Daemon, words ...string) string {
+	return shellword.Join(append([]string{"virsh", "--connect", daemon.URI()}, words...)...)
 }

@@ -19,7 +19,6 @@ import (
 
 const systemSocketDir = "/var/run/libvirt"
 
-// target is a libvirt URI, taken apart.
 type target struct {
 	url       *url.URL
 	driver    string
@@ -27,15 +26,11 @@ type target struct {
 	name      libvirt.ConnectURI // the URI as the daemon sees it
 }
 
-func orDefault(uri string) string {
-	return cmp.Or(uri, os.Getenv("LIBVIRT_DEFAULT_URI"), "qemu:///system")
-}
-
 // MachineOf returns the machine that the daemon at uri runs on: "" for this one, or ssh://HOST.
 // It leaves a malformed URI for Connect to refuse.
 func MachineOf(uri string) (string, error) {
-	t, malformed := parseTarget(orDefault(uri))
-	if isLocal := malformed != nil || t.transport == "unix"; isLocal {
+	t, malformed := parseTarget(uri)
+	if malformed != nil || t.transport == "unix" {
 		return "", nil
 	}
 	if t.transport != "ssh" {
@@ -46,9 +41,11 @@ func MachineOf(uri string) (string, error) {
 }
 
 func parseTarget(uri string) (target, error) {
+	uri = cmp.Or(uri, os.Getenv("LIBVIRT_DEFAULT_URI"), "qemu:///system")
 	u, err := url.Parse(uri)
 	if err != nil || u.Scheme == "" || u.Path == "" {
-		return target{}, exit.Inputf("%q is not a libvirt URI; write it like qemu:///system or qemu+ssh://root@HOST/system", uri)
+		return target{}, exit.Inputf("%q is not a libvirt URI; "+
+			"write it like qemu:///system or qemu+ssh://root@HOST/system", uri)
 	}
 	t := target{url: u, name: libvirt.RemoteURI(u)}
 	t.driver, t.transport, _ = strings.Cut(u.Scheme, "+")
@@ -58,19 +55,22 @@ func parseTarget(uri string) (target, error) {
 			t.transport = "tls"
 		}
 	}
+	var problem string
 	switch {
 	case !slices.Contains([]string{"unix", "ssh", "tcp", "tls"}, t.transport):
-		return target{}, exit.Inputf("%s: the transport %q is not supported; use ssh, tls, tcp or unix", u.Redacted(), t.transport)
+		problem = "the transport is not supported; use ssh, tls, tcp or unix"
 	case t.transport == "unix" && u.Host != "":
-		return target{}, exit.Inputf("%s: a unix socket has no host; drop it, or use %s+ssh", u.Redacted(), t.driver)
+		problem = "a unix socket has no host; drop it, or use qemu+ssh"
 	case t.transport != "unix" && (u.Hostname() == "" || strings.HasPrefix(u.Host, "-")):
-		return target{}, exit.Inputf("%s names no host; write it like %s://HOST/system", u.Redacted(), u.Scheme)
+		problem = "it names no host; write it like " + u.Scheme + "://HOST/system"
 	case !slices.Contains([]string{"", "auto", "direct", "legacy"}, t.option("mode")):
-		return target{}, exit.Inputf("%s: mode must be auto, direct or legacy", u.Redacted())
+		problem = "mode must be auto, direct or legacy"
 	case !slices.Contains([]string{"", "auto", "native", "netcat"}, t.option("proxy")):
-		return target{}, exit.Inputf("%s: proxy must be auto, native or netcat", u.Redacted())
+		problem = "proxy must be auto, native or netcat"
+	default:
+		return t, nil
 	}
-	return t, nil
+	return target{}, exit.Inputf("%s: %s", u.Redacted(), problem)
 }
 
 func (t target) option(name string) string { return t.url.Query().Get(name) }
@@ -102,7 +102,6 @@ func (t target) dialTLS() (net.Conn, error) {
 	return dialers.NewTLS(t.url.Hostname(), options...).Dial()
 }
 
-// sockets lists where a local daemon may listen, the modular one first.
 func (t target) sockets() []string {
 	if path := t.option("socket"); path != "" {
 		return []string{path}

@@ -4,6 +4,7 @@ package remedy
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,12 +13,14 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -46,7 +49,13 @@ func sourceOf(t *machine.Target) string {
 
 // Complete puts the user's own files into each remedy that vmtopo carries out.
 func (o Origin) Complete(findings finding.List) finding.List {
-	findings = slices.Clone(o.prepare(findings))
+	switch {
+	case o.File == "":
+		findings = byPrepare(findings, o.dump(), []string{"-"}, o.From)
+	case rereadable(o.File):
+		findings = byPrepare(findings, "", []string{operand(o.File)}, o.From)
+	}
+	findings = slices.Clone(findings)
 	byAdds := map[string]finding.Remedy{}
 	for i, f := range findings {
 		if f.Remedy.By != finding.NewPlan {
@@ -70,12 +79,14 @@ func (o Origin) regenerate(adds string) finding.Remedy {
 		if o.From != "" && rereadable(o.From) {
 			scan += " " + shellword.Join("--from", o.From)
 		}
-		return finding.Run("find the domain's devices, and name them with --device when you generate from it with --base", scan)
+		const advice = "find the domain's devices, and name them with --device when you generate from it with --base"
+		return finding.Run(advice, scan)
 	}
 	advice, selectors := "write the topology anew", "base"
 	if len(displaced) > 0 {
-		advice += " without " + join(displaced, ", ") + " (add to --device any that 'vmtopo scan' shows elsewhere)"
-		selectors = join(topo.Addresses(kept), ",")
+		advice += " without " + strings.Join(displaced, ", ") +
+			" (add to --device any that 'vmtopo scan' shows elsewhere)"
+		selectors = strings.Join(list.Map(topo.Addresses(kept), hostscan.Address.String), ",")
 	}
 	if adds != "" {
 		selectors += ","
@@ -89,11 +100,20 @@ func (o Origin) regenerate(adds string) finding.Remedy {
 		spec.Machine, flags = "q35", append(flags, "--machine", "q35")
 	}
 	if _, err := libvirt.Generate(tenancy.Of(o.Host), spec, plan.Options{}); err != nil {
-		return finding.Advise(advice + " with generate's --base, once this is settled: " + strings.ReplaceAll(err.Error(), "\n", "; "))
+		problems := strings.ReplaceAll(err.Error(), "\n", "; ")
+		return finding.Advise(advice + " with generate's --base, once this is settled: " + problems)
 	}
 	in := o.inputs()
-	start, end := o.generateCommand(in, flags)
-	command := finding.Phrase{Start: start + selectors, Devices: adds, End: end}
+	start := shellword.Join("vmtopo", "generate", "--base", cmp.Or(in.file, "-"), "--device")
+	if in.file == "" {
+		start = o.dump() + start
+	}
+	flags = append(flags, in.from...)
+	if o.URI != "" {
+		flags = append(flags, "--connect", o.URI)
+	}
+	end := shellword.Join(append(flags, "-o", operand(in.stem+"-fixed.xml"))...)
+	command := finding.Phrase{Start: start + " " + selectors, Devices: adds, End: " " + end}
 	// A word such as fabric is a choice of its own, and joins no other finding's list.
 	if _, err := hostscan.ParseAddress(adds); err != nil {
 		command = finding.Phrase{Start: command.String()}
@@ -101,13 +121,12 @@ func (o Origin) regenerate(adds string) finding.Remedy {
 	return finding.Remedy{Advice: in.unsaved + advice + ", define that and restart the guest", Command: command}
 }
 
-// sortDevices separates the devices that are still at their addresses from the addresses of the rest.
-func (o Origin) sortDevices() (kept []hostscan.Device, displaced []hostscan.Address) {
+func (o Origin) sortDevices() (kept []hostscan.Device, displaced []string) {
 	for _, a := range o.Guest.Addresses() {
 		if o.Guest.Displaced(o.Host, a) == "" {
 			kept = append(kept, *o.Host.Device(a))
 		} else {
-			displaced = append(displaced, a)
+			displaced = append(displaced, a.String())
 		}
 	}
 	return kept, displaced
@@ -121,39 +140,27 @@ func (o Origin) takesOthersSwitches(kept []hostscan.Device) bool {
 
 // inputs are the names under which a later command finds the domain and its host.
 type inputs struct {
-	file, from string // as in Origin
-	stem       string // begins the name of what the command writes
-	unsaved    string // asks the user to save what came from a pipe
+	file    string   // as in Origin
+	from    []string // the flag with its value, if one is needed
+	stem    string   // begins the name of what the command writes
+	unsaved string   // asks the user to save what came from a pipe
 }
 
 func (o Origin) inputs() inputs {
-	in := inputs{file: operand(o.File), from: o.From, stem: strings.TrimSuffix(filepath.Base(cmp.Or(o.File, o.Guest.Name)), ".xml")}
+	in := inputs{file: operand(o.File), stem: strings.TrimSuffix(filepath.Base(cmp.Or(o.File, o.Guest.Name)), ".xml")}
+	if o.From != "" {
+		in.from = []string{"--from", o.From}
+	}
 	if !rereadable(o.File) {
 		in.file, in.unsaved = "domain.xml", "save the domain as domain.xml; "
 	}
 	if !rereadable(o.From) {
-		in.from, in.unsaved = "host.txt", in.unsaved+"save the host's description as host.txt; "
+		in.from[1], in.unsaved = "host.txt", in.unsaved+"save the host's description as host.txt; "
 	}
 	if in.unsaved != "" {
 		in.stem = "domain"
 	}
 	return in
-}
-
-// generateCommand returns what comes before and after the value of --device. It writes to a new file in the working folder.
-func (o Origin) generateCommand(in inputs, flags []string) (start, end string) {
-	if in.file == "" {
-		in.file, start = "-", o.dump()
-	}
-	start += shellword.Join("vmtopo", "generate", "--base", in.file, "--device") + " "
-	if in.from != "" {
-		flags = append(flags, "--from", in.from)
-	}
-	if o.URI != "" {
-		flags = append(flags, "--connect", o.URI)
-	}
-	flags = append(flags, "-o", operand(in.stem+"-fixed.xml"))
-	return start, " " + shellword.Join(flags...)
 }
 
 // NCCLFile gives the remedy that leaves the domain as it is, and writes NCCL's file into the working folder.
@@ -163,17 +170,14 @@ func (o Origin) NCCLFile() finding.Remedy {
 	if in.file == "" {
 		words = append(words, "--connect", o.URI)
 	}
-	if in.from != "" {
-		words = append(words, "--from", in.from)
-	}
-	words = append(words, "-o", operand(in.stem+"-nccl-topo.xml"))
+	words = append(append(words, in.from...), "-o", operand(in.stem+"-nccl-topo.xml"))
 	advice := in.unsaved + "write a file that tells NCCL the host's paths, and copy it into the guest"
 	return finding.Run(advice, shellword.Join(words...))
 }
 
-// dump begins a pipeline with the domain that the daemon holds.
 func (o Origin) dump() string {
-	return shellword.Join("virsh", "--connect", o.URI, "dumpxml", "--inactive", "--security-info", "--domain", o.Guest.Name) + " | "
+	return shellword.Join("virsh", "--connect", o.URI, "dumpxml", "--inactive", "--security-info",
+		"--domain", o.Guest.Name) + " | "
 }
 
 // rereadable reports whether a report can show this name, and a later command would find the same under it.
@@ -191,10 +195,47 @@ func operand(file string) string {
 	return file
 }
 
-func join(addresses []hostscan.Address, separator string) string {
-	words := make([]string, len(addresses))
-	for i, a := range addresses {
-		words[i] = a.String()
+// WithSettings is [Origin.Complete] for a domain that exists only as the settings that plan it.
+func WithSettings(findings finding.List, t *machine.Target, p settings.Options) finding.List {
+	var args []string
+	files := slices.Concat([]string{p.SpecPath}, p.Flags["base"])
+	if p.SpecPath != "" {
+		args = append(args, "--spec", p.SpecPath)
 	}
-	return strings.Join(words, separator)
+	for _, name := range slices.Sorted(maps.Keys(p.Flags)) {
+		for _, value := range p.Flags[name] {
+			switch {
+			case name == "from":
+			case value == "true" || value == "false":
+				args = append(args, "--"+name+"="+value) // a switch takes its value only in this form
+			default:
+				args = append(args, "--"+name, value)
+			}
+		}
+	}
+	if slices.ContainsFunc(files, func(file string) bool { return !rereadable(file) }) {
+		return findings
+	}
+	return byPrepare(findings, "", args, sourceOf(t))
+}
+
+// byPrepare gives prepare its args, after pipe. Only this machine can be changed, so for another it gives the preview.
+func byPrepare(findings finding.List, pipe string, args []string, from string) finding.List {
+	command := pipe + shellword.Join(append([]string{"vmtopo", "prepare"}, args...)...)
+	remedy := finding.Run("run as root", command+" --apply")
+	switch {
+	case from != "" && rereadable(from):
+		remedy = finding.Run(
+			"preview the changes, then make them as root on the host itself, with --apply in place of --from",
+			command+" "+shellword.Join("--from", from))
+	case from != "":
+		remedy.Advice = "on the host itself, run as root"
+	}
+	findings = slices.Clone(findings)
+	for i, f := range findings {
+		if f.Remedy.By == finding.Prepare {
+			findings[i].Remedy.Advice, findings[i].Remedy.Command = remedy.Advice, remedy.Command
+		}
+	}
+	return findings
 }

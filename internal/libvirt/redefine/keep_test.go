@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -31,7 +32,7 @@ func TestIdentity(t *testing.T) {
 		"MAC claimed":    {devices(nic("", "A"), nic("A", "C")), devices(nic("b", "A"), nic("A", "C"))},
 	} {
 		t.Run(name, func(t *testing.T) {
-			file, err := Parse([]byte("<domain><name>a</name>" + test.file + "</domain>"))
+			file, err := libvirt.ParseTree([]byte("<domain><name>a</name>" + test.file + "</domain>"))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -39,7 +40,7 @@ func TestIdentity(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			(&keeper{stored: old, file: file.root}).keepIdentity()
+			(&keeper{stored: old, file: file}).keepIdentity()
 			got := file.String()
 			got = strings.ReplaceAll(regexp.MustCompile(`\n *`).ReplaceAllString(got, ""), `"`, "'")
 			if want := "<domain><uuid>U</uuid><name>a</name>" + test.want + "</domain>"; got != want {

@@ -60,11 +60,11 @@ func TestAGuestIsNotDownUntilItsQEMUHasExited(t *testing.T) {
 	if err := os.CopyFS(g.Target.Root, fstest.MapFS{"run/libvirt/qemu/trainer.pid": {Data: []byte("7")}, "proc/7/stat": {}}); err != nil {
 		t.Fatal(err)
 	}
-	qemu := g.qemu()
-	if err := qemu.awaitExit(t.Context(), time.Time{}); err == nil || !strings.Contains(err.Error(), "has yet to exit") {
+	g.Daemon = &fakeDaemon{}
+	if err := g.powerOff(t.Context(), 0); err == nil || !strings.Contains(err.Error(), "has yet to exit") {
 		t.Errorf("while QEMU runs: %v", err)
 	}
-	if err := errors.Join(os.RemoveAll(qemu.dir), qemu.awaitExit(t.Context(), time.Time{})); err != nil {
+	if err := errors.Join(os.RemoveAll(g.Target.Path("proc")), g.powerOff(t.Context(), 0)); err != nil {
 		t.Errorf("once it has exited: %v", err)
 	}
 }

@@ -1,0 +1,3 @@
+package hostprep
+
+type Live = live

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package libvirtd
-
-func (*link) peerPID() (pid int, ok bool) { return 0, false }
