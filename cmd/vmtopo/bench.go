@@ -60,7 +60,6 @@ func benchFlags() []cli.Flag {
 	}
 }
 
-// benchOptions checks benchFlags and loads the baseline.
 func benchOptions(c *cli.Context) (measure.Options, error) {
 	logDir, _ := statedir.State("logs") // a service or cloud-init has no home
 	opts := measure.Options{
@@ -104,7 +103,10 @@ func loadBaseline(c *cli.Context, collective nccltests.Collective) (*judge.Basel
 
 func runBench(c *cli.Context) error {
 	opts, err := benchOptions(c)
-	if err := errors.Join(wantArgs(c, 0, 0), err, checkBaselineOutput(c)); err != nil {
+	if c.String("output") == "-" {
+		err = errors.Join(err, exit.Inputf("-o -: name a file for the baseline; the report goes to stdout"))
+	}
+	if err := errors.Join(wantArgs(c, 0, 0), err, checkOutput(c, c.String("baseline"))); err != nil {
 		return err
 	}
 	ctx, stop := interruptible(c)
@@ -118,13 +120,6 @@ func runBench(c *cli.Context) error {
 	}
 	// Both are printed. A failed check decides the exit status, unless the input was bad.
 	return errors.Join(err, writeReport(c, *result, ""))
-}
-
-func checkBaselineOutput(c *cli.Context) error {
-	if c.String("output") == "-" {
-		return exit.Inputf("-o -: name a file for the baseline; the report goes to stdout")
-	}
-	return checkOutput(c, c.String("baseline"))
 }
 
 func saveBaseline(c *cli.Context, outcome judge.Outcome) error {

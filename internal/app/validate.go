@@ -79,7 +79,6 @@ func Validate(ctx context.Context, target *machine.Target, req ValidateRequest) 
 	return &v.report, err
 }
 
-// find looks up the domain, and reads its host.
 func (v *validation) find(ctx context.Context, target *machine.Target) error {
 	name, err := guestName(ctx, target, v.Name)
 	if err != nil {

@@ -1,39 +1,22 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/bench/judge"
+	"github.com/vmtopo/vmtopo/internal/report/svg"
 )
 
 // WithBenchmark adds a benchmark's findings after the report's own, with its verdict, charts and plots.
 func (r Report) WithBenchmark(o judge.Outcome) Report {
 	o = o.After(r.Findings)
 	r.Findings, r.Verdict, r.Conclusion = o.Findings, string(o.Verdict), o.Conclusion
-	r.Exhibits.Charts, r.Exhibits.Plots = rateCharts(o.Rates), list.Map(o.Sweeps, sweepPlot)
+	for _, alike := range list.GroupBy(o.Rates, func(r judge.Rate) string { return r.Route }) {
+		r.Exhibits.Charts = append(r.Exhibits.Charts, Chart{alike[0].Route, alike})
+	}
+	r.Exhibits.Plots = list.Map(o.Sweeps, sweepPlot)
 	return r
-}
-
-// rateCharts has a chart for each rung on each route.
-func rateCharts(rates []judge.Rate) (charts []Chart) {
-	title := func(r judge.Rate) string { return fmt.Sprintf("%s %s", r.Stage, r.Route) }
-	for _, alike := range list.GroupBy(rates, title) {
-		charts = append(charts, Chart{Title: title(alike[0]), Bars: list.Map(alike, rateBar)})
-	}
-	return charts
-}
-
-func rateBar(r judge.Rate) Bar {
-	label := cmp.Or(r.FromGPU, "host memory") + " to " + cmp.Or(r.ToGPU, "host memory")
-	switch r.Stage {
-	case judge.NICHost:
-		label = r.NIC
-	case judge.NICGPU, judge.Together:
-		label = r.NIC + ": " + label
-	}
-	return Bar{Label: label, Rate: r.Rate, Baseline: r.Baseline, Short: r.Short}
 }
 
 func sweepPlot(s judge.Sweep) Plot {
@@ -45,4 +28,53 @@ func sweepPlot(s judge.Sweep) Plot {
 		plot.Series = append(plot.Series, line("baseline", s.Baseline))
 	}
 	return plot
+}
+
+// Chart is rates by device, as bars on one scale.
+type Chart struct {
+	Title string
+	Bars  []judge.Rate
+}
+
+// draw returns SVG. Words repeat what the colours say.
+func (chart Chart) draw() string {
+	const left, right, lineHeight = 320.0, 500.0, 14.0
+	font, mark := svg.Font{Size: 11, Colour: svg.Ink}, svg.Style{Stroke: svg.Ink, Width: 2}
+	var top float64
+	legend := "GB/s"
+	for _, bar := range chart.Bars {
+		top = max(top, bar.Rate, bar.Baseline)
+		if bar.Baseline > 0 {
+			legend = "GB/s; the stroke and (figure) are the baseline"
+		}
+	}
+	var c svg.Canvas
+	c.Text(svg.Point{X: left, Y: 16}, svg.Font{Size: 11, Colour: svg.Muted}, legend)
+	y := 38.0
+	for _, bar := range chart.Bars {
+		style, figures := svg.Style{Fill: "#54aeff"}, "no rate"
+		if bar.Rate > 0 {
+			figures = fmt.Sprintf("%.3g", bar.Rate)
+		}
+		if bar.Baseline > 0 {
+			figures += fmt.Sprintf(" (%.3g)", bar.Baseline)
+		}
+		if bar.Short {
+			style.Fill, figures = "#cf222e", figures+" short"
+		}
+		if bar.Rate > 0 {
+			c.Box(svg.Point{X: left, Y: y - 9}, max(1, (right-left)*bar.Rate/top), 10, style)
+		}
+		if bar.Baseline > 0 {
+			x := left + (right-left)*bar.Baseline/top
+			c.Line(mark, svg.Point{X: x, Y: y - 11}, svg.Point{X: x, Y: y + 3})
+		}
+		c.Text(svg.Point{X: right + 8, Y: y}, font, figures)
+		for _, line := range font.Wrap(bar.Devices, left-18) {
+			c.Text(svg.Point{X: 10, Y: y}, font, line)
+			y += lineHeight
+		}
+		y += 3
+	}
+	return c.Finish(chart.Title, plotWidth, y)
 }

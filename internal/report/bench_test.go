@@ -12,14 +12,14 @@ func TestABenchmarksRatesAndSweepsAreDrawn(t *testing.T) {
 	within := judge.Result{Stage: judge.Within, Collective: "all_reduce", Ranks: 2, Points: []judge.Point{{Bytes: 1 << 30, BusBW: 400}}}
 	r := Report{}.WithBenchmark(judge.Outcome{
 		Rates: []judge.Rate{
-			{Stage: judge.Copy, Route: "on <b>", ToGPU: "GPU0", Rate: 50},
-			{Stage: judge.NICGPU, Route: "from a to <b>", NIC: "mlx5_0", FromGPU: "GPU0", Rate: 9, Baseline: 24, Short: true},
-			{Stage: judge.Copy, Route: "on <b>", FromGPU: "GPU0", Rate: 51},
+			{Route: "copy on <b>", Devices: "GPU0", Rate: 50},
+			{Route: "nic-gpu on <b>", Devices: "GPU0 and mlx5_0", Rate: 9, Baseline: 24, Short: true},
+			{Route: "copy on <b>", Devices: "GPU1", Rate: 51},
 		},
 		Sweeps: []judge.Sweep{{Result: within, Baseline: []judge.Point{{Bytes: 1 << 30, BusBW: 123}}}, {Result: within}},
 	})
 	charts, plots := r.Exhibits.Charts, r.Exhibits.Plots
-	if len(charts) != 2 || len(charts[0].Bars) != 2 || charts[1].Bars[0].Label != "mlx5_0: GPU0 to host memory" {
+	if len(charts) != 2 || len(charts[0].Bars) != 2 || charts[1].Bars[0].Devices != "GPU0 and mlx5_0" {
 		t.Errorf("%+v", charts)
 	}
 	if plots[0].Title != "all_reduce on 2 ranks: within one machine" || plots[0].Series[1].Points[0].BusBW != 123 || len(plots[1].Series) != 1 {

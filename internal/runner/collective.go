@@ -96,20 +96,20 @@ func (r *rank) measure(sizes []uint64) ([]messages.Row, error) {
 			r.channel.progress("size %d of %d", i+1, len(sizes))
 		}
 		rows[i].Bytes = r.operation(size, false, 0).bytes()
-		for half, timing := range []*messages.Timing{&rows[i].OutOfPlace, &rows[i].InPlace} {
+		for half, inPlace := range []bool{false, true} {
 			var err error
-			inPlace := half == 1
-			if timing.Microseconds, err = r.time(size, inPlace); err != nil {
+			if rows[i].Microseconds[half], err = r.time(size, inPlace); err != nil {
 				return nil, err
 			}
 			// An all-to-all in place overwrites what it has yet to send. It is timed all the same.
 			if inPlace && r.collective == messages.AllToAll {
 				continue
 			}
-			timing.Checked = true
-			if timing.Wrong, err = r.countWrong(r.operation(size, inPlace, 0), uint32(2*i+half)); err != nil {
+			wrong, err := r.countWrong(r.operation(size, inPlace, 0), uint32(2*i+half))
+			if err != nil {
 				return nil, err
 			}
+			rows[i].Wrong += wrong
 		}
 	}
 	return rows, nil

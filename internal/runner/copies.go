@@ -20,12 +20,12 @@ const (
 	fewestCopies = 5
 )
 
-func timeCopies(gpus []messages.GPUNumber, c *channel) ([]messages.Copy, error) {
+func timeCopies(gpus []messages.GPUNumber, c *channel) ([][]messages.Result, error) {
 	cuda, err := openCUDA()
 	if err != nil {
 		return nil, err
 	}
-	copies := make([]messages.Copy, len(gpus))
+	copies := make([][]messages.Result, len(gpus))
 	for i, gpu := range gpus {
 		c.progress("GPU %d of %d", i+1, len(gpus))
 		_, address, err := cuda.find(gpu)
@@ -36,38 +36,38 @@ func timeCopies(gpus []messages.GPUNumber, c *channel) ([]messages.Copy, error) 
 			})
 		}
 		if err != nil {
-			copies[i] = messages.Copy{Error: messages.ProblemOf(err)}
+			copies[i] = slices.Repeat([]messages.Result{{Error: messages.ProblemOf(err)}}, 2)
 		}
 	}
 	return copies, nil
 }
 
-func (c *cuda) timeCopy(gpu messages.GPUNumber) (result messages.Copy, err error) {
+func (c *cuda) timeCopy(gpu messages.GPUNumber) ([]messages.Result, error) {
 	if _, err := c.use(gpu); err != nil {
-		return result, err
+		return nil, err
 	}
 	onGPU, err := c.allocatePages(copySize)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
 	var onHost unsafe.Pointer
 	if err := c.check("cuMemHostAlloc", c.allocatePinned(&onHost, copySize, 0)); err != nil {
-		return result, messages.Advise(err, fmt.Sprintf("free %d MiB of host memory for each GPU", copySize>>20))
+		return nil, messages.Advise(err, fmt.Sprintf("free %d MiB of host memory for each GPU", copySize>>20))
 	}
 	// With pinned memory, these calls return when the copy is complete.
 	toGPU, toErr := medianRate(func() error { return c.check("cuMemcpyHtoD", c.upload(onGPU, onHost, copySize)) })
 	fromGPU, fromErr := medianRate(func() error { return c.check("cuMemcpyDtoH", c.download(onHost, onGPU, copySize)) })
 	if err := cmp.Or(toErr, fromErr); err != nil {
-		return result, messages.Advise(err, "look for Xid errors in dmesg")
+		return nil, messages.Advise(err, "look for Xid errors in dmesg")
 	}
-	result = messages.Copy{ToGPU: toGPU, FromGPU: fromGPU}
+	results := []messages.Result{{Rate: toGPU}, {Rate: fromGPU}}
 	descriptor, err := c.exportDMABuf(onGPU, pageSize)
 	if err != nil {
-		result.DMABufError = err.Error()
+		results[0].DMABufError = err.Error()
 	} else {
 		_ = unix.Close(int(descriptor))
 	}
-	return result, nil
+	return results, nil
 }
 
 // medianRate repeats a copy, since single ones vary by a factor of two. It returns GB/s.

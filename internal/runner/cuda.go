@@ -6,7 +6,6 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
 	"github.com/vmtopo/vmtopo/internal/runner/dynlib"
@@ -29,7 +28,6 @@ const (
 	pageSize = 64 << 10
 )
 
-// cuda is the part of the driver's API that the benchmark uses.
 type cuda struct {
 	initialize    func(flags uint32) cudaResult
 	errorName     func(result cudaResult, name **byte) cudaResult
@@ -52,7 +50,7 @@ type cuda struct {
 }
 
 func openCUDA() (*cuda, error) {
-	library, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW|purego.RTLD_GLOBAL)
+	library, err := dynlib.Open("libcuda.so.1")
 	if err != nil {
 		return nil, messages.Advise(fmt.Errorf("cannot load CUDA's driver library: %w", err), "install NVIDIA's driver")
 	}
@@ -115,7 +113,6 @@ func (c *cuda) allocatePages(bytes uint64) (devicePointer, error) {
 	return (memory + pageSize - 1) &^ (pageSize - 1), nil
 }
 
-// exportDMABuf returns a file descriptor for whole pages of this thread's GPU.
 func (c *cuda) exportDMABuf(memory devicePointer, bytes uint64) (descriptor int32, err error) {
 	if c.exportRange == nil {
 		return 0, errors.New("NVIDIA's driver lacks cuMemGetHandleForAddressRange, which came with CUDA 11.7")

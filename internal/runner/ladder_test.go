@@ -46,14 +46,14 @@ func TestTheInventoryListsPorts(t *testing.T) {
 func TestCopiesOnStandIns(t *testing.T) {
 	with := standIns(t)
 	job := messages.Job{Copies: []messages.GPUNumber{1, 7, 0}}
-	got := runOn(t, job, with("STANDIN_GPUS='0000:03:00.0,rate=4 0000:04:00.0,rate=0.9'")).replies[0].Copies
-	checkRate(t, "to GPU 1", got[0].ToGPU, 0.9)
-	checkRate(t, "from GPU 0", got[2].FromGPU, 4)
-	if got[0].DMABufError != "" || got[1].ToGPU != 0 || !strings.Contains(fmt.Sprint(got[1].Error), "cuDeviceGet failed") {
+	got := runOn(t, job, with("STANDIN_GPUS='0000:03:00.0,rate=4 0000:04:00.0,rate=0.9'")).replies[0].Rounds
+	checkRate(t, "to GPU 1", got[0][0].Rate, 0.9)
+	checkRate(t, "from GPU 0", got[2][1].Rate, 4)
+	if got[0][0].DMABufError != "" || got[1][0].Rate != 0 || !strings.Contains(fmt.Sprint(got[1][0].Error), "cuDeviceGet failed") {
 		t.Errorf("%+v", got)
 	}
-	got = runOn(t, messages.Job{Copies: []messages.GPUNumber{0}}, with("STANDIN_NO_DMABUF=1")).replies[0].Copies
-	if got[0].ToGPU == 0 || !strings.Contains(got[0].DMABufError, "CUDA error 801") {
+	got = runOn(t, messages.Job{Copies: []messages.GPUNumber{0}}, with("STANDIN_NO_DMABUF=1")).replies[0].Rounds
+	if got[0][0].Rate == 0 || !strings.Contains(got[0][0].DMABufError, "CUDA error 801") {
 		t.Errorf("without dma-buf: %+v", got)
 	}
 }
@@ -68,7 +68,7 @@ func TestWritesBetweenTwoMachinesOnStandIns(t *testing.T) {
 		{{From: onGPU(0, "b", 0), To: onHost(1, "b")}, {From: onGPU(0, "b", 1), To: onHost(1, "b")}},
 	}}
 	c := runOn(t, job, with(ports+" STANDIN_UPLINK=3"), with(ports+" STANDIN_NO_DMABUF=1"))
-	want := [][][]messages.Written{
+	want := [][][]messages.Result{
 		{
 			{{Rate: 10}},
 			{{Registration: messages.DMABuf}},
@@ -80,7 +80,7 @@ func TestWritesBetweenTwoMachinesOnStandIns(t *testing.T) {
 	// A busy machine lowers a rate, or raises it by holding back the other user of the uplink.
 	// Two writes that did not overlap would each get all of that, which is twice their share.
 	similar := cmp.Comparer(func(a, b float64) bool { return max(a, b) <= 1.9*min(a, b) })
-	if diff := cmp.Diff(want, [][][]messages.Written{c.replies[0].Rounds, c.replies[1].Rounds}, similar); diff != "" {
+	if diff := cmp.Diff(want, [][][]messages.Result{c.replies[0].Rounds, c.replies[1].Rounds}, similar); diff != "" {
 		t.Error(diff)
 	}
 	if c.exchanges != 5 || !slices.Contains(c.progress, "round 3 of 4") {
@@ -118,21 +118,8 @@ func TestAFailedTransferIsExplainedOnceAndStopsNoOther(t *testing.T) {
 	}
 	for i, f := range failures {
 		other, own := first[2+i], second[2+i]
-		if other != (messages.Written{}) || own.Rate != 0 || own.Wrong || !strings.Contains(fmt.Sprint(own.Error), f.want) {
+		if other != (messages.Result{}) || own.Rate != 0 || own.Wrong || !strings.Contains(fmt.Sprint(own.Error), f.want) {
 			t.Errorf("want %q from the second machine alone: %+v and %+v", f.want, other, own)
 		}
-	}
-}
-
-func TestOnlyRoundsThatCannotDisturbEachOtherShareAPhase(t *testing.T) {
-	write := func(from, to int) messages.Transfer {
-		return messages.Transfer{From: onHost(from, "a"), To: onHost(to, "a")}
-	}
-	got := planPhases([][]messages.Transfer{
-		{write(0, 1)}, {write(1, 0)}, {write(0, 0), write(1, 1)}, {write(0, 1), write(0, 0)},
-		{write(0, 1), write(1, 0)}, {write(0, 1), write(1, 1)}, {write(1, 1)}, {}, {write(1, 0)},
-	})
-	if diff := cmp.Diff([][]int{{0, 3}, {1, 8}, {2, 6, 7}, {4}, {5}}, got); diff != "" {
-		t.Error(diff)
 	}
 }

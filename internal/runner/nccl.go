@@ -9,8 +9,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/ebitengine/purego"
-
 	"github.com/vmtopo/vmtopo/internal/runner/dynlib"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
@@ -37,7 +35,6 @@ type (
 		buffer devicePointer, count uint64, dataType, peer int32, comm communicator, stream cudaStream) ncclResult
 )
 
-// nccl is the part of NCCL's API that the benchmark uses.
 type nccl struct {
 	path string
 
@@ -81,7 +78,7 @@ func openNCCL(path string) (*nccl, error) {
 	var err error
 	for _, candidate := range candidates {
 		var library uintptr
-		if library, err = purego.Dlopen(candidate, purego.RTLD_NOW|purego.RTLD_GLOBAL); err == nil {
+		if library, err = dynlib.Open(candidate); err == nil {
 			return bindNCCL(library, candidate)
 		}
 	}

@@ -116,7 +116,6 @@ func (r *rank) drain() error {
 	}
 }
 
-// barrier returns once every rank has called it.
 func (r *rank) barrier() error {
 	result := r.nccl.allReduce(r.receive, r.receive, 1, ncclFloat32, ncclSum, r.comm, r.stream)
 	return cmp.Or(r.nccl.check("ncclAllReduce", result), r.drain())

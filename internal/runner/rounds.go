@@ -2,14 +2,13 @@ package runner
 
 import (
 	"cmp"
-	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
+	"github.com/vmtopo/vmtopo/internal/runner/verbs"
 )
 
 const (
@@ -18,55 +17,37 @@ const (
 )
 
 // runRounds sets up every end first, since an exchange is slow. The machines then exchange reports
-// once to connect, once to begin, and once after each phase, whatever has failed.
-func runRounds(job messages.Job, c *channel) ([][]messages.Written, error) {
-	rounds, all, err := listTransfers(job)
-	if err != nil {
-		return nil, err
+// once to connect, once to begin, and whenever one has done its turn of writing, whatever has failed.
+func runRounds(job messages.Job, c *channel) ([][]messages.Result, error) {
+	var all []*transfer
+	rounds := make([][]*transfer, len(job.Rounds))
+	for i, round := range job.Rounds {
+		for _, want := range round {
+			t := &transfer{Transfer: want, number: len(all)}
+			rounds[i], all = append(rounds[i], t), append(all, t)
+		}
 	}
 	c.progress("connecting")
 	if err := connectAll(job, all, c); err != nil {
 		return nil, err
 	}
-	begun := 0
-	for _, phase := range planPhases(job.Rounds) {
-		for _, round := range phase {
-			begun++
-			c.progress("round %d of %d", begun, len(rounds))
-			runRound(rounds[round])
+	for i, round := range rounds {
+		c.progress("round %d of %d", i+1, len(rounds))
+		runRound(round)
+		if i+1 < len(rounds) && rounds[i+1][0].From.Machine == round[0].From.Machine {
+			continue
 		}
 		if _, err := exchange(job, all, make([]report, len(all)), c); err != nil {
 			return nil, err
 		}
 	}
-	results := make([][]messages.Written, len(rounds))
-	for i, round := range rounds {
-		for _, t := range round {
-			t.compare()
-			results[i] = append(results[i], t.written)
-		}
-	}
-	return results, nil
-}
-
-func listTransfers(job messages.Job) (rounds [][]*transfer, all []*transfer, err error) {
-	rounds = make([][]*transfer, len(job.Rounds))
-	for i, round := range job.Rounds {
-		for _, want := range round {
-			for _, machine := range []int{want.From.Machine, want.To.Machine} {
-				if machine < 0 || machine >= job.Machines {
-					return nil, nil, fmt.Errorf("a transfer names machine %d of %d", machine, job.Machines)
-				}
-			}
-			t := &transfer{Transfer: want, number: len(all)}
-			rounds[i], all = append(rounds[i], t), append(all, t)
-		}
-	}
-	return rounds, all, nil
+	resultsOf := func(round []*transfer) []messages.Result { return list.Map(round, (*transfer).result) }
+	return list.Map(rounds, resultsOf), nil
 }
 
 func connectAll(job messages.Job, all []*transfer, c *channel) error {
-	d := openDevices()
+	d := devices{cuda: sync.OnceValues(openCUDA)}
+	d.ports, d.verbsError = verbs.Open()
 	own := make([]report, len(all))
 	for i, t := range all {
 		own[i] = t.setUp(job.Machine, d)
@@ -104,30 +85,6 @@ func exchange(job messages.Job, all []*transfer, reports []report, c *channel) (
 		}
 	}
 	return reports, nil
-}
-
-// planPhases groups the rounds, by index, so that the machines need no exchange within a group: either
-// no write in it leaves its machine, or one machine does all the writing. Any other round stands alone.
-func planPhases(rounds [][]messages.Transfer) [][]int {
-	const everyMachine = -1
-	var phases [][]int
-	phaseOf := map[int]int{} // by the machine that writes
-	for i, round := range rounds {
-		writer := everyMachine
-		if slices.ContainsFunc(round, func(t messages.Transfer) bool { return t.From.Machine != t.To.Machine }) {
-			writer = round[0].From.Machine
-			if slices.ContainsFunc(round, func(t messages.Transfer) bool { return t.From.Machine != writer }) {
-				phases = append(phases, []int{i})
-				continue
-			}
-		}
-		if _, begun := phaseOf[writer]; !begun {
-			phaseOf[writer] = len(phases)
-			phases = append(phases, nil)
-		}
-		phases[phaseOf[writer]] = append(phases[phaseOf[writer]], i)
-	}
-	return phases
 }
 
 // runRound runs this machine's writes, each on a thread near its port. Their clocks start together.

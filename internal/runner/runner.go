@@ -9,17 +9,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
+	"github.com/vmtopo/vmtopo/internal/runner/verbs"
 )
 
 // Main carries out the job in args[0], and returns the exit status. NCCL's log goes to log.
 // A second argument makes this process the rank on that GPU, as the supervisor starts it.
 // The end of stdin abandons the job.
-func Main(args []string, stdin io.Reader, stdout, log io.Writer) int {
+func Main(args []string, stdin, stdout, log *os.File) int {
 	var job messages.Job
 	if len(args) == 0 || json.Unmarshal([]byte(args[0]), &job) != nil {
 		fmt.Fprintln(log, "vmtopo-runner is started by 'vmtopo bench' and 'vmtopo validate'; keep it beside vmtopo")
@@ -51,7 +52,7 @@ func Main(args []string, stdin io.Reader, stdout, log io.Writer) int {
 	}
 }
 
-func runJob(job messages.Job, args []string, c *channel, log io.Writer) (reply messages.Reply, err error) {
+func runJob(job messages.Job, args []string, c *channel, log *os.File) (reply messages.Reply, err error) {
 	switch {
 	case job.Version != messages.Version:
 		err = messages.Advise(errors.New("vmtopo-runner is of another release than vmtopo"), "install both from one")
@@ -60,7 +61,7 @@ func runJob(job messages.Job, args []string, c *channel, log io.Writer) (reply m
 	case job.Sweep != nil:
 		reply.Rows, err = supervise(*job.Sweep, args[0], c, log)
 	case len(job.Copies) > 0:
-		reply.Copies, err = timeCopies(job.Copies, c)
+		reply.Rounds, err = timeCopies(job.Copies, c)
 	case len(job.Rounds) > 0:
 		reply.Rounds, err = runRounds(job, c)
 	case job.Routes:
@@ -69,4 +70,41 @@ func runJob(job messages.Job, args []string, c *channel, log io.Writer) (reply m
 		reply.Inventory = takeInventory(job.NCCLPath)
 	}
 	return reply, err
+}
+
+func takeInventory(ncclPath string) messages.Inventory {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	network, _ := os.Readlink("/proc/self/ns/net")
+	inventory := messages.Inventory{Identity: strings.TrimSpace(string(boot)) + " " + network}
+	gpus, err := listGPUs()
+	inventory.GPUs, inventory.CUDAError = gpus, messages.ProblemOf(err)
+	nccl, err := openNCCL(ncclPath)
+	inventory.NCCLError = messages.ProblemOf(err)
+	if err == nil {
+		inventory.NCCLPath, inventory.NCCLVersion = nccl.path, nccl.version()
+	}
+	ports, err := verbs.Open()
+	inventory.VerbsError = messages.ProblemOf(err)
+	for _, port := range ports {
+		inventory.Ports = append(inventory.Ports, port.Port)
+	}
+	return inventory
+}
+
+func listGPUs() ([]string, error) {
+	cuda, err := openCUDA()
+	if err != nil {
+		return nil, err
+	}
+	var count int32
+	if err := cuda.check("cuDeviceGetCount", cuda.deviceCount(&count)); err != nil {
+		return nil, err
+	}
+	gpus := make([]string, count)
+	for i := range gpus {
+		if _, gpus[i], err = cuda.find(messages.GPUNumber(i)); err != nil {
+			return nil, err
+		}
+	}
+	return gpus, nil
 }

@@ -109,7 +109,7 @@ func runOn(t *testing.T, job messages.Job, machines ...machine) transcript {
 		}}
 		running.Go(func() {
 			result, err := m.Run(t.Context(), script)
-			if err != nil || result.Status != 0 || !bytes.Contains(result.Stdout, []byte(`{"reply":`)) {
+			if err != nil || result.Status != 0 || !bytes.Contains(result.Stdout, []byte(`{"Reply":`)) {
 				t.Errorf("machine %d: %v, exit status %d\n%s%s", i, err, result.Status, result.Stdout, result.Stderr)
 			}
 		})

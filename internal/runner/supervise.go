@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,10 +18,8 @@ import (
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
-// eventDescriptor is the pipe on which a rank sends its events.
 const eventDescriptor = 3
 
-// rankProcess is a rank as its supervisor sees it.
 type rankProcess struct {
 	*exec.Cmd
 	stdin       io.WriteCloser
@@ -30,10 +27,7 @@ type rankProcess struct {
 }
 
 // supervise runs a process for each GPU. The first that fails ends the others, which would wait for it for ever.
-func supervise(sweep messages.Sweep, encodedJob string, c *channel, log io.Writer) ([]messages.Row, error) {
-	if !slices.Contains(messages.Collectives, sweep.Collective) || sweep.GPUs < 1 || len(sweep.Sizes) == 0 {
-		return nil, errors.New("the job needs a collective, GPUs and sizes")
-	}
+func supervise(sweep messages.Sweep, encodedJob string, c *channel, log *os.File) ([]messages.Row, error) {
 	ctx, abort := context.WithCancelCause(context.Background())
 	defer abort(nil)
 	ranks := make([]rankProcess, sweep.GPUs)
@@ -43,13 +37,17 @@ func supervise(sweep messages.Sweep, encodedJob string, c *channel, log io.Write
 			return nil, err
 		}
 	}
-	go passOnAnswer(c, ranks)
+	go func() { // every rank needs vmtopo's answer to the share that the first sends
+		answer := <-c.answers
+		for _, rank := range ranks {
+			_ = json.NewEncoder(rank.stdin).Encode(answer) // a rank that is gone is reported when it is waited for
+		}
+	}()
 
 	var running sync.WaitGroup
-	var logging sync.Mutex
 	replies := make([]messages.Reply, len(ranks))
 	for gpu, rank := range ranks {
-		running.Go(func() { forwardLines(rank.log, log, &logging) })
+		running.Go(func() { forwardLines(rank.log, log) })
 		running.Go(func() {
 			replies[gpu] = forwardEvents(rank.events, c)
 			if replies[gpu].Error != "" {
@@ -84,14 +82,6 @@ func startRank(ctx context.Context, encodedJob string, gpu int) (rankProcess, er
 	return p, errors.Join(p.Start(), eventEnd.Close(), logEnd.Close())
 }
 
-// passOnAnswer gives every rank vmtopo's answer to the share that the first has sent.
-func passOnAnswer(c *channel, ranks []rankProcess) {
-	answer := <-c.answers
-	for _, rank := range ranks {
-		_ = json.NewEncoder(rank.stdin).Encode(answer) // a rank that is gone is reported when it is waited for
-	}
-}
-
 // forwardEvents passes on all but a rank's reply, which it returns. That is empty if the rank died.
 func forwardEvents(from io.Reader, c *channel) messages.Reply {
 	for decoder := json.NewDecoder(from); ; {
@@ -106,14 +96,12 @@ func forwardEvents(from io.Reader, c *channel) messages.Reply {
 	}
 }
 
-// forwardLines copies whole lines, so that one rank's never cut into another's.
-func forwardLines(from io.Reader, to io.Writer, turn *sync.Mutex) {
+// forwardLines copies whole lines, so that one rank's never cut into another's: a file takes one write at a time.
+func forwardLines(from io.Reader, to *os.File) {
 	for reader := bufio.NewReader(from); ; {
 		line, err := reader.ReadString('\n')
 		if line != "" {
-			turn.Lock()
 			fmt.Fprintln(to, strings.TrimSuffix(line, "\n"))
-			turn.Unlock()
 		}
 		if err != nil {
 			return

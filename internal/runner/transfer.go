@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 	"github.com/vmtopo/vmtopo/internal/runner/verbs"
@@ -19,7 +21,7 @@ type transfer struct {
 	number   int  // in the whole job
 	from, to *end // nil if it is another machine's, or could not be set up
 	failed   bool
-	written  messages.Written
+	written  messages.Result
 }
 
 // end is an end of a transfer that is on this machine.
@@ -43,12 +45,6 @@ type devices struct {
 	cuda       func() (*cuda, error)
 }
 
-func openDevices() devices {
-	ports, err := verbs.Open()
-	return devices{ports, err, sync.OnceValues(openCUDA)}
-}
-
-// newEnd sets up an end whose memory holds the content.
 func (d devices) newEnd(want messages.End, content []byte) (*end, error) {
 	i := slices.IndexFunc(d.ports, func(p *verbs.Port) bool { return p.PortName == want.Port })
 	if i < 0 {
@@ -56,33 +52,24 @@ func (d devices) newEnd(want messages.End, content []byte) (*end, error) {
 		return nil, cmp.Or(d.verbsError, messages.Advise(absent, "'rdma link' lists the ports"))
 	}
 	port := d.ports[i]
-	if err := port.CheckActive(); err != nil {
-		return nil, err
+	if port.State != "ACTIVE" {
+		return nil, messages.Advise(fmt.Errorf("%s is %s", port, port.State),
+			"check its cable, and its network interface or the subnet manager")
 	}
 	e := &end{address: port.Address}
 	err := runNear(port.Address, func() (err error) {
-		e.buffer, err = d.newBuffer(port, want.GPU, content)
+		if want.GPU == nil {
+			e.buffer, err = newHostBuffer(port, content)
+		} else {
+			e.buffer, err = d.newGPUBuffer(port, content, *want.GPU)
+		}
 		if err != nil {
 			return err
 		}
 		e.End, err = port.NewEnd(e.region)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return e, nil
-}
-
-func (d devices) newBuffer(port *verbs.Port, gpu *messages.GPUNumber, content []byte) (buffer, error) {
-	if gpu == nil {
-		return newHostBuffer(port, content)
-	}
-	c, err := d.cuda()
-	if err != nil {
-		return buffer{}, err
-	}
-	return newGPUBuffer(port, content, c, *gpu)
+	return e, err
 }
 
 // content is what the transfer sends. It differs from every other transfer's.
@@ -101,7 +88,6 @@ func (t *transfer) note(err error) {
 	}
 }
 
-// setUp makes this machine's ends, and returns their cards.
 func (t *transfer) setUp(machine int, d devices) report {
 	open := func(want messages.End, content []byte) (*end, *verbs.Card) {
 		if want.Machine != machine || t.failed {
@@ -113,7 +99,7 @@ func (t *transfer) setUp(machine int, d devices) report {
 			return nil, nil
 		}
 		t.written.Registration = cmp.Or(t.written.Registration, e.registration)
-		return e, new(e.Card())
+		return e, &e.Own
 	}
 	var r report
 	t.from, r.From = open(t.From, t.content())
@@ -130,12 +116,82 @@ func (t *transfer) connect(cards report) {
 	}
 }
 
-// compare looks at what arrived, once the writes are over.
-func (t *transfer) compare() {
-	if t.to == nil || t.failed {
-		return
+func (t *transfer) result() messages.Result {
+	if t.to != nil && !t.failed {
+		arrived, err := t.to.read()
+		t.note(err)
+		t.written.Wrong = err == nil && !bytes.Equal(arrived, t.content())
 	}
-	arrived, err := t.to.read()
-	t.note(err)
-	t.written.Wrong = err == nil && !bytes.Equal(arrived, t.content())
+	return t.written
+}
+
+// buffer is the memory at one end of a transfer, registered with the end's port.
+type buffer struct {
+	region       verbs.Region
+	registration messages.Registration // empty for host memory
+	read         func() ([]byte, error)
+}
+
+// newHostBuffer takes memory from the calling thread's node.
+func newHostBuffer(port *verbs.Port, content []byte) (buffer, error) {
+	memory, err := unix.Mmap(-1, 0, len(content), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return buffer{}, fmt.Errorf("cannot allocate host memory: %w", err)
+	}
+	copy(memory, content)
+	region, err := port.Register(uint64(uintptr(unsafe.Pointer(&memory[0]))))
+	if err != nil {
+		return buffer{}, fmt.Errorf("%s cannot register host memory: %w", port, err)
+	}
+	return buffer{region: region, read: func() ([]byte, error) { return slices.Clone(memory), nil }}, nil
+}
+
+// newGPUBuffer, and the buffer's read, must be called on a locked thread.
+func (d devices) newGPUBuffer(port *verbs.Port, content []byte, gpu messages.GPUNumber) (buffer, error) {
+	c, err := d.cuda()
+	if err != nil {
+		return buffer{}, err
+	}
+	address, err := c.use(gpu)
+	if err != nil {
+		return buffer{}, err
+	}
+	size := uint64(len(content))
+	memory, err := c.allocatePages(size)
+	if err != nil {
+		return buffer{}, err
+	}
+	uploaded := c.upload(memory, unsafe.Pointer(&content[0]), size)
+	if err := c.check("copying to the GPU", cmp.Or(uploaded, c.synchronize())); err != nil {
+		return buffer{}, err
+	}
+	read := func() ([]byte, error) {
+		if _, err := c.use(gpu); err != nil {
+			return nil, err
+		}
+		found := make([]byte, size)
+		return found, c.check("copying from the GPU", c.download(unsafe.Pointer(&found[0]), memory, size))
+	}
+
+	region, dmaBufErr := registerDMABuf(port, c, memory, size)
+	if dmaBufErr == nil {
+		return buffer{region, messages.DMABuf, read}, nil
+	}
+	region, peermemErr := port.Register(uint64(memory))
+	if peermemErr == nil {
+		return buffer{region, messages.Peermem, read}, nil
+	}
+	err = fmt.Errorf("%s cannot register the memory of GPU %s, either as a dma-buf (%w) or through peermem (%w)",
+		port, address, dmaBufErr, peermemErr)
+	return buffer{}, messages.Advise(err,
+		"use NVIDIA's open kernel modules on Linux 5.12 or later, or with DOCA-OFED run 'modprobe nvidia-peermem'")
+}
+
+func registerDMABuf(port *verbs.Port, c *cuda, memory devicePointer, size uint64) (verbs.Region, error) {
+	descriptor, err := c.exportDMABuf(memory, size)
+	if err != nil {
+		return verbs.Region{}, err
+	}
+	defer unix.Close(int(descriptor)) //nolint:errcheck // the registration holds its own reference
+	return port.RegisterDMABuf(uint64(memory), descriptor)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
@@ -98,7 +97,8 @@ func otherCollective(measured string, want nccltests.Collective) error {
 }
 
 func (b *Baseline) readLog(text string, c nccltests.Collective) error {
-	var others []string
+	noResults := errors.New(
+		"it has no results; give a file from 'vmtopo bench -o', or the table that nccl-tests prints")
 	for _, run := range nccltests.Parse(text) {
 		r, fits := resultOf(run, c)
 		switch {
@@ -107,27 +107,20 @@ func (b *Baseline) readLog(text string, c nccltests.Collective) error {
 				termtext.Clip(run.Unread[0]))
 		case len(run.Rows) == 0:
 		case !fits:
-			others = append(others, collectivesOf(run))
+			recording, _ := Record(run)
+			names := list.Map(recording.readings, func(r Result) string { return string(r.Collective) })
+			noResults = otherCollective(cmp.Or(string(run.Collective), strings.Join(names, " or "),
+				"something whose busbw, algbw and list of ranks fit no collective"), c)
 		case run.Wrong():
 			return errors.New("its run gave wrong values, so it is nothing to measure against")
 		default:
 			b.Results = append(b.Results, r)
 		}
 	}
-	switch {
-	case len(b.Results) > 0:
-		return nil
-	case len(others) > 0:
-		return otherCollective(strings.Join(slices.Compact(others), " and "), c)
+	if len(b.Results) == 0 {
+		return noResults
 	}
-	return errors.New("it has no results; give a file from 'vmtopo bench -o', or the table that nccl-tests prints")
-}
-
-func collectivesOf(run nccltests.Run) string {
-	recording, _ := Record(run)
-	names := list.Map(recording.readings, func(r Result) string { return string(r.Collective) })
-	return cmp.Or(string(run.Collective), strings.Join(names, " or "),
-		"something whose busbw, algbw and list of ranks fit no collective")
+	return nil
 }
 
 func (b *Baseline) validate() error {

@@ -12,7 +12,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-// comparison is a run against its baseline, size by size.
 type comparison struct {
 	shares   []share
 	notRun   []string // the baseline's sizes that the run should have had
@@ -69,27 +68,20 @@ func (c comparison) worst() share {
 }
 
 func (c comparison) finding(id finding.ID, subject string) finding.Finding {
-	f := finding.Finding{
-		ID: id, Status: finding.Pass, Subject: subject,
-		Expected: fmt.Sprintf("at least %v%% of the baseline at every size", c.passMark),
-	}
+	want := expectation{id, fmt.Sprintf("at least %v%% of the baseline at every size", c.passMark)}
 	if len(c.shares) == 0 {
-		f.Status, f.Observed = finding.Skip, "not comparable: the run and the baseline have no size in common"
-		return f
+		return want.gives(finding.Skip, subject, "not comparable: the run and the baseline have no size in common", "")
 	}
 	if short := list.Filter(c.shares, c.isShort); len(short) > 0 {
-		f.Status, f.Observed = finding.Fail, c.mean()+": "+strings.Join(list.Map(short, share.String), ", ")
-		f.Remedy = finding.Advise(
+		return want.gives(finding.Fail, subject, c.mean()+": "+strings.Join(list.Map(short, share.String), ", "),
 			"fix the other findings first; then compare the two machines' logs, NCCL versions and settings")
-		return f
 	}
-	f.Observed = c.mean() + ", and " + percent(c.worst().part) + " at the worst size"
+	observed := c.mean() + ", and " + percent(c.worst().part) + " at the worst size"
 	if len(c.notRun) > 0 {
-		f.Status, f.Observed = finding.Warn, f.Observed+"; not run: "+strings.Join(c.notRun, ", ")
-		f.Remedy = finding.Advise(
+		return want.gives(finding.Warn, subject, observed+"; not run: "+strings.Join(c.notRun, ", "),
 			"nccl-tests leaves out sizes that do not fit into GPU memory; choose others with --sizes")
 	}
-	return f
+	return want.gives(finding.Pass, subject, observed, "")
 }
 
 // placeOf returns the stage that a baseline's result is compared with, and the ranks that this benchmark has there:

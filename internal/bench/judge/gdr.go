@@ -1,9 +1,7 @@
 package judge
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,9 +13,7 @@ import (
 
 // GDR goes by the connections that NCCL made. That a NIC is capable says nothing of their use.
 func GDR(id finding.ID, subject string, log nccllog.Log) finding.Finding {
-	f := finding.Finding{
-		ID: id, Status: finding.Fail, Subject: subject, Expected: "GPUDirect RDMA on every network connection",
-	}
+	f := expectation{id, "GPUDirect RDMA on every network connection"}.gives(finding.Fail, subject, "", "")
 	all := log.OverNetwork()
 	staged := list.Filter(all, func(c nccllog.Connection) bool { return !c.GDR })
 	hosts := list.Distinct(list.Map(staged, func(c nccllog.Connection) string { return c.Host }))
@@ -49,17 +45,11 @@ func isSocket(c nccllog.Connection) bool { return c.Network == "Socket" }
 // mostDirect keeps the network connections of the n ranks that use GPUDirect RDMA most. It goes by their
 // number because CUDA may order the GPUs otherwise than the PCI bus does.
 func mostDirect(log nccllog.Log, n int) nccllog.Log {
-	staged := map[int]int{}
-	for _, c := range log.OverNetwork() {
-		count := staged[c.Rank]
-		if !c.GDR {
-			count += 1 + c.Repeats
-		}
-		staged[c.Rank] = count
+	staged := func(own []nccllog.Connection) int {
+		return nccllog.Count(list.Filter(own, func(c nccllog.Connection) bool { return !c.GDR }))
 	}
-	ranks := slices.SortedFunc(maps.Keys(staged), func(a, b int) int { return cmp.Or(staged[a]-staged[b], a-b) })
-	ranks = ranks[:min(n, len(ranks))]
-	isKept := func(c nccllog.Connection) bool { return slices.Contains(ranks, c.Rank) }
-	log.Connections = list.Filter(log.OverNetwork(), isKept)
+	byRank := list.GroupBy(log.OverNetwork(), func(c nccllog.Connection) int { return c.Rank })
+	slices.SortStableFunc(byRank, func(a, b []nccllog.Connection) int { return staged(a) - staged(b) })
+	log.Connections = slices.Concat(byRank[:min(n, len(byRank))]...)
 	return log
 }

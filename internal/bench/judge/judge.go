@@ -72,45 +72,33 @@ type Outcome struct {
 
 // Judge returns the findings and the verdict.
 func Judge(m *Measurements, goal Goal) Outcome {
-	var o Outcome
 	var rungs rungJudge
 	var settings Settings
 	runs := judgeRuns(m, goal)
-	o.Findings = slices.Concat(m.setUpFindings(), runs.findings)
-	started := m.LogDir != ""
-	if started {
+	o := Outcome{Findings: slices.Concat(m.setUpFindings(), runs.findings), Sweeps: runs.sweeps()}
+	if m.LogDir != "" {
 		settings = m.Machines[0].settings()
 		o.Findings = append(o.Findings, m.Machines[0].compareSettings(settings, goal.Baseline)...)
 	}
 	var lowestSentence string
-	if started && m.Builtin {
+	if m.LogDir != "" && m.Builtin {
 		rungs = judgeRungs(&m.Ladder, goal)
-		shortfalls := slices.Concat(rungs.shortfalls, runs.shortfalls, runs.wrongValues)
 		var lowest finding.Finding
-		lowest, lowestSentence = m.lowestRung(shortfalls, rungs.unjudged)
-		o.Findings = slices.Concat(rungs.findings, o.Findings, finding.List{lowest})
-		o.Rates = rungs.rates()
+		lowest, lowestSentence = m.lowestRung(slices.Concat(rungs.shortfalls, runs.shortfalls), rungs.unjudged)
+		o.Findings, o.Rates = slices.Concat(rungs.findings, o.Findings, finding.List{lowest}), rungs.rates()
 	}
-	stopped := list.Map(m.Stopped, notCompleted)
+	stopped := list.Map(m.Stopped, func(p messages.Problem) finding.Finding {
+		p.Reason = "not completed: " + p.Reason
+		return wholeRun.problem(finding.Skip, "the benchmark", p)
+	})
 	o.Findings = slices.Concat(o.Findings, m.healthFindings(), stopped, runs.values.Findings())
-	o.Sweeps = runs.sweeps()
 
-	results := m.results()
-	e := evidence{
-		proof: runs.proof, gpus: m.GPUs, peers: m.Peers, passMark: goal.PassMark, fillingSize: runs.fillingSize(),
-		hasBaseline:    runs.hasBaseline(Across),
-		sameMachine:    m.HasTwins(),
-		lowerRungsOnly: len(m.Runs) == 0 && slices.ContainsFunc(LowerRungs, m.measured),
-		anyRunEnded:    len(results) > 0 || len(runs.wrongValues) > 0,
-		finished:       len(m.Stopped) == 0,
-		failed:         o.Findings.Failed(),
-	}
-	e.oneGuest = e.oneGuest && !rungs.failedOnFirst
-	o.Verdict, o.Conclusion = verdictOf(e)
+	runs.proof.oneGuest = runs.proof.oneGuest && !rungs.failedOnFirst
+	o.Verdict, o.Conclusion = runs.verdict(o.Findings.Failed())
 	o.Conclusion += lowestSentence
 
 	spoiled := rungs.broken || o.Findings.Of(finding.BenchRun).Failed() || o.Findings.Of(finding.BenchValues).Failed()
-	if len(results) > 0 && !spoiled {
+	if results := m.results(); len(results) > 0 && !spoiled {
 		o.save = &Baseline{
 			Kind: baselineKind, Version: baselineVersion, Results: results, Ladder: m.save(), Settings: settings,
 		}
@@ -137,44 +125,29 @@ func (o Outcome) Baseline() ([]byte, error) {
 	return stored.Encode(o.save)
 }
 
-func notCompleted(p messages.Problem) finding.Finding {
-	p.Reason = "not completed: " + p.Reason
-	return withProblem(finding.Finding{ID: finding.BenchRun, Status: finding.Skip, Subject: "the benchmark"}, p)
-}
-
-func withProblem(f finding.Finding, p messages.Problem) finding.Finding {
-	f.Observed, f.Remedy = termtext.Line(p.Reason), finding.Advise(p.Advice)
-	if p.Command != "" {
-		f.Remedy = finding.Run(p.Advice, p.Command)
-	}
-	return f
-}
-
 // setUpFindings warns of what makes the benchmark cover less than the user meant it to.
-func (m *Measurements) setUpFindings() finding.List {
-	filter := finding.Check{ID: finding.BenchNICs, Expected: "a filter that matches a NIC"}
-	gpus := finding.Check{ID: finding.BenchGPUs, Expected: "a run on all the GPUs"}
-	peers := finding.Check{ID: finding.BenchPeers, Expected: "another machine"}
+func (m *Measurements) setUpFindings() (findings finding.List) {
 	hca, isSet := m.Env.Lookup("NCCL_IB_HCA")
 	for i, machine := range m.Machines {
-		offered := rdmaNames(rdmaDevices(machine.inventory.Ports))
-		if isSet && len(offered) > 0 && len(machine.nics) == 0 {
-			observed := "NCCL_IB_HCA=" + hca + " matches none of " + termtext.Clip(strings.Join(offered, ", "))
-			filter.Warn(machine.Name, "", observed, finding.Advise("correct --env NCCL_IB_HCA, or leave it out"))
+		warn := func(id finding.ID, expected, observed, advice string) {
+			findings = append(findings, expectation{id, expected}.gives(finding.Warn, machine.Name, observed, advice))
 		}
-		if m.GPUs == 0 {
-			continue
+		offered := termtext.Clip(strings.Join(rdmaNames(rdmaDevices(machine.inventory.Ports)), ", "))
+		if isSet && offered != "" && len(machine.nics) == 0 {
+			warn(finding.BenchNICs, "a filter that matches a NIC", "NCCL_IB_HCA="+hca+" matches none of "+offered,
+				"correct --env NCCL_IB_HCA, or leave it out")
 		}
-		if onBus := len(OwnGPUs(machine.scan)); i == 0 && m.GPUs < onBus {
-			gpus.Warn(machine.Name, "", fmt.Sprintf("only %d of the %d GPUs on the PCI bus can be used", m.GPUs, onBus),
-				finding.Advise("unless a container or --env hides the others, see what the driver says in dmesg"))
+		if onBus := len(OwnGPUs(machine.scan)); i == 0 && 0 < m.GPUs && m.GPUs < onBus {
+			warn(finding.BenchGPUs, "a run on all the GPUs",
+				fmt.Sprintf("only %d of the %d GPUs on the PCI bus can be used", m.GPUs, onBus),
+				"unless a container or --env hides the others, see what the driver says in dmesg")
 		}
-		if twin := m.TwinOf(i); twin < i {
-			peers.Warn(machine.Name, "", "it is the same machine as "+m.Machines[twin].Name,
-				finding.Advise("name another machine with --peer"))
+		if twin := m.TwinOf(i); twin < i && m.GPUs > 0 {
+			warn(finding.BenchPeers, "another machine", "it is the same machine as "+m.Machines[twin].Name,
+				"name another machine with --peer")
 		}
 	}
-	return slices.Concat(filter.Findings(), gpus.Findings(), peers.Findings())
+	return findings
 }
 
 func (m *Measurements) healthFindings() (findings finding.List) {

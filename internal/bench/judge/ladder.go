@@ -29,15 +29,14 @@ func (t Transfer) loopsBack() bool { return t.From.Machine == t.To.Machine }
 
 func (t Transfer) ends() []End { return []End{t.From, t.To} }
 
-// gpuEnd is the end in GPU memory, of a transfer that has one.
-func (t Transfer) gpuEnd() End {
-	if t.From.GPU > 0 {
-		return t.From
+// end is the one whose devices name the transfer: the source, unless only the destination is in GPU memory.
+func (t Transfer) end() End {
+	if t.From.GPU == 0 && t.To.GPU > 0 {
+		return t.To
 	}
-	return t.To
+	return t.From
 }
 
-// withHostMemory is the transfer of nic-host that goes the same way.
 func (t Transfer) withHostMemory() Transfer {
 	t.From.GPU, t.To.GPU = 0, 0
 	return Transfer{Stage: NICHost, From: t.From, To: t.To}
@@ -45,7 +44,7 @@ func (t Transfer) withHostMemory() Transfer {
 
 // asCopy is the copy in the same direction, of a transfer with one end in GPU memory.
 func (t Transfer) asCopy() Transfer {
-	at := t.gpuEnd().Machine
+	at := t.end().Machine
 	return Transfer{Stage: Copy, From: End{Machine: at, GPU: t.From.GPU}, To: End{Machine: at, GPU: t.To.GPU}}
 }
 
@@ -54,19 +53,10 @@ func (t Transfer) alone() Transfer {
 	return t
 }
 
-// Figure is a measured rate.
-type Figure struct {
-	Transfer
-	Rate float64 `json:"rate"` // GB/s
-}
-
 // Reading is what came of a transfer: a rate above 0, or else wrong bytes or a problem.
 type Reading struct {
-	Figure
-	Wrong        bool
-	Problem      *messages.Problem
-	Registration messages.Registration
-	DMABufError  string // of a copy
+	Transfer
+	messages.Result
 }
 
 // FailedJob is a job of the ladder that gave no readings.
@@ -150,38 +140,22 @@ func (l *Ladder) devices(e End) string {
 // at gives "mlx5_0 on host1".
 func (l *Ladder) at(e End) string { return l.devices(e) + " on " + l.Machines[e.Machine].Name }
 
-// subject names the devices of a transfer, and its direction.
-func (l *Ladder) subject(t Transfer) string {
-	switch {
-	case t.Stage == Copy || t.Stage == NICGPU:
-		return l.at(t.gpuEnd()) + ", " + l.direction(t)
-	case t.loopsBack():
-		return l.at(t.From) + ", looped back"
-	}
-	return l.at(t.From) + " to " + l.at(t.To)
-}
+func (l *Ladder) subject(t Transfer) string { return l.devices(t.end()) + " " + l.route(t) }
 
-// direction is that of a transfer with one end in GPU memory.
-func (l *Ladder) direction(t Transfer) string {
-	switch {
-	case t.loopsBack() && t.To.GPU > 0:
-		return "to the GPU"
-	case t.loopsBack():
-		return "from the GPU"
-	case t.To.GPU > 0:
-		return "to the GPU from " + l.Machines[t.From.Machine].Name
-	}
-	return "from the GPU to " + l.Machines[t.To.Machine].Name
-}
-
-// route gives "on host1", "on host1, looped back" or "from host1 to host2".
+// route is what follows the devices of a transfer in a subject.
 func (l *Ladder) route(t Transfer) string {
 	from, to := l.Machines[t.From.Machine].Name, l.Machines[t.To.Machine].Name
+	toPeer, fromPeer := " to "+to, " from "+from
+	if t.loopsBack() {
+		toPeer, fromPeer = "", ""
+	}
 	switch {
-	case t.Stage == Copy:
-		return "on " + from
+	case t.From.GPU == 0 && t.To.GPU > 0:
+		return "on " + to + ", to the GPU" + fromPeer
+	case t.From.GPU > 0 && t.To.GPU == 0:
+		return "on " + from + ", from the GPU" + toPeer
 	case t.loopsBack():
 		return "on " + from + ", looped back"
 	}
-	return "from " + from + " to " + to
+	return "from " + from + toPeer
 }

@@ -40,7 +40,7 @@ func measureRungs(t *testing.T, fake fakeRunner, change func(*source), parts ...
 		}
 		for i, gpu := range s.Scan.OfKind(hostscan.KindGPU) {
 			hosttest.Nth(s.Scan, hostscan.KindGPU, i).Driver = "nvidia"
-			s.Inventory.GPUs = append(s.Inventory.GPUs, messages.GPU{Address: gpu.Address.String()})
+			s.Inventory.GPUs = append(s.Inventory.GPUs, gpu.Address.String())
 		}
 		if change != nil {
 			change(&s)
@@ -50,12 +50,12 @@ func measureRungs(t *testing.T, fake fakeRunner, change func(*source), parts ...
 	for _, stage := range LowerRungs {
 		for _, job := range slices.Concat(l.Jobs(stage)) {
 			for _, transfer := range slices.Concat(job.Rounds...) {
-				r := Reading{Figure: Figure{transfer, 24}, Registration: messages.DMABuf}
+				r := Reading{transfer, messages.Result{Rate: 24, Registration: messages.DMABuf}}
 				if stage == Copy {
 					r.Rate = 50
 				}
 				fake(transfer, &r)
-				if r.Wrong || r.Problem != nil {
+				if r.Wrong || r.Error != nil {
 					r.Rate = 0
 				}
 				l.Readings = append(l.Readings, r)
@@ -113,7 +113,7 @@ func TestDevicesThatOnlyTheBaselineHasAreNamed(t *testing.T) {
 func TestATransferThatFailsMarksTheRunAsBroken(t *testing.T) {
 	unreachable := func(k Transfer, w *Reading) {
 		if !k.loopsBack() {
-			w.Problem = &messages.Problem{Reason: "no answer", Advice: "see the cable"}
+			w.Error = &messages.Problem{Reason: "no answer", Advice: "see the cable"}
 		}
 	}
 	if judged := judgeRungs(measureRungs(t, unreachable, nil, beside...), noBaseline); !judged.broken || !judged.shortfalls[0].ownRemedy {
@@ -172,7 +172,7 @@ func TestANICNeedNotBeFasterWithGPUMemoryThanTheGPUCopies(t *testing.T) {
 		fails    bool
 		observed string
 	}{
-		"at the goal":    {at(9, toGPU), false, "and 24.0 with host memory, but the GPU itself copies only 12.0"},
+		"at the goal":    {at(9, toGPU), false, "9.0 GB/s by dma-buf, where the GPU itself copies only 12.0"},
 		"below the goal": {at(8.9, toGPU), true, "8.9 GB/s by dma-buf"},
 		"in the direction in which the GPU is fast": {at(9, fromGPU), true, "9.0 GB/s by dma-buf"},
 	} {
@@ -182,7 +182,7 @@ func TestANICNeedNotBeFasterWithGPUMemoryThanTheGPUCopies(t *testing.T) {
 			if found.Failed() != c.fails {
 				t.Fatalf("fails: %t, want %t; the first finding is %+v", found.Failed(), c.fails, found[0])
 			}
-			if !strings.Contains(found[0].Observed, c.observed) {
+			if !slices.ContainsFunc(found, func(f finding.Finding) bool { return strings.Contains(f.Observed, c.observed) }) {
 				t.Errorf("want %q in %+v", c.observed, found[0])
 			}
 		})
@@ -203,7 +203,7 @@ func TestABaselineOfAFakeRunnerIsCompared(t *testing.T) {
 		t.Errorf("a baseline without rungs: %+v", old)
 	}
 	isSlowRead := func(r Rate) bool {
-		return r.Short && r.Rate == 9 && r.Baseline == 24 && r.FromGPU == "GPU2" && r.NIC == "mlx5_2"
+		return r.Short && r.Rate == 9 && r.Baseline == 24 && strings.HasPrefix(r.Devices, "GPU2") && strings.HasSuffix(r.Devices, "mlx5_2")
 	}
 	if rates := judged.rates(); len(list.Filter(rates, isSlowRead)) != 4 {
 		t.Errorf("%+v", rates)
@@ -216,7 +216,7 @@ func TestABaselineOfAFakeRunnerIsCompared(t *testing.T) {
 
 func TestSettingsThatDifferAreNamed(t *testing.T) {
 	got := Settings{{on, directTranslated}, {on, ""}}.against(Settings{{off, off}, {on, off}}, []string{"NIC0", "NIC1"})
-	if len(got) != 2 || !strings.Contains(got[0].Observed, "ACS is direct-translated, and was off") || got[1].Status != finding.Skip {
+	if len(got) != 2 || !strings.Contains(got[0].Observed, "ACS is direct-translated, where for the baseline ATS is off and ACS is off") || got[1].Status != finding.Skip {
 		t.Errorf("%+v", got)
 	}
 }

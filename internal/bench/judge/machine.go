@@ -71,7 +71,6 @@ type Machine struct {
 	pairs     []pair
 }
 
-// endpoint is a GPU or a NIC.
 type endpoint struct {
 	name    string
 	address hostscan.Address // on the machine itself
@@ -93,10 +92,8 @@ type pair struct{ gpu, nic int }
 // NewMachine matches what the runner found with a scan. hardware is nil to go by the scan alone.
 func NewMachine(name string, scan *hostscan.Host, hardware *Hardware, found messages.Inventory, env Env) Machine {
 	hardware = cmp.Or(hardware, bareMetal(scan))
-	m := Machine{
-		Name: name, scan: scan, hardware: *cmp.Or(hardware, &Hardware{Host: scan}),
-		inventory: found, nics: chooseNICs(scan, hardware, found.Ports, env),
-	}
+	m := Machine{Name: name, scan: scan, hardware: *cmp.Or(hardware, &Hardware{Host: scan}), inventory: found}
+	m.nics = m.hardware.chooseNICs(scan, found.Ports, env)
 	locate := func(address hostscan.Address) endpoint {
 		e := endpoint{address: address, device: m.hardware.device(address)}
 		if e.device != nil && hardware != nil {
@@ -105,7 +102,7 @@ func NewMachine(name string, scan *hostscan.Host, hardware *Hardware, found mess
 		return e
 	}
 	for number, offered := range found.GPUs {
-		address, _ := hostscan.ParseAddress(offered.Address) // the runner formats it from numbers
+		address, _ := hostscan.ParseAddress(offered) // the runner formats it from numbers
 		m.gpus = append(m.gpus, gpu{locate(address), messages.GPUNumber(number)})
 	}
 	slices.SortStableFunc(m.gpus, func(a, b gpu) int { return a.address.Compare(b.address) })
@@ -145,7 +142,6 @@ func narrowestLink(h *hostscan.Host, d *hostscan.Device) float64 {
 	return narrowest
 }
 
-// path is the class of the way between a GPU and a NIC.
 func (m Machine) path(p pair) hostscan.PathClass {
 	gpu, nic := m.gpus[p.gpu-1].device, m.rails[p.nic-1].device
 	if gpu == nil || nic == nil {
@@ -172,42 +168,37 @@ func (m Machine) links(p pair) []*hostscan.Device {
 // pairUp gives each GPU a NIC, and then each working NIC that is left over a GPU.
 // A GPU gets a NIC that is down only if none as near is up.
 func (m *Machine) pairUp() {
-	if len(m.gpus) == 0 || len(m.rails) == 0 {
-		return
-	}
-	for g, gpu := range m.gpus {
-		var choices []pair
-		for n, rail := range m.rails {
-			choices = append(choices, pair{g + 1, n + 1})
-			if nic, isGiven := m.hardware.Pairs[gpu.address]; isGiven && nic == rail.address && rail.isUp() {
-				choices = choices[n:]
-				break
-			}
+	var all []pair
+	for g := range m.gpus {
+		for n := range m.rails {
+			all = append(all, pair{g + 1, n + 1})
 		}
+	}
+	for _, choices := range list.GroupBy(all, func(p pair) int { return p.gpu }) {
 		m.pairs = append(m.pairs, slices.MinFunc(choices, m.byMerit))
 	}
-	for n, rail := range m.rails {
-		if !rail.isUp() || m.gpuOf(n+1) > 0 {
-			continue
+	for n, choices := range list.GroupBy(all, func(p pair) int { return p.nic }) {
+		if m.rails[n].isUp() && m.gpuOf(n+1) == 0 {
+			m.pairs = append(m.pairs, slices.MinFunc(choices, m.byMerit))
 		}
-		var choices []pair
-		for g := range m.gpus {
-			choices = append(choices, pair{g + 1, n + 1})
-		}
-		m.pairs = append(m.pairs, slices.MinFunc(choices, m.byMerit))
 	}
 	slices.SortFunc(m.pairs, func(a, b pair) int { return cmp.Or(a.gpu-b.gpu, a.nic-b.nic) })
 }
 
-// byMerit puts the nearer pair first, then one whose NIC is up, then the one whose devices are in fewer pairs so far.
+// byMerit puts first the plan's pair if its NIC is up, then the nearer,
+// then one whose NIC is up, then the one whose devices are in fewer pairs so far.
 func (m *Machine) byMerit(a, b pair) int {
 	merit := func(p pair) []int {
 		var hops, down int
 		if m.sharesSwitch(p) {
 			hops = len(m.links(p))
 		}
-		if !m.rails[p.nic-1].isUp() {
+		rail := m.rails[p.nic-1]
+		if !rail.isUp() {
 			down = 1
+		}
+		if nic, planned := m.hardware.Pairs[m.gpus[p.gpu-1].address]; planned && nic == rail.address && rail.isUp() {
+			return nil
 		}
 		load := len(list.Filter(m.pairs, func(other pair) bool { return other.gpu == p.gpu || other.nic == p.nic }))
 		return []int{topo.Rank(m.path(p)), hops, down, load}

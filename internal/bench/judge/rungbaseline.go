@@ -18,6 +18,12 @@ type SavedRungs struct {
 	Figures  []Figure `json:"figures"`
 }
 
+// Figure is a measured rate.
+type Figure struct {
+	Transfer
+	Rate float64 `json:"rate"` // GB/s
+}
+
 // Shape is how many positions a machine has. A position means the same only on a machine of the same shape.
 type Shape struct {
 	GPUs int `json:"gpus"`
@@ -33,7 +39,7 @@ func (m Machine) shape() Shape { return Shape{len(m.gpus), len(m.rails)} }
 func (l *Ladder) save() (s SavedRungs) {
 	for _, r := range l.Readings {
 		if r.Rate > 0 {
-			s.Figures = append(s.Figures, r.Figure)
+			s.Figures = append(s.Figures, Figure{r.Transfer, r.Rate})
 		}
 	}
 	if len(s.Figures) > 0 {
@@ -50,39 +56,25 @@ func (s SavedRungs) validate() error {
 	}
 	seen := map[Transfer]bool{}
 	for i, f := range s.Figures {
-		var problem string
-		switch {
-		case !slices.Contains(LowerRungs, f.Stage):
-			problem = fmt.Sprintf("has the unknown stage %q", f.Stage)
-		case slices.ContainsFunc(f.ends(), isStray):
-			problem = "names a machine, GPU or NIC that the ladder does not list"
-		case f.Rate <= 0 || f.Rate > absurd:
-			problem = "needs a rate above zero, in GB/s"
-		case seen[f.Transfer]:
-			problem = "repeats an earlier one"
-		default:
-			seen[f.Transfer] = true
-			continue
+		isKnown := slices.Contains(LowerRungs, f.Stage) && !slices.ContainsFunc(f.ends(), isStray)
+		if !isKnown || f.Rate <= 0 || f.Rate > absurd || seen[f.Transfer] {
+			return fmt.Errorf("the ladder's figure %d is repeated, or has a wrong stage, device or rate", i+1)
 		}
-		return fmt.Errorf("the ladder's figure %d %s; %s", i+1, problem, saveAgain)
+		seen[f.Transfer] = true
 	}
 	return nil
 }
 
-// fits reports whether the positions in t mean the same in the baseline.
-func (j *rungJudge) fits(t Transfer) bool {
-	return j.Baseline != nil && list.All(t.ends(), func(e End) bool {
+// savedRate is 0 where the baseline has nothing to compare t with.
+func (j *rungJudge) savedRate(t Transfer) float64 {
+	meansTheSame := func(e End) bool {
 		if e.Machine >= len(j.Baseline.Ladder.Machines) {
 			return false
 		}
 		then, now := j.Baseline.Ladder.Machines[e.Machine], j.Machines[e.Machine].shape()
 		return (e.GPU == 0 || then.GPUs == now.GPUs) && (e.NIC == 0 || then.NICs == now.NICs)
-	})
-}
-
-// savedRate is 0 where the baseline has nothing to compare t with.
-func (j *rungJudge) savedRate(t Transfer) float64 {
-	if !j.fits(t) {
+	}
+	if j.Baseline == nil || !list.All(t.ends(), meansTheSame) {
 		return 0
 	}
 	saved, _ := list.Find(j.Baseline.Ladder.Figures, func(f Figure) bool { return f.Transfer == t })
@@ -110,27 +102,19 @@ func (j *rungJudge) againstBaseline(t Transfer) (got, base float64, known bool) 
 	return sum(rivals, j.rate), base, j.savedRate(t) > 0
 }
 
-// compareShapes warns of devices that the baseline had and a machine lacks, since no figure of theirs can fall short.
-func (j *rungJudge) compareShapes() {
-	if j.Baseline == nil {
+// compareShape warns of devices that the baseline had and a machine lacks, since no figure of theirs can fall short.
+func (j *rungJudge) compareShape(machine int) {
+	if j.Baseline == nil || machine >= len(j.Baseline.Ladder.Machines) {
 		return
 	}
-	saved := j.Baseline.Ladder.Machines
-	for i, then := range saved[:min(len(saved), len(j.Machines))] {
-		now, stage := j.Machines[i].shape(), NICHost
-		if now.GPUs >= then.GPUs && now.NICs >= then.NICs {
-			continue
-		}
-		if now.GPUs < then.GPUs {
-			stage = Copy
-		}
-		j.fallsShort(Transfer{Stage: stage, To: End{Machine: i}}, finding.Finding{
-			ID: finding.BenchBaseline, Status: finding.Warn, Subject: j.Machines[i].Name,
-			Expected: "the baseline's GPUs and NICs",
-			Observed: fmt.Sprintf("it has %s, and the baseline had %s", now, then),
-			Remedy: finding.Advise(
-				"look for the missing devices with lspci and ibv_devinfo, or use a baseline of a like machine"),
-		})
+	then, now := j.Baseline.Ladder.Machines[machine], j.Machines[machine].shape()
+	f := expectation{finding.BenchBaseline, "the baseline's GPUs and NICs"}.gives(finding.Warn,
+		j.Machines[machine].Name, fmt.Sprintf("it has %s, and the baseline had %s", now, then),
+		"look for the missing devices with lspci and ibv_devinfo, or use a baseline of a like machine")
+	if now.GPUs < then.GPUs {
+		j.fallsShort(Transfer{Stage: Copy}, f)
+	} else if now.NICs < then.NICs {
+		j.fallsShort(Transfer{Stage: NICHost}, f)
 	}
 }
 
@@ -138,45 +122,28 @@ func (j *rungJudge) compare(stage Stage) {
 	if j.Baseline == nil {
 		return
 	}
-	const (
-		inSoftware = "the rate of a device in software is not compared"
-		unlike     = "the baseline has other numbers of machines, GPUs or NICs"
-		lacking    = "the baseline has no such figure"
-	)
-	expected := fmt.Sprintf("at least %s of the baseline", percent(j.mark(stage)/100))
+	want := expectation{finding.BenchBaseline, "at least " + percent(j.mark(stage)/100) + " of the baseline"}
 	var shares []float64
-	skipped := map[string]int{}
+	skipped := 0
 	for _, r := range j.of(stage) {
-		got, base, known := j.againstBaseline(r.Transfer)
-		switch {
+		switch got, base, known := j.againstBaseline(r.Transfer); {
 		case r.Rate == 0 || r.Alone:
-		case j.inSoftware(r.Transfer):
-			skipped[inSoftware]++
-		case len(j.Baseline.Ladder.Figures) > 0 && !j.fits(r.Transfer):
-			skipped[unlike]++
-		case !known:
-			skipped[lacking]++
+		case !known || j.inSoftware(r.Transfer):
+			skipped++
 		case reaches(got, base, j.mark(stage)):
 			shares = append(shares, got/base)
 		default:
-			j.fallsShort(r.Transfer, finding.Finding{
-				ID: finding.BenchBaseline, Status: finding.Fail, Expected: expected,
-				Observed: fmt.Sprintf("%s of the baseline in %s: %s of %s GB/s",
-					percent(got/base), stage, gbs(got), gbs(base)),
-			})
+			observed := fmt.Sprintf("%s of the baseline in %s: %s of %s GB/s",
+				percent(got/base), stage, gbs(got), gbs(base))
+			j.fallsShort(r.Transfer, want.gives(finding.Fail, j.subject(r.Transfer), observed, ""))
 		}
 	}
 	subject := func(n int) string { return fmt.Sprintf("%s of %s", termtext.Count(n, "figure"), stage) }
-	for _, reason := range []string{inSoftware, unlike, lacking} {
-		if skipped[reason] > 0 {
-			j.skip(finding.BenchBaseline, subject(skipped[reason]), reason)
-		}
+	if skipped > 0 {
+		j.skip(want.id, subject(skipped), "the baseline has none for as many GPUs and NICs, or the NIC is in software")
 	}
 	if len(shares) > 0 {
-		j.unjudged[stage] = j.unjudged[stage] && len(skipped) > 0
-		j.add(finding.Finding{
-			ID: finding.BenchBaseline, Status: finding.Pass, Subject: subject(len(shares)),
-			Expected: expected, Observed: span(shares, percent) + " of the baseline",
-		})
+		j.unjudged[stage] = j.unjudged[stage] && skipped > 0
+		j.add(want.gives(finding.Pass, subject(len(shares)), span(shares, percent)+" of the baseline", ""))
 	}
 }

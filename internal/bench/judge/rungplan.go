@@ -10,10 +10,9 @@ import (
 // RungJob is one start of the runner, on one machine or on two together.
 type RungJob struct {
 	Stage    Stage
-	Machines []int // in the order in which Task numbers them
-	// Rounds are in the order of Task's. For copies there is one for each GPU: to it, and then from it.
-	Rounds [][]Transfer
-	Task   messages.Job
+	Machines []int        // in the order in which Task numbers them
+	Rounds   [][]Transfer // in the order of the reply's
+	Task     messages.Job
 }
 
 // Jobs plans a rung, once those below it have their readings: what failed there is not tried again.
@@ -25,7 +24,8 @@ func (l *Ladder) Jobs(stage Stage) (within, across []RungJob) {
 			continue
 		}
 		within = append(within, l.writeJob(stage, machine))
-		if machine > 0 && l.railsMatch(machine) {
+		// A position means the same rail only among as many.
+		if machine > 0 && len(l.Machines[machine].rails) == len(l.Machines[0].rails) {
 			across = append(across, l.writeJob(stage, 0, machine))
 		}
 	}
@@ -38,11 +38,6 @@ func (l *Ladder) HasJobs() bool {
 	copies, _ := l.Jobs(Copy)
 	writes, _ := l.Jobs(NICHost)
 	return len(copies)+len(writes) > 0
-}
-
-// railsMatch reports whether a position means the same rail on a peer as on the first machine.
-func (l *Ladder) railsMatch(peer int) bool {
-	return len(l.Machines[peer].rails) == len(l.Machines[0].rails)
 }
 
 func (l *Ladder) copyJob(machine int) RungJob {
@@ -77,7 +72,6 @@ func (l *Ladder) writeJob(stage Stage, machines ...int) RungJob {
 	return job
 }
 
-// rounds plans the writes from one machine to another, or to itself.
 func (l *Ladder) rounds(stage Stage, from, to int) [][]Transfer {
 	var all []Transfer
 	for n := range l.Machines[from].rails {
@@ -122,10 +116,7 @@ func (l *Ladder) withOneGPU(t Transfer) (all []Transfer) {
 
 // reachesGPU reports whether nic-gpu has both read and written the GPU's memory at an end.
 func (l *Ladder) reachesGPU(e End) bool {
-	var read, written bool
-	for _, r := range l.of(NICGPU) {
-		read = read || r.From == e && r.Rate > 0
-		written = written || r.To == e && r.Rate > 0
-	}
-	return e.GPU > 0 && read && written
+	works := list.Filter(l.of(NICGPU), func(r Reading) bool { return r.Rate > 0 })
+	return e.GPU > 0 && slices.ContainsFunc(works, func(r Reading) bool { return r.From == e }) &&
+		slices.ContainsFunc(works, func(r Reading) bool { return r.To == e })
 }

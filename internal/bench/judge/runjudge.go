@@ -12,26 +12,20 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-const (
-	wholeRun    = "a run to the end"
-	rightValues = "no wrong values"
-	noActiveNIC = "there is no RDMA NIC with an active port"
-)
+const noActiveNIC = "there is no RDMA NIC with an active port"
 
-// runJudge gathers what NCCL's runs showed.
 type runJudge struct {
 	runPlan
 	notes
-	passMark    float64
-	values      finding.Check
-	wrongValues []shortfall // the failures among values
-	proof       proof
+	passMark float64
+	values   finding.Check // its failures are among the findings
+	proof    proof
 }
 
 func judgeRuns(m *Measurements, goal Goal) *runJudge {
 	j := &runJudge{
 		runPlan: planRuns(m, goal.Baseline), passMark: goal.PassMark,
-		values: finding.Check{ID: finding.BenchValues, Noun: "run", Expected: rightValues},
+		values: finding.Check{ID: finding.BenchValues, Noun: "run", Expected: rightValues.expected},
 	}
 	within := m.run(Within)
 	if !j.endedWell(within) {
@@ -42,7 +36,7 @@ func judgeRuns(m *Measurements, goal Goal) *runJudge {
 	if !list.All(j.nicPathJobs(), func(job Job) bool { return m.run(job.Stage) != nil }) {
 		return j
 	}
-	j.proof.oneGuest = within.Checked && len(j.shortfalls)+len(j.wrongValues) == 0
+	j.proof.oneGuest = within.Checked && len(j.shortfalls) == 0
 	if !m.Builtin { // otherwise the ladder names them, on every machine
 		j.railsLeftOut()
 	}
@@ -56,11 +50,10 @@ func judgeRuns(m *Measurements, goal Goal) *runJudge {
 func (j *runJudge) note(stage Stage, findings ...finding.Finding) {
 	j.add(findings...)
 	for _, f := range finding.List(findings).With(finding.Fail) {
-		j.shortfalls = append(j.shortfalls, shortfall{f, stage, f.ID == finding.BenchRun})
+		j.shortfalls = append(j.shortfalls, shortfall{f, stage, f.ID == finding.BenchRun || f.ID == rightValues.id})
 	}
 }
 
-// rung is the stage that a run's failure counts against.
 func (r *Run) rung() Stage {
 	if r.loopback {
 		return NICPath
@@ -73,27 +66,22 @@ func (j *runJudge) endedWell(r *Run) bool {
 	if r == nil {
 		return false
 	}
+	log := "; the log is " + r.LogFile
 	fail := func(observed, advice string) {
-		j.note(r.rung(), finding.Finding{
-			ID: finding.BenchRun, Status: finding.Fail, Subject: r.Subject,
-			Expected: wholeRun, Observed: observed, Remedy: finding.Advise(advice),
-		})
+		j.note(r.rung(), wholeRun.gives(finding.Fail, r.Subject, observed, advice))
 	}
 	switch {
 	case r.Wrong != nil:
-		j.values.Fail(r.Subject, "", r.Wrong.String(),
-			finding.Advise("do not use these GPUs for work until the cause is found; the log is "+r.LogFile))
-		failures := j.values.Findings().With(finding.Fail)
-		j.wrongValues = append(j.wrongValues, shortfall{failures[len(failures)-1], r.rung(), true})
+		j.note(r.rung(), rightValues.gives(finding.Fail, r.Subject, r.Wrong.String(), doNotUse+log))
 	case r.StoppedAfter > 0:
 		fail(fmt.Sprintf("stopped after %v", r.StoppedAfter), "a hang often means a port without a route, "+
-			"or wrong ACS or ATS settings; if it was only slow, raise --bench-timeout; the log is "+r.LogFile)
+			"or wrong ACS or ATS settings; if it was only slow, raise --bench-timeout"+log)
 	case r.Status != 0:
 		fail(fmt.Sprintf("exit status %d: %s", r.Status, r.Cause), "read "+r.LogFile)
 	case len(r.Points) == 0:
 		fail("the table of results is missing, cut short or garbled", "read "+r.LogFile)
 	case r.Checked:
-		j.values.Pass(r.Subject, rightValues)
+		j.values.Pass(r.Subject, rightValues.expected)
 	default:
 		j.values.Skip(r.Subject, "the program did not check its results")
 	}
@@ -114,9 +102,7 @@ func (j *runJudge) figures(r *Run) bool {
 	if r.Log.Version != "" {
 		observed += " (NCCL " + termtext.Clip(r.Log.Version) + ")"
 	}
-	j.add(finding.Finding{
-		ID: finding.BenchRun, Status: finding.Pass, Subject: r.Subject, Expected: wholeRun, Observed: observed,
-	})
+	j.add(wholeRun.gives(finding.Pass, r.Subject, observed, ""))
 	base, known := j.reference(j.baseline, r.Stage)
 	switch {
 	case j.baseline == nil:
@@ -137,12 +123,8 @@ func (j *runJudge) figures(r *Run) bool {
 func (j *runJudge) foundNICs(r *Run) bool {
 	missing := r.missingNIC()
 	if missing != "" {
-		j.note(r.rung(), finding.Finding{
-			ID: finding.BenchNICs, Status: finding.Fail, Subject: r.Subject,
-			Expected: "the same NIC names on every machine", Observed: missing,
-			Remedy: finding.Advise(
-				"bring its port up there; every machine needs the first one's RDMA names, and rdma-core"),
-		})
+		j.note(r.rung(), expectation{finding.BenchNICs, "the same NIC names on every machine"}.gives(finding.Fail,
+			r.Subject, missing, "bring its port up there, and give it rdma-core and the first machine's RDMA names"))
 	}
 	return missing == ""
 }
@@ -173,26 +155,16 @@ func (j *runJudge) nicPath() {
 }
 
 func (j *runJudge) loopbacks() {
-	j.add(finding.Finding{
-		ID: finding.BenchRun, Status: finding.Skip, Subject: NICPath.Title(),
-		Observed: "its bandwidth needs traffic between rails, which not every fabric carries; each NIC is tried alone",
-		Remedy:   finding.Advise("if the NICs reach each other, give --env NCCL_CROSS_NIC=1"),
-	})
+	j.add(wholeRun.gives(finding.Skip, NICPath.Title(),
+		"its bandwidth needs traffic between rails, which not every fabric carries; each NIC is tried alone",
+		"if the NICs reach each other, give --env NCCL_CROSS_NIC=1"))
 	check := finding.Check{
 		ID: finding.BenchGDR, Noun: "NIC", Expected: "GPUDirect RDMA between each NIC and the GPUs beside it",
 	}
 	for i := range j.rails {
-		r := j.run(stageLoopback(i + 1))
-		if !j.endedWell(r) || !j.foundNICs(r) {
-			continue
-		}
-		switch f := j.gdrWithin(r); f.Status {
-		case finding.Pass:
-			check.Pass(f.Subject, f.Observed)
-		case finding.Skip:
-			check.Skip(f.Subject, f.Observed)
-		default:
-			check.Fail(f.Subject, "", f.Observed, f.Remedy)
+		if r := j.run(stageLoopback(i + 1)); j.endedWell(r) && j.foundNICs(r) {
+			f := j.gdrWithin(r)
+			check.Add(f.Status, f.Subject, "", f.Observed, f.Remedy)
 		}
 	}
 	j.note(NICPath, check.Findings()...)
@@ -306,9 +278,8 @@ func (j *runJudge) scaling() {
 	if len(baseline) != len(busBW) {
 		baseline = nil
 	}
-	f := judgeScaling(j.rails, busBW, baseline, true)
-	f.ID, f.Subject = finding.BenchScaling, fmt.Sprintf("1 to %d NICs", len(busBW))
-	j.note(Ring, f)
+	subject := fmt.Sprintf("1 to %d NICs", len(busBW))
+	j.note(Ring, j.rails.scaling(finding.BenchScaling, subject, busBW, baseline, true))
 }
 
 // Sweep is a run over several sizes, with the baseline that it was compared with.

@@ -151,7 +151,6 @@ func (p runPlan) fillingSize() hostscan.Size { return p.rails.fillingSize(p.Rank
 // ringSize is the one size of the many runs that take the NICs apart.
 func (p runPlan) ringSize() hostscan.Size { return p.run(Across).Sizes.one(p.fillingSize()) }
 
-// ringJob is the run across machines again, at one size and with Ring over rs.
 func (p runPlan) ringJob(stage Stage, subject string, rs rails) Job {
 	job := p.job(Across, subject, rs, forceRing, rs.only())
 	job.Stage, job.Sizes = stage, oneSize(p.ringSize())

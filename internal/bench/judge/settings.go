@@ -1,9 +1,9 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
@@ -15,6 +15,10 @@ import (
 type Setting struct {
 	ATS State `json:"ats,omitempty"` // on the NIC
 	ACS State `json:"acs,omitempty"` // on the ports between it and its GPUs
+}
+
+func (s Setting) String() string {
+	return fmt.Sprintf("ATS is %s and ACS is %s", cmp.Or(s.ATS, "unknown"), cmp.Or(s.ACS, "unknown"))
 }
 
 // State is that of ATS or ACS.
@@ -101,45 +105,27 @@ func (m Machine) compareSettings(s Settings, baseline *Baseline) finding.List {
 	return s.against(baseline.Settings, list.Map(topo.Addresses(m.nics), topo.NamesOf(m.scan).Full))
 }
 
-// against says whether a run with s differs from its baseline's. names has one for each rail.
 func (s Settings) against(base Settings, names []string) finding.List {
-	skip := func(reason string) finding.List { return finding.Skipped(finding.BenchSettings, "ACS and ATS", reason) }
-	switch {
-	case len(base) == 0:
-		return skip("the baseline does not record them; 'vmtopo bench -o' does so as root on bare metal")
-	case len(s) == 0:
-		return skip("their present state is unknown; only root on the host can read it")
-	case len(s) != len(base):
-		return skip("the baseline has another number of NICs")
+	if len(s) == 0 || len(s) != len(base) {
+		return finding.Skipped(finding.BenchSettings, "ACS and ATS", fmt.Sprintf(
+			"known for %d NICs now, and %d in the baseline; only root on bare metal can read them", len(s), len(base)))
 	}
 	check := finding.Check{
 		ID: finding.BenchSettings, Noun: "NIC", Expected: "ACS and ATS as they were for the baseline",
 	}
-	var changes []string
-	changed := map[string][]string{}
 	for i, now := range s {
 		then := base[i]
-		differences := append(difference("ATS", now.ATS, then.ATS), difference("ACS", now.ACS, then.ACS)...)
-		switch change := strings.Join(differences, "; "); {
-		case change != "":
-			changes = append(changes, change)
-			changed[change] = append(changed[change], names[i])
+		switch {
+		case now.ATS.differs(then.ATS) || now.ACS.differs(then.ACS):
+			check.Warn(names[i], "", fmt.Sprintf("%v, where for the baseline %v", now, then), finding.Advise(
+				"if the rates differ too, the cause may be these settings; measure bare metal with the same ones"))
 		case slices.Contains([]State{now.ATS, now.ACS, then.ATS, then.ACS}, unknown):
 			check.Skip(names[i], "ACS or ATS is unknown in one of the two runs")
 		default:
-			check.Pass(names[i], fmt.Sprintf("ATS is %s and ACS is %s, as for the baseline", now.ATS, now.ACS))
+			check.Pass(names[i], now.String()+", as for the baseline")
 		}
-	}
-	for _, change := range list.Distinct(changes) {
-		check.Warn(strings.Join(changed[change], ", "), "", change, finding.Advise("if the rates differ too, "+
-			"the cause may be these settings and not the guest; to tell, measure bare metal with the same ones"))
 	}
 	return check.Findings()
 }
 
-func difference(control string, now, then State) []string {
-	if now == unknown || then == unknown || now == then {
-		return nil
-	}
-	return []string{fmt.Sprintf("%s is %s, and was %s for the baseline", control, now, then)}
-}
+func (s State) differs(other State) bool { return s != unknown && other != unknown && s != other }

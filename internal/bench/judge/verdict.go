@@ -2,8 +2,7 @@ package judge
 
 import (
 	"fmt"
-
-	"github.com/vmtopo/vmtopo/hostscan"
+	"slices"
 )
 
 // Verdict says how far the proof goes.
@@ -16,7 +15,6 @@ const (
 	Confirmed    Verdict = "confirmed"
 )
 
-// proof is what the stages have shown so far.
 type proof struct {
 	oneGuest bool // the stages within one guest passed, with their values checked
 	across   bool // the run across guests ended, with its values checked
@@ -25,70 +23,49 @@ type proof struct {
 	ceiling  bool // Ring reached its share of the ceiling, with GPUDirect RDMA
 }
 
-// evidence is all that a verdict depends on. It is the same for both engines.
-type evidence struct {
-	proof
-
-	gpus        int // on each machine
-	peers       int
-	hasBaseline bool          // for the run across machines
-	passMark    float64       // percent of the baseline
-	fillingSize hostscan.Size // from which Ring is held to the ceiling
-
-	sameMachine    bool // a peer was a machine that already took part
-	lowerRungsOnly bool // a rung below NCCL was measured, and no collective was started
-	anyRunEnded    bool // a collective ran to its end, with right or wrong values
-	finished       bool // no error cut the stages short
-	failed         bool // some finding is a failure
-}
-
-// verdictOf returns the verdict, and the sentences that give its reason.
-func verdictOf(e evidence) (Verdict, string) {
+// verdict also returns the sentences that give its reason. failed says that some finding is a failure.
+func (j *runJudge) verdict(failed bool) (Verdict, string) {
 	switch {
-	case e.lowerRungsOnly:
+	case len(j.Runs) == 0 && slices.ContainsFunc(LowerRungs, j.measured):
 		return TopologyOnly, "Only the rungs below NCCL were measured, so nothing is known about collectives."
-	case !e.oneGuest && !e.anyRunEnded:
+	case len(j.Runs) == 0:
 		return TopologyOnly, "No benchmark ran to its end, so nothing is known about bandwidth."
-	case !e.oneGuest:
+	case !j.proof.oneGuest:
 		return TopologyOnly, "The benchmark did not pass within one machine."
-	case e.peers == 0 && e.gpus == 1:
+	case j.Peers == 0 && j.GPUs == 1:
 		return OneGuest, "The run was correct. " +
 			"One GPU has no bus bandwidth, and nothing ran across machines: give --peer for that."
 	}
-	if reason := e.whyNotConfirmed(); reason != "" {
+	if reason := j.whyNotConfirmed(failed); reason != "" {
 		return OneGuest, "The benchmark passed within one machine. " + reason
 	}
-	reached := "Ring reached " + e.ringGoal()
-	if e.hasBaseline {
-		reached = fmt.Sprintf("every size reached %v%% of the baseline", e.passMark)
+	reached, goal := j.proof.ceiling, fmt.Sprintf("Ring reached %s of the wire's ceiling at %v and above",
+		percent(ceilingShare), j.fillingSize())
+	if j.hasBaseline(Across) {
+		reached, goal = j.proof.baseline, fmt.Sprintf("every size reached %v%% of the baseline, with one of %v or more",
+			j.passMark, largeSize)
 	}
-	return Confirmed, fmt.Sprintf("Across %d machines, with GPUDirect RDMA, %s.", 1+e.peers, reached)
+	if !reached {
+		return OneGuest, "The benchmark passed within one machine. Across machines, it was not shown that " + goal + "."
+	}
+	return Confirmed, fmt.Sprintf("Across %d machines, with GPUDirect RDMA, %s.", 1+j.Peers, goal)
 }
 
-// whyNotConfirmed gives the first thing that the stages across machines did not show, or returns "".
-func (e evidence) whyNotConfirmed() string {
+// whyNotConfirmed gives the first thing but bandwidth that the stages across machines did not show, or returns "".
+func (j *runJudge) whyNotConfirmed(failed bool) string {
 	switch {
-	case e.peers == 0:
+	case j.Peers == 0:
 		return "Nothing ran across machines: give --peer for that."
-	case !e.finished:
+	case len(j.Stopped) > 0:
 		return "The stages across machines did not run to their end."
-	case e.sameMachine:
+	case j.HasTwins():
 		return "A peer was the same machine again, so nothing is known about the network."
-	case e.failed:
+	case failed:
 		return "Across machines it failed."
-	case !e.across:
+	case !j.proof.across:
 		return "Across machines, the values were not checked."
-	case !e.gdr:
+	case !j.proof.gdr:
 		return "Across machines, NCCL's log does not show GPUDirect RDMA in use."
-	case e.hasBaseline && !e.baseline:
-		return fmt.Sprintf(
-			"Across machines, the baseline was not matched at all the sizes from %v up, or there were none.", largeSize)
-	case !e.hasBaseline && !e.ceiling:
-		return fmt.Sprintf("Across machines, Ring was not shown to reach %s.", e.ringGoal())
 	}
 	return ""
-}
-
-func (e evidence) ringGoal() string {
-	return fmt.Sprintf("%s of the wire's ceiling at %v and above", percent(ceilingShare), e.fillingSize)
 }

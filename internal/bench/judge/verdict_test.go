@@ -3,21 +3,17 @@ package judge
 import (
 	"testing"
 
-	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 func TestVerdict(t *testing.T) {
 	const within = "The benchmark passed within one machine. "
-	healthy := evidence{
-		proof:       proof{oneGuest: true, across: true, gdr: true, ceiling: true},
-		gpus:        8,
-		peers:       1,
-		passMark:    90,
-		fillingSize: hostscan.GiB,
-		anyRunEnded: true,
-		finished:    true,
+	type evidence struct {
+		*runJudge
+		failed bool
 	}
+	saved := benchmark{gpus: 2, peers: 1}.saved(t)
 	for name, c := range map[string]struct {
 		change     func(*evidence)
 		verdict    Verdict
@@ -26,50 +22,52 @@ func TestVerdict(t *testing.T) {
 		"Ring fills the wire": {
 			func(*evidence) {},
 			Confirmed,
-			"Across 2 machines, with GPUDirect RDMA, Ring reached 85% of the wire's ceiling at 1 GiB and above.",
+			"Across 2 machines, with GPUDirect RDMA, Ring reached 85% of the wire's ceiling at 256 MiB and above.",
 		},
 		"one GPU on each of three machines": {
-			func(e *evidence) { e.gpus, e.peers = 1, 2 },
+			func(e *evidence) { e.GPUs, e.Peers = 1, 2 },
 			Confirmed,
-			"Across 3 machines, with GPUDirect RDMA, Ring reached 85% of the wire's ceiling at 1 GiB and above.",
+			"Across 3 machines, with GPUDirect RDMA, Ring reached 85% of the wire's ceiling at 256 MiB and above.",
 		},
 		"the baseline is reached, and the ceiling is not": {
-			func(e *evidence) { e.hasBaseline, e.baseline, e.ceiling = true, true, false },
+			func(e *evidence) { e.baseline, e.proof.baseline, e.proof.ceiling = saved, true, false },
 			Confirmed,
-			"Across 2 machines, with GPUDirect RDMA, every size reached 90% of the baseline.",
+			"Across 2 machines, with GPUDirect RDMA, every size reached 90% of the baseline, with one of 256 MiB or more.",
 		},
 		"only the lower rungs ran": {
-			func(e *evidence) { *e = evidence{peers: 1, lowerRungsOnly: true} },
+			func(e *evidence) {
+				e.Runs, e.Readings = nil, []Reading{{Transfer{Stage: Copy}, messages.Result{Rate: 50}}}
+			},
 			TopologyOnly,
 			"Only the rungs below NCCL were measured, so nothing is known about collectives.",
 		},
 		"nothing ran": {
-			func(e *evidence) { *e = evidence{} },
+			func(e *evidence) { e.Runs = nil },
 			TopologyOnly,
 			"No benchmark ran to its end, so nothing is known about bandwidth.",
 		},
 		"a fault within the machine": {
-			func(e *evidence) { e.oneGuest = false },
+			func(e *evidence) { e.proof.oneGuest = false },
 			TopologyOnly,
 			"The benchmark did not pass within one machine.",
 		},
 		"one GPU and no peer": {
-			func(e *evidence) { e.gpus, e.peers, e.proof = 1, 0, proof{oneGuest: true} },
+			func(e *evidence) { e.GPUs, e.Peers, e.proof = 1, 0, proof{oneGuest: true} },
 			OneGuest,
 			"The run was correct. One GPU has no bus bandwidth, and nothing ran across machines: give --peer for that.",
 		},
 		"no peer": {
-			func(e *evidence) { e.peers, e.proof = 0, proof{oneGuest: true} },
+			func(e *evidence) { e.Peers, e.proof = 0, proof{oneGuest: true} },
 			OneGuest,
 			within + "Nothing ran across machines: give --peer for that.",
 		},
 		"an error cut the stages short": {
-			func(e *evidence) { e.finished = false },
+			func(e *evidence) { e.Stopped = make([]messages.Problem, 1) },
 			OneGuest,
 			within + "The stages across machines did not run to their end.",
 		},
 		"the peer is the same machine": {
-			func(e *evidence) { e.sameMachine = true },
+			func(e *evidence) { e.Machines = append(e.Machines, e.Machines[0]) },
 			OneGuest,
 			within + "A peer was the same machine again, so nothing is known about the network.",
 		},
@@ -84,41 +82,40 @@ func TestVerdict(t *testing.T) {
 			within + "Across machines it failed.",
 		},
 		"unchecked values": {
-			func(e *evidence) { e.across = false },
+			func(e *evidence) { e.proof.across = false },
 			OneGuest,
 			within + "Across machines, the values were not checked.",
 		},
 		"unchecked values that reach the baseline": {
-			func(e *evidence) { e.across, e.hasBaseline, e.baseline = false, true, true },
+			func(e *evidence) { e.proof.across, e.baseline, e.proof.baseline = false, saved, true },
 			OneGuest,
 			within + "Across machines, the values were not checked.",
 		},
 		"no GPUDirect RDMA": {
-			func(e *evidence) { e.gdr = false },
+			func(e *evidence) { e.proof.gdr = false },
 			OneGuest,
 			within + "Across machines, NCCL's log does not show GPUDirect RDMA in use.",
 		},
 		"the baseline is reached without GPUDirect RDMA": {
-			func(e *evidence) { e.gdr, e.hasBaseline, e.baseline = false, true, true },
+			func(e *evidence) { e.proof.gdr, e.baseline, e.proof.baseline = false, saved, true },
 			OneGuest,
 			within + "Across machines, NCCL's log does not show GPUDirect RDMA in use.",
 		},
 		"the ceiling is reached, and the baseline is not": {
-			func(e *evidence) { e.hasBaseline = true },
+			func(e *evidence) { e.baseline = saved },
 			OneGuest,
-			within + "Across machines, the baseline was not matched at all the sizes from 256 MiB up, " +
-				"or there were none.",
+			within + "Across machines, it was not shown that every size reached 90% of the baseline, with one of 256 MiB or more.",
 		},
 		"Ring does not fill the wire": {
-			func(e *evidence) { e.ceiling = false },
+			func(e *evidence) { e.proof.ceiling = false },
 			OneGuest,
-			within + "Across machines, Ring was not shown to reach 85% of the wire's ceiling at 1 GiB and above.",
+			within + "Across machines, it was not shown that Ring reached 85% of the wire's ceiling at 256 MiB and above.",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := healthy
+			e := evidence{runJudge: judgeRuns(benchmark{gpus: 2, peers: 1}.measure(t), Goal{PassMark: 90})}
 			c.change(&e)
-			verdict, conclusion := verdictOf(e)
+			verdict, conclusion := e.verdict(e.failed)
 			if verdict != c.verdict || conclusion != c.conclusion {
 				t.Errorf("got  %s: %s\nwant %s: %s", verdict, conclusion, c.verdict, c.conclusion)
 			}

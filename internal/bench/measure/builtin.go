@@ -19,7 +19,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
-// builtin measures with vmtopo-runner.
 type builtin struct {
 	*recorder
 	members []*member // the first machine, and then the peers
@@ -44,19 +43,17 @@ func (b *builtin) setUp(ctx context.Context, m *member) error {
 	if err := m.deliver(ctx, b.Progress); err != nil {
 		return err
 	}
-	switch p := b.runJob(ctx, []*member{m}, slices.Concat([]string{"env"}, b.Env), messages.Job{})[0]; {
-	case p.err != nil:
-		return fmt.Errorf("cannot start vmtopo-runner on %s: %w", m.Name(), p.err)
-	case p.reply == nil:
+	p := b.runJob(ctx, []*member{m}, slices.Concat([]string{"env"}, b.Env), messages.Job{})[0]
+	if p.err == nil && p.reply == nil {
 		return messages.Problem{
 			Reason: fmt.Sprintf("vmtopo-runner does not start on %s: %s", m.Name(), lastLine(p.result.Stderr)),
 			Advice: "it needs glibc, and a /var/tmp that is not mounted noexec; or give --engine nccl-tests",
 		}
-	case p.reply.Error != "":
-		return fmt.Errorf("on %s: %s", m.Name(), termtext.Clip(p.reply.Error))
-	default:
-		m.inventory = &p.reply.Inventory
 	}
+	if failure := p.failure(); failure != "" {
+		return fmt.Errorf("cannot start vmtopo-runner on %s: %s", m.Name(), termtext.Clip(failure))
+	}
+	m.inventory = &p.reply.Inventory
 	if has := m.inventory; has.NCCLPath != "" {
 		b.say("using NCCL %s from %s on %s", termtext.Clip(has.NCCLVersion), termtext.Clip(has.NCCLPath), m.Name())
 	}
@@ -97,7 +94,6 @@ func (b *builtin) whyNotNCCL() error {
 	return errors.Join(problems...)
 }
 
-// measure runs the rungs below NCCL, and then NCCL if it can.
 func (b *builtin) measure(ctx context.Context) error {
 	b.m.Builtin, b.m.Env = true, slices.Concat(b.inheritedEnv(), b.Env)
 	hardware := b.Hardware
@@ -154,7 +150,6 @@ func (b *builtin) setUpNCCL(ctx context.Context) error {
 	return b.chooseBootstrap(ctx)
 }
 
-// sweep makes one of NCCL's runs.
 func (b *builtin) sweep(ctx context.Context, job judge.Job) attempt {
 	sizes := list.Map(job.Sizes.List(), func(size hostscan.Size) uint64 { return uint64(size) })
 	sweep := messages.Sweep{Collective: messages.Collective(b.Collective), GPUs: b.m.GPUs, Sizes: sizes}
@@ -168,30 +163,21 @@ func (b *builtin) sweep(ctx context.Context, job judge.Job) attempt {
 	if !list.All(parts, func(p part) bool { return p.reply != nil && len(p.reply.Rows) == len(sizes) }) {
 		return a
 	}
-	rows := messages.Combine(list.Map(parts, func(p part) messages.Reply { return *p.reply }))
-	a.run.Points = pointsOf(rows, b.Collective.BusFactor(job.Ranks))
-	a.run.Checked = list.All(rows, func(row messages.Row) bool { return row.OutOfPlace.Checked || row.InPlace.Checked })
-	if row, found := list.Find(rows, isWrong); found {
-		a.run.Wrong = &judge.Mismatch{FirstAt: hostscan.Size(row.Bytes)}
-		for _, p := range parts {
-			if job.Across && slices.ContainsFunc(p.reply.Rows, isWrong) {
-				a.run.Wrong.On = append(a.run.Wrong.On, p.name)
-			}
+	var halves []judge.Point
+	for _, row := range messages.Combine(list.Map(parts, func(p part) messages.Reply { return *p.reply })) {
+		for _, time := range row.Microseconds {
+			busBW := float64(row.Bytes) / max(time, 0.001) / 1e3 * b.Collective.BusFactor(job.Ranks)
+			halves = append(halves, judge.Point{Bytes: row.Bytes, Microseconds: time, BusBW: busBW})
+		}
+		if row.Wrong > 0 && a.run.Wrong == nil {
+			a.run.Wrong = &judge.Mismatch{FirstAt: hostscan.Size(row.Bytes)}
+		}
+	}
+	a.run.Points, a.run.Checked = judge.Average(halves), true
+	for _, p := range parts {
+		if job.Across && slices.ContainsFunc(p.reply.Rows, func(row messages.Row) bool { return row.Wrong > 0 }) {
+			a.run.Wrong.On = append(a.run.Wrong.On, p.name)
 		}
 	}
 	return a
-}
-
-func isWrong(row messages.Row) bool { return row.OutOfPlace.Wrong > 0 || row.InPlace.Wrong > 0 }
-
-// pointsOf gives the mean of each row's two halves.
-func pointsOf(rows []messages.Row, busFactor float64) []judge.Point {
-	var halves []judge.Point
-	for _, row := range rows {
-		for _, half := range []messages.Timing{row.OutOfPlace, row.InPlace} {
-			busBW := float64(row.Bytes) / max(half.Microseconds, 0.001) / 1e3 * busFactor
-			halves = append(halves, judge.Point{Bytes: row.Bytes, Microseconds: half.Microseconds, BusBW: busBW})
-		}
-	}
-	return judge.Average(halves)
 }

@@ -21,16 +21,15 @@ import (
 const fakeGPUs = 2 // on each machine, with a NIC beside each
 
 var (
-	jobInScript  = regexp.MustCompile(`\{"version".*\}`)
+	jobInScript  = regexp.MustCompile(`\{"Version".*\}`)
 	nicsInScript = regexp.MustCompile(`(?s).*NCCL_IB_HCA==([\w,]+)`) // the last setting wins
 )
 
 // fakeRunner answers as vmtopo-runner would on a fakeMachine, and starts no process. Its figures are invented.
 type fakeRunner struct {
-	name      string
-	perNIC    float64 // the bus bandwidth across machines in GB/s, for each NIC in use
-	via       string  // the transport of NCCL's connections; empty to log none
-	unchecked bool    // whether it leaves the values unchecked across machines
+	name   string
+	perNIC float64 // the bus bandwidth across machines in GB/s, for each NIC in use
+	via    string  // the transport of NCCL's connections; empty to log none
 }
 
 func (f fakeRunner) Name() string { return f.name }
@@ -45,8 +44,8 @@ func (f fakeRunner) Run(_ context.Context, script shell.Script) (shell.Result, e
 	if job.Routes {
 		reply.Links = []messages.Link{{Interface: "eth0", Peer: 1 - job.Machine, PeerInterface: "eth0"}}
 	}
-	reply.Copies = slices.Repeat([]messages.Copy{{ToGPU: 50, FromGPU: 50}}, len(job.Copies))
-	written := []messages.Written{{Rate: 48, Registration: messages.DMABuf}}
+	reply.Rounds = slices.Repeat([][]messages.Result{{{Rate: 50}, {Rate: 50}}}, len(job.Copies))
+	written := []messages.Result{{Rate: 48, Registration: messages.DMABuf}}
 	for _, round := range job.Rounds {
 		reply.Rounds = append(reply.Rounds, slices.Repeat(written, len(round)))
 	}
@@ -63,18 +62,17 @@ func (f fakeRunner) Run(_ context.Context, script shell.Script) (shell.Result, e
 }
 
 func (f fakeRunner) rows(job messages.Job, script string) []messages.Row {
-	busBW, checked := 400.0, true
+	busBW := 400.0
 	if job.Machines > 1 {
 		nics := strings.Split(nicsInScript.FindStringSubmatch(script)[1], ",")
 		busBW = f.perNIC * float64(len(nics))
-		checked = !f.unchecked
 	}
 	ranks := float64(job.Machines * job.Sweep.GPUs)
 	var rows []messages.Row
 	for _, size := range job.Sweep.Sizes {
 		sent := float64(size) * 2 * (ranks - 1) / ranks // by each rank of an all-reduce
-		timing := messages.Timing{Microseconds: sent / busBW / 1e3, Checked: checked}
-		rows = append(rows, messages.Row{Bytes: size, OutOfPlace: timing, InPlace: timing})
+		time := sent / busBW / 1e3
+		rows = append(rows, messages.Row{Bytes: size, Microseconds: [2]float64{time, time}})
 	}
 	return rows
 }
@@ -85,7 +83,7 @@ func fakeMember(t *testing.T, name string, runner fakeRunner) *member {
 	host := fakeMachine(t, fakeGPUs)
 	inventory := messages.Inventory{Identity: name, NCCLVersion: "2.99.1"}
 	for _, gpu := range host.OfKind(hostscan.KindGPU) {
-		inventory.GPUs = append(inventory.GPUs, messages.GPU{Address: gpu.Address.String()})
+		inventory.GPUs = append(inventory.GPUs, gpu.Address.String())
 	}
 	for _, nic := range host.OfKind(hostscan.KindNIC) {
 		inventory.Ports = append(inventory.Ports, messages.Port{
@@ -119,7 +117,6 @@ func TestTheBuiltinEnginesVerdictOnFakeRunners(t *testing.T) {
 	const direct = "NET/IB/0/GDRDMA"
 	fast := fakeRunner{perNIC: 46, via: direct}
 	slow := fakeRunner{perNIC: 30, via: direct}
-	unchecked := fakeRunner{perNIC: 46, via: direct, unchecked: true}
 	noConnections := fakeRunner{perNIC: 46}
 	healthy := runOnFakes(t, fast, nil)
 	wantFinding(t, healthy.Findings, finding.BenchAdjacency, finding.Pass, "48.0 GB/s by dma-buf")
@@ -136,7 +133,6 @@ func TestTheBuiltinEnginesVerdictOnFakeRunners(t *testing.T) {
 		"matches its baseline":  {slow, slowBaseline, judge.Confirmed, "every size reached 95% of the baseline"},
 		"below the ceiling":     {slow, nil, judge.OneGuest, "Across machines it failed."},
 		"below its baseline":    {slow, fastBaseline, judge.OneGuest, "Across machines it failed."},
-		"unchecked values":      {unchecked, nil, judge.OneGuest, "the values were not checked"},
 		"no connections logged": {noConnections, fastBaseline, judge.OneGuest, "does not show GPUDirect RDMA"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -95,8 +95,8 @@ func TestTheRunnerOnStandInLibraries(t *testing.T) {
 		})
 	}
 	for want, change := range map[string]func(*Options){
-		"give the full path of libnccl.so.2": func(o *Options) { o.NCCLLib = dir + "/absent" },
-		"--mpirun needs --engine nccl-tests": func(o *Options) { o.Engine, o.Peers, o.Mpirun = Builtin, []string{"other"}, "mpirun" },
+		"give the full path of libnccl.so.2":                               func(o *Options) { o.NCCLLib = dir + "/absent" },
+		"--mpirun needs nccl-tests, and does not go with --engine builtin": func(o *Options) { o.Engine, o.Peers, o.Mpirun = Builtin, []string{"other"}, "mpirun" },
 	} {
 		if _, _, err := run(t, shell.Local{}, change); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q in: %v", want, err)

@@ -5,7 +5,6 @@ package measure
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -28,12 +27,10 @@ func Run(ctx context.Context, first shell.Runner, scan *hostscan.Host, opts Opti
 	return r.m, err
 }
 
-// runEngine chooses the engine, and measures with it.
 func runEngine(ctx context.Context, r *recorder, first shell.Runner, scan *hostscan.Host) error {
 	tests := &ncclTests{recorder: r, first: first, scan: scan}
-	mustBeBuiltin := r.Engine == Builtin || r.needsBuiltin() != ""
-	hasAMD := slices.ContainsFunc(judge.OwnGPUs(scan), topo.IsAMDGPU)
-	if !mustBeBuiltin && (r.Engine == NCCLTests || r.needsNCCLTests() != "" || hasAMD) {
+	mustBeBuiltin := r.needsBuiltin() != ""
+	if r.needsNCCLTests() != "" || !mustBeBuiltin && slices.ContainsFunc(judge.OwnGPUs(scan), topo.IsAMDGPU) {
 		if err := tests.findProgram(ctx); err != nil {
 			return err
 		}
@@ -44,16 +41,11 @@ func runEngine(ctx context.Context, r *recorder, first shell.Runner, scan *hosts
 	defer b.close(ctx)
 	err := b.connect(ctx, first, scan)
 	// A machine that has nccl-tests is measured even where the runner cannot work.
-	if obstacle := cmp.Or(err, b.whyNotNCCL()); obstacle != nil && !mustBeBuiltin && ctx.Err() == nil {
-		notFound := tests.findProgram(ctx)
-		if notFound == nil {
-			r.say("note: using nccl-tests, since the built-in engine cannot run: %v", obstacle)
-			b.close(ctx)
-			return tests.measure(ctx)
-		}
-		if errors.Is(err, errNoRunner) {
-			err = errors.Join(err, notFound)
-		}
+	obstacle := cmp.Or(err, b.whyNotNCCL())
+	if obstacle != nil && !mustBeBuiltin && ctx.Err() == nil && tests.findProgram(ctx) == nil {
+		r.say("note: using nccl-tests, since the built-in engine cannot run: %v", obstacle)
+		b.close(ctx)
+		return tests.measure(ctx)
 	}
 	if err != nil {
 		return err
@@ -77,7 +69,6 @@ func problemsOf(err error) (problems []messages.Problem) {
 	return problems
 }
 
-// concurrently returns what work gives for each item.
 func concurrently[T, U any](items []T, work func(i int, item T) U) []U {
 	results := make([]U, len(items))
 	var running sync.WaitGroup

@@ -132,7 +132,7 @@ func TestInterfacesThatAMachineChoseAreLeftAlone(t *testing.T) {
 	t.Setenv("NCCL_SOCKET_IFNAME", "ib")
 	must(t, os.Mkdir(home+"/.openmpi", 0o755))
 	must(t, os.WriteFile(home+"/.openmpi/mca-params.conf", []byte("# oob_tcp_if_include = eth0\nbtl_tcp_if_exclude = lo,docker0\n"), 0o644))
-	s := mpirun{needed: []string{"/bin/sh"}, path: home + "/bin/mpirun"}
+	s := ncclTests{recorder: &recorder{}, program: "/bin/sh", mpirun: home + "/bin/mpirun"}
 	result, err := shell.Local{}.Run(t.Context(), shell.Script{Text: s.describeCommand()})
 	must(t, err)
 	chosen := parseNode(result.Stdout).settings

@@ -12,15 +12,13 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
-	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 // node is a machine of an mpirun job, as a login there shows it.
 type node struct {
-	identity  string // of its network stack
-	addresses []address
-	hasIP     bool           // the program ip, without which its addresses are unknown
+	identity  string         // of its network stack
+	addresses []address      // none without the program ip
 	client    netip.Addr     // where the login seemed to come from
 	server    netip.AddrPort // and where it arrived
 	settings  string         // those lines of its environment and configuration that choose interfaces
@@ -40,13 +38,13 @@ const describeNode = `PATH=$PATH:/usr/sbin:/sbin; prefix=$(readlink -f "$1"); pr
 	`echo "vmtopo identity $(cat /proc/sys/kernel/random/boot_id) $(readlink /proc/self/ns/net)"; ` +
 	`echo "vmtopo login ${SSH_CONNECTION-}"; ` +
 	`ip -o address show up scope global 2>/dev/null | sed "s/^/vmtopo address /"; ` +
-	`command -v ip >/dev/null && echo "vmtopo ip"; ` +
 	`{ env; cat "$prefix"/etc/*-mca-params.conf /etc/openmpi*/*-mca-params.conf ~/.openmpi/mca-params.conf ` +
 	`~/.prte/mca-params.conf /etc/nccl.conf "${NCCL_CONF_FILE:-$HOME/.nccl.conf}"; } 2>/dev/null | ` +
 	`sed -En "s/^ *(\w*(_if_include|_if_exclude|NCCL_SOCKET_IFNAME)) *=.*/vmtopo setting \1/p"`
 
-func (r *mpirun) describeCommand() string {
-	return shellword.QuoteAll(slices.Concat([]string{"sh", "-c", describeNode, "sh", r.path}, r.needed)...)
+func (t *ncclTests) describeCommand() string {
+	needed := list.Without([]string{t.program, t.Preload}, []string{""})
+	return shellword.QuoteAll(append([]string{"sh", "-c", describeNode, "sh", t.mpirun}, needed...)...)
 }
 
 func parseNode(output []byte) (n node) {
@@ -59,8 +57,6 @@ func parseNode(output []byte) (n node) {
 			n.missing = rest
 		case kind == "identity":
 			n.identity = rest
-		case kind == "ip":
-			n.hasIP = true
 		case kind == "setting":
 			n.settings += rest + "\n"
 		case kind == "login" && len(fields) == 4:
@@ -100,18 +96,18 @@ func (l link) canBeNamed() bool { return l.first.canBeNamed() && l.peer.canBeNam
 
 // logIn does so as mpirun will, from the first machine, since mpirun's own errors hide the cause.
 // Of two values for an option, ssh takes the first.
-func (r *mpirun) logIn(ctx context.Context, peer string, options ...string) (node, error) {
+func (t *ncclTests) logIn(ctx context.Context, peer string, options ...string) (node, error) {
 	script := fmt.Sprintf("ssh -n %s %s -- %s",
-		shellword.QuoteAll(options...), sshOptions, shellword.QuoteAll(peer, r.describeCommand()))
-	result, err := r.first.Run(ctx, shell.Script{Text: script, MaxOutput: 1 << 20})
+		shellword.QuoteAll(options...), sshOptions, shellword.QuoteAll(peer, t.describeCommand()))
+	result, err := t.ask(ctx, script)
 	if err != nil {
-		return node{}, fmt.Errorf("cannot try --peer %s from %s: %w", peer, r.first.Name(), err)
+		return node{}, err
 	}
 	n := parseNode(result.Stdout)
 	switch {
 	case n.identity == "":
 		return n, messages.Problem{
-			Reason: fmt.Sprintf("%s cannot reach --peer %s: %s", r.first.Name(), peer, lastLine(result.Stderr)),
+			Reason: fmt.Sprintf("%s cannot reach --peer %s: %s", t.first.Name(), peer, lastLine(result.Stderr)),
 			Advice: fmt.Sprintf("'ssh %s' must work from there without a question: install its key on the peer, "+
 				"and accept the peer's host key; %s", peer, natAdvice),
 		}
@@ -124,13 +120,13 @@ func (r *mpirun) logIn(ctx context.Context, peer string, options ...string) (nod
 
 // directLink logs in at each of the peer's own addresses at once, past any jump host, and returns the best
 // route without NAT. An address proves nothing: guests behind NAT on two hosts seem to share 192.168.122.0/24.
-func (r *mpirun) directLink(ctx context.Context, name string, first, peer node) (link, bool, error) {
-	options, err := r.directOptions(ctx, name, peer)
+func (t *ncclTests) directLink(ctx context.Context, name string, first, peer node) (link, bool, error) {
+	options, err := t.directOptions(ctx, name, peer)
 	if err != nil {
 		return link{}, false, err
 	}
 	logins := concurrently(candidatesOf(first, peer), func(_ int, a address) node {
-		login, _ := r.logIn(ctx, name, slices.Concat(options, []string{"-oHostName=" + a.Addr().String()})...)
+		login, _ := t.logIn(ctx, name, slices.Concat(options, []string{"-oHostName=" + a.Addr().String()})...)
 		return login // most fail, and have no identity
 	})
 	for _, login := range logins {
@@ -144,26 +140,22 @@ func (r *mpirun) directLink(ctx context.Context, name string, first, peer node) 
 // candidatesOf lists the peer's addresses that the first machine lacks, those on one of its subnets first.
 func candidatesOf(first, peer node) []address {
 	const most = 10 // sshd's default limit on logins under way
-	var near, routed []address
-	for _, a := range peer.addresses {
+	all := list.Filter(peer.addresses, func(a address) bool {
 		_, shared := first.holder(a.Addr())
-		switch {
-		case shared || !a.canBeNamed():
-		case slices.ContainsFunc(first.addresses, func(own address) bool { return own.Contains(a.Addr()) }):
-			near = append(near, a)
-		default:
-			routed = append(routed, a)
-		}
-	}
-	all := slices.Concat(near, routed)
+		return !shared && a.canBeNamed()
+	})
+	near := list.Filter(all, func(a address) bool {
+		return slices.ContainsFunc(first.addresses, func(own address) bool { return own.Contains(a.Addr()) })
+	})
+	all = append(near, list.Without(all, near)...)
 	return all[:min(most, len(all))]
 }
 
 // directOptions make ssh connect by itself to the peer's own port, and expect the host key that it knows for name.
-func (r *mpirun) directOptions(ctx context.Context, name string, peer node) ([]string, error) {
-	result, err := r.first.Run(ctx, shell.Script{Text: shellword.QuoteAll("ssh", "-G", "--", name)})
+func (t *ncclTests) directOptions(ctx context.Context, name string, peer node) ([]string, error) {
+	result, err := t.ask(ctx, shellword.QuoteAll("ssh", "-G", "--", name))
 	if err != nil {
-		return nil, fmt.Errorf("cannot read ssh's settings for --peer %s: %w", name, err)
+		return nil, err
 	}
 	config := map[string]string{}
 	for line := range strings.Lines(string(result.Stdout)) {

@@ -1,16 +1,19 @@
 package measure
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
-	"github.com/vmtopo/vmtopo/internal/machine/shell"
+	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
 const (
@@ -33,52 +36,157 @@ for name in $(env | sed -En 's/^(LD_LIBRARY_PATH|(NCCL|RCCL|MSCCLPP|CUDA|HIP|HSA
 done
 `
 
-// mpirun starts a rank for each GPU of the first machine and its peers.
-type mpirun struct {
-	*recorder
-	first   shell.Runner
-	needed  []string // the files that every machine must have
-	path    string
-	network mpiNetwork
-}
-
-// setUp finds mpirun, checks the peers, and chooses the network.
-func (r *mpirun) setUp(ctx context.Context) (err error) {
-	r.path, err = findOn(ctx, r.first, r.Mpirun, mpiFolders, "mpirun")
-	if err != nil {
+func (t *ncclTests) setUpMPI(ctx context.Context) (err error) {
+	if t.mpirun, err = t.find(ctx, t.Mpirun, mpiFolders, "mpirun"); err != nil {
 		return err
 	}
 	const advice = "install Open MPI (openmpi-bin) in every guest, or name its mpirun with --mpirun"
-	if r.path == "" {
-		return fmt.Errorf("--peer needs mpirun, which was not found on %s; %s", r.first.Name(), advice)
+	if t.mpirun == "" {
+		return fmt.Errorf("--peer needs mpirun, which was not found on %s; %s", t.first.Name(), advice)
 	}
-	result, err := r.first.Run(ctx, shell.Script{Text: shellword.QuoteAll(r.path, "--version") + " 2>&1"})
+	result, err := t.ask(ctx, shellword.QuoteAll(t.mpirun, "--version")+" 2>&1")
 	if err != nil {
-		return fmt.Errorf("cannot run mpirun on %s: %w", r.first.Name(), err)
+		return err
 	}
 	version := string(result.Stdout)
 	if !strings.Contains(version, "Open MPI") && !strings.Contains(version, "OpenRTE") {
 		return fmt.Errorf("%s is not Open MPI's (it says %q); %s",
-			termtext.Clip(r.path), termtext.Clip(version), advice)
+			termtext.Clip(t.mpirun), termtext.Clip(version), advice)
 	}
-	return r.chooseNetwork(ctx)
+	return t.chooseNetwork(ctx)
 }
 
-// script runs command as each rank.
-func (r *mpirun) script(command []string) string {
-	flags := []string{"-np", strconv.Itoa(r.m.RanksAcross()), "--hostfile", "/dev/fd/3"}
-	if !slices.ContainsFunc(r.MpirunArgs, func(arg string) bool { return strings.Contains(arg, "-bind-to") }) {
+// mpiScript runs command as a rank for each GPU of the first machine and its peers.
+func (t *ncclTests) mpiScript(command []string) string {
+	withSlots := func(host string) string { return fmt.Sprintf("%s slots=%d", host, t.m.GPUs) }
+	hosts := shellword.QuoteAll(list.Map(append([]string{"localhost"}, t.Peers...), withSlots)...)
+	// --host takes no user name. The file is removed at once, so that a killed run leaves none.
+	hostfile := `hosts=$(mktemp) && exec 3<>"$hosts" && rm "$hosts" && printf '%s\n' ` + hosts + " >&3 || exit\n"
+	flags := []string{"-np", strconv.Itoa(t.m.RanksAcross()), "--hostfile", "/dev/fd/3"}
+	if !slices.ContainsFunc(t.MpirunArgs, func(arg string) bool { return strings.Contains(arg, "-bind-to") }) {
 		flags = append(flags, "--bind-to", "none") // NCCL moves each rank next to its GPU, if it may
 	}
-	args := shellword.QuoteAll(slices.Concat(flags, r.MpirunArgs, r.network.rankWrapper(), command)...)
-	start := fmt.Sprintf("exec %s \"$@\" %s </dev/null\n", shellword.Quote(r.path), args)
-	return mpiPrelude + r.network.daemonSettings() + r.hostfile() + start
+	args := shellword.QuoteAll(slices.Concat(flags, t.MpirunArgs, rankWrapper(t.network), command)...)
+	start := fmt.Sprintf("exec %s \"$@\" %s </dev/null\n", shellword.Quote(t.mpirun), args)
+	return mpiPrelude + daemonSettings(t.network) + hostfile + start
 }
 
-// hostfile opens the list of hosts as descriptor 3, since --host takes no user
-// name. The file is removed at once, so that a killed run leaves none.
-func (r *mpirun) hostfile() string {
-	withSlots := func(host string) string { return fmt.Sprintf("%s slots=%d", host, r.m.GPUs) }
-	lines := shellword.QuoteAll(list.Map(append([]string{"localhost"}, r.Peers...), withSlots)...)
-	return `hosts=$(mktemp) && exec 3<>"$hosts" && rm "$hosts" && printf '%s\n' ` + lines + " >&3 || exit\n"
+// The settings by which a user chooses interfaces. Open MPI refuses an include beside an exclude.
+var (
+	ncclInterfaces   = lazy.Regexp(`NCCL_SOCKET_IFNAME`)
+	rankInterfaces   = lazy.Regexp(`btl_tcp_if_(in|ex)clude`)
+	daemonInterfaces = lazy.Regexp(`(oob_tcp|prte)_if_(in|ex)clude`)
+)
+
+// otherSubnetWarning is a daemon's harmless complaint of a subnet that only another machine is on.
+var otherSubnetWarning = lazy.Regexp(`(?m)^-{20,}\nWARNING: An invalid value was given for \w+_if_include` +
+	`(?:.*\n){1,6}.*Did not find interface matching this subnet\n-{20,}$`)
+
+type attachment struct {
+	address netip.Addr
+	devices []string // more than one where the first machine reaches its peers by several
+	chosen  string   // the user's settings that reach its ranks
+}
+
+// chooseNetwork holds Open MPI and NCCL to the network that joins the machines. Left alone, Open MPI dials
+// every address of a peer, and hangs where one is also its own, as virbr0's is on any two libvirt hosts.
+// NCCL takes the first interface that it finds.
+func (t *ncclTests) chooseNetwork(ctx context.Context) error {
+	result, err := t.ask(ctx, t.describeCommand())
+	if err != nil {
+		return err
+	}
+	first := parseNode(result.Stdout)
+	// Open MPI's settings and NCCL's both travel from the first machine to all.
+	first.settings += strings.Join(slices.Concat(t.Env, t.MpirunArgs), "\n") + "\n"
+	network, allKnown := []attachment{{chosen: first.settings}}, true
+	for _, name := range t.Peers {
+		t.say("checking that %s reaches %s", t.first.Name(), name)
+		peer, err := t.logIn(ctx, name)
+		if err != nil {
+			return err
+		}
+		if peer.identity == first.identity {
+			continue // the first machine again, which needs no network
+		}
+		l, known, err := t.findLink(ctx, name, first, peer)
+		if err != nil {
+			return err
+		}
+		allKnown = allKnown && known
+		network[0].address = cmp.Or(network[0].address, l.first.Addr())
+		network[0].devices = list.Distinct(append(network[0].devices, l.first.device))
+		network = append(network, attachment{l.peer.Addr(), []string{l.peer.device}, first.settings + peer.settings})
+	}
+	if allKnown && len(network) > 1 {
+		t.network = network
+	}
+	return nil
+}
+
+// findLink returns false where the choice of interfaces has to stay with Open MPI and NCCL.
+func (t *ncclTests) findLink(ctx context.Context, name string, first, peer node) (link, bool, error) {
+	l, direct := linkOf(first, peer)
+	hasIP, found := first.addresses != nil && peer.addresses != nil, direct && l.canBeNamed()
+	if hasIP && !found {
+		var err error
+		if l, found, err = t.directLink(ctx, name, first, peer); err != nil {
+			return l, false, err
+		}
+	}
+	isChosen := rankInterfaces().MatchString(first.settings) && ncclInterfaces().MatchString(first.settings)
+	switch {
+	case found:
+		t.say("%s (%s) and %s (%s) reach each other", t.first.Name(), l.first, name, l.peer)
+	case !hasIP || direct || isChosen:
+		t.say("note: Open MPI and NCCL choose their own interfaces, since the program ip (iproute2) "+
+			"is missing, or shows no IPv4 route between %s and %s", t.first.Name(), name)
+	default:
+		return link{}, false, messages.Problem{
+			Reason: fmt.Sprintf("--peer %s has no way back to %s: ssh gets there only through NAT, a tunnel "+
+				"or a jump host, and Open MPI and NCCL connect both ways", name, t.first.Name()),
+			Advice: natAdvice + "; if a network joins them that ssh cannot use, name it with both " +
+				"--env NCCL_SOCKET_IFNAME=NAME and --env OMPI_MCA_btl_tcp_if_include=NAME",
+		}
+	}
+	return l, found, nil
+}
+
+func (a address) String() string { return termtext.Clip(a.device) + ", " + a.Addr().String() }
+
+// daemonSettings is a line of mpirun's script, for the daemons of Open MPI 4 and 5 on all machines. It must match
+// one address on each: the mpirun of Open MPI 5.0.11 crashes on two, and on two names.
+func daemonSettings(network []attachment) string {
+	isLeftAlone := func(a attachment) bool { return daemonInterfaces().MatchString(a.chosen) || len(a.devices) > 1 }
+	if network == nil || slices.ContainsFunc(network, isLeftAlone) {
+		return ""
+	}
+	subnets := list.Map(network, func(a attachment) string { return netip.PrefixFrom(a.address, 31).Masked().String() })
+	return fmt.Sprintf("export OMPI_MCA_oob_tcp_if_include=%s PRTE_MCA_prte_if_include=%[1]s\n",
+		shellword.Quote(strings.Join(list.Distinct(subnets), ",")))
+}
+
+// rankWrapper is the words before each rank's command that give it the interfaces of its own machine.
+// A rank knows that by its address: host names may repeat, and the user may map the ranks otherwise.
+func rankWrapper(network []attachment) []string {
+	if network == nil {
+		return nil
+	}
+	script := `case $(PATH=$PATH:/usr/sbin:/sbin; ip -o -4 address) in `
+	for _, a := range network {
+		script += fmt.Sprintf(`*" inet %s"[/\ ]*) set -- env %s "$@";; `,
+			a.address, shellword.QuoteAll(a.rankSettings()...))
+	}
+	return []string{"sh", "-c", script + `esac; exec "$@"`, "sh"}
+}
+
+func (a attachment) rankSettings() (settings []string) {
+	devices := strings.Join(a.devices, ",")
+	if !ncclInterfaces().MatchString(a.chosen) {
+		settings = append(settings, "NCCL_SOCKET_IFNAME=="+devices)
+	}
+	if !rankInterfaces().MatchString(a.chosen) {
+		settings = append(settings, "OMPI_MCA_btl_tcp_if_include="+devices)
+	}
+	return settings
 }

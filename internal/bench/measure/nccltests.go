@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/bench/judge"
@@ -23,7 +23,9 @@ type ncclTests struct {
 	first   shell.Runner
 	scan    *hostscan.Host
 	program string
-	mpi     *mpirun // nil without peers
+	// With peers, these are set by setUpMPI.
+	mpirun  string
+	network []attachment // the first machine's first; nil to leave the interfaces to Open MPI and NCCL
 }
 
 // Shell words, expanded on the machine that runs the benchmark.
@@ -42,9 +44,17 @@ offer() {
 `
 )
 
-// findOn returns the absolute path of the first of names in the PATH or in
+func (t *ncclTests) ask(ctx context.Context, script string) (shell.Result, error) {
+	result, err := t.first.Run(ctx, shell.Script{Text: script, MaxOutput: 1 << 20})
+	if err != nil {
+		err = fmt.Errorf("cannot set up nccl-tests on %s: %w", t.first.Name(), err)
+	}
+	return result, err
+}
+
+// find returns the absolute path of the first of names in the PATH or in
 // folders, or "". A path given by the user is the program or its folder.
-func findOn(ctx context.Context, machine shell.Runner, given, folders string, names ...string) (string, error) {
+func (t *ncclTests) find(ctx context.Context, given, folders string, names ...string) (string, error) {
 	script := findFunctions
 	if given != "" {
 		script += fmt.Sprintf("offer %s\n", shellword.Quote(given))
@@ -56,11 +66,8 @@ func findOn(ctx context.Context, machine shell.Runner, given, folders string, na
 		}
 		script += fmt.Sprintf("for folder in %s; do offer \"$folder\"/%s; done\n", folders, shellword.Quote(name))
 	}
-	result, err := machine.Run(ctx, shell.Script{Text: script, MaxOutput: 1 << 16})
-	if err != nil {
-		return "", fmt.Errorf("cannot look for %s on %s: %w", names[0], machine.Name(), err)
-	}
-	return string(result.Stdout), nil
+	result, err := t.ask(ctx, script)
+	return string(result.Stdout), err
 }
 
 func (t *ncclTests) findProgram(ctx context.Context) (err error) {
@@ -69,7 +76,7 @@ func (t *ncclTests) findProgram(ctx context.Context) (err error) {
 	if len(t.Peers) > 0 {
 		slices.Reverse(names)
 	}
-	t.program, err = findOn(ctx, t.first, t.Program, testsFolders, names...)
+	t.program, err = t.find(ctx, t.Program, testsFolders, names...)
 	switch {
 	case err != nil || t.program != "":
 		return err
@@ -88,53 +95,32 @@ func (t *ncclTests) findProgram(ctx context.Context) (err error) {
 
 // measure needs the program to be found.
 func (t *ncclTests) measure(ctx context.Context) error {
-	if err := t.checkPreload(ctx); err != nil {
-		return err
+	// The loader only warns of a missing library, and NCCL's figures would pass for the library's.
+	if t.Preload != "" {
+		if result, err := t.ask(ctx, shellword.QuoteAll("test", "-f", t.Preload)); err != nil || result.Status != 0 {
+			return cmp.Or(err, fmt.Errorf("--preload %s: there is no such file on %s; give its full path there",
+				t.Preload, t.first.Name()))
+		}
 	}
-	offered, err := t.driverGPUs(ctx)
+	// In a container, the driver offers fewer GPUs than the PCI bus has.
+	listed, err := t.ask(ctx, "nvidia-smi -L 2>/dev/null | grep -c '^GPU [0-9]'")
 	if err != nil {
 		return err
 	}
+	offered, _ := strconv.ParseUint(strings.TrimSpace(string(listed.Stdout)), 10, 8) // none is 0
 	t.m.Machines = []judge.Machine{judge.NewMachine(t.first.Name(), t.scan, t.Hardware, messages.Inventory{}, t.Env)}
-	if err := t.useGPUs(offered, t.scan); err != nil {
+	if err := t.useGPUs(int(offered), t.scan); err != nil {
 		return err
 	}
 	var noPeers error
 	if len(t.Peers) > 0 {
-		needed := list.Without([]string{t.program, t.Preload}, []string{""})
-		t.mpi = &mpirun{recorder: t.recorder, first: t.first, needed: needed}
-		noPeers = t.mpi.setUp(ctx)
+		noPeers = t.setUpMPI(ctx)
 	}
 	// The stages within one machine are still worth running, and may take minutes.
 	if noPeers != nil && ctx.Err() == nil {
 		t.say("note: only the stages within one machine can run: %v", noPeers)
 	}
 	return t.record(ctx, []shell.Runner{t.first}, func() error { return t.runNCCL(ctx, t.start, noPeers) })
-}
-
-// checkPreload matters because the loader only warns of a missing library, and
-// NCCL's figures would pass for those of the library.
-func (t *ncclTests) checkPreload(ctx context.Context) error {
-	if t.Preload == "" {
-		return nil
-	}
-	result, err := t.first.Run(ctx, shell.Script{Text: shellword.QuoteAll("test", "-f", t.Preload)})
-	if err == nil && result.Status != 0 {
-		err = fmt.Errorf("--preload %s: there is no such file on %s; give the library's full path there",
-			t.Preload, t.first.Name())
-	}
-	return err
-}
-
-// driverGPUs counts the GPUs that NVIDIA's driver offers, or returns 0. In a
-// container they are fewer than those on the PCI bus.
-func (t *ncclTests) driverGPUs(ctx context.Context) (int, error) {
-	result, err := t.first.Run(ctx, shell.Script{Text: "nvidia-smi -L 2>/dev/null | grep -c '^GPU [0-9]'"})
-	if err != nil {
-		return 0, fmt.Errorf("cannot count the GPUs on %s: %w", t.first.Name(), err)
-	}
-	n, _ := strconv.ParseUint(strings.TrimSpace(string(result.Stdout)), 10, 8) // none is 0
-	return int(n), nil
 }
 
 func (t *ncclTests) script(job judge.Job) string {
@@ -146,7 +132,7 @@ func (t *ncclTests) script(job judge.Job) string {
 	command = append(command, "-b", fmt.Sprint(uint64(job.Sizes.Min)), "-e", fmt.Sprint(uint64(job.Sizes.Max)),
 		"-f", strconv.Itoa(job.Sizes.Factor), "-d", job.Type, "-w", "5", "-n", "20", "-c", "1")
 	if job.Across {
-		return t.mpi.script(append(command, "-g", "1"))
+		return t.mpiScript(append(command, "-g", "1"))
 	}
 	return fmt.Sprintf("exec %s -g %d </dev/null\n", shellword.QuoteAll(command...), job.Ranks)
 }
@@ -168,7 +154,6 @@ func (t *ncclTests) start(ctx context.Context, job judge.Job) attempt {
 	return a
 }
 
-// checkTable makes sure that the program ran the job that it was given.
 func (t *ncclTests) checkTable(job judge.Job, table nccltests.Run) error {
 	program := termtext.Clip(t.program)
 	if table.Collective != "" && table.Collective != t.Collective {

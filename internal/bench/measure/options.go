@@ -86,13 +86,9 @@ func (o Options) Validate() error {
 	check(len(o.Peers) > 0 || len(o.MpirunArgs) == 0 && o.Mpirun == "",
 		"--mpirun and --mpirun-arg need --peer: within one guest there is no mpirun")
 	check(o.Engine == "" || slices.Contains(Engines, o.Engine), "--engine %q: give builtin or nccl-tests", o.Engine)
-	needs := o.needsNCCLTests()
-	check(o.Engine != Builtin || needs == "", "%s needs --engine nccl-tests", needs)
-	if o.Engine == NCCLTests {
-		needs = "--engine nccl-tests"
-	}
-	check(needs == "" || o.needsBuiltin() == "", "%s is for the built-in engine, and does not go with %s; nccl-tests "+
-		"takes its library from --env LD_LIBRARY_PATH=DIR, and its peers as [USER@]HOST", o.needsBuiltin(), needs)
+	check(o.needsBuiltin() == "" || o.needsNCCLTests() == "", "%s needs nccl-tests, and does not go with %s; "+
+		"nccl-tests takes its library from --env LD_LIBRARY_PATH=DIR, and its peers as [USER@]HOST",
+		o.needsNCCLTests(), o.needsBuiltin())
 	return exit.Input(errors.Join(problems...))
 }
 
@@ -100,6 +96,8 @@ func (o Options) Validate() error {
 func (o Options) needsNCCLTests() string {
 	hasOtherType := func(r judge.Result) bool { return r.Type != judge.DefaultType }
 	switch {
+	case o.Engine == NCCLTests:
+		return "this --engine"
 	case o.Program != "":
 		return "--nccl-tests"
 	case o.Preload != "":
@@ -119,6 +117,8 @@ func (o Options) needsNCCLTests() string {
 // needsBuiltin names the option that only the built-in engine can serve, or gives "".
 func (o Options) needsBuiltin() string {
 	switch {
+	case o.Engine == Builtin:
+		return "--engine builtin"
 	case o.NCCLLib != "":
 		return "--nccl-lib"
 	case slices.ContainsFunc(o.Peers, peerDomain().MatchString):

@@ -56,7 +56,6 @@ func (b *builtin) runRungJobs(ctx context.Context, jobs []judge.RungJob, atOnce 
 	return parts
 }
 
-// addReadings records what a job measured, or why it measured nothing.
 func (b *builtin) addReadings(job judge.RungJob, parts []part, log string) error {
 	a := attemptOf(parts)
 	reason, advice := a.run.Cause, "read "+log
@@ -67,7 +66,9 @@ func (b *builtin) addReadings(job judge.RungJob, parts []part, log string) error
 	case a.err != nil:
 		return fmt.Errorf("%s: %w; the output so far is in %s", job.Stage.Title(), a.err, log)
 	case reason == "":
-		misfit, found := list.Find(parts, func(p part) bool { return !fitsTask(*p.reply, job.Task) })
+		sameLength := func(got []messages.Result, asked []judge.Transfer) bool { return len(got) == len(asked) }
+		isMisfit := func(p part) bool { return !slices.EqualFunc(p.reply.Rounds, job.Rounds, sameLength) }
+		misfit, found := list.Find(parts, isMisfit)
 		if !found {
 			b.m.Readings = append(b.m.Readings, readingsOf(job, parts)...)
 			return nil
@@ -79,45 +80,27 @@ func (b *builtin) addReadings(job judge.RungJob, parts []part, log string) error
 	return nil
 }
 
-func fitsTask(reply messages.Reply, task messages.Job) bool {
-	sameLength := func(got []messages.Written, asked []messages.Transfer) bool { return len(got) == len(asked) }
-	return len(reply.Copies) == len(task.Copies) && slices.EqualFunc(reply.Rounds, task.Rounds, sameLength)
-}
-
-// readingsOf takes replies that fit the job.
+// readingsOf joins what each machine saw, in replies that fit the job.
 func readingsOf(job judge.RungJob, parts []part) (readings []judge.Reading) {
 	for round, transfers := range job.Rounds {
 		for i, t := range transfers {
-			r := judge.Reading{Figure: judge.Figure{Transfer: t}}
-			if job.Stage == judge.Copy {
-				c := parts[0].reply.Copies[round]
-				r.Rate, r.Problem, r.DMABufError = []float64{c.ToGPU, c.FromGPU}[i], c.Error, c.DMABufError
-			} else {
-				for _, p := range parts {
-					addWritten(&r, p.reply.Rounds[round][i], p.name)
+			var r messages.Result
+			for _, p := range parts {
+				seen := p.reply.Rounds[round][i]
+				if seen.Error != nil && len(parts) > 1 {
+					seen.Error.Reason = fmt.Sprintf("on %s, %s", p.name, seen.Error.Reason)
 				}
+				r.Rate, r.Wrong, r.Error = max(r.Rate, seen.Rate), r.Wrong || seen.Wrong, cmp.Or(r.Error, seen.Error)
+				r.Registration, r.DMABufError = cmp.Or(r.Registration, seen.Registration), seen.DMABufError
 			}
-			switch {
-			case r.Problem != nil || r.Wrong:
+			if r.Error != nil || r.Wrong {
 				r.Rate = 0
-			case r.Rate <= 0:
-				r.Rate, r.Problem = 0, &messages.Problem{Reason: "the runner gave no rate"}
+			} else if r.Rate == 0 {
+				r.Error = &messages.Problem{Reason: "the runner gave no rate"}
 			}
 			r.Rate = math.Ceil(r.Rate*1e4) / 1e4
-			readings = append(readings, r)
+			readings = append(readings, judge.Reading{Transfer: t, Result: r})
 		}
 	}
 	return readings
-}
-
-// addWritten adds what one machine saw of a transfer.
-func addWritten(r *judge.Reading, seen messages.Written, machine string) {
-	r.Rate, r.Wrong = max(r.Rate, seen.Rate), r.Wrong || seen.Wrong
-	r.Registration = cmp.Or(r.Registration, seen.Registration)
-	if r.Problem == nil && seen.Error != nil {
-		r.Problem = new(*seen.Error)
-		if r.From.Machine != r.To.Machine {
-			r.Problem.Reason = fmt.Sprintf("on %s, %s", machine, seen.Error.Reason)
-		}
-	}
 }

@@ -47,7 +47,6 @@ func (p part) failure() string {
 	return p.reply.Error
 }
 
-// failures joins those of the parts, each with its machine.
 func failures(parts []part) string {
 	var all []string
 	for _, p := range parts {
@@ -58,7 +57,6 @@ func failures(parts []part) string {
 	return strings.Join(all, "; ")
 }
 
-// attemptOf puts the machines' scripts and logs one after the other.
 func attemptOf(parts []part) (a attempt) {
 	a.run.Cause = failures(parts)
 	for _, p := range parts {
@@ -77,7 +75,10 @@ func attemptOf(parts []part) (a attempt) {
 func (b *builtin) runJob(ctx context.Context, members []*member, env []string, job messages.Job) []part {
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
-	shares := newExchange(len(members))
+	shares := &exchange{shares: make([]json.RawMessage, len(members))}
+	for range members {
+		shares.answers = append(shares.answers, make(chan []byte, 1))
+	}
 	return concurrently(members, func(i int, m *member) part {
 		own := job
 		own.Version, own.Machine, own.Machines, own.NCCLPath = messages.Version, i, len(members), b.NCCLLib
@@ -130,14 +131,6 @@ type exchange struct {
 
 	mutex  sync.Mutex
 	shares []json.RawMessage
-}
-
-func newExchange(machines int) *exchange {
-	e := &exchange{shares: make([]json.RawMessage, machines)}
-	for range machines {
-		e.answers = append(e.answers, make(chan []byte, 1))
-	}
-	return e
 }
 
 func (e *exchange) add(machine int, share json.RawMessage) {

@@ -54,7 +54,7 @@ func TestCountersOfAFakeMachine(t *testing.T) {
 
 		"ECC":                 {nil, smi("Enabled, 3, 0x0, 0, 0, 0"), "fail" + gpu + "the count of uncorrected ECC errors rose by 1"},
 		"no ECC":              {smi("Enabled, [N/A], 0x0, 0, 0, 0"), nil, "skip" + gpu + "the count of uncorrected ECC errors cannot be read"},
-		"power brake":         {nil, smi("Enabled, 2, 0x0, 0, 0, 900"), "warn" + gpu + "power brake slowdown rose by 900 µs"},
+		"power brake":         {nil, smi("Enabled, 2, 0x0, 0, 0, 900"), "warn" + gpu + "power brake slowdown (µs) rose by 900"},
 		"no persistence mode": {smi("Disabled, 2, 0x0, 0, 0, 0"), nil, "skip" + gpu + "the time throttled may be lost"},
 		"an old driver":       {smi("Enabled, 2, 0x4"), nil, "skip" + gpu + "this driver does not count"},
 		"an old driver, hot":  {smi("Enabled, 2, 0x4"), smi("Enabled, 2, 0x48"), "warn" + gpu + "a slowdown was active\nskip" + gpu},
@@ -128,7 +128,7 @@ func TestAReadingThatIsCutShort(t *testing.T) {
 		}
 	}
 	m.After = Failed(errors.New("the time limit passed"))
-	wantProblems(t, Counters(m), "skip error counters: after the run, the reading failed: the time limit passed")
+	wantProblems(t, Counters(m), "skip error counters: the reading failed: the time limit passed")
 }
 
 func TestAFunctionThatLeftTheBusIsGivenAsData(t *testing.T) {

@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
-// gpus is what the GPU drivers say.
 type gpus struct {
 	drivers   map[hostscan.Address]string // "nvidia" or "amdgpu"
 	rows      map[hostscan.Address]gpuRow
@@ -31,16 +31,13 @@ type gpuRow struct {
 	slowed      []string // microseconds for each of slowdowns; empty with an older driver
 }
 
-const (
-	coolingRemedy = "check the cooling; 'nvidia-smi -q -d TEMPERATURE' shows the limits"
-	powerRemedy   = "check the power supplies and their cables"
-)
+const coolingRemedy = "check the cooling; 'nvidia-smi -q -d TEMPERATURE' shows the limits"
 
 // slowdowns leaves out the software power cap, at which a healthy GPU runs under load.
 var slowdowns = []counter{
-	{name: "software thermal slowdown", unit: " µs", status: finding.Warn, remedy: coolingRemedy},
-	{name: "hardware thermal slowdown", unit: " µs", status: finding.Warn, remedy: coolingRemedy},
-	{name: "power brake slowdown", unit: " µs", status: finding.Warn, remedy: powerRemedy},
+	{"software thermal slowdown (µs)", finding.Warn, coolingRemedy, 0},
+	{"hardware thermal slowdown (µs)", finding.Warn, coolingRemedy, 0},
+	{"power brake slowdown (µs)", finding.Warn, "check the power supplies and their cables", 0},
 }
 
 // slowdownReasons are the bits of those three in NVML's mask. The mask's general
@@ -63,10 +60,7 @@ func parseGPUs(bound, query []string) gpus {
 			g.complaint = cmp.Or(g.complaint, termtext.Clip(line))
 			continue
 		}
-		reasons, err := strconv.ParseUint(fields[3], 0, 64)
-		if err != nil {
-			reasons = 0 // the mask can only raise a warning, never give a pass
-		}
+		reasons, _ := strconv.ParseUint(fields[3], 0, 64) // 0 will do: the mask only warns, and never gives a pass
 		g.drivers[address] = "nvidia"
 		g.rows[address] = gpuRow{
 			persistent: fields[1] == "Enabled", uncorrected: fields[2], reasons: reasons, slowed: fields[4:],
@@ -84,45 +78,39 @@ func (m Machine) gpusOn(driver string) []hostscan.Address {
 	})
 }
 
-// eachGPU calls judge for each GPU in use that has a row in both readings, and skips the others.
-func (m Machine) eachGPU(check *finding.Check, what string, judge func(subject string, before, after gpuRow)) {
+// eachGPU checks for a fault on each GPU in use that has a row in both readings, and skips the others.
+func (m Machine) eachGPU(what, fault string, judge func(t *tally, before, after gpuRow)) finding.List {
+	check := finding.Check{ID: finding.BenchCounters, Noun: "GPU", Expected: "no " + fault + " during the run"}
 	for _, gpu := range m.gpusOn("amdgpu") {
 		check.Skip(gpuSubject(gpu), what+" is read for NVIDIA GPUs only")
 	}
 	for _, gpu := range m.gpusOn("nvidia") {
+		var t tally
 		before, listedBefore := m.Before.gpus.rows[gpu]
 		after, listedAfter := m.After.gpus.rows[gpu]
 		if listedBefore && listedAfter {
-			judge(gpuSubject(gpu), before, after)
-			continue
+			judge(&t, before, after)
+		} else {
+			complaint := cmp.Or(m.After.gpus.complaint, m.Before.gpus.complaint, "it does not list the GPU")
+			t.unknown = []string{what + " is unknown: nvidia-smi: " + complaint}
 		}
-		complaint := cmp.Or(m.After.gpus.complaint, m.Before.gpus.complaint, "it does not list the GPU")
-		check.Skip(gpuSubject(gpu), what+" is unknown: nvidia-smi: "+complaint)
+		t.report(&check, finding.Subject{Text: gpuSubject(gpu)}, "no new "+fault)
 	}
+	return check.Findings()
 }
 
 func gpuSubject(gpu hostscan.Address) string { return "GPU " + gpu.String() }
 
 func (m Machine) ecc() finding.List {
-	check := finding.Check{ID: finding.BenchCounters, Noun: "GPU", Expected: "no uncorrected ECC error during the run"}
-	uncorrected := counter{
-		name: "the count of uncorrected ECC errors", status: finding.Fail,
-		remedy: "see 'nvidia-smi -q -d ECC,ROW_REMAPPER'; reset the GPU, and have it replaced if errors return",
-	}
-	m.eachGPU(&check, "ECC", func(subject string, before, after gpuRow) {
-		var t tally
-		t.add(uncorrected, before.uncorrected, after.uncorrected)
-		t.report(&check, finding.Subject{Text: subject}, "no new uncorrected ECC error")
+	const remedy = "see 'nvidia-smi -q -d ECC,ROW_REMAPPER'; reset the GPU, and have it replaced if errors return"
+	errors := counter{"the count of uncorrected ECC errors", finding.Fail, remedy, 0}
+	return m.eachGPU("ECC", "uncorrected ECC error", func(t *tally, before, after gpuRow) {
+		t.add(errors, before.uncorrected, after.uncorrected)
 	})
-	return check.Findings()
 }
 
 func (m Machine) throttling() finding.List {
-	check := finding.Check{
-		ID: finding.BenchCounters, Noun: "GPU", Expected: "no thermal or power brake slowdown during the run",
-	}
-	m.eachGPU(&check, "throttling", func(subject string, before, after gpuRow) {
-		var t tally
+	return m.eachGPU("throttling", "thermal or power brake slowdown", func(t *tally, before, after gpuRow) {
 		if len(before.slowed) == len(slowdowns) && len(after.slowed) == len(slowdowns) {
 			for i, c := range slowdowns {
 				t.add(c, before.slowed[i], after.slowed[i])
@@ -139,7 +127,83 @@ func (m Machine) throttling() finding.List {
 			t.note(counter{status: finding.Warn, remedy: remedy},
 				fmt.Sprintf("a slowdown was active at the start or the end of the run (reasons %#x)", active))
 		}
-		t.report(&check, finding.Subject{Text: subject}, "no thermal or power brake slowdown")
 	})
+}
+
+// xidLine has the GPU's address without its function. Under MIG, the instance follows the address.
+var xidLine = lazy.Regexp(`NVRM: Xid \((?:PCI:)?([[:xdigit:]:]+)[^)]*\): (\d{1,4})`)
+
+const xidRemedy = "see 'dmesg | grep Xid', and look the number up in NVIDIA's Xid catalog"
+
+// mildXids only warn. A program's own fault or its being killed raises 13, 31, 43
+// and 45; 63 and 92 tell of memory errors that were repaired.
+var mildXids = []int{13, 31, 43, 45, 63, 92}
+
+type kernelLog struct {
+	complaint   string // dmesg's, if it failed
+	first, last string // "" in an empty log
+	xids        []string
+}
+
+func parseLog(ends, xids, complaint []string) kernelLog {
+	log := kernelLog{complaint: termtext.Clip(strings.Join(complaint, " ")), xids: xids}
+	if len(ends) > 0 {
+		log.first, log.last = ends[0], ends[len(ends)-1]
+	}
+	return log
+}
+
+// reachesBackTo reports whether l still holds every line that was logged after earlier was read.
+func (l kernelLog) reachesBackTo(earlier kernelLog) bool {
+	var start, end float64
+	_, noStart := fmt.Sscanf(l.first, "[%f]", &start)
+	_, noEnd := fmt.Sscanf(earlier.last, "[%f]", &end)
+	return l.first == earlier.first || noStart == nil && noEnd == nil && start <= end
+}
+
+// xidsSince counts the Xids of one GPU that earlier does not hold, by code.
+func (l kernelLog) xidsSince(earlier kernelLog, gpu hostscan.Address) map[int]int {
+	old := map[string]int{}
+	for _, line := range earlier.xids {
+		old[line]++
+	}
+	counts := map[int]int{}
+	for _, line := range l.xids {
+		old[line]--
+		match := xidLine().FindStringSubmatch(line)
+		if old[line] >= 0 || match == nil {
+			continue
+		}
+		slot, err := hostscan.ParseAddress(match[1] + ".0")
+		if err == nil && slot.SameSlot(gpu) {
+			code, _ := strconv.Atoi(match[2]) // at most four digits
+			counts[code]++
+		}
+	}
+	return counts
+}
+
+func (m Machine) xids() finding.List {
+	check := finding.Check{ID: finding.BenchCounters, Noun: "GPU", Expected: "no Xid during the run"}
+	before, after := m.Before.log, m.After.log
+	for _, gpu := range m.gpusOn("nvidia") {
+		if complaint := cmp.Or(before.complaint, after.complaint); complaint != "" {
+			check.Skip(gpuSubject(gpu), "Xids are unknown, since the kernel log cannot be read: "+complaint)
+			continue
+		}
+		var t tally
+		counts := after.xidsSince(before, gpu)
+		for _, code := range slices.Sorted(maps.Keys(counts)) {
+			xid := counter{status: finding.Fail, remedy: xidRemedy}
+			if slices.Contains(mildXids, code) {
+				xid.status = finding.Warn
+			}
+			t.note(xid, fmt.Sprintf("Xid %d was logged %s", code, termtext.Count(counts[code], "time")))
+		}
+		if !after.reachesBackTo(before) {
+			t.unknown = []string{"Xids may be missing: the kernel log wrapped or was cleared"}
+		}
+		t.report(&check, finding.Subject{Text: gpuSubject(gpu)}, "no new Xid")
+	}
 	return check.Findings()
 }

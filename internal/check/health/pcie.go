@@ -11,9 +11,9 @@ import (
 
 // aerCounters are named as their files. Linux has them from 4.19, for each function with the AER capability.
 var aerCounters = []counter{
-	{name: "aer_dev_fatal", status: finding.Fail, remedy: aerRemedy},
-	{name: "aer_dev_nonfatal", status: finding.Fail, remedy: aerRemedy},
-	{name: "aer_dev_correctable", status: finding.Warn, remedy: aerRemedy},
+	{"aer_dev_fatal", finding.Fail, aerRemedy, 0},
+	{"aer_dev_nonfatal", finding.Fail, aerRemedy, 0},
+	{"aer_dev_correctable", finding.Warn, aerRemedy, 0},
 }
 
 const aerRemedy = "'dmesg | grep -i -A3 aer' names the errors; check the seating of the card, its riser and its cables"

@@ -22,46 +22,44 @@ const (
 // (port_xmit_wait, CNPs, ECN marks) and of receivers not yet ready are left out:
 // they rise on a healthy fabric under load.
 var portCounters = []counter{
-	{name: "counters/link_downed", limit: 1<<8 - 1, status: finding.Fail, remedy: cableRemedy},
-	{name: "counters/link_error_recovery", limit: 1<<8 - 1, status: finding.Warn, remedy: cableRemedy},
-	{name: "counters/symbol_error", limit: 1<<16 - 1, status: finding.Warn, remedy: cableRemedy},
-	{name: "counters/port_rcv_errors", limit: 1<<16 - 1, status: finding.Warn, remedy: cableRemedy},
-	{name: "counters/local_link_integrity_errors", limit: 1<<4 - 1, status: finding.Warn, remedy: cableRemedy},
-	{name: "counters/excessive_buffer_overrun_errors", limit: 1<<4 - 1, status: finding.Warn, remedy: cableRemedy},
-	{name: "counters/port_rcv_remote_physical_errors", limit: 1<<16 - 1, status: finding.Warn, remedy: peerRemedy},
-	{name: "counters/port_xmit_discards", limit: 1<<16 - 1, status: finding.Warn, remedy: lossRemedy},
-	{name: "counters/port_xmit_constraint_errors", limit: 1<<8 - 1, status: finding.Warn, remedy: keyRemedy},
-	{name: "counters/port_rcv_constraint_errors", limit: 1<<8 - 1, status: finding.Warn, remedy: keyRemedy},
+	{"counters/link_downed", finding.Fail, cableRemedy, 8},
+	{"counters/link_error_recovery", finding.Warn, cableRemedy, 8},
+	{"counters/symbol_error", finding.Warn, cableRemedy, 16},
+	{"counters/port_rcv_errors", finding.Warn, cableRemedy, 16},
+	{"counters/local_link_integrity_errors", finding.Warn, cableRemedy, 4},
+	{"counters/excessive_buffer_overrun_errors", finding.Warn, cableRemedy, 4},
+	{"counters/port_rcv_remote_physical_errors", finding.Warn, peerRemedy, 16},
+	{"counters/port_xmit_discards", finding.Warn, lossRemedy, 16},
+	{"counters/port_xmit_constraint_errors", finding.Warn, keyRemedy, 8},
+	{"counters/port_rcv_constraint_errors", finding.Warn, keyRemedy, 8},
 
 	// mlx5
-	{name: "hw_counters/rx_icrc_encapsulated", status: finding.Warn, remedy: cableRemedy},
-	{name: "hw_counters/out_of_sequence", status: finding.Warn, remedy: lossRemedy},
-	{name: "hw_counters/packet_seq_err", status: finding.Warn, remedy: lossRemedy},
-	{name: "hw_counters/implied_nak_seq_err", status: finding.Warn, remedy: lossRemedy},
-	{name: "hw_counters/local_ack_timeout_err", status: finding.Warn, remedy: lossRemedy},
-	{name: "hw_counters/req_transport_retries_exceeded", status: finding.Warn, remedy: lossRemedy},
+	{"hw_counters/rx_icrc_encapsulated", finding.Warn, cableRemedy, 0},
+	{"hw_counters/out_of_sequence", finding.Warn, lossRemedy, 0},
+	{"hw_counters/packet_seq_err", finding.Warn, lossRemedy, 0},
+	{"hw_counters/implied_nak_seq_err", finding.Warn, lossRemedy, 0},
+	{"hw_counters/local_ack_timeout_err", finding.Warn, lossRemedy, 0},
+	{"hw_counters/req_transport_retries_exceeded", finding.Warn, lossRemedy, 0},
 
 	// Soft-RoCE
-	{name: "hw_counters/link_downed", status: finding.Fail, remedy: cableRemedy},
-	{name: "hw_counters/out_of_seq_request", status: finding.Warn, remedy: lossRemedy},
-	{name: "hw_counters/rcvd_seq_err", status: finding.Warn, remedy: lossRemedy},
-	{name: "hw_counters/retry_exceeded_err", status: finding.Warn, remedy: lossRemedy},
+	{"hw_counters/link_downed", finding.Fail, cableRemedy, 0},
+	{"hw_counters/out_of_seq_request", finding.Warn, lossRemedy, 0},
+	{"hw_counters/rcvd_seq_err", finding.Warn, lossRemedy, 0},
+	{"hw_counters/retry_exceeded_err", finding.Warn, lossRemedy, 0},
 }
 
 // ethernetCounters are files of a RoCE port's interface, which is what counts an Ethernet link's faults.
 var ethernetCounters = []counter{
-	{name: "carrier_down_count", status: finding.Fail, remedy: cableRemedy},
-	{name: "statistics/rx_crc_errors", status: finding.Warn, remedy: cableRemedy},
+	{"carrier_down_count", finding.Fail, cableRemedy, 0},
+	{"statistics/rx_crc_errors", finding.Warn, cableRemedy, 0},
 }
 
-// port is one port of an RDMA device.
 type port struct{ device, number string }
 
 func (p port) String() string { return p.device + " port " + p.number }
 
 func (p port) file(name string) string { return path.Join(p.device, "ports", p.number, name) }
 
-// ports returns the ports of an RDMA device, in order.
 func (r Reading) ports(device string) []port {
 	var ports []port
 	for file := range r.rdma {

@@ -84,7 +84,6 @@ func (r Reading) isRoCE(p port) bool {
 	return r.rdma[p.file("link_layer")] == "Ethernet" && r.rdma[p.device+"/node_type"] != "4: RNIC"
 }
 
-// railEnd is one machine's port on a RoCE rail.
 type railEnd struct {
 	machine *Machine
 	port    port
@@ -113,7 +112,7 @@ func RoCE(machines []Machine) finding.List {
 	for _, rail := range rails {
 		for _, end := range rail {
 			gidIsRight := end.judgeGID(&check, rail)
-			mtuIsRight := end.judgeMTU(&check, rail)
+			mtuIsRight := end.judgeMTU(&check)
 			if gidIsRight && mtuIsRight {
 				g := end.gid
 				check.Pass(end.String(), fmt.Sprintf("v2 GID %d is %s on %s", g.index, g.address, g.netdev))
@@ -123,7 +122,7 @@ func RoCE(machines []Machine) finding.List {
 	return check.Findings()
 }
 
-// railEnds returns a device's active RoCE ports. It records a skip where it cannot look.
+// railEnds returns a device's active RoCE ports. It records a skip where it cannot tell.
 func (m *Machine) railEnds(check *finding.Check, device string) []railEnd {
 	r := m.Before
 	var ends []railEnd
@@ -132,13 +131,8 @@ func (m *Machine) railEnds(check *finding.Check, device string) []railEnd {
 			ends = append(ends, railEnd{m, p, r.bestGID(p)})
 		}
 	}
-	switch {
-	case !r.taken:
-		check.Skip(m.subject(device), r.whyNotTaken())
-	case len(r.ports(device)) == 0:
-		check.Skip(m.subject(device), "sysfs does not show the RDMA device")
-	case len(r.activePorts(device)) == 0 && slices.ContainsFunc(r.ports(device), r.isRoCE):
-		check.Record(finding.Subject{Text: m.subject(device)}, finding.Skip.AsIt("has no active port"))
+	if ports := r.ports(device); ports == nil || ends == nil && slices.ContainsFunc(ports, r.isRoCE) {
+		check.Skip(m.subject(device), cmp.Or(r.failure, "sysfs shows no active port"))
 	}
 	return ends
 }
@@ -181,38 +175,23 @@ func (e railEnd) judgeGID(check *finding.Check, rail []railEnd) (right bool) {
 	return observed == ""
 }
 
-// rdmaMTUOn returns an interface's MTU, and the RDMA MTU that fits in it. Both are 0 if unknown.
-func (e railEnd) rdmaMTUOn(netdev string) (mtu, rdmaMTU int) {
-	r := e.machine.Before
-	mtu, err := strconv.Atoi(r.net[netdev+"/mtu"])
-	if err != nil {
-		return 0, 0
-	}
-	headers := roceHeaders
+// judgeMTU only warns: the two ends of a connection agree on the smaller RDMA MTU.
+func (e railEnd) judgeMTU(check *finding.Check) (right bool) {
+	r, headers := e.machine.Before, roceHeaders
 	if r.rdma[e.port.device+"/parent"] != "" {
 		headers = softRoCEHeaders
 	}
-	rdmaMTU = largestRDMAMTU
-	for rdmaMTU > smallestRDMAMTU && rdmaMTU+headers > mtu {
-		rdmaMTU /= 2
-	}
-	return mtu, rdmaMTU
-}
-
-// interfaces returns the port's own interface, and then the VLAN with the address if there is one.
-func (e railEnd) interfaces() []string {
-	own := e.machine.Before.ownInterface(e.port)
-	return slices.Compact([]string{own, cmp.Or(e.gid.netdev, own)})
-}
-
-// judgeMTU only warns: the two ends of a connection agree on the smaller RDMA MTU.
-func (e railEnd) judgeMTU(check *finding.Check, rail []railEnd) (right bool) {
 	var small, commands []string
-	for _, netdev := range e.interfaces() {
-		mtu, rdmaMTU := e.rdmaMTUOn(netdev)
-		if mtu == 0 {
+	own := r.ownInterface(e.port)
+	for _, netdev := range slices.Compact([]string{own, cmp.Or(e.gid.netdev, own)}) { // the second is a VLAN
+		mtu, err := strconv.Atoi(r.net[netdev+"/mtu"])
+		if err != nil {
 			check.Skip(e.String(), "the MTU of its interface cannot be read")
 			return false
+		}
+		rdmaMTU := largestRDMAMTU
+		for rdmaMTU > smallestRDMAMTU && rdmaMTU+headers > mtu {
+			rdmaMTU /= 2
 		}
 		if rdmaMTU < largestRDMAMTU {
 			small = append(small, fmt.Sprintf("%s has an MTU of %d, which fits an RDMA MTU of %d",
@@ -223,16 +202,7 @@ func (e railEnd) judgeMTU(check *finding.Check, rail []railEnd) (right bool) {
 	if len(small) == 0 {
 		return true
 	}
-	observed := strings.Join(small, ", and ")
-	_, own := e.rdmaMTUOn(e.interfaces()[0])
-	for _, other := range rail {
-		_, theirs := other.rdmaMTUOn(other.interfaces()[0])
-		if theirs > own {
-			observed += fmt.Sprintf(", while %s has %d", other, theirs)
-			break
-		}
-	}
 	remedy := finding.Run("if the switches carry frames of that size, run as root", strings.Join(commands, " && "))
-	check.Warn(e.String(), "", observed, remedy)
+	check.Warn(e.String(), "", strings.Join(small, ", and "), remedy)
 	return false
 }

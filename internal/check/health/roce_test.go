@@ -33,10 +33,10 @@ func TestRoCEOnFakeMachines(t *testing.T) {
 		"a byte too small":     {[]change{mtu("eth0", "4191")}, nil, "warn" + a + "eth0 has an MTU of 4191, which fits an RDMA MTU of 2048", ""},
 		"enough for Soft-RoCE": {[]change{softRoCE, mtu("eth0", "4176")}, nil, "", ""},
 		"unequal MTUs": {[]change{mtu("eth0", "1500")}, []change{second},
-			"warn" + a + "eth0 has an MTU of 1500, which fits an RDMA MTU of 1024, while b: mlx5_0 port 1 has 4096", ""},
+			"warn" + a + "eth0 has an MTU of 1500, which fits an RDMA MTU of 1024", ""},
 		"a small VLAN": {[]change{onVLAN, mtu("eth0", "1500"), mtu("eth0.7", "1500")}, nil, "warn" + a + "eth0 has an MTU of 1500",
 			"ip link set dev 'eth0' mtu 4200 && ip link set dev 'eth0.7' mtu 4200"},
-		"down": {[]change{write(portDir+"state", "1: DOWN")}, nil, "skip a: mlx5_0: it has no active port", ""},
+		"down": {[]change{write(portDir+"state", "1: DOWN")}, nil, "skip a: mlx5_0: sysfs shows no active port", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			machines := []Machine{changedMachine(t, "a", c.a...)}

@@ -39,7 +39,6 @@ if grep -qsx MODE=reboot "$run/systemd/shutdown/scheduled"; then
 fi
 exit 0`
 
-// stillBooting says what the statuses of cloudInitScript mean.
 var stillBooting = map[int]error{
 	75: errors.New("cloud-init is still running"),
 	76: errors.New("the guest is about to restart"),

@@ -4,11 +4,13 @@ package probe
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/check/guestcheck"
+	"github.com/vmtopo/vmtopo/internal/check/health"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
 	"github.com/vmtopo/vmtopo/templates"
 )
@@ -34,4 +36,18 @@ func Software(
 			runner.Name(), result.Status, result.Stderr)
 	}
 	return m, nil
+}
+
+// Counters reads a machine's error counters. A reading that failed holds the reason, which is reported as a skip.
+func Counters(ctx context.Context, runner shell.Runner, scope health.Scope) health.Reading {
+	result, err := runner.Run(ctx, shell.Script{Text: health.Script(scope)})
+	timedOut := errors.Is(err, shell.ErrTimeout)
+	reading, usable := health.Parse(string(result.Stdout), timedOut)
+	switch {
+	case usable && (err == nil || timedOut):
+		return reading
+	case err == nil:
+		err = fmt.Errorf("the script ended early, with status %d: %s", result.Status, result.Stderr)
+	}
+	return health.Failed(err)
 }

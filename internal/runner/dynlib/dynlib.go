@@ -7,6 +7,11 @@ import (
 	"github.com/ebitengine/purego"
 )
 
+// Open loads a library by its name or path.
+func Open(name string) (uintptr, error) {
+	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_GLOBAL)
+}
+
 // Bind sets each function variable to the library's symbol of that name.
 func Bind(library uintptr, functions map[string]any) error {
 	for name, function := range functions {

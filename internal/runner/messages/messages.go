@@ -8,44 +8,42 @@ package messages
 import "encoding/json"
 
 // Version changes whenever a message does. The two programs must agree on it.
-const Version = 3
+const Version = 4
 
 // Job is one start of the runner. At most one of its tasks is set. With none, the runner takes an [Inventory].
 type Job struct {
-	Version int `json:"version"`
+	Version int
 	// Machine is this one's number, from 0, among the Machines that run the job together.
-	Machine  int    `json:"machine"`
-	Machines int    `json:"machines"`
-	NCCLPath string `json:"nccl_path,omitempty"` // empty to search
+	Machine, Machines int
+	NCCLPath          string // empty to search
 
-	Routes bool         `json:"routes,omitempty"` // find the links to the other machines
-	Copies []GPUNumber  `json:"copies,omitempty"` // time copies between the host and each of these, in turn
-	Rounds [][]Transfer `json:"rounds,omitempty"` // run one round at a time, in any order, and its transfers at once
-	Sweep  *Sweep       `json:"sweep,omitempty"`
+	Routes bool         // find the links to the other machines
+	Copies []GPUNumber  // time copies between the host and each of these, in turn
+	Rounds [][]Transfer // run one after the other; the transfers of a round run at once, and from one machine
+	Sweep  *Sweep
 }
 
 // Event is a line of the runner's output. One field is set, and the last event has the reply.
 type Event struct {
-	Progress string          `json:"progress,omitempty"` // for the user: "size 2 of 5"
-	Share    json.RawMessage `json:"share,omitempty"`
-	Reply    *Reply          `json:"reply,omitempty"`
+	Progress string          `json:",omitempty"` // for the user: "size 2 of 5"
+	Share    json.RawMessage `json:",omitempty"`
+	Reply    *Reply          `json:",omitempty"`
 }
 
-// Reply is the runner's answer to a job.
+// Reply is the runner's answer to a job. Its lists are in the job's order.
 type Reply struct {
-	Error string `json:"error,omitempty"` // why the rest is missing, and what to do
+	Error string // why the rest is missing, and what to do
 
-	Inventory Inventory   `json:"inventory,omitzero"`
-	Links     []Link      `json:"links,omitempty"`
-	Copies    []Copy      `json:"copies,omitempty"` // in the job's order
-	Rounds    [][]Written `json:"rounds,omitempty"` // in the job's order
-	Rows      []Row       `json:"rows,omitempty"`   // in the order of the sweep's sizes
+	Inventory Inventory `json:",omitzero"`
+	Links     []Link
+	Rounds    [][]Result // for copies, one for each GPU: to it, and then from it
+	Rows      []Row
 }
 
 // Link is a way to another machine, on which packets passed in both directions.
 type Link struct {
-	Interface     string `json:"interface"`
-	IPv6          bool   `json:"ipv6,omitempty"`
-	Peer          int    `json:"peer"` // the other machine's number
-	PeerInterface string `json:"peer_interface"`
+	Interface     string
+	IPv6          bool
+	Peer          int // the other machine's number
+	PeerInterface string
 }

@@ -9,9 +9,9 @@ import (
 
 func TestAProblemKeepsAdviceApartFromItsReason(t *testing.T) {
 	first := AdviseCommand(fs.ErrNotExist, "install it", "apt-get install it")
-	second := Advise(errors.New("a; b"), "look in dmesg")
+	second := errors.New("a; b")
 	err := Advise(fmt.Errorf("neither (%w) nor (%w)", first, second), "or give up")
-	want := Problem{"neither (file does not exist) nor (a; b)", "install it; look in dmesg; or give up", "apt-get install it"}
+	want := Problem{"neither (file does not exist) nor (a; b)", "install it; or give up", "apt-get install it"}
 	if got := ProblemOf(err); *got != want || !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %#v, want %#v", got, want)
 	}

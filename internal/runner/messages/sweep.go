@@ -16,38 +16,28 @@ var Collectives = []Collective{AllReduce, AllGather, ReduceScatter, AllToAll}
 
 // Sweep times a collective at several sizes. Ranks are numbered machine by machine.
 type Sweep struct {
-	Collective Collective `json:"collective"`
-	Sizes      []uint64   `json:"sizes"` // in bytes, ascending
-	GPUs       int        `json:"gpus"`  // on each machine; each gets a rank
+	Collective Collective
+	Sizes      []uint64 // in bytes, ascending
+	GPUs       int      // on each machine; each gets a rank
 }
 
 // Row is the result at one size.
 type Row struct {
-	Bytes      uint64 `json:"bytes"` // the size asked for, rounded down to divide among the ranks
-	OutOfPlace Timing `json:"out_of_place"`
-	InPlace    Timing `json:"in_place"`
-}
-
-// Timing is one half of a row.
-type Timing struct {
-	Microseconds float64 `json:"time_us"` // for one operation
-	Checked      bool    `json:"checked"`
-	Wrong        uint64  `json:"wrong"` // values
+	Bytes        uint64     // the size asked for, rounded down to divide among the ranks
+	Microseconds [2]float64 // for one operation: out of place, and in place
+	Wrong        uint64     // values
 }
 
 // Combine averages the times of ranks or machines and sums their wrong values, as nccl-tests does.
 // The replies must have equally many rows.
 func Combine(replies []Reply) []Row {
-	add := func(total *Timing, own Timing) {
-		total.Microseconds += own.Microseconds / float64(len(replies))
-		total.Checked, total.Wrong = own.Checked, total.Wrong+own.Wrong
-	}
 	rows := make([]Row, len(replies[0].Rows))
 	for _, reply := range replies {
 		for i, row := range reply.Rows {
-			rows[i].Bytes = row.Bytes
-			add(&rows[i].OutOfPlace, row.OutOfPlace)
-			add(&rows[i].InPlace, row.InPlace)
+			rows[i].Bytes, rows[i].Wrong = row.Bytes, rows[i].Wrong+row.Wrong
+			for half, time := range row.Microseconds {
+				rows[i].Microseconds[half] += time / float64(len(replies))
+			}
 		}
 	}
 	return rows

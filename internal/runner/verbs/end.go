@@ -31,7 +31,8 @@ type End struct {
 	settings    settings
 	completions *ibvCQ
 	pairs       []*ibvQP
-	own, other  Card
+	other       Card
+	Own         Card // for the other end's [End.Connect]
 }
 
 // Card is what an end must know of the other.
@@ -56,7 +57,7 @@ func (p *Port) NewEnd(region Region) (*End, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &End{port: p, region: region, settings: s, own: Card{
+	e := &End{port: p, region: region, settings: s, Own: Card{
 		Ethernet: p.Ethernet, LID: p.attributes.lid, NeedsGRH: p.attributes.flags&grhRequired != 0,
 		GIDs: gids, MTU: p.attributes.mtu, Address: region.address, Key: region.keys.remoteKey,
 	}}
@@ -90,7 +91,7 @@ func (e *End) createPairs(count int) (err error) {
 		if err := e.modify(pair, initial, setPort|setPkeyIndex|setAccess); err != nil {
 			return messages.Advise(err, "NCCL_IB_PKEY, if set, must be an index in the port's table of partition keys")
 		}
-		e.pairs, e.own.Pairs = append(e.pairs, pair), append(e.own.Pairs, pair.number)
+		e.pairs, e.Own.Pairs = append(e.pairs, pair), append(e.Own.Pairs, pair.number)
 	}
 	return nil
 }
@@ -99,14 +100,9 @@ func (e *End) modify(pair *ibvQP, attributes ibvQPAttr, mask int32) error {
 	return check("ibv_modify_qp", e.port.library.modifyQP(pair, &attributes, setState|mask))
 }
 
-// Card returns what the other end needs for [End.Connect].
-func (e *End) Card() Card {
-	return e.own
-}
-
 // Connect joins as many queue pairs as both ends have, at the smaller of their MTUs.
 func (e *End) Connect(other Card) error {
-	path, err := choosePath(e.own, other, e.settings)
+	path, err := choosePath(e.Own, other, e.settings)
 	if err != nil {
 		return fmt.Errorf("%s cannot connect: %w", e.port, err)
 	}
@@ -121,7 +117,7 @@ func (e *End) Connect(other Card) error {
 }
 
 func (e *End) connectPair(pair *ibvQP, destination uint32, path ibvAHAttr) (err error) {
-	mtu := min(e.own.MTU, e.other.MTU)
+	mtu := min(e.Own.MTU, e.other.MTU)
 	receiving := ibvQPAttr{state: stateReadyToReceive, path: path, mtu: mtu, destination: destination}
 	for range neighbourAttempts {
 		err = e.modify(pair, receiving, setPath|setMTU|setDestination|setReceivePSN|setIncomingReads|setRNRTimer)
@@ -159,15 +155,15 @@ func choosePath(own, other Card, s settings) (ibvAHAttr, error) {
 
 // destination names the other port as the fabric's tools do.
 func (e *End) destination() string {
-	if !e.own.Ethernet {
+	if !e.Own.Ethernet {
 		return fmt.Sprint("LID ", e.other.LID)
 	}
-	_, gid, _ := agreeOnGIDs(e.own.GIDs, e.other.GIDs)
+	_, gid, _ := agreeOnGIDs(e.Own.GIDs, e.other.GIDs)
 	return gid.Address.String()
 }
 
 func (e *End) fabricHint() string {
-	if e.own.Ethernet {
+	if e.Own.Ethernet {
 		return "check that both ports are on one rail, and their addresses, routes and the MTU along the way"
 	}
 	return "check that both ports are on one subnet and in one partition"

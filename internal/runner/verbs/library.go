@@ -13,14 +13,12 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
 	"github.com/vmtopo/vmtopo/internal/runner/dynlib"
 	"github.com/vmtopo/vmtopo/internal/runner/messages"
 )
 
-// library is the part of libibverbs that the benchmark uses.
 type library struct {
 	listDevices func(count *int32) **ibvDevice
 	openDevice  func(device *ibvDevice) *ibvContext
@@ -65,7 +63,7 @@ func Open() ([]*Port, error) {
 }
 
 func load() (*library, error) {
-	handle, err := purego.Dlopen("libibverbs.so.1", purego.RTLD_NOW|purego.RTLD_GLOBAL)
+	handle, err := dynlib.Open("libibverbs.so.1")
 	if err != nil {
 		return nil, adviseInstalling(fmt.Errorf("cannot load libibverbs: %w", err))
 	}

@@ -136,15 +136,12 @@ func (w *writer) await() ([]ibvWC, error) {
 }
 
 func (e *End) explain(completion ibvWC) error {
-	const memoryHint = "look for IOMMU faults in the host's dmesg, and for GPU memory check ACS and ATS"
 	hint := "look in dmesg"
 	switch completion.status {
 	case statusRetriesExceeded:
 		hint = "no answer came, so " + e.fabricHint()
-	case statusLocalProtection:
-		hint = "the NIC could not read the memory, so " + memoryHint
-	case statusRemoteAccess, statusRemoteOperation:
-		hint = "the receiving NIC could not write the memory, so " + memoryHint
+	case statusLocalProtection, statusRemoteAccess, statusRemoteOperation:
+		hint = "look for IOMMU faults in the dmesg of each end's host, and for GPU memory check ACS and ATS"
 	}
 	return messages.Advise(fmt.Errorf("a write from %s to %s failed with %q (vendor error %#x)",
 		e.port, e.destination(), e.port.library.statusText(completion.status), completion.vendorError), hint)
