@@ -54,8 +54,7 @@ func New(h *hostscan.Host, spec Spec, neighbours ...*guest.Layout) (*Plan, error
 // ReadDomain returns the layout of any libvirt domain, from its XML in UTF-8.
 // With an error it still returns what it could read.
 func ReadDomain(xml []byte) (*guest.Layout, error) {
-	domain, err := libvirt.Parse(xml)
-	return domain.Layout, err
+	return libvirt.Read(xml)
 }
 
 // Layout returns the guest's devices, cells, pins and PCI tree. It is the plan's own, and must not be changed.

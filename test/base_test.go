@@ -32,7 +32,7 @@ var baseCases = map[string]baseCase{
 	"renumbered, and named anew": {base: "tenant-2gpu.xml", host: "host-renumbered.json", flags: []string{"--device", "0b:00.0,18:00.0,19:00.0"},
 		wants: []string{`host="0000:18:00.0" guest="0000:fe:00.0" kind="nic"`, ">8</vcpu>"}},
 	"a plan of the first release": {base: "tenant-2gpu.xml", flags: []string{},
-		wants: []string{`switches="mirror"`, `size="2" unit="MiB"`, ">8</vcpu>", `"GiB">64<`, "!memfd", "!note:change", "note:--nodes socket"}},
+		wants: []string{`switches="mirror"`, `size="2" unit="MiB"`, ">8</vcpu>", `"GiB">64<`, "!memfd", "!note:<vcpu", "!note:<memory unit", "!note:<cell", "note:--nodes socket"}},
 	"its own cells": {base: "nested-switches.xml",
 		wants: []string{`mode="strict" nodeset="0,2"`, ">46</vcpu>", "478</memory>", "org.qemu.guest_agent.0", `memAccess="shared"`}},
 	"more than its own cells hold": {base: "nested-switches.xml", flags: []string{"--device", "base", "--vcpus", "48", "--memory", "478G"},
@@ -40,10 +40,10 @@ var baseCases = map[string]baseCase{
 	"migratable":        {base: "migratable-2m.xml", wants: []string{"migratable='off'", `size="2" unit="MiB"`}},
 	"an empty password": {base: "vnc-empty-password.xml", wants: []string{"passwd=''"}},
 	"a rich domain": {base: "rich-base.xml", wants: []string{
-		"migratable='off'", `discard="yes"`, `passwd='s3&amp;cr"t'`, "<!-- the OS disk -->", "<tag id='42'/>", "note:cpuset='4-19'> is dropped", "!note:s3&",
+		"migratable='off'", `discard="yes"`, `passwd='s3&amp;cr"t'`, "<!-- the OS disk -->", "<tag id='42'/>", "note:cpuset='4-19'", "!note:s3&",
 	}},
 	"the PCI tree alone": {base: "nested-switches.xml", flags: []string{"--device", "base", "--pci-only"}, wants: []string{
-		"<cell id='1' cpus='24-47' memory='250609664'", "<memory unit='KiB'>501219328<", "<node>1</node>", "!emulatorpin", "!note:vCPUs change",
+		"<cell id='1' cpus='24-47' memory='250609664'", "<memory unit='KiB'>501219328<", "<node>1</node>", "!emulatorpin", "!note:<vcpu",
 	}},
 	"a guest IOMMU over a shared group": {base: "guest-iommu.xml", host: "host-shared-group.json", status: 2, wants: []string{"note:cannot share host IOMMU group"}},
 }

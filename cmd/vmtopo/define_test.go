@@ -103,7 +103,7 @@ func redefineScenario(d definer) {
 	before := d.stored("web")
 	d.says(d.define(exit.OK, file), "web: unchanged")
 	d.says(d.define(exit.OK, withMoreMemory(file), "--dry-run"),
-		"memory: changes the size from 32 MiB to 48 MiB\n  kept: the devices, the PCI tree, the CPUs, the other settings\n",
+		"memory: changes <memory> from 32 MiB to 48 MiB\n  kept: the devices, the PCI tree, the CPUs, the other settings\n",
 		"+   <memory unit='MiB'>48</memory>", "would be redefined")
 	d.wantBackups(0)
 

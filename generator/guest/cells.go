@@ -3,6 +3,7 @@ package guest
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -89,10 +90,8 @@ func (l Compute) CellOf(h *hostscan.Host, a hostscan.Address) (CellID, bool) {
 
 // Binding returns the host nodes that back one of the guest's nodes; nil for any.
 func (g *Layout) Binding(node hostscan.NodeID) []hostscan.NodeID {
-	if i := slices.IndexFunc(g.Cells, func(c Cell) bool { return c.ID == CellID(node) }); i >= 0 {
-		return g.Cells[i].Nodes
-	}
-	return nil
+	cell, _ := list.Find(g.Cells, func(c Cell) bool { return c.ID == CellID(node) })
+	return cell.Nodes
 }
 
 // Nodes returns the cells as the guest's kernel will see them. QEMU numbers vCPUs
@@ -128,4 +127,42 @@ func (g *Layout) HeldCPUs() []hostscan.CPU {
 	}
 	slices.Sort(held)
 	return slices.Compact(held)
+}
+
+// Claim is how much memory a guest takes from one place in pages of one size.
+type Claim struct {
+	Node     *hostscan.NodeID // nil where the guest is not bound to one node
+	PageSize hostscan.Size    // 0 for ordinary pages
+	Size     hostscan.Size
+}
+
+// Pages counts the hugepages.
+func (c Claim) Pages() int { return int((c.Size + c.PageSize - 1) / c.PageSize) }
+
+// Claims sums the cells' memory by host node and page size.
+func (g *Layout) Claims(h *hostscan.Host) []Claim {
+	var claims []Claim
+	for _, cell := range g.Cells {
+		claim := Claim{PageSize: cell.PageSize, Size: cell.Memory}
+		if len(cell.Nodes) == 1 {
+			claim.Node = &cell.Nodes[0]
+		} else if len(h.Nodes) == 1 {
+			claim.Node = &h.Nodes[0].ID
+		}
+		i := slices.IndexFunc(claims, func(other Claim) bool {
+			return other.PageSize == claim.PageSize && reflect.DeepEqual(other.Node, claim.Node)
+		})
+		if i >= 0 {
+			claims[i].Size += claim.Size
+		} else if claim.Size > 0 {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// PageSizes lists the sizes of the guest's hugepages, each once.
+func (g *Layout) PageSizes(h *hostscan.Host) (sizes []hostscan.Size) {
+	sizes = list.Map(g.Claims(h), func(c Claim) hostscan.Size { return c.PageSize })
+	return list.Without(list.Distinct(sizes), []hostscan.Size{0})
 }

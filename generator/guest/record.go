@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -52,11 +53,7 @@ func (r *Record) Of(host hostscan.Address) *Promise {
 
 // Fits reports whether h is still the hardware that the plan was made for.
 func (r *Record) Fits(h *hostscan.Host) bool {
-	var functions []hostscan.Address
-	for _, d := range r.Devices {
-		functions = append(functions, d.Host)
-	}
-	return Fingerprint(h, functions) == r.Fingerprint
+	return Fingerprint(h, list.Map(r.Devices, func(p Promise) hostscan.Address { return p.Host })) == r.Fingerprint
 }
 
 // Fingerprint digests what a plan for the given functions rests on: their
@@ -90,4 +87,22 @@ func (p Promise) KeptBy(d *hostscan.Device) bool {
 		return d.Kind() == p.Kind
 	}
 	return d != nil && d.ID == p.ID
+}
+
+// Displaced says why a passed address does not hold the domain's device, or gives "" if it does.
+func (g *Layout) Displaced(h *hostscan.Host, passed hostscan.Address) string {
+	d, planned := h.Device(passed), g.Record.Of(passed)
+	switch {
+	case d == nil:
+		return "the host has no such device"
+	case d.Kind() == hostscan.KindBridge:
+		return "it is a bridge, which cannot be passed through"
+	case planned != nil && !planned.KeptBy(d):
+		if d.ID.Device == 0 || planned.ID.Device == 0 {
+			return fmt.Sprintf("the plan was made for a device of the kind %s, and one of the kind %s is there now",
+				planned.Kind, d.Kind())
+		}
+		return fmt.Sprintf("the plan was made for %s, and %s is there now", planned.ID, d.ID)
+	}
+	return ""
 }

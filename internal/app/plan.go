@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/input"
@@ -20,13 +21,11 @@ import (
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
-	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
 const (
-	// defaultName is that of a domain that is given no other.
 	defaultName = "gpu-guest"
 	// daemonPatience is short because a plan can be made without the daemon.
 	daemonPatience = 10 * time.Second
@@ -178,13 +177,13 @@ func (in *planInputs) plan() (*libvirt.Domain, error) { return in.planPast(nil) 
 
 // draft is plan, but goes on past the host's faults, which check is there to report, and past gaps for which it skips.
 func (in *planInputs) draft() (*libvirt.Domain, error) {
-	return in.planPast(func(p remark.Problem) bool {
-		in.sizesAssumed = in.sizesAssumed || p.Kind == remark.UnknownSize
-		return p.Kind == remark.UnknownSize || p.Kind == remark.DeviceInUse || p.Kind == remark.NarrowAddresses
+	return in.planPast(func(p guest.Problem) bool {
+		in.sizesAssumed = in.sizesAssumed || p.Kind == guest.UnknownSize
+		return true // it is asked only about those after which the plan is complete
 	})
 }
 
-func (in *planInputs) planPast(tolerates func(remark.Problem) bool) (*libvirt.Domain, error) {
+func (in *planInputs) planPast(tolerates func(guest.Problem) bool) (*libvirt.Domain, error) {
 	domain, err := libvirt.Generate(in.ledger, in.Spec, plan.Options{QEMU: in.qemu, Tolerates: tolerates})
 	return domain, exit.Input(errors.Join(in.problems, err))
 }

@@ -117,7 +117,7 @@ func TestAGraceBaseLosesWhatWouldStopIt(t *testing.T) {
 	for _, pciOnly := range []bool{false, true} {
 		p := generate(t, h, guest.Spec{Base: []byte(base), PCIOnly: pciOnly})
 		plantest.WantAll(t, p.xml(), `<acpi nodeset="1-8"/>`, "!generic-initiator", "!-object")
-		plantest.WantAll(t, p.notes(), "are replaced by <acpi nodeset>", "GPU0 (0009:01:00.0) is no longer held to vfio-pci")
+		plantest.WantAll(t, p.notes(), "are replaced by <acpi nodeset>", "<hostdev 0009:01:00.0><driver iommufd='yes' model='vfio-pci'/> becomes")
 		if nic, gpu := p.guest.Devices[0], p.guest.Devices[1]; !nic.PlainVFIO || gpu.PlainVFIO {
 			t.Errorf("the NIC is %+v, and the GPU %+v", nic, gpu)
 		}

@@ -63,8 +63,8 @@ func TestBaseKeepsAllButTheTopology(t *testing.T) {
 		`<alias name="ua-first"/>`, `alias="ua-first"`, `memAccess="shared"`, `<graphics type="vnc"`, `name="opt/example/note"`,
 		">8</vcpu>", `"GiB">16<`, `<target dev="vdb"`, `!<target dev="vdc"`, "!hard_limit", "!string=65536", "!ua-gone", `!network="default"`)
 	plantest.WantAll(t, p.notes(),
-		"<memballoon model='virtio'> becomes", "hard_limit",
-		"no longer passed through", "0000:5e:00.0", "newly passed through", "override for ua-gone", "host-model")
+		"<memballoon model='virtio'/> becomes", "hard_limit",
+		"no longer passed through", "0000:5e:00.0", "newly passed through", "alias='ua-gone'> is dropped", "host-model")
 	if len(p.guest.Devices) != 12 {
 		t.Errorf("%d devices are passed", len(p.guest.Devices))
 	}
@@ -143,12 +143,12 @@ func TestABaseKeepsItsSizeOrIsRefused(t *testing.T) {
 		want, note    string
 	}{
 		{8, 16, "", "", "8 and 16 GiB on 0", "!lie away"},
-		{24, 16, "", "", "23 and 16 GiB on 0", "from 24"},
+		{24, 16, "", "", "23 and 16 GiB on 0", "<vcpu>24</vcpu> becomes"},
 		{40, 16, "", "", "40 and 16 GiB on 0-1", "20 of 40 vCPUs now lie away"},
 		{60, 500, "", "", "60 and 500 GiB on 0-3", "45 of 60 vCPUs now lie away"},
 		{200, 16, "", "", "no-capacity vcpus", "has 200 vCPUs, too many for its machine type or for host nodes 0-3; give fewer, such as --vcpus 20"},
 		{8, 300, "0", "", "no-capacity memory", "has 300 GiB of memory, too much for host node 0; give less, such as --memory 56G"},
-		{8, 8, "", dimm, "8 and 128 GiB on 0", "its memory moves into the cells"},
+		{8, 8, "", dimm, "8 and 128 GiB on 0", "<memory model='dimm'> is dropped"},
 	} {
 		base := fmt.Sprintf(`<domain type='kvm'><name>a</name><memory unit='GiB'>%d</memory><vcpu>%d</vcpu><os><type machine='q35'>hvm</type></os>
 			<memoryBacking><hugepages><page size='1' unit='G'/></hugepages></memoryBacking><devices>%s</devices></domain>`, c.gib, c.vcpus, c.device)
@@ -172,9 +172,9 @@ func TestEveryChangeToABaseHasANote(t *testing.T) {
 	h := hosttest.Example(t)
 	own := generate(t, h, guest.Spec{GPUs: 1})
 	for _, c := range []struct{ old, edited, want string }{
-		{`iothread="1" cpuset="0"`, `iothread="1" cpuset="7"`, "from 0 (with I/O threads on 7) to 0"},
-		{`<vcpupin vcpu="0" cpuset="`, `<vcpupin vcpu="0" cpuset="1`, "pinned anew"},
-		{`<memory mode="strict"`, `<memory mode="preferred"`, "<numatune><memory mode='preferred'> becomes"},
+		{`iothread="1" cpuset="0"`, `iothread="1" cpuset="7"`, "<iothreadpin iothread='1' cpuset='7'/> becomes"},
+		{`<vcpupin vcpu="0" cpuset="`, `<vcpupin vcpu="0" cpuset="1`, "becomes <vcpupin vcpu='0'"},
+		{`<memory mode="strict"`, `<memory mode="preferred"`, "<numatune><memory mode='preferred' nodeset='0'/> becomes"},
 		{"</os>", "</os><vcpus><vcpu id='0'/><vcpu id='1'/></vcpus>", "is dropped (and 1 more like it)"},
 		{`<acpi/>`, "", "added: <features><acpi/>"},
 	} {

@@ -12,7 +12,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
-// controllerElements are a domain's PCI controllers.
 type controllerElements map[guest.ControllerIndex]*node
 
 // stripControllers keeps the controllers on bus 0 that the emulated devices sit

@@ -32,8 +32,7 @@ func TestPersonalizeLeavesOnlyWhatLibvirtCannotChoose(t *testing.T) {
 	} {
 		text, notes, err := libvirt.Personalize([]byte("<domain><devices>"+test.devices+"</devices></domain>"), "g", "{n}")
 		renewed := strings.TrimPrefix(strings.Join(notes, "\n"), "--base: each guest gets its own in place of ")
-		d, _ := libvirt.Parse(text) // a part of a domain will do
-		left := strings.Trim(fmt.Sprint(d.Exclusives()), "[]")
+		left := strings.Trim(fmt.Sprint(libvirt.Exclusives([]byte(text))), "[]")
 		if err != nil || renewed != test.renewed || left != test.left {
 			t.Errorf("%s: %v\nrenewed %q, want %q\nleft %q, want %q", test.devices, err, renewed, test.renewed, left, test.left)
 		}

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
 // Exclusive is something in a domain that no other domain can have too.
@@ -21,9 +23,7 @@ type Exclusive struct {
 func (e Exclusive) String() string { return "the " + e.Kind + " " + e.Value }
 
 // Exclusives lists what only one domain can have, apart from its name and its PCI <hostdev> devices.
-func (d *Domain) Exclusives() []Exclusive { return d.doc.exclusives() }
-
-// Exclusives is [Domain.Exclusives] for text. What is no domain has none.
+// Text that is no domain has none.
 func Exclusives(text []byte) []Exclusive {
 	d, _ := parse(text)
 	return d.exclusives()
@@ -53,10 +53,8 @@ func (d document) exclusives() []Exclusive {
 	var x exclusives
 	x.identity(d)
 	x.firmware(d.Find("os"))
-	if devices := d.Find("devices"); devices != nil {
-		for _, device := range devices.Children {
-			x.device(device)
-		}
+	for _, device := range d.Find("devices").Elements() {
+		x.device(device)
 	}
 	for _, arg := range d.qemuArgs() {
 		for _, setting := range qemuExclusive().FindAllString(arg.Attr("value"), -1) {
@@ -159,7 +157,7 @@ func (x *exclusives) disk(n *node) {
 		n.Find("transient").Attr("shareBacking") == "yes"
 	switch {
 	case n.Attr("type") == "nvme":
-		x.fixed("NVMe disk", pciSource(source))
+		x.fixed("NVMe disk", sourceOf(n).String())
 	case n.Attr("type") == "vhostuser":
 		x.fixed("socket", source.Attr("path"))
 	case !readOnly && n.Find("shareable") == nil:
@@ -198,8 +196,10 @@ func (x *exclusives) nicIdentity(n *node) {
 func (x *exclusives) nicBackend(n *node) {
 	source := n.Find("source")
 	switch kind := n.Attr("type"); {
+	case isPassed(n):
+		x.fixed("passed interface", sourceOf(n).String())
 	case kind == "hostdev":
-		x.fixed("passed interface", pciSource(source))
+		x.fixed("passed interface", describe(source))
 	case kind == "vhostuser":
 		x.fixed("socket", source.Attr("path"))
 	case kind == "vdpa", kind == "direct" && source.Attr("mode") == "passthrough":
@@ -282,14 +282,6 @@ func storage(source *node) string {
 	return cmp.Or(source.Attr("file"), source.Attr("dev"), source.Attr("dir"))
 }
 
-func pciSource(source *node) string {
-	a := source.Find("address")
-	if a.Attr("slot") == "" {
-		return describe(source)
-	}
-	return addressIn(a).String()
-}
-
 // describe names a host device by all that its <source> says, apart from its credentials.
 func describe(n *node) string {
 	if n == nil || n.Name == "auth" {
@@ -303,4 +295,74 @@ func describe(n *node) string {
 		words = append(words, describe(child))
 	}
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+// renewExclusives leaves to libvirt those exclusives that it can choose, unless keep is true of them.
+func (d document) renewExclusives(keep func(Exclusive) bool) (renewed, kept []Exclusive) {
+	for _, e := range d.exclusives() {
+		if e.renew == nil || keep(e) {
+			kept = append(kept, e)
+		} else {
+			e.renew()
+			renewed = append(renewed, e)
+		}
+	}
+	return renewed, kept
+}
+
+// makeCopy turns the domain called original into one that can be defined beside it.
+func (d document) makeCopy(original string, log *remark.Log) {
+	renewed, shared := d.renewExclusives(func(Exclusive) bool { return false })
+	if len(renewed) > 0 {
+		log.Notef("--name makes this a new domain, which gets its own in place of %s", joinDistinct(renewed))
+	}
+	if len(shared) > 0 {
+		log.Notef("both this domain and %s have %s; change that in one of them, or never run both",
+			original, joinDistinct(shared))
+	}
+}
+
+// Personalize makes a base fit for one of several guests, called name. It leaves to
+// libvirt what must differ between them, except where the value holds placeholder,
+// for the caller to fill in. [Exclusives] lists what then remains.
+func Personalize(base []byte, name, placeholder string) (text string, notes []string, err error) {
+	d, err := parse(base)
+	if err != nil {
+		return "", nil, err
+	}
+	ensure(d.node, "name").SetText(name)
+	renewed, _ := d.renewExclusives(func(e Exclusive) bool { return strings.Contains(e.Value, placeholder) })
+	if len(renewed) > 0 {
+		notes = append(notes, "--base: each guest gets its own in place of "+joinDistinct(renewed))
+	}
+	if d.dropShareOfHost() {
+		notes = append(notes, "--base: its vCPUs, memory, nodes and PCI <hostdev> devices are dropped: "+
+			"each guest gets its share of the host")
+	}
+	return d.String(), notes, nil
+}
+
+// dropShareOfHost removes the size, nodes and devices that a plan would inherit,
+// and reports whether there were any.
+func (d document) dropShareOfHost() (found bool) {
+	if withAttr(d.All("cpu", "numa", "cell"), "memAccess", "shared") != nil {
+		ensure(d.node, "memoryBacking", "access").SetAttr("mode", "shared")
+	}
+	found = d.RemoveAll("vcpu", "memory", "currentMemory", "numatune")
+	found = d.Find("cpu").RemoveAll("numa") || found
+	for _, hostdev := range allWithAttr(d.All("devices", "hostdev"), "type", "pci") {
+		hostdev.Remove()
+		found = true
+	}
+	record := d.Find("metadata", ours+"plan")
+	record.RemoveAll(ours+"device", ours+"cell")
+	for _, attr := range []string{"device", "exclude", "force-device", "vcpus", "memory", "nodes"} {
+		record.Find(ours+"intent").SetAttr(attr, "")
+	}
+	return found
+}
+
+// joinDistinct names each thing once. libvirt repeats the first serial port as a console.
+func joinDistinct(things []Exclusive) string {
+	return strings.Join(list.Distinct(list.Map(things, Exclusive.String)), ", ")
 }

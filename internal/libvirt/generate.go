@@ -1,11 +1,15 @@
 package libvirt
 
 import (
+	"cmp"
+
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
+	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
@@ -23,7 +27,7 @@ func Generate(ledger tenancy.Ledger, spec guest.Spec, opts plan.Options) (*Domai
 		d.convertToQ35(log)
 	}
 	if !spec.PCIOnly {
-		d.spellOutMemory(h, log)
+		d.spellOutPageSize(h, log)
 	}
 	d.addExtras(spec, traits, log)
 	// The steps so far have noted their own changes. The rest are found by comparison.
@@ -32,9 +36,7 @@ func Generate(ledger tenancy.Ledger, spec guest.Spec, opts plan.Options) (*Domai
 		base.Layout = d.baseLayout(spec, record, log)
 	}
 	d.makeFit(spec, traits)
-	if bus0 := d.stripControllers(record != nil, log); spec.Base != nil {
-		base.Bus0 = bus0
-	}
+	base.Bus0 = d.stripControllers(record != nil, log)
 
 	g, notes, err := plan.Make(ledger, spec, base, opts)
 	if err != nil {
@@ -42,23 +44,17 @@ func Generate(ledger tenancy.Ledger, spec guest.Spec, opts plan.Options) (*Domai
 	}
 	log = &remark.Log{Notes: notes}
 	if !spec.PCIOnly {
-		d.writeCPUAndMemory(g)
+		d.writeCPU(g)
+		d.writePins(g)
+		d.writeCells(g)
+		d.writeBacking(g)
+		d.writeIOMMU(g)
 	}
 	d.write(g, log)
 	if spec.Base != nil {
 		noteChanges(h, base.Layout, g, domaindiff.Changes(before, d.node), log)
 	}
 	return &Domain{Layout: g, XML: []byte(d.String()), Notes: log.Notes, doc: d}, nil
-}
-
-func (d document) writeCPUAndMemory(g *guest.Layout) {
-	d.writeCPU(g)
-	d.writePins(g)
-	d.writeCells(g)
-	d.writeBacking(g)
-	if plan.PlatformOf(g).NeedsIOMMU(g.Topology) {
-		d.writeIOMMU(g)
-	}
 }
 
 // write puts the rest of g into a document whose controllers have been stripped.
@@ -76,4 +72,26 @@ func (d document) write(g *guest.Layout, log *remark.Log) {
 	d.carry(nccl.DefaultTopologyPath, g.NCCLFile)
 	d.carry(guestenv.Path, g.EnvFile)
 	d.writeRecord(g)
+}
+
+// addExtras applies the part of a spec that is no topology: identity, Secure Boot, disks and network.
+func (d document) addExtras(spec guest.Spec, t platform.Traits, log *remark.Log) {
+	name := d.Find("name").Value()
+	if spec.Name == "" && name == "" {
+		log.BadSettingf("name", "--base has no <name>; give --name")
+	}
+	if spec.Base != nil && spec.Name != "" && spec.Name != name {
+		d.makeCopy(cmp.Or(name, "the base"), log)
+	}
+	if spec.SecureBoot {
+		firmware := ensure(d.node, "os", "firmware")
+		firmware.RemoveAll("feature")
+		firmware.Append(xmltree.Newf(`<feature enabled="yes" name="secure-boot"/>`))
+		firmware.Append(xmltree.Newf(`<feature enabled="yes" name="enrolled-keys"/>`))
+		if t.NeedsSMM {
+			ensure(d.node, "features", "smm").SetAttr("state", "on")
+		}
+	}
+	d.addStorage(spec, log)
+	d.addNetwork(spec, log)
 }

@@ -85,7 +85,7 @@ func TestThePlannerAloneGivesTheLayoutOfTheDomain(t *testing.T) {
 			{Network: "default"}, {GPUs: 2, Network: "none", Switches: guest.SwitchesMirror},
 			{Disks: disks, CDROM: "/cd.iso", Seed: "/seed.iso", Bridge: "br0", NoKVM: true},
 		} {
-			alone, _, err := plan.Make(tenancy.Of(h), spec, plan.DefaultBase(h.Arch), plan.Options{})
+			alone, _, err := plan.Make(tenancy.Of(h), spec, plan.Base{}, plan.Options{})
 			if diff := cmp.Diff(generate(t, h, spec).guest, alone); diff != "" || err != nil {
 				t.Fatalf("%s, %+v: %v (-read +planned):\n%.3000s", h.Product, spec, err, diff)
 			}
@@ -110,8 +110,8 @@ func TestParseReturnsWhatItCanRead(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || (d.Name == "a") != isDomain || d.HasSecureBoot() != isDomain {
 			t.Errorf("%s: %+v, %v", text, d.Layout, err)
 		}
-		if len(d.Exclusives()) > 0 || d.Surroundings("").HasMedium {
-			t.Errorf("%s has %v and %+v", text, d.Exclusives(), d.Surroundings(""))
+		if len(libvirt.Exclusives(d.XML)) > 0 || d.Surroundings("").HasMedium {
+			t.Errorf("%s has %v and %+v", text, libvirt.Exclusives(d.XML), d.Surroundings(""))
 		}
 	}
 }
@@ -119,7 +119,7 @@ func TestParseReturnsWhatItCanRead(t *testing.T) {
 func TestAGeneratedDomainAnswersAsItsTextDoes(t *testing.T) {
 	spec := guest.Spec{Disks: []guest.Disk{{Path: "/a.raw"}}, SecureBoot: true, MAC: wantedMAC}
 	p := generate(t, hosttest.Server(t), spec)
-	if s := p.Surroundings(""); !p.HasSecureBoot() || !s.Uses("/a.raw") || !s.HasAgent || len(p.Exclusives()) != 2 {
-		t.Errorf("Secure Boot %t, %+v, %v", p.HasSecureBoot(), s, p.Exclusives())
+	if s := p.Surroundings(""); !p.HasSecureBoot() || !s.Uses("/a.raw") || !s.HasAgent || len(libvirt.Exclusives(p.XML)) != 2 {
+		t.Errorf("Secure Boot %t, %+v, %v", p.HasSecureBoot(), s, libvirt.Exclusives(p.XML))
 	}
 }

@@ -65,7 +65,10 @@ func (d document) record() (*guest.Record, error) {
 	}
 	r := &guest.Record{Switches: guest.SwitchMode(element.Attr("switches")), Fingerprint: element.Attr("fingerprint")}
 	var damage error
-	r.Intent, damage = readIntent(element.Find(ours + "intent"))
+	var log remark.Log
+	r.Intent, damage = settings.Restore(element.Find(ours + "intent").Attr)
+	plan.CheckIntent(&r.Intent, &log)
+	damage = cmp.Or(damage, log.Err())
 	modes := []guest.SwitchMode{guest.SwitchesAuto, guest.SwitchesMirror, guest.SwitchesNone}
 	if version < 1 || !slices.Contains(modes, r.Switches) {
 		damage = errors.New("it lacks its version or its switch mode")
@@ -89,11 +92,4 @@ func (d document) record() (*guest.Record, error) {
 			"'vmtopo generate --base' writes it anew", damage)
 	}
 	return r, nil
-}
-
-func readIntent(element *node) (guest.Spec, error) {
-	intent, damage := settings.Restore(element.Attr)
-	var log remark.Log
-	plan.CheckIntent(&intent, &log)
-	return intent, cmp.Or(damage, log.Err())
 }

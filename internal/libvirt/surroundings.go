@@ -34,18 +34,16 @@ func (s Surroundings) Uses(path string) bool {
 }
 
 // Surroundings reads them from the domain. seed is the path of a CD that cannot be booted from.
-func (d *Domain) Surroundings(seed string) Surroundings { return d.doc.surroundings(seed) }
-
-func (d document) surroundings(seed string) Surroundings {
-	s := Surroundings{HasAgent: d.hasAgent()}
+func (d *Domain) Surroundings(seed string) Surroundings {
+	s := Surroundings{HasAgent: d.doc.hasAgent()}
 	collect := func(list *[]string, value string) {
 		if value != "" {
 			*list = append(*list, value)
 		}
 	}
-	s.OwnAccount = withAttr(d.All("seclabel"), "model", "dac").Attr("type") == "static"
+	s.OwnAccount = withAttr(d.doc.All("seclabel"), "model", "dac").Attr("type") == "static"
 	hasDisk := false
-	for _, disk := range d.All("devices", "disk") {
+	for _, disk := range d.doc.All("devices", "disk") {
 		source, driver := disk.Find("source"), disk.Find("driver")
 		path := cmp.Or(source.Attr("file"), source.Attr("dev"))
 		hasDisk = hasDisk || source != nil && (path == "" || path != seed)
@@ -59,13 +57,13 @@ func (d document) surroundings(seed string) Surroundings {
 			QCOW2:    driver.Attr("type") == "qcow2",
 		})
 	}
-	kernel := d.Find("os", "kernel").Value()
-	for _, path := range []string{kernel, d.Find("os", "initrd").Value()} {
+	kernel := d.doc.Find("os", "kernel").Value()
+	for _, path := range []string{kernel, d.doc.Find("os", "initrd").Value()} {
 		if path != "" {
 			s.Files = append(s.Files, File{Path: path})
 		}
 	}
-	for _, nic := range d.All("devices", "interface") {
+	for _, nic := range d.doc.All("devices", "interface") {
 		collect(&s.MACs, strings.ToLower(nic.Find("mac").Attr("address")))
 		switch nic.Attr("type") {
 		case "network":
@@ -74,9 +72,9 @@ func (d document) surroundings(seed string) Surroundings {
 			collect(&s.Bridges, nic.Find("source").Attr("bridge"))
 		}
 	}
-	bootsFromNetwork := withAttr(d.All("os", "boot"), "dev", "network") != nil
-	bootsFromDevice := len(d.All("devices", "interface", "boot"))+len(d.All("devices", "hostdev", "boot")) > 0
-	s.HasMedium = hasDisk || kernel != "" || bootsFromDevice || bootsFromNetwork
+	bootsFromNetwork := withAttr(d.doc.All("os", "boot"), "dev", "network") != nil
+	bootsFromDevice := cmp.Or(d.doc.Find("devices", "interface", "boot"), d.doc.Find("devices", "hostdev", "boot"))
+	s.HasMedium = hasDisk || kernel != "" || bootsFromDevice != nil || bootsFromNetwork
 	return s
 }
 

@@ -30,7 +30,13 @@ func (p *planner) planSMMUs() map[hostscan.Address][]guest.CellID {
 	}
 	g.IOMMU, g.NoDMATranslation = false, false // one for the whole machine cannot stay beside those of the expanders
 	p.keepOffGPUMemory()
-	p.noteSMMUs()
+	if unknown := list.Filter(p.devices, func(d hostscan.Device) bool { return d.SMMU == "" }); len(unknown) > 0 {
+		p.Notef("the source does not name the SMMU of %s: assuming one for each root bus",
+			p.name.ShortList(topo.Addresses(unknown)))
+	}
+	if !p.smmu.Accelerated {
+		p.Notef("without KVM the guest's SMMUs are not accelerated, and no real GPU works below one")
+	}
 	gpus := list.Filter(p.devices, topo.IsCoherentGPU)
 	if p.spec.PCIOnly {
 		return p.keepInitiators(gpus)
@@ -93,15 +99,5 @@ func (p *planner) keepOffGPUMemory() {
 	default:
 		p.Unsupportedf("", "the source does not give the host's NUMA nodes, so the guest's memory cannot be kept "+
 			"off the GPUs' own; plan on the host, or from its 'vmtopo scan --format json'")
-	}
-}
-
-func (p *planner) noteSMMUs() {
-	if unknown := list.Filter(p.devices, func(d hostscan.Device) bool { return d.SMMU == "" }); len(unknown) > 0 {
-		p.Notef("the source does not name the SMMU of %s: assuming one for each root bus",
-			p.name.ShortList(topo.Addresses(unknown)))
-	}
-	if !p.smmu.Accelerated {
-		p.Notef("without KVM the guest's SMMUs are not accelerated, and no real GPU works below one")
 	}
 }

@@ -64,7 +64,6 @@ func selectorsOf(addresses []hostscan.Address) []string {
 	return list.Map(addresses, hostscan.Address.String)
 }
 
-// splitSelectors takes apart the lists that commas separate.
 func splitSelectors(lists []string) []string {
 	return strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' })
 }
@@ -84,17 +83,9 @@ func (p *planner) noteChangedDevices(req devices.Request) {
 		p.Notef("--base: no longer passed through, being excluded, not chosen or not on this host: %s",
 			p.name.List(gone))
 	}
-	added := list.Without(now, req.Base)
-	if len(req.Base) == 0 || len(added) == 0 {
-		return
+	if added := list.Without(now, req.Base); len(req.Base) > 0 && len(added) > 0 {
+		p.Notef("--base: newly passed through: %s; --device base keeps to the old devices", p.name.List(added))
 	}
-	advice := "; --device base keeps to the old devices"
-	if req.GPUs > 0 {
-		advice = ""
-	} else if len(req.Devices) > 0 {
-		advice = ", being named, or on the card or in the IOMMU group of one that is, or the NVSwitches of all the GPUs"
-	}
-	p.Notef("--base: newly passed through: %s%s", p.name.List(added), advice)
 }
 
 // takesClique reports whether QEMU accepts the clique property on d.
@@ -159,10 +150,8 @@ func (p *planner) plugDevices(tree pcie.Tree, initiators map[hostscan.Address][]
 		if p.smmu != nil {
 			device.IOMMUFD, device.Initiators = true, initiators[d.Address]
 		}
-		if device.PlainVFIO && len(initiators[d.Address]) > 0 {
-			device.PlainVFIO = false
-			p.Notef("--base: %s is no longer held to vfio-pci, under which the guest would not find its memory",
-				p.name.Full(d.Address))
+		if len(initiators[d.Address]) > 0 {
+			device.PlainVFIO = false // under which the guest would not find the GPU's memory
 		}
 		if p.spec.GPUDirectClique && takesClique(d) {
 			device.Clique, g.Overrides = true, true

@@ -21,31 +21,21 @@ type Move struct {
 
 // Moves finds the passed functions whose address holds something else on h, or nothing.
 // The ids in the record tell. Without a record, only an interface that is no longer a network card can be told.
-func Moves(h *hostscan.Host, record *guest.Record, passed []guest.Device) []Move {
-	var moves []Move
-	for _, d := range passed {
-		now, promise := h.Device(d.Host), record.Of(d.Host)
-		holds, isOtherKind := "nothing is there now", false
-		if now != nil {
-			holds = fmt.Sprintf("another is there now: %s (%s)", now.ID, now.Kind())
-			isOtherKind = now.Kind() != hostscan.KindNIC && now.Kind() != hostscan.KindEthernet
-		}
-		move := Move{From: d.Host}
-		switch {
-		case promise != nil && !promise.KeptBy(now):
-			move.To = newAddress(h, record, *promise)
-			where := "it is nowhere to be seen"
-			if move.To != nil {
-				where = "it seems to have gone to " + topo.NamesOf(h).Full(*move.To)
+func Moves(h *hostscan.Host, g *guest.Layout) (moves []Move) {
+	for _, d := range g.Devices {
+		now, promise := h.Device(d.Host), g.Record.Of(d.Host)
+		isOtherKind := now != nil && now.Kind() != hostscan.KindNIC && now.Kind() != hostscan.KindEthernet
+		if promise != nil && !promise.KeptBy(now) {
+			to, where := newAddress(h, g.Record, *promise), "it is nowhere to be seen"
+			if to != nil {
+				where = "it seems to have gone to " + topo.NamesOf(h).Full(*to)
 			}
-			move.Text = fmt.Sprintf("the device %s (%s) was at %s, and %s; %s",
-				promise.ID, promise.Kind, d.Host, holds, where)
-		case promise == nil && d.Interface && isOtherKind:
-			move.Text = fmt.Sprintf("a network card was at %s, and %s", d.Host, holds)
-		default:
-			continue
+			text := fmt.Sprintf("the %s at %s: %s; %s", promise.Kind, d.Host, g.Displaced(h, d.Host), where)
+			moves = append(moves, Move{d.Host, to, text})
+		} else if promise == nil && d.Interface && isOtherKind {
+			text := fmt.Sprintf("a network card was at %s, and %s (%s) is there now", d.Host, now.ID, now.Kind())
+			moves = append(moves, Move{d.Host, nil, text})
 		}
-		moves = append(moves, move)
 	}
 	return moves
 }

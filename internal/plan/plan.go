@@ -14,6 +14,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Options are what a plan depends on beside the spec, the host and the base.
@@ -23,7 +24,7 @@ type Options struct {
 	Tolerates func(guest.Problem) bool
 }
 
-// Base is the guest whose topology a plan replaces. The zero Base stands for the host's [DefaultBase].
+// Base is the guest whose topology a plan replaces. It has no Layout for a new guest.
 type Base struct {
 	*guest.Layout
 	Bus0 pcie.Bus0
@@ -31,15 +32,19 @@ type Base struct {
 	Remarks remark.Log
 }
 
-// DefaultBase is what a new guest of an architecture starts from.
-func DefaultBase(arch string) Base {
+// defaultBase is what a new guest starts from.
+func defaultBase(arch string, spec guest.Spec) (*guest.Layout, pcie.Bus0) {
 	const builtInDevices = 3 // the USB and virtio-serial controllers, and the random number generator
+	bus0 := pcie.Bus0{Controllers: []guest.Controller{{Model: guest.Root}}, Unplugged: builtInDevices + len(spec.Disks)}
+	if spec.CDROM != "" || spec.Seed != "" {
+		bus0.Unplugged++ // their SCSI controller
+	}
+	if spec.Network != "none" {
+		bus0.Unplugged++
+	}
 	p, _ := platform.For(arch)
 	t := p.Traits()
-	return Base{
-		Layout: &guest.Layout{Name: "gpu-guest", Arch: t.Arch, Machine: t.Machine, UEFI: true, GIC: t.GIC},
-		Bus0:   pcie.Bus0{Controllers: []guest.Controller{{Model: guest.Root}}, Unplugged: builtInDevices},
-	}
+	return &guest.Layout{Name: "gpu-guest", Arch: t.Arch, Machine: t.Machine, UEFI: true, GIC: t.GIC}, bus0
 }
 
 // Make plans a guest on the ledger's host. If the spec has a Base, base is what that describes.
@@ -49,6 +54,9 @@ func Make(ledger tenancy.Ledger, spec guest.Spec, base Base, opts Options) (*gue
 	host := *ledger.Host
 	host.Arch = Arch(&host, spec, cmp.Or(base.Layout, &guest.Layout{}).Arch)
 	ledger.Host = &host
+	if base.Layout == nil {
+		base.Layout, base.Bus0 = defaultBase(host.Arch, spec)
+	}
 
 	rules, _ := platform.For(host.Arch)
 	checkSpec(&spec, rules.Traits(), log)
@@ -57,7 +65,8 @@ func Make(ledger tenancy.Ledger, spec guest.Spec, base Base, opts Options) (*gue
 	}
 	log.Notes = append(log.Notes, base.Remarks.Notes...)
 	log.Problems = append(log.Problems, base.Remarks.Problems...)
-	if !checkBase(&host, spec, &base, log) {
+	if moves := Moves(&host, base.Layout); len(moves) > 0 && TakesBaseDevices(spec) {
+		refuseMoves(base.Layout, moves, log)
 		return nil, nil, log.Err()
 	}
 	p := newPlanner(ledger, spec, base, opts.QEMU, log)
@@ -97,39 +106,104 @@ func CheckHost(h *hostscan.Host, log *remark.Log) bool {
 	return supported
 }
 
-// checkBase fills in what base leaves to the default, and reports whether a plan can start from it.
-func checkBase(h *hostscan.Host, spec guest.Spec, base *Base, log *remark.Log) bool {
-	byDefault := DefaultBase(h.Arch)
-	if base.Layout == nil && spec.Base != nil {
-		log.BadSettingf("base", "--base was given, but not read")
-		return false
-	}
-	base.Layout = cmp.Or(base.Layout, byDefault.Layout)
-	if len(base.Bus0.Controllers) == 0 {
-		base.Bus0 = byDefault.Bus0
-	}
-	if spec.Base == nil {
-		base.Bus0.Unplugged += emulatedDevices(spec)
-	}
-	if PlatformOf(base.Layout) != PlatformOf(byDefault.Layout) {
-		log.BadSettingf("base", "--base is for another architecture than this host's %s", byDefault.Arch)
-		return false
-	}
-	if moves := Moves(h, base.Record, base.Devices); len(moves) > 0 && TakesBaseDevices(spec) {
-		refuseMoves(base.Layout, moves, log)
-		return false
-	}
-	return true
+type planner struct {
+	*remark.Log
+	host       *hostscan.Host
+	name       topo.Names
+	platform   platform.Platform
+	qemu       version.Number
+	spec       guest.Spec // gains what the base was planned with, and is then recorded
+	base       Base
+	neighbours tenancy.Ledger  // all tenants but the one that the guest replaces
+	namesake   tenancy.Holding // what that one holds
+	former     tenancy.Holding // what the guest has had so far: its base's part of the host, or else its namesake's
+
+	guest   *guest.Layout
+	devices []hostscan.Device
+	forced  []hostscan.Address
+	smmu    *guest.SMMU // what each expander gets, if any
 }
 
-// emulatedDevices counts the PCI devices that the spec adds to a new guest.
-func emulatedDevices(spec guest.Spec) int {
-	count := len(spec.Disks)
-	if spec.CDROM != "" || spec.Seed != "" {
-		count++ // their SCSI controller
+func newPlanner(ledger tenancy.Ledger, spec guest.Spec, base Base, qemu version.Number, log *remark.Log) *planner {
+	g := new(*base.Layout)
+	g.Name, g.Machine = cmp.Or(spec.Name, base.Name), cmp.Or(spec.Machine, base.Machine)
+	g.Emulated, g.Guessed, g.Strays = base.Emulated || spec.NoKVM, false, nil
+	g.GIC = max(g.GIC, PlatformOf(g).Traits().GIC)
+	p := &planner{
+		Log: log, host: ledger.Host, name: topo.NamesOf(ledger.Host), platform: PlatformOf(g), qemu: qemu,
+		spec: spec, base: base, neighbours: ledger.Without(g.Name), namesake: ledger.Tenant(g.Name).Holding, guest: g,
 	}
-	if spec.Network != "none" {
-		count++
+	p.former = p.namesake
+	if len(base.Devices) > 0 {
+		p.former = tenancy.HoldingOf(p.host, base.Layout)
 	}
-	return count
+	return p
+}
+
+// plan goes on after a problem for as long as it can, to find the others.
+func (p *planner) plan() {
+	p.inheritSettings()
+	p.chooseDevices()
+	mode := p.chooseSwitches()
+	if !p.spec.PCIOnly {
+		p.inheritSizes()
+		p.planCells()
+	}
+	initiators := p.planSMMUs()
+	p.checkIOMMU()
+	addressBits := p.planWindow()
+	p.checkMachine()
+	tree := pcie.Build(p.host, pcie.Request{
+		Devices: p.devices, Mode: mode, Cells: p.cellsForDevices(), Bus0: p.base.Bus0, SMMU: p.smmu,
+		MaxHotplugPorts: p.platform.Limits().IOWindows - 2, // the I/O space of two bridges is left for bus 0 itself
+	}, p.Log)
+	if p.Err() != nil {
+		return
+	}
+	if !p.spec.PCIOnly {
+		p.planCPU(addressBits)
+		p.planBacking()
+	}
+	p.checkFirmware()
+	p.plugDevices(tree, initiators)
+	p.checkLibvirt()
+	p.makeFiles(mode)
+	if p.guest.Isolated() {
+		p.Notef("%s", topo.IsolationCost)
+	}
+}
+
+func (p *planner) checkMachine() {
+	g := p.guest
+	if limit := p.platform.MemoryLimit(p.host, g.Machine, p.qemu); !limit.Allows(g.Memory()) {
+		p.Unsupportedf("memory", "%s of memory %s; %s, or give %s or less",
+			g.Memory(), limit.Reason, limit.WayOut, limit.Flag())
+	}
+	p.platform.CheckMachine(p.host, g.Machine, g.Memory(), p.Log)
+}
+
+func (p *planner) checkFirmware() {
+	switch {
+	case p.guest.UEFI:
+	case p.platform.Traits().MachineSizesWindow:
+		p.Unsupportedf("base", "--base does not boot through UEFI, without which this machine type has no ACPI "+
+			"tables to describe its expanders; give its disks with --disk and no --base")
+	default:
+		p.Notef("--base boots through BIOS, and keeps that so that its disks still boot; " +
+			"the 64-bit window is a UEFI setting and has no effect")
+	}
+}
+
+// checkLibvirt is for what a plan cannot do without. Other features are left out for an older libvirt.
+func (p *planner) checkLibvirt() {
+	if len(p.guest.SMMUs()) == 0 && !widensMachine(p.guest) {
+		return
+	}
+	newest := LibvirtRequirements(p.guest)[0]
+	if p.spec.LibvirtVersion == "" {
+		p.Notef("planned for libvirt %s, the oldest that will do: it is needed %s", newest.Release(), newest.Reason)
+	} else if !libvirtMeets(p.spec, newest) {
+		p.Unsupportedf("libvirt-version", "this guest needs libvirt %s or later, %s, and the plan is for %s; "+
+			"upgrade libvirt", newest.Release(), newest.Reason, p.spec.LibvirtVersion)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 )
@@ -88,6 +89,8 @@ func TestOnlyAskedForVCPUsBringAGuestIOMMU(t *testing.T) {
 func TestAPlanNeedsNoBase(t *testing.T) {
 	unnamed := hosttest.ArmServer(t)
 	unnamed.Arch = ""
+	bus0 := pcie.Bus0{Controllers: []guest.Controller{{Model: guest.Root}}}
+	armBase := plan.Base{Layout: &guest.Layout{Arch: "aarch64", Machine: "virt", UEFI: true}, Bus0: bus0}
 	for name, c := range map[string]struct {
 		host *hostscan.Host
 		spec guest.Spec
@@ -95,12 +98,10 @@ func TestAPlanNeedsNoBase(t *testing.T) {
 		want string // the machine type, or a part of the error
 	}{
 		"a zero base":              {host: hosttest.Server(t), want: "q35"},
-		"an empty layout":          {host: hosttest.Server(t), spec: guest.Spec{Machine: "q35"}, base: plan.Base{Layout: &guest.Layout{}}, want: "q35"},
+		"an empty layout":          {host: hosttest.Server(t), spec: guest.Spec{Machine: "q35"}, base: plan.Base{Layout: &guest.Layout{}, Bus0: bus0}, want: "q35"},
 		"Arm":                      {host: hosttest.GH200(t), want: "virt"},
 		"Arm, by the machine type": {host: unnamed, spec: guest.Spec{Machine: "virt-9.2"}, want: "virt-9.2"},
-		"Arm, by the base":         {host: unnamed, base: plan.DefaultBase("aarch64"), want: "virt"},
-		"another architecture":     {host: hosttest.Server(t), base: plan.DefaultBase("aarch64"), want: "another architecture"},
-		"a base that is not read":  {host: hosttest.Server(t), spec: guest.Spec{Base: []byte("<domain/>")}, want: "not read"},
+		"Arm, by the base":         {host: unnamed, base: armBase, want: "virt"},
 		"a bad spec":               {host: hosttest.Server(t), spec: guest.Spec{VCPUs: -1}, want: "--vcpus -1"},
 		"an empty host":            {host: &hostscan.Host{}, want: "no compute GPU"},
 	} {

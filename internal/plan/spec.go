@@ -30,15 +30,8 @@ func checkSpec(s *guest.Spec, t platform.Traits, log *remark.Log) {
 	checkName("name", s.Name, log)
 	checkNetwork(s, log)
 	CheckIntent(s, log)
-	const most = 1 << 16
-	if s.VCPUs < 0 {
-		log.BadSettingf("vcpus", "--vcpus %d: give a number from 1", s.VCPUs)
-		s.VCPUs = 0
-	}
-	if s.MaxVCPUs < 0 || s.MaxVCPUs > most {
-		log.BadSettingf("max-vcpus", "--max-vcpus %d: give a number from 1 to %d", s.MaxVCPUs, most)
-		s.MaxVCPUs = 0
-	}
+	require(log, "vcpus", &s.VCPUs, s.VCPUs >= 0, "a number from 1")
+	require(log, "max-vcpus", &s.MaxVCPUs, s.MaxVCPUs >= 0 && s.MaxVCPUs <= 65536, "a number from 1 to 65536")
 	if !regexp.MustCompile(`^(|` + t.Machine + `|` + t.Prefix + `[a-z0-9.-]+)$`).MatchString(s.Machine) {
 		log.BadSettingf("machine", "--machine %q is not a %s type; give %[2]s, or one such as %s8.2",
 			s.Machine, t.Machine, t.Prefix)
@@ -62,6 +55,14 @@ func checkSpec(s *guest.Spec, t platform.Traits, log *remark.Log) {
 			"so it goes with none of --vcpus, --memory, --hugepages, --hugetlbfs and --nodes")
 	}
 	checkPaths(s, log)
+}
+
+// require logs a value that is not sound, and resets it to its default.
+func require[T any](log *remark.Log, setting string, value *T, isSound bool, wanted string) {
+	if !isSound {
+		log.BadSettingf(setting, "--%s %#v: give %s", setting, *value, wanted)
+		*value = *new(T)
+	}
 }
 
 func checkName(setting, name string, log *remark.Log) {
@@ -89,32 +90,23 @@ func checkNetwork(s *guest.Spec, log *remark.Log) {
 
 // CheckIntent logs bad values of the settings that a domain records, and puts defaults in their place.
 func CheckIntent(s *guest.Spec, log *remark.Log) {
-	if !emptyOrOneOf(s.Switches, guest.SwitchesAuto, guest.SwitchesMirror, guest.SwitchesNone) {
-		log.BadSettingf("switches", "--switches %q: give auto, mirror or none", s.Switches)
-		s.Switches = ""
-	}
+	isMode := emptyOrOneOf(s.Switches, guest.SwitchesAuto, guest.SwitchesMirror, guest.SwitchesNone)
+	require(log, "switches", &s.Switches, isMode, "auto, mirror or none")
 	if !emptyOrOneOf(s.Hugepages, guest.Hugepages1G, guest.Hugepages512M, guest.Hugepages2M, guest.HugepagesNone) {
 		log.BadSettingf("hugepages",
 			"--hugepages %q: give 1G, 2M or none, or 512M on an Arm host with pages of 64 KiB", s.Hugepages)
 		s.Hugepages = guest.HugepagesNone
 	}
-	if s.GPUs < 0 {
-		log.BadSettingf("gpus", "--gpus %d: give a number from 1", s.GPUs)
-		s.GPUs = 0
-	}
+	require(log, "gpus", &s.GPUs, s.GPUs >= 0, "a number from 1")
 	if s.BARSize&(s.BARSize-1) != 0 {
 		log.BadSettingf("bar-size",
 			"--bar-size %s is not a power of two, as every BAR is; an 80 GB GPU's is 128G", s.BARSize)
 	}
-	if _, err := s.Nodes.List(); err != nil {
-		log.BadSettingf("nodes", "--nodes %q: give gpus, socket, or a list such as 0,2", s.Nodes)
-		s.Nodes = ""
-	}
+	_, err := s.Nodes.List()
+	require(log, "nodes", &s.Nodes, err == nil, "gpus, socket, or a list such as 0,2")
 	// A program that writes "true" must not get a guest that is not isolated.
 	checkToggle := func(setting string, value guest.Toggle) {
-		if !emptyOrOneOf(value, guest.On, guest.Off) {
-			log.BadSettingf(setting, "--%s %q: give on or off", setting, value)
-		}
+		require(log, setting, &value, emptyOrOneOf(value, guest.On, guest.Off), "on or off")
 	}
 	checkToggle("isolate", s.Isolate)
 	checkToggle("hugetlbfs", s.Hugetlbfs)

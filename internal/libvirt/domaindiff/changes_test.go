@@ -19,12 +19,12 @@ func TestChangesAreSpelledWithoutSecrets(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []domaindiff.Change{
-		{Path: "/@type", Was: "<domain type='kvm'>", Is: "<domain type='qemu'>"},
-		{Path: "features/acpi", Is: "<features><acpi/>"},
-		{Path: "devices/graphics", Was: "<devices><graphics type='vnc' passwd='(hidden)'/>"},
+		{Path: "/domain", Verb: "changes", Text: "<domain type='kvm'> becomes <domain type='qemu'>"},
+		{Path: "/domain/features/acpi", Verb: "adds", Text: "<features><acpi/>"},
+		{Path: "/domain/devices/graphics", Verb: "removes", Text: "<devices><graphics type='vnc' passwd='(hidden)'/> is dropped"},
 		{
-			Path: "devices/disk/driver/@cache",
-			Was:  "<devices><disk vda><driver cache='none'>", Is: "<devices><disk vda><driver cache='unsafe'>",
+			Path: "/domain/devices/disk[disk]/driver", Verb: "changes",
+			Text: "<devices><disk vda><driver cache='none'/> becomes <driver cache='unsafe'/>",
 		},
 	}
 	if got := domaindiff.Changes(before, after); !slices.Equal(got, want) {

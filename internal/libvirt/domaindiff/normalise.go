@@ -15,7 +15,7 @@ import (
 
 // normalise rewrites a domain so that two spellings of one setting become equal.
 func normalise(domain *xmltree.Node) {
-	delete(domain.Attrs, "id")
+	domain.SetAttr("id", "")
 	for _, child := range domain.Children {
 		if child.Name != "metadata" {
 			respell(domain.Name, child)
@@ -32,10 +32,9 @@ func normalise(domain *xmltree.Node) {
 	})
 }
 
-// ensure returns a child, which it adds if need be.
 func ensure(parent *xmltree.Node, name string) *xmltree.Node {
 	if parent.Find(name) == nil {
-		parent.Children = append(parent.Children, &xmltree.Node{Name: name, Attrs: map[string]string{}})
+		parent.Append(xmltree.Newf("<%s/>", name))
 	}
 	return parent.Find(name)
 }
@@ -123,7 +122,7 @@ func settleMemory(domain *xmltree.Node) {
 		memory.Text, memory.Attrs["unit"] = unit.Format(total)
 	}
 	if size, err := unit.Parse(current.Value(), current.Attr("unit")); err == nil && (size >= total || size == 0) {
-		remove(domain, current)
+		current.Remove()
 	}
 }
 
@@ -135,11 +134,9 @@ func settleConsole(devices *xmltree.Node) {
 		return
 	}
 	if devices.Find("serial") != nil {
-		remove(devices, console)
+		console.Remove()
 		return
 	}
 	console.Name = "serial"
-	if target := console.Find("target"); target != nil {
-		delete(target.Attrs, "type")
-	}
+	console.Find("target").SetAttr("type", "")
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
-	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -21,69 +20,31 @@ const (
 	smallElement  = 8 // with at most this many children, the unchanged ones are shown as context
 )
 
-type printer struct{ strings.Builder }
-
-func render(d delta) string {
-	if !d.changed {
-		return ""
-	}
-	var p printer
-	p.delta(d, 0)
-	return termtext.Text(p.String())
-}
-
-func (p *printer) delta(d delta, depth int) {
-	switch {
-	case d.stored == nil:
-		p.element('+', d.wanted, depth)
-	case d.wanted == nil:
-		p.element('-', d.stored, depth)
-	case !d.changed:
-		p.element(' ', d.wanted, depth)
-	default:
-		p.changes(d, depth)
-	}
-}
-
-func (p *printer) changes(d delta, depth int) {
-	leaf := len(d.children) == 0
+func (d delta) render(depth int) string {
+	line := func(mark, text string) string { return mark + " " + strings.Repeat("  ", depth) + text + "\n" }
+	mark := map[Verb]string{Adds: "+", removes: "-", alters: " "}[d.verb()]
+	text := line(mark, d.tag(d.node()))
 	if d.tagChanged {
-		p.line('-', depth, startTag(d.stored, leaf))
-		p.line('+', depth, startTag(d.wanted, leaf))
-	} else {
-		p.line(' ', depth, startTag(d.wanted, leaf))
+		text = line("-", d.tag(d.stored)) + line("+", d.tag(d.wanted))
 	}
-	context := depth > 1 && len(d.children) <= smallElement
+	showsAll := !d.changed || depth > 1 && len(d.children) <= smallElement
 	for _, child := range d.children {
-		if child.changed || context {
-			p.delta(child, depth+1)
+		if child.changed || showsAll {
+			text += child.render(depth + 1)
 		}
 	}
-	if !leaf {
-		p.line(' ', depth, endTag(d.wanted))
+	if len(d.children) > 0 {
+		text += line(mark, endTag(d.node()))
 	}
-}
-
-func (p *printer) element(mark byte, n *xmltree.Node, depth int) {
-	p.line(mark, depth, startTag(n, len(n.Children) == 0))
-	for _, child := range n.Children {
-		p.element(mark, child, depth+1)
-	}
-	if len(n.Children) > 0 {
-		p.line(mark, depth, endTag(n))
-	}
-}
-
-func (p *printer) line(mark byte, depth int, text string) {
-	fmt.Fprintf(p, "%c %s%s\n", mark, strings.Repeat("  ", depth), text)
+	return text
 }
 
 // leadingAttributes come first in a tag, in this order; the rest follow by name.
 var leadingAttributes = strings.Fields(`type name id index vcpu iothread cellid dev
 	domain bus slot function size memory unit`)
 
-// startTag includes the element's text, and for a leaf its end.
-func startTag(n *xmltree.Node, leaf bool) string {
+// tag spells one side's start tag and text, and where d has no children its end.
+func (d delta) tag(n *xmltree.Node) string {
 	rank := func(name string) uint { return uint(slices.Index(leadingAttributes, name)) } // -1 wraps round to last
 	tag := "<" + shortName(n.Name)
 	for _, name := range slices.SortedFunc(maps.Keys(n.Attrs), func(a, b string) int {
@@ -100,7 +61,7 @@ func startTag(n *xmltree.Node, leaf bool) string {
 		text = "(hidden)"
 	}
 	switch {
-	case !leaf:
+	case len(d.children) > 0:
 		return tag + ">" + text
 	case text == "":
 		return tag + "/>"

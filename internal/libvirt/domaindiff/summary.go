@@ -3,9 +3,9 @@ package domaindiff
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
@@ -21,25 +21,17 @@ const (
 	others  area = "other settings"
 )
 
-// topic is what a summary calls an element, and where it lists it.
-type topic struct {
-	area area
-	name string
+var areas = map[string]area{
+	"cpu": cpus, "vcpu": cpus, "vcpus": cpus, "cputune": cpus, "iothreads": cpus, "iothreadids": cpus,
+	"memory": memory, "currentMemory": memory, "maxMemory": memory, "memoryBacking": memory, "memtune": memory,
+	"numatune": memory, "numa": memory,
 }
 
-// topics covers the children of <domain> that do not go by their tag among the other settings.
-var topics = map[string]topic{
-	"vcpu":          {cpus, "the settings of <vcpu>"},
-	"vcpus":         {cpus, "the list of hot-pluggable vCPUs"},
-	"cputune":       {cpus, "the pinning and tuning"},
-	"iothreads":     {cpus, "the I/O threads"},
-	"iothreadids":   {cpus, "the I/O threads' ids"},
-	"memory":        {memory, "the settings of <memory>"},
-	"currentMemory": {memory, "the size at boot"},
-	"maxMemory":     {memory, "the limit for hot-plugging"},
-	"memoryBacking": {memory, "the backing (hugepages, locking)"},
-	"memtune":       {memory, "the limits"},
-	"numatune":      {memory, "the binding to host nodes"},
+// clause says what happens to one element.
+type clause struct {
+	area area
+	verb Verb
+	name string
 }
 
 // Summary says in a few lines what Diff shows, and what stays as it is. It is empty where Diff is.
@@ -48,163 +40,118 @@ func Summary(stored, wanted string) (string, error) {
 	if err != nil || !d.changed {
 		return "", err
 	}
-	s := summary{clauses: map[area][]string{}}
-	if d.tagChanged {
-		s.add(others, "changes the attributes of <domain>")
-	}
-	for _, child := range d.children {
-		s.element(child)
-	}
-	return termtext.Text(s.String()), nil
-}
-
-type summary struct {
-	clauses     map[area][]string
-	keptDevices int
-}
-
-func (s *summary) add(a area, clause string) {
-	if !slices.Contains(s.clauses[a], clause) {
-		s.clauses[a] = append(s.clauses[a], clause)
-	}
-}
-
-func (s *summary) String() string {
-	var b strings.Builder
+	var text string
 	var kept []string
+	clauses := d.clauses()
 	for _, a := range []area{devices, pciTree, cpus, memory, others} {
-		if len(s.clauses[a]) == 0 {
+		here := list.Filter(clauses, func(c clause) bool { return c.area == a })
+		if len(here) == 0 {
 			kept = append(kept, "the "+string(a))
 			continue
 		}
-		fmt.Fprintf(&b, "  %s: %s\n", a, strings.Join(s.clauses[a], "; "))
-		if a == devices && s.keptDevices > 0 {
-			kept = append(kept, termtext.Count(s.keptDevices, "other device"))
-		}
+		phrases := list.Map(list.GroupBy(here, func(c clause) Verb { return c.verb }), phrase)
+		text += fmt.Sprintf("  %s: %s\n", a, strings.Join(phrases, "; "))
 	}
 	if len(kept) > 0 {
-		fmt.Fprintf(&b, "  kept: %s\n", strings.Join(kept, ", "))
+		text += fmt.Sprintf("  kept: %s\n", strings.Join(kept, ", "))
 	}
-	return b.String()
+	return termtext.Text(text), nil
 }
 
-// element sums up a child of <domain>.
-func (s *summary) element(d delta) {
+// phrase joins clauses of one area and one verb.
+func phrase(alike []clause) string {
+	names := strings.Join(list.Map(alike, func(c clause) string { return c.name }), ", ")
+	if alike[0].area == pciTree {
+		names = termtext.Count(len(alike), alike[0].name)
+	}
+	return string(alike[0].verb) + " " + names
+}
+
+// clauses sums up <domain> or a section of it.
+func (d delta) clauses() (clauses []clause) {
 	name := d.node().Name
-	resized := d.stored != nil && d.wanted != nil && amount(d.stored) != amount(d.wanted)
-	switch {
-	case name == "devices":
-		s.devices(d.parts())
-	case !d.changed:
-	case name == "vcpu" && resized:
-		s.add(cpus, fmt.Sprintf("changes the number of vCPUs from %s to %s", amount(d.stored), amount(d.wanted)))
-	case name == "memory" && resized:
-		s.add(memory, fmt.Sprintf("changes the size from %s to %s", amount(d.stored), amount(d.wanted)))
-	case name == "cpu":
-		s.cpu(d)
-	default:
-		t := cmp.Or(topics[name], topic{others, "<" + shortName(name) + ">"})
-		s.add(t.area, d.verb()+" "+t.name)
-	}
-}
-
-// cpu tells the NUMA cells, which libvirt keeps in <cpu>, from the rest of it.
-func (s *summary) cpu(d delta) {
 	changed := d.tagChanged || d.stored == nil || d.wanted == nil
-	for _, part := range d.parts() {
-		if part.changed && part.node().Name == "numa" {
-			s.add(memory, part.verb()+" the NUMA cells")
-		} else if part.changed {
+	for _, child := range d.children {
+		switch {
+		case !child.changed:
+		case name == "devices":
+			clauses = append(clauses, child.deviceClause())
+		case name == "domain", child.node().Name == "numa": // libvirt keeps the cells in <cpu>
+			clauses = append(clauses, child.clauses()...)
+		default:
 			changed = true
 		}
 	}
-	if changed {
-		s.add(cpus, d.verb()+" the model or topology")
+	if !changed {
+		return clauses
 	}
+	own := clause{cmp.Or(areas[name], others), d.verb(), "<" + shortName(name) + ">"}
+	if own.area != others && d.tagChanged && amount(d.stored) != amount(d.wanted) {
+		own.name += " from " + amount(d.stored) + " to " + amount(d.wanted)
+	}
+	return append(clauses, own)
 }
 
-func (s *summary) devices(all []delta) {
-	const mostNamed = 4
-	named, controllers, moved := map[string][]string{}, map[string]int{}, 0
-	for _, d := range all {
-		n := d.node()
-		switch {
-		case n.Name == "controller" && n.Attr("type") == "pci":
-			if d.changed {
-				controllers[d.verb()]++
-			}
-		case !d.changed:
-			s.keptDevices++
-		case d.onlyMoves():
-			s.keptDevices++
-			moved++
-		default:
-			named[d.verb()] = append(named[d.verb()], deviceName(n))
-		}
+func (d delta) deviceClause() clause {
+	isMoveOrSame := func(part delta) bool {
+		return !part.changed || part.node().Name == "address" && part.node().Attr("type") == "pci"
 	}
-	for _, verb := range []string{"removes", "adds", "changes"} {
-		names := named[verb]
-		// What the guest loses is always named in full.
-		if verb != "removes" && len(names) > mostNamed+1 {
-			names = append(names[:mostNamed], fmt.Sprintf("and %d more", len(names)-mostNamed))
-		}
-		if len(names) > 0 {
-			s.add(devices, verb+" "+strings.Join(names, ", "))
-		}
-		if n := controllers[verb]; n > 0 {
-			s.add(pciTree, verb+" "+termtext.Count(n, "controller"))
-		}
+	switch n := d.node(); {
+	case n.Name == "controller" && n.Attr("type") == "pci":
+		return clause{pciTree, d.verb(), "controller"}
+	case d.stored != nil && d.wanted != nil && !d.tagChanged && list.All(d.children, isMoveOrSame):
+		return clause{pciTree, moves, "device"}
 	}
-	if moved > 0 {
-		s.add(pciTree, "plugs "+termtext.Count(moved, "device")+" in elsewhere")
-	}
-}
-
-func deviceName(n *xmltree.Node) string {
-	if n.Name == "hostdev" && n.Attr("type") == "pci" && hostAddress(n) != "" {
-		return "host device " + hostAddress(n)
-	}
-	if n.Name == "hostdev" {
-		return n.Attr("type") + " host device"
-	}
-	return strings.TrimSpace(shortName(identity(n)))
+	return clause{devices, d.verb(), label(d.node())}
 }
 
 // amount gives an element's number with its unit, if it has one.
 func amount(n *xmltree.Node) string { return strings.TrimSpace(n.Text + " " + n.Attr("unit")) }
 
-func (d delta) node() *xmltree.Node { return cmp.Or(d.wanted, d.stored) }
+// Change is an element that differs between two domains.
+type Change struct {
+	Path string // as in /domain/devices/controller[pci]/target
+	Verb Verb
+	Text string // as in "<cpu><cache level='3'/> is dropped", with secrets hidden; for Adds, the element alone
+}
 
-func (d delta) verb() string {
+// Changes lists what [Diff] would show for two <domain> elements, which it leaves as they are.
+func Changes(before, after *xmltree.Node) []Change {
+	before, after = before.Clone(), after.Clone()
+	normalise(before)
+	normalise(after)
+	return compare("", before, after).changes("")
+}
+
+// changes takes the tags that lead to d from below <domain>.
+func (d delta) changes(tags string) (changes []Change) {
+	say := func(text string) { changes = append(changes, Change{d.path, d.verb(), tags + text}) }
+	n, isSection := d.node(), tags == ""
 	switch {
+	case d.tagChanged:
+		say(d.tag(d.stored) + " becomes " + d.tag(d.wanted))
+	case isSection && len(n.Attrs) == 0 && len(n.Children) > 0: // its parts say all
 	case d.stored == nil:
-		return "adds"
+		say(d.tag(n))
 	case d.wanted == nil:
-		return "removes"
+		say(d.tag(n) + " is dropped")
 	}
-	return "changes"
+	if !isSection && (d.stored == nil || d.wanted == nil) {
+		return changes
+	}
+	if n.Name != "domain" {
+		tags += "<" + label(n) + ">"
+	}
+	for _, child := range d.children {
+		changes = append(changes, child.changes(tags)...)
+	}
+	return changes
 }
 
-// parts returns the children, also of an element that is added or removed whole.
-func (d delta) parts() []delta {
-	if d.stored != nil && d.wanted != nil {
-		return d.children
+// label names an element for people, as in "disk vda".
+func label(n *xmltree.Node) string {
+	if n.Name == "hostdev" && n.Attr("type") != "pci" {
+		return n.Attr("type") + " hostdev"
 	}
-	var parts []delta
-	for _, child := range d.node().Children {
-		if d.stored == nil {
-			parts = append(parts, delta{wanted: child, changed: true})
-		} else {
-			parts = append(parts, delta{stored: child, changed: true})
-		}
-	}
-	return parts
-}
-
-// onlyMoves reports whether a device changes in nothing but its PCI address in the guest.
-func (d delta) onlyMoves() bool {
-	isOther := func(part delta) bool {
-		return part.changed && (part.node().Name != "address" || part.node().Attr("type") != "pci")
-	}
-	return d.stored != nil && d.wanted != nil && !d.tagChanged && !slices.ContainsFunc(d.children, isOther)
+	return strings.TrimSpace(shortName(identity(n)))
 }

@@ -16,14 +16,14 @@ func TestSummary(t *testing.T) {
 <address type='pci' domain='0' bus='1' slot='0' function='0'/></hostdev></devices></domain>`
 	for _, c := range []struct{ old, next, want string }{
 		{"<memory unit='KiB'>4194304", "<memory unit='GiB'>4", ""},
-		{"<vcpu>4", "<vcpu>8", "CPUs: changes the number of vCPUs from 4 to 8 | kept: the devices, the PCI tree, the memory, the other settings"},
-		{"memory='4'", "memory='2'", "memory: changes the size from 4 GiB to 2 GiB; changes the NUMA cells | " +
+		{"<vcpu>4", "<vcpu>8", "CPUs: changes <vcpu> from 4 to 8 | kept: the devices, the PCI tree, the memory, the other settings"},
+		{"memory='4'", "memory='2'", "memory: changes <memory> from 4 GiB to 2 GiB, <numa> | " +
 			"kept: the devices, the PCI tree, the CPUs, the other settings"},
-		{disk, "", "devices: removes disk vda | kept: 1 other device, the PCI tree, the CPUs, the memory, the other settings"},
-		{"bus='10'", "bus='0x18'", "devices: removes host device 0000:0a:00.0; adds host device 0000:18:00.0 | " +
-			"kept: 1 other device, the PCI tree, the CPUs, the memory, the other settings"},
+		{disk, "", "devices: removes disk vda | kept: the PCI tree, the CPUs, the memory, the other settings"},
+		{"bus='10'", "bus='0x18'", "devices: removes hostdev 0000:0a:00.0; adds hostdev 0000:18:00.0 | " +
+			"kept: the PCI tree, the CPUs, the memory, the other settings"},
 		{"bus='1' slot='0' function='0'/></hostdev>", "bus='2' slot='0' function='0'/></hostdev><controller type='pci' index='2' model='pcie-root-port'/>",
-			"PCI tree: adds 1 controller; plugs 1 device in elsewhere | kept: the devices, the CPUs, the memory, the other settings"},
+			"PCI tree: moves 1 device; adds 1 controller | kept: the devices, the CPUs, the memory, the other settings"},
 		{"</name>", "</name><title>t</title>", "other settings: adds <title> | kept: the devices, the PCI tree, the CPUs, the memory"},
 	} {
 		text, err := domaindiff.Summary(stored, strings.Replace(stored, c.old, c.next, 1))

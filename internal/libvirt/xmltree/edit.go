@@ -14,7 +14,7 @@ import (
 // stay text. It panics if format is not XML, which is the program's mistake.
 func Newf(format string, args ...any) *Node {
 	for i, arg := range args {
-		if kind := reflect.ValueOf(arg).Kind(); kind == reflect.String {
+		if reflect.ValueOf(arg).Kind() == reflect.String {
 			args[i] = escape(fmt.Sprint(arg))
 		}
 	}
@@ -22,7 +22,7 @@ func Newf(format string, args ...any) *Node {
 	if err != nil {
 		panic(fmt.Sprintf("xmltree: %q: %v", format, err))
 	}
-	n.Walk(func(n *Node) { n.fresh = true })
+	n.walk(func(n *Node) { n.fresh = true })
 	return n
 }
 
@@ -32,11 +32,10 @@ func escape(s string) string {
 	return out.String()
 }
 
-// Walk visits n and all that is below it.
-func (n *Node) Walk(visit func(*Node)) {
+func (n *Node) walk(visit func(*Node)) {
 	visit(n)
 	for _, child := range n.Children {
-		child.Walk(visit)
+		child.walk(visit)
 	}
 }
 
@@ -55,7 +54,7 @@ func (n *Node) Insert(i int, child *Node) *Node {
 	namespace, _, isQualified := strings.Cut(n.Name, "}")
 	if isQualified && !strings.HasPrefix(child.Name, "{") {
 		prefix := n.tag()[:strings.Index(n.tag(), ":")+1]
-		child.Walk(func(c *Node) {
+		child.walk(func(c *Node) {
 			c.Name, c.start = namespace+"}"+c.Name, "<"+prefix+c.start[1:]
 			c.end = strings.Replace(c.end, "</", "</"+prefix, 1)
 		})

@@ -63,12 +63,9 @@ func parse(text string) (*Node, error) {
 			if len(bytes.TrimSpace(characters[open])) > 0 {
 				open.Text = string(characters[open])
 			}
-			delete(characters, open)
 			open, done = open.parent, to
 		case xml.CharData:
-			if len(characters[open]) > 0 || len(open.Children) == 0 || len(bytes.TrimSpace(token)) > 0 {
-				characters[open] = append(characters[open], token...)
-			}
+			characters[open] = append(characters[open], token...)
 		}
 	}
 	if len(document.Children) != 1 || len(bytes.TrimSpace(characters[document])) > 0 {
@@ -122,6 +119,14 @@ func (n *Node) All(path ...string) []*Node {
 		}
 	}
 	return found
+}
+
+// Elements returns the children.
+func (n *Node) Elements() []*Node {
+	if n == nil {
+		return nil
+	}
+	return n.Children
 }
 
 // Find returns the first element at a path of names below n, or nil.

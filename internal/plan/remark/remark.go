@@ -10,16 +10,6 @@ import (
 	"github.com/vmtopo/vmtopo/generator/guest"
 )
 
-// Problem is the former name of [guest.Problem], until its callers have moved.
-type Problem = guest.Problem
-
-// The former names of the kinds, until their callers have moved.
-const (
-	DeviceInUse     = guest.DeviceInUse
-	NarrowAddresses = guest.NarrowAddresses
-	UnknownSize     = guest.UnknownSize
-)
-
 // Topic tells apart the notes that a command may leave out, since it sees to them or says them otherwise.
 type Topic int
 
