@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/uuid"
@@ -96,15 +97,21 @@ func (m *fakeMachine) request(name string, more ...string) UpRequest {
 func (m *fakeMachine) up(t *testing.T, status exit.Status, req UpRequest, steps string) *report.Steps {
 	t.Helper()
 	req.Plan.Target = m.target() // each run reads the host anew
-	o, err := up(t.Context(), req, m.tools)
+	var o *report.Steps
+	var err error
+	// On a fake clock, a shutdown's polling takes no time.
+	synctest.Test(t, func(t *testing.T) { o, err = up(t.Context(), req, m.tools) })
 	wantOutcome(t, o, err, status, steps)
 	return o
 }
 
 func (m *fakeMachine) down(t *testing.T, name string, apply bool, steps string) {
 	t.Helper()
-	o, err := down(t.Context(), m.target(), m.tools.prepare, DownRequest{Domain: name, Apply: apply, Timeout: time.Minute})
-	wantOutcome(t, o, err, 0, steps)
+	synctest.Test(t, func(t *testing.T) {
+		req := DownRequest{Domain: name, Apply: apply, Timeout: time.Minute}
+		o, err := down(t.Context(), m.target(), m.tools.prepare, req)
+		wantOutcome(t, o, err, 0, steps)
+	})
 }
 
 // wantOutcome holds some of a run's steps to want, as in "plan=done check=unchanged".

@@ -49,7 +49,7 @@ func (g Guest) virsh(words ...string) string {
 	return libvirtd.Virsh(g.Daemon, append(words, "--domain", g.Name)...)
 }
 
-// Lock keeps two runs for one guest from interleaving.
+// Lock keeps two runs for one guest apart.
 func (g Guest) Lock(ctx context.Context) (unlock func(), err error) {
 	const limit = 3 * time.Hour // another run's start, boot and benchmark
 	return g.lock(ctx, "guest-"+url.PathEscape(g.Name), limit, fmt.Sprintf("another up or down of %q to end", g.Name))
