@@ -1,7 +1,6 @@
 package test
 
 import (
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"regexp"
@@ -61,18 +60,17 @@ func TestTheManualNamesEveryFlag(t *testing.T) {
 func TestTheManualHasTheExpectedListsOfFindings(t *testing.T) {
 	checks := finding.Table()
 	slices.SortFunc(checks, func(a, b finding.Entry) int { return strings.Compare(string(a.ID), string(b.ID)) })
-	lists := map[string]string{}
+	lists := map[string][][]string{}
 	for _, check := range checks {
 		if len(check.Rows) == 0 {
 			t.Errorf("%s is in no list of the manual", check.ID)
 		}
 		for _, row := range check.Rows {
-			cells := slices.Clone(row.Cells)
+			cells := append(append([]string{"`" + string(check.ID) + "`"}, row.Cells...), "", "", "")
 			if check.Expected != "" {
-				cells[0] = strings.TrimSuffix(check.Expected+"; "+cells[0], "; ")
+				cells[1] = strings.TrimSuffix(check.Expected+"; "+cells[1], "; ")
 			}
-			line := fmt.Sprintf("| `%s` | %s |\n", check.ID, strings.Join(cells, " | "))
-			lists[row.List] += strings.ReplaceAll(line, "|  |", "| |")
+			lists[row.List] = append(lists[row.List], cells)
 		}
 	}
 
@@ -80,9 +78,16 @@ func TestTheManualHasTheExpectedListsOfFindings(t *testing.T) {
 	for path, page := range manual(t) {
 		wantFile(t, path, markedList.ReplaceAllStringFunc(page, func(list string) string {
 			match := markedList.FindStringSubmatch(list)
-			head, name := match[1], match[2]
-			defer delete(lists, name)
-			return head + lists[name]
+			text, name := match[1], match[2]
+			columns := strings.Count(text, "---|")
+			for _, cells := range lists[name] {
+				if cells[columns] != "" {
+					t.Errorf("%s has more cells than the list %q has columns", cells[0], name)
+				}
+				text += strings.ReplaceAll("| "+strings.Join(cells[:columns], " | ")+" |\n", "|  |", "| |")
+			}
+			delete(lists, name)
+			return text
 		}))
 	}
 	for name := range lists {

@@ -53,10 +53,8 @@ complete -o default -F _vmtopo vmtopo
 `
 
 func bashCompletion(app *cli.App) string {
-	var names []string
 	var cases strings.Builder
 	for _, cmd := range app.VisibleCommands() {
-		names = append(names, cmd.Name)
 		options := optionsOf(cmd.VisibleFlags())
 		fmt.Fprintf(&cases, "\t\t%s)\n\t\t\tflags=%s\n\t\t\tcase $previous in\n", cmd.Name, bashFlags(options))
 		for _, o := range options {
@@ -66,7 +64,7 @@ func bashCompletion(app *cli.App) string {
 		}
 		cases.WriteString("\t\t\tesac\n\t\t\t;;\n")
 	}
-	return fmt.Sprintf(bashScript, quotedWords(names), bashFlags(optionsOf(app.VisibleFlags())), &cases)
+	return fmt.Sprintf(bashScript, quotedWords(commandNames(app)), bashFlags(optionsOf(app.VisibleFlags())), &cases)
 }
 
 func bashFlags(options []option) string {
@@ -98,7 +96,7 @@ if [[ $funcstack[1] == _vmtopo ]]; then _vmtopo "$@"; else compdef _vmtopo vmtop
 func zshCompletion(app *cli.App) string {
 	var names, cases strings.Builder
 	for _, cmd := range app.VisibleCommands() {
-		fmt.Fprintf(&names, "\n\t\t\t%s", quotedWords([]string{cmd.Name + ":" + cmd.Usage}))
+		fmt.Fprintf(&names, "\n\t\t\t%s", shellword.Quote(cmd.Name+":"+cmd.Usage))
 		operands := ""
 		if cmd.ArgsUsage != "" {
 			operands = " '*:file:_files'"
@@ -126,7 +124,7 @@ func zshSpecs(flags []cli.Flag) string {
 			if o.repeats {
 				spec = "*" + spec
 			}
-			specs.WriteString(" \\\n\t\t\t" + quotedWords([]string{spec + help}))
+			specs.WriteString(" \\\n\t\t\t" + shellword.Quote(spec+help))
 		}
 	}
 	return specs.String()

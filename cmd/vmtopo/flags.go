@@ -9,6 +9,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/internal/app"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/machine"
 	"github.com/vmtopo/vmtopo/internal/plan/settings"
 )
@@ -32,11 +33,7 @@ type choiceFlag struct {
 }
 
 func offering[S ~string](choices []S, flag *cli.StringFlag) cli.Flag {
-	f := &choiceFlag{StringFlag: flag}
-	for _, choice := range choices {
-		f.choices = append(f.choices, string(choice))
-	}
-	return f
+	return &choiceFlag{flag, list.Map(choices, func(choice S) string { return string(choice) })}
 }
 
 // formatFlag offers formats, of which the first is the default.

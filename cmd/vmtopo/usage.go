@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/vmtopo/vmtopo/internal/base/exit"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
 // flagsFirst moves a command's flags ahead of its arguments, since the parser
@@ -49,14 +50,15 @@ func usageError(c *cli.Context, err error, _ bool) error {
 }
 
 func noSuchCommand(c *cli.Context) error {
-	var names []string
-	for _, cmd := range c.App.VisibleCommands() {
-		names = append(names, cmd.Name)
-	}
+	names := strings.Join(commandNames(c.App), ", ")
 	if !c.Args().Present() {
-		return exit.Inputf("name a command: %s", strings.Join(names, ", "))
+		return exit.Inputf("name a command: %s", names)
 	}
-	return exit.Inputf("there is no command %q; the commands are %s", c.Args().First(), strings.Join(names, ", "))
+	return exit.Inputf("there is no command %q; the commands are %s", c.Args().First(), names)
+}
+
+func commandNames(app *cli.App) []string {
+	return list.Map(app.VisibleCommands(), func(cmd *cli.Command) string { return cmd.Name })
 }
 
 // wantArgs checks that the command got between least and most arguments.

@@ -33,7 +33,7 @@ func TestRedCellsAreThePairsThatFail(t *testing.T) {
 		if failed := len(classes.With(finding.Fail)); red != want || failed != want {
 			t.Errorf("%s: %d pairs are red and %d fail, want %d", mode, red, failed, want)
 		}
-		if passed := classes.With(finding.Pass)[0].Observed; mode == guest.SwitchesNone && !strings.Contains(passed, "each of 12 is PIX or PXB on the host and PHB") {
+		if passed := classes.With(finding.Pass)[0].Observed; mode == guest.SwitchesNone && !strings.Contains(passed, "each of 8 is PXB on the host and PHB") {
 			t.Errorf("the pass does not name the pairs that differ: %s", passed)
 		}
 	}

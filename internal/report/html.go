@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"html/template"
+	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
+	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/report/render"
 	"github.com/vmtopo/vmtopo/templates"
 )
@@ -65,12 +69,7 @@ func (r run) Shown() finding.List { return r.Findings[:min(8, len(r.Findings))] 
 // Folded are the rest.
 func (r run) Folded() finding.List { return r.Findings[len(r.Shown()):] }
 
-func (e Exhibits) guestTitle() string {
-	if e.GuestOrigin == "" {
-		return "Guest"
-	}
-	return "Guest, " + e.GuestOrigin
-}
+func (e Exhibits) guestTitle() string { return strings.TrimSuffix("Guest, "+e.GuestOrigin, ", ") }
 
 func (e Exhibits) trees() []figure {
 	switch {
@@ -82,4 +81,56 @@ func (e Exhibits) trees() []figure {
 		return []figure{figureOf("Host", render.Picture(e.Host))}
 	}
 	return nil
+}
+
+// Exhibits are what the HTML page draws beside the findings. Each part is optional, but Guest needs Host.
+type Exhibits struct {
+	Host, Guest *hostscan.Host
+	// GuestOrigin ends the guest's caption, as "as it runs" does.
+	GuestOrigin string
+	// Passed says which of the guest's functions is which of the host's.
+	Passed []guest.Device
+	// Switches is the guest's mode, so that a class which it gives up by design is not marked as a fault.
+	Switches guest.SwitchMode
+	// Matrices stand in where there are path classes but no trees: none, one, or a host's and a guest's.
+	Matrices []Matrix
+	Charts   []Chart
+	Plots    []Plot
+}
+
+// Predict returns the exhibits for a guest that has not been looked into. It leaves out one whose tree is not sound.
+func Predict(h *hostscan.Host, g *guest.Layout) Exhibits {
+	seen, err := plan.Predict(h, g)
+	if err != nil {
+		return Exhibits{Host: h}
+	}
+	const origin = "as predicted from its domain"
+	return Exhibits{Host: h, Guest: seen, GuestOrigin: origin, Passed: g.Devices, Switches: plan.SwitchesOf(h, g)}
+}
+
+// Matrix is a table of path classes.
+type Matrix struct {
+	Title  string
+	Labels []string
+	Cells  [][]hostscan.PathClass // by row and column, in the order of Labels
+
+	notes map[string]string // what else a label stands for
+}
+
+// Plot is bus bandwidth against message size.
+type Plot struct {
+	Title  string
+	Series []Series
+}
+
+// Series is one line of a plot.
+type Series struct {
+	Name   string
+	Points []Point // in any order
+}
+
+// Point is the result at one size.
+type Point struct {
+	Size  hostscan.Size
+	BusBW float64 // GB/s
 }

@@ -8,7 +8,6 @@ import (
 )
 
 type junitSuite struct {
-	XMLName    xml.Name        `xml:"testsuite"`
 	Name       string          `xml:"name,attr"`
 	Tests      int             `xml:"tests,attr"`
 	Failures   int             `xml:"failures,attr"`
@@ -62,8 +61,8 @@ func (r Report) junit() ([]byte, error) {
 		suite.Cases = append(suite.Cases, c)
 	}
 	text, err := xml.MarshalIndent(struct {
-		XMLName xml.Name `xml:"testsuites"`
-		Suite   junitSuite
+		XMLName xml.Name   `xml:"testsuites"`
+		Suite   junitSuite `xml:"testsuite"`
 	}{Suite: suite}, "", "  ")
 	return []byte(xml.Header + string(text) + "\n"), err
 }

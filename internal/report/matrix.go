@@ -11,8 +11,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// matrices returns those given, or else those of the trees. Where it is known
-// which functions are passed, both hold just these, under the host's names.
+// matrices returns those given, or else those of the trees. Where functions are passed, both hold just these.
 func (e Exhibits) matrices() []Matrix {
 	switch {
 	case len(e.Matrices) > 0:
@@ -45,7 +44,10 @@ func foldedMatrix(title string, h *hostscan.Host) Matrix {
 	folding := topo.Fold(h, nil)
 	shown := topo.Addresses(folding.Shown(slices.Concat(h.OfKind(hostscan.KindGPU), h.OfKind(hostscan.KindNIC))))
 	m := matrixOf(title, h, shown)
-	m.notes = list.Map(shown, folding.Note)
+	m.notes = map[string]string{}
+	for i, a := range shown {
+		m.notes[m.Labels[i]] = folding.Note(a)
+	}
 	return m
 }
 
@@ -59,7 +61,8 @@ func matrixOf(title string, h *hostscan.Host, addresses []hostscan.Address) Matr
 	return m
 }
 
-func (m Matrix) at(row, column int) hostscan.PathClass {
+func (m Matrix) between(from, to string) hostscan.PathClass {
+	row, column := slices.Index(m.Labels, from), slices.Index(m.Labels, to)
 	if row < 0 || column < 0 || row >= len(m.Cells) || column >= len(m.Cells[row]) || m.Cells[row][column] == "" {
 		return hostscan.PathUnknown
 	}
@@ -124,51 +127,36 @@ type paths struct {
 
 // pathsOf matches the cells of a host's and a guest's matrix by their labels.
 func pathsOf(mode guest.SwitchMode, matrices []Matrix) paths {
+	const mostRoomy = 24
 	p := paths{Compared: len(matrices) == 2, Pairs: map[string]int{}}
-	compare := func(from, to string) (change, string) {
-		if !p.Compared {
-			return unknown, ""
-		}
-		onHost, inGuest := matrices[0].between(from, to), matrices[1].between(from, to)
-		tip := fmt.Sprintf("%s and %s: %s on the host, %s in the guest", from, to, onHost, inGuest)
-		return changeOf(mode, onHost, inGuest), termtext.Line(tip)
-	}
-	for _, m := range matrices {
-		if len(m.Labels) > 0 {
-			p.Grids = append(p.Grids, m.grid(compare))
-		}
-	}
-	if p.Compared {
-		for i, from := range matrices[0].Labels {
-			for _, to := range matrices[0].Labels[i+1:] {
-				change, _ := compare(from, to)
-				p.Pairs[string(change)]++
+	for side, m := range matrices {
+		g := grid{Title: termtext.Line(m.Title), Dense: len(m.Labels) > mostRoomy}
+		for i, from := range m.Labels {
+			row := gridRow{Label: termtext.Line(from), Note: m.notes[from]}
+			for j, to := range m.Labels {
+				cell := gridCell{Class: termtext.Line(string(m.between(from, to)))}
+				if p.Compared && i != j {
+					change := cell.compare(mode, matrices[0].between(from, to), matrices[1].between(from, to))
+					if side == 0 && i < j {
+						p.Pairs[string(change)]++
+					}
+				}
+				row.Cells = append(row.Cells, cell)
 			}
+			g.Rows = append(g.Rows, row)
+		}
+		if len(g.Rows) > 0 {
+			p.Grids = append(p.Grids, g)
 		}
 	}
 	return p
 }
 
-func (m Matrix) grid(compare func(from, to string) (c change, tip string)) grid {
-	const mostRoomy = 24
-	g := grid{Title: termtext.Line(m.Title), Dense: len(m.Labels) > mostRoomy}
-	for i, from := range m.Labels {
-		row := gridRow{Label: termtext.Line(from)}
-		if m.notes != nil {
-			row.Note = m.notes[i]
-		}
-		for j, to := range m.Labels {
-			cell := gridCell{Class: termtext.Line(string(m.at(i, j)))}
-			if change, tip := compare(from, to); i != j && change != same && change != unknown {
-				cell.Change, cell.Tip = change, tip
-			}
-			row.Cells = append(row.Cells, cell)
-		}
-		g.Rows = append(g.Rows, row)
+// compare marks the cell if its pair's classes differ.
+func (cell *gridCell) compare(mode guest.SwitchMode, onHost, inGuest hostscan.PathClass) change {
+	c := changeOf(mode, onHost, inGuest)
+	if c != same && c != unknown {
+		cell.Change, cell.Tip = c, termtext.Line(fmt.Sprintf("%s on the host, %s in the guest", onHost, inGuest))
 	}
-	return g
-}
-
-func (m Matrix) between(from, to string) hostscan.PathClass {
-	return m.at(slices.Index(m.Labels, from), slices.Index(m.Labels, to))
+	return c
 }

@@ -2,12 +2,17 @@
 package report
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/report/cause"
 )
 
 // Report is one command's result.
@@ -97,4 +102,49 @@ func (r Report) tally() string {
 	n := func(s finding.Status) int { return len(r.Findings.With(s)) }
 	return fmt.Sprintf("%d passed, %d warned, %d failed, %d skipped",
 		n(finding.Pass), n(finding.Warn), n(finding.Fail), n(finding.Skip))
+}
+
+// Header begins the JSON that a command writes.
+type Header struct {
+	Version int    `json:"version"`
+	Command string `json:"command"`
+	// Error is what the command also says on stderr, if it ends with another status than 0.
+	Error string `json:"error,omitempty"`
+}
+
+// SetError records how the command ended.
+func (h *Header) SetError(err error) {
+	if err != nil {
+		h.Error = termtext.Text(err.Error())
+	}
+}
+
+// HeaderFor returns the header of a command's JSON, at the present version.
+func HeaderFor(command string) Header { return Header{Version: 1, Command: command} }
+
+// JSON writes a command's result, a struct that begins with a [Header].
+func JSON[T any](result T) ([]byte, error) {
+	var b bytes.Buffer
+	enc := json.NewEncoder(&b)
+	enc.SetIndent("", "  ")
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(result)
+	return b.Bytes(), err
+}
+
+func (r Report) json() ([]byte, error) {
+	header := HeaderFor(r.Command)
+	header.SetError(cmp.Or(r.Stopped, r.Err()))
+	r.Conclusion = r.wholeConclusion()
+	return JSON(struct {
+		Header
+		Report
+		Causes []cause.Cause `json:"causes"`
+	}{header, r, r.causes()})
+}
+
+// Layout is the JSON of generate. docs/library.md describes its keys.
+type Layout struct {
+	Header
+	*guest.Layout
 }

@@ -1,6 +1,9 @@
 package finding
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // ID names a check. It never changes once released. table.go declares every one.
 type ID string
@@ -21,43 +24,35 @@ type Entry struct {
 	// Suggestion marks a guess at another finding's cause.
 	Suggestion bool
 	Rows       []Row
+	rank       int // its place in the table
 }
 
 // Row is a check's line in one of the manual's lists, which a test writes from these.
 type Row struct {
 	List  string   // as in the line "<!-- findings: host -->" above it
-	Cells []string // after the id, in Markdown
+	Cells []string // after the id, in Markdown; empty ones at the end may be left out
 }
 
-var (
-	table   []Entry
-	indexOf = map[ID]int{} // into table
-)
+var table = map[ID]Entry{}
 
 func declare(id ID, entry Entry, rows ...Row) ID {
-	entry.ID, entry.Rows = id, rows
-	indexOf[id] = len(table)
-	table = append(table, entry)
+	entry.ID, entry.Rows, entry.rank = id, rows, len(table)
+	table[id] = entry
 	return id
 }
 
 func row(list string, cells ...string) Row { return Row{list, cells} }
 
-// Table returns every check.
-func Table() []Entry { return slices.Clone(table) }
+// Table returns every check, in no order.
+func Table() []Entry { return slices.Collect(maps.Values(table)) }
 
 // Entry returns the zero Entry for an id that is not declared.
-func (id ID) Entry() Entry {
-	if i, declared := indexOf[id]; declared {
-		return table[i]
-	}
-	return Entry{}
-}
+func (id ID) Entry() Entry { return table[id] }
 
 // Rank orders the checks for a report. All those without a summary share the last rank.
 func (id ID) Rank() int {
 	if id.Entry().Summary == "" {
 		return len(table)
 	}
-	return indexOf[id]
+	return table[id].rank
 }

@@ -35,7 +35,6 @@ func (m *Machine) driver(gpu hostscan.Device) finding.Outcome {
 		return finding.Pass.AsIt("works under the driver nvidia %s", version)
 	case gpu.Driver != driver:
 		return finding.Fail.AsIt("is bound to %s rather than %s", cmp.Or(gpu.Driver, "no driver"), driver).
-			Expecting("the %s driver", driver).
 			Advise("install the GPU driver; if it is installed, see dmesg, and whether Secure Boot blocks it")
 	case driver == "amdgpu":
 		return finding.Pass.AsIt("is bound to amdgpu")
@@ -87,16 +86,16 @@ func (m *Machine) fabric(gpu hostscan.Device) finding.Outcome {
 	case state == "N/A" || state == "Not Supported":
 		return finding.Skip.AsIt("reports no state of the NVLink fabric")
 	case state == "Completed" && status == "Success":
-		return finding.Pass.AsIt("is registered with the NVLink fabric")
+		return finding.Met
 	}
 	return finding.Fail.AsIt("is not registered with the NVLink fabric: state %s, status %s", state, status).
 		Advise("start nvidia-fabricmanager, of the driver's version, where the NVSwitches are; " +
 			"B200 boards need nvlsm too")
 }
 
-// Classes returns the path classes that the machine's own nvidia-smi gives, by
+// classes returns the path classes that the machine's own nvidia-smi gives, by
 // address. A pair that it does not classify, such as one joined by NVLink, gives "".
-func (m *Machine) Classes() (classOf func(a, b hostscan.Address) hostscan.PathClass, err error) {
+func (m *Machine) classes() (classOf func(a, b hostscan.Address) hostscan.PathClass, err error) {
 	if !m.has("matrix") {
 		return nil, errors.New("nvidia-smi is not installed")
 	}

@@ -100,7 +100,7 @@ func TestPortsOnAFakeMachine(t *testing.T) {
 
 func TestClassesComeFromTheMachinesOwnMatrix(t *testing.T) {
 	m := fakeMachine(t, nil)
-	classOf, err := m.Classes()
+	classOf, err := m.classes()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -115,7 +115,7 @@ func TestRailsWithSharedNICsAndAGapInTheNames(t *testing.T) {
 		hosttest.Nth(h, hostscan.KindNIC, i).RDMA.Name = name
 	}
 	env := func(probe string) string {
-		rails := NewMachine(h, h.Devices, probe).Rails(topo.Pairs(h, h.Devices))
+		rails := NewMachine(h, h.Devices, probe).rails(topo.Pairs(h, h.Devices))
 		rails.Mapping = true
 		return string(rails.File())
 	}

@@ -16,11 +16,10 @@ import (
 
 // Machine is a scan with the answers of templates/probe.sh.
 type Machine struct {
-	host     *hostscan.Host
-	name     finding.Names
-	sections map[string]string
-	// GPUs and NICs are the devices to judge, as the machine has them.
-	gpus, nics []hostscan.Device
+	host       *hostscan.Host
+	name       finding.Names
+	sections   map[string]string
+	gpus, nics []hostscan.Device // those to judge
 }
 
 // NewMachine takes a scan, the GPUs and NICs in it to judge, and what templates/probe.sh printed there.

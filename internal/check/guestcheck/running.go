@@ -1,6 +1,7 @@
 package guestcheck
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -72,15 +73,15 @@ func (r Running) Pairs() map[hostscan.Address]hostscan.Address {
 
 // Rails is what guest.env should say, under the names that the guest gives its NICs.
 func (r Running) Rails(m *Machine) guestenv.Rails {
-	rails := m.Rails(r.Pairs())
+	rails := m.rails(r.Pairs())
 	rails.Mapping = r.Layout.Record != nil && r.Layout.Record.Intent.NVSHMEMMapping == guest.On
 	return rails
 }
 
 // Software checks what the guest's software sees and has. envCorrected says that guest.env was rewritten since.
 func (r Running) Software(m *Machine, envCorrected bool) finding.List {
-	classOf, unread := m.Classes()
-	ncclFile, exists := m.NCCLFile()
+	classOf, unread := m.classes()
+	ncclFile, exists := m.sections["nccl-file"]
 	return slices.Concat(
 		layoutcheck.SMI(r.Host, r.Layout, r.Seen, classOf, unread),
 		layoutcheck.NCCLFile(r.Host, r.Layout, ncclFile, exists),
@@ -90,7 +91,7 @@ func (r Running) Software(m *Machine, envCorrected bool) finding.List {
 
 // EnvNeedsCorrecting reports whether vmtopo wrote the machine's guest.env, and its names are wrong.
 func (m *Machine) EnvNeedsCorrecting(want guestenv.Rails) bool {
-	text, _ := m.GuestEnv()
+	text := m.sections["guest-env"]
 	isRight := slices.Equal(envSettings(text), envSettings(string(want.File())))
 	return len(want.NICs) > 0 && strings.HasPrefix(text, guestenv.Heading) && !isRight
 }
@@ -99,7 +100,7 @@ func (m *Machine) envFindings(g *guest.Layout, rails guestenv.Rails, corrected b
 	want := envSettings(string(rails.File()))
 	check := finding.Check{ID: finding.GuestEnv, Expected: strings.Join(want, " ")}
 	save := finding.Advise("--env-file FILE saves a right one to install in the guest")
-	switch text, exists := m.GuestEnv(); {
+	switch text, exists := m.sections["guest-env"]; {
 	case len(rails.NICs) == 0:
 	case !exists:
 		check.Warn(guestenv.Path, "", "it is missing", layoutcheck.InstallUnit(g))
@@ -115,4 +116,26 @@ func (m *Machine) envFindings(g *guest.Layout, rails guestenv.Rails, corrected b
 
 func envSettings(text string) []string {
 	return list.Filter(strings.Split(text, "\n"), func(line string) bool { return line != "" && line[0] != '#' })
+}
+
+// rails arranges the NICs under the names that the machine really gives them.
+// nicOfGPU is by the machine's own addresses.
+func (m *Machine) rails(nicOfGPU map[hostscan.Address]hostscan.Address) guestenv.Rails {
+	names := map[hostscan.Address]string{}
+	for _, nic := range m.nics {
+		if nic.RDMA != nil {
+			names[nic.Address] = nic.RDMA.Name
+		}
+	}
+	// ibv_devices shows libibverbs' order. Without it, mlx5_2 comes before mlx5_10,
+	// and names of any other form follow their addresses.
+	verbs, nics := strings.Fields(m.sections["verbs"]), topo.Addresses(m.nics)
+	slices.SortFunc(nics, func(a, b hostscan.Address) int {
+		order := cmp.Compare(slices.Index(verbs, names[a]), slices.Index(verbs, names[b]))
+		if order == 0 && strings.HasPrefix(names[a], "mlx") && strings.HasPrefix(names[b], "mlx") {
+			order = cmp.Or(cmp.Compare(len(names[a]), len(names[b])), cmp.Compare(names[a], names[b]))
+		}
+		return cmp.Or(order, a.Compare(b))
+	})
+	return guestenv.RailsOf(nics, names, nicOfGPU)
 }

@@ -76,7 +76,7 @@ func TestNCCLFileInAFakeGuest(t *testing.T) {
 		{"", guest.SwitchesMirror, finding.Fail},
 	} {
 		g.Record.Switches = c.mode
-		file, exists := probed(c.files).NCCLFile()
+		file, exists := probed(c.files).sections["nccl-file"]
 		if got := layoutcheck.NCCLFile(hosttest.Server(t), g, file, exists); got[0].Status != c.want {
 			t.Errorf("%.30q in %s: %+v", c.files, c.mode, got)
 		}

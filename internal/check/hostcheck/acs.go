@@ -2,6 +2,8 @@ package hostcheck
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -12,16 +14,13 @@ import (
 )
 
 // ACS looks at each port above a passed device.
-func ACS(h *hostscan.Host, g *guest.Layout) finding.List { return newChecker(h, g, Stack{}).acs() }
-
-func (c *checker) ports() []topo.Port { return topo.Ports(c.host, c.devices, c.guest.Isolated()) }
-
-func (c *checker) acs() finding.List {
+func ACS(h *hostscan.Host, g *guest.Layout) finding.List {
+	c := newChecker(h, g, Stack{})
 	check := finding.Check{ID: finding.HostACS}
 	if c.guest.Isolated() {
 		check.Expected = "isolation, without Direct Translated"
 	}
-	for _, port := range c.ports() {
+	for _, port := range topo.Ports(h, c.devices, g.Isolated()) {
 		subject := c.name.About(port.Serves)
 		subject.Text = fmt.Sprintf("port %s, above %s", port.Address, subject.Text)
 		check.Record(subject, c.portACS(port))
@@ -32,7 +31,7 @@ func (c *checker) acs() finding.List {
 // portACS never advises setpci: only prepare knows of other guests that share a port.
 func (c *checker) portACS(port topo.Port) finding.Outcome {
 	if reason, unread := port.Unread(c.host); unread {
-		return notShown("the ACS settings", reason)
+		return notShown("the ACS settings (%s)", reason)
 	}
 	switch acs := port.Config.ACS; {
 	case acs == nil && len(port.Leaks(c.host, c.devices)) > 0:
@@ -42,9 +41,7 @@ func (c *checker) portACS(port topo.Port) finding.Outcome {
 		return finding.Pass.AsIt("lacks ACS, and so redirects nothing")
 	case port.Direct && acs.Enabled&hostscan.ACSTranslationBlocking != 0:
 		return finding.Fail.AsIt("has %s, which blocks the NIC's direct traffic to its GPU", describeACS(acs.Enabled)).
-			Expecting("Translation Blocking off").
-			Advise("the kernel blocks translated requests under pci=noats and on external ports; " +
-				"remove that argument and reboot")
+			Advise("the kernel sets that on external ports, and under pci=noats; remove that argument and reboot")
 	case acs.Enabled != port.Target(*acs):
 		return c.wrongACS(port, acs.Enabled, port.Target(*acs))
 	case port.Direct && acs.Supported&hostscan.ACSDirectTranslated == 0:
@@ -73,8 +70,7 @@ func (c *checker) wrongACS(port topo.Port, has, want hostscan.ACSFlags) finding.
 				"if not, first generate the domain with --isolate",
 		}
 	}
-	return finding.Fail.AsIt("has %s; it should be %#02x", observed, uint16(want)).
-		Expecting("%s", describeACS(want)).Fix(remedy)
+	return finding.Fail.AsIt("has %s; it should be %#02x", observed, uint16(want)).Fix(remedy)
 }
 
 func (c *checker) exposed(port topo.Port) []hostscan.Address {
@@ -86,23 +82,18 @@ func describeACS(control hostscan.ACSFlags) string {
 }
 
 // Lockdown fails where ACS must change, and the kernel refuses all writes to configuration space.
-// It says nothing of a kernel that is not locked down.
 func Lockdown(h *hostscan.Host, g *guest.Layout) finding.List {
-	return newChecker(h, g, Stack{}).lockdown()
-}
-
-func (c *checker) lockdown() finding.List {
-	if c.host.Kernel == nil || c.host.Kernel.Lockdown == "" {
+	if h.Kernel == nil || h.Kernel.Lockdown == "" {
 		return nil
 	}
-	return finding.KernelLockdown.Of("kernel lockdown ("+c.host.Kernel.Lockdown+")", c.lockedACS())
+	return finding.KernelLockdown.Of("kernel lockdown ("+h.Kernel.Lockdown+")", newChecker(h, g, Stack{}).lockedACS())
 }
 
 func (c *checker) lockedACS() finding.Outcome {
 	var settings []acsSetting
-	for _, port := range c.ports() {
+	for _, port := range topo.Ports(c.host, c.devices, c.guest.Isolated()) {
 		if reason, unread := port.Unread(c.host); unread {
-			return notShown("whether ACS must change", reason)
+			return notShown("whether ACS must change (%s)", reason)
 		}
 		if acs := port.Config.ACS; acs != nil && port.Target(*acs) != acs.Enabled {
 			target := port.Target(*acs)
@@ -110,10 +101,71 @@ func (c *checker) lockedACS() finding.Outcome {
 		}
 	}
 	if len(settings) == 0 {
-		return finding.Pass.As("no port's ACS has to change")
+		return finding.Met
 	}
 	ports := termtext.Count(len(settings), "port")
 	return finding.Fail.AsIt("forbids the change of ACS that the guest needs on %s", ports).
 		Advise("turn Secure Boot off in the firmware, and drop any kernel argument lockdown=; or %s",
 			c.setACSAtBoot(settings))
+}
+
+// acsSetting is the ACS controls that a port must have on, and those that it must have off.
+type acsSetting struct {
+	port    hostscan.Address
+	on, off hostscan.ACSFlags
+}
+
+// String writes it as config_acs takes it: the highest bit first, with x for "as it is".
+func (s acsSetting) String() string {
+	pattern := ""
+	for bit := hostscan.ACSDirectTranslated; bit != 0; bit >>= 1 {
+		switch {
+		case bit&s.off != 0:
+			pattern += "0"
+		case bit&s.on != 0:
+			pattern += "1"
+		default:
+			pattern += "x"
+		}
+	}
+	return pattern + "@" + s.port.String()
+}
+
+// setACSAtBoot gives the remedy that has the kernel make the settings. Linux keeps only
+// the last config_acs, so this one also holds what the present argument sets on other ports.
+func (c *checker) setACSAtBoot(settings []acsSetting) string {
+	var entries, ports []string
+	for _, setting := range settings {
+		if address := setting.port.String(); !slices.Contains(ports, address) {
+			entries, ports = append(entries, setting.String()), append(ports, address)
+		}
+	}
+	for _, entry := range c.configuredACS() {
+		if _, port, _ := strings.Cut(entry, "@"); !slices.Contains(ports, port) {
+			entries = append(entries, entry) // Linux takes the first entry that matches a port
+		}
+	}
+	how := "reboot with this kernel argument in place of any other config_acs " +
+		"(in /etc/default/grub, put a backslash before each quote)"
+	if c.kernelBefore(6, 15) {
+		how = "install Linux 6.15 or later, or a kernel with its fix for lists in config_acs, and then " + how
+	}
+	// To GRUB a bare semicolon ends the command. Linux drops quotes only around a whole value.
+	return how + `: pci="config_acs=` + strings.Join(entries, ";") + `"`
+}
+
+// configuredACS returns the entries of the config_acs that the kernel was booted with.
+func (c *checker) configuredACS() (entries []string) {
+	if c.host.Kernel == nil {
+		return nil
+	}
+	for _, arg := range c.host.Kernel.Args {
+		options, isPCI := strings.CutPrefix(strings.ReplaceAll(arg, `"`, ""), "pci=")
+		for option := range strings.SplitSeq(options, ",") {
+			if list, found := strings.CutPrefix(option, "config_acs="); found && isPCI {
+				entries = strings.FieldsFunc(list, func(r rune) bool { return r == ';' })
+			}
+		}
+	}
+	return entries
 }

@@ -12,32 +12,19 @@ import (
 // ATS looks at each NIC. Linux may leave ATS off until vfio attaches the
 // device, so only under a running guest must it be on.
 func ATS(h *hostscan.Host, g *guest.Layout, running bool) finding.List {
-	return newChecker(h, g, Stack{}).ats(running)
-}
-
-func (c *checker) ats(running bool) finding.List {
-	check := finding.Check{ID: finding.HostATS}
-	if running {
-		check.Expected = "ATS enabled"
-	}
+	c := newChecker(h, g, Stack{})
 	near := topo.Addresses(topo.DirectNICs(c.host, c.devices))
-	for _, nic := range c.nics {
-		var o finding.Outcome
+	return c.name.Each(finding.HostATS, c.nics, func(nic hostscan.Device) finding.Outcome {
 		switch {
 		case c.guest.Isolated():
-			o = finding.Pass.AsIt("needs no ATS, since an isolated guest's traffic goes through the IOMMU").
-				Expecting("no need of ATS, since the guest is isolated")
+			return finding.Pass.AsIt("needs no ATS, since the guest is isolated")
 		case slices.Contains(near, nic.Address):
-			o = c.nicATS(nic, finding.Fail, running)
+			return c.nicATS(nic, finding.Fail, running)
 		case allCoherent(c.gpus):
-			o = finding.Pass.AsIt("needs no ATS, since it reaches a Grace GPU's memory through the CPU " +
-				"or by Data Direct")
-		default: // its traffic crosses the CPU in any case
-			o = c.nicATS(nic, finding.Warn, running)
+			return finding.Pass.AsIt("needs no ATS, since it reaches Grace GPUs through the CPU or by Data Direct")
 		}
-		check.Record(c.name.About(nic.Address), o)
-	}
-	return check.Findings()
+		return c.nicATS(nic, finding.Warn, running) // its traffic crosses the CPU in any case
+	})
 }
 
 // nicATS gives the status bad to a NIC that cannot use ATS.
@@ -47,32 +34,25 @@ func (c *checker) nicATS(nic hostscan.Device, bad finding.Status, running bool) 
 	if !unread {
 		reason, unread = topo.ConfigUnread(c.host, card)
 	}
-	deviceIOTLB, off := c.host.GroupOf(nic).DeviceIOTLB, bad.AsIt("has the ATS capability, but ATS is off")
+	deviceIOTLB := c.host.GroupOf(nic).DeviceIOTLB
 	switch {
 	case deviceIOTLB != nil && !*deviceIOTLB:
 		return bad.As("its IOMMU supports no device IOTLB, so the kernel will not enable ATS").
-			Expecting("an IOMMU with a device IOTLB").
-			Advise("enable ATS for VT-d in the server's firmware, and reboot; " +
-				"to do without ATS, generate with --isolate")
+			Advise("enable ATS for VT-d in the server's firmware, and reboot; or generate with --isolate")
 	case unread:
-		return notShown("the ATS capability", reason)
+		return notShown("the ATS capability (%s)", reason)
 	case card.Config.ATS == nil && nic.PF != nil:
 		return bad.As("its parent %s shows no ATS capability", c.name.Full(card.Address)).Fix(exposeATS(*card))
 	case nic.Config.ATS == nil:
 		return bad.AsIt("shows no ATS capability").Fix(exposeATS(*card))
 	case nic.PF != nil && !card.Config.ATS.Enabled:
 		return bad.As("ATS is off on its parent %s", c.name.Full(card.Address)).
-			Expecting("ATS enabled on its parent, which a virtual function needs first").
-			Advise("remove pci=noats; some kernels leave ATS off for the host's own devices under iommu=pt, " +
-				"so try without that")
+			Advise("remove pci=noats; try without iommu=pt too, under which some kernels leave ATS off")
 	case nic.Config.ATS.Enabled:
 		return finding.Pass.AsIt("has ATS enabled")
-	case running && nic.SMMU != "":
-		return off.Advise("the SMMU's driver turns it on: remove pci=noats, " +
-			"and enable ATS for its root port in the server's firmware")
 	case running:
-		return off.Advise("the host's IOMMU driver turns it on: remove pci=noats, " +
-			"and enable ATS in the server's firmware (VT-d device IOTLB, or AMD IOMMU)")
+		return bad.AsIt("has the ATS capability, but ATS is off").
+			Advise("remove pci=noats, and enable ATS for the IOMMU and the root port in the server's firmware")
 	case deviceIOTLB == nil && mayBeIntel(c.host):
 		return finding.Skip.AsIt("has the ATS capability, but the scan does not show whether its IOMMU supports ATS")
 	}

@@ -14,10 +14,7 @@ import (
 
 // DataDirect checks the ports between each passed Data Direct function and its GPU.
 func DataDirect(h *hostscan.Host, g *guest.Layout) finding.List {
-	return newChecker(h, g, Stack{}).directPaths()
-}
-
-func (c *checker) directPaths() finding.List {
+	c := newChecker(h, g, Stack{})
 	about := func(path topo.DirectPath) finding.Subject { return c.name.About(path.Function.Address) }
 	return finding.Each(finding.HostDataDirect, topo.DirectPaths(c.host), about, c.directPath)
 }
@@ -29,20 +26,18 @@ func (c *checker) directPath(path topo.DirectPath) finding.Outcome {
 		return finding.Outcome{}
 	case c.guest.Isolated():
 		return finding.Warn.AsIt("has no path to its GPU, since the guest is isolated").
-			Expecting("no Data Direct function in an isolated guest").
-			Advise("generate the domain without --isolate if you trust the guest, or else with --exclude %s",
-				path.Function.ID)
+			Advise("generate without --isolate if you trust the guest, or else with --exclude %s", path.Function.ID)
 	case len(closed) > 0:
 		return finding.Fail.As("its path to %s is closed by %s", gpu, strings.Join(closed, ", ")).Fix(c.openAtBoot())
 	case unread != "":
-		return notShown("the ACS settings", unread)
+		return notShown("the ACS settings (%s)", unread)
 	case path.Function.IOMMUGroup == nil || path.GPU.IOMMUGroup == nil:
 		return c.unknown(hostscan.FactIOMMUGroups, "its IOMMU group")
 	case !topo.SameGroup(path.Function, path.GPU):
 		return finding.Fail.AsIt("is not in the IOMMU group of %s, as when ACS is changed after boot", gpu).
 			Fix(c.openAtBoot())
 	}
-	return finding.Pass.AsIt("has an open path to its GPU, and shares that one's IOMMU group")
+	return finding.Met
 }
 
 // closedPorts names each bit that is on and must be off. unread says why a port could not be looked at.
@@ -93,7 +88,7 @@ func (c *checker) directFunction(function hostscan.Device) finding.Outcome {
 		return finding.Warn.AsIt("is passed without its NIC, %s, and does nothing alone", c.name.Full(*nic)).
 			Fix(finding.RegenerateWith(nic.String()))
 	case passed:
-		return finding.Pass.AsIt("is in the guest with its NIC")
+		return finding.Met
 	case hasNIC:
 		return finding.Warn.AsIt("stays on the host, so %s reaches its GPU only through the CPU", c.name.Full(*nic)).
 			Fix(finding.RegenerateWith(function.Address.String()))

@@ -43,7 +43,7 @@ func (c *checker) holdersOf(d hostscan.Device, conflicts []tenancy.Conflict) (he
 	if c.stack.Daemon == nil {
 		return finding.OrElse(held, c.stack.notAsked("which devices other domains have"))
 	}
-	return finding.OrElse(held, finding.Pass.AsIt("belongs to no other domain"))
+	return finding.OrElse(held, finding.Met)
 }
 
 func (c *checker) cpuHolders(conflicts []tenancy.Conflict) finding.List {
@@ -58,8 +58,7 @@ func (c *checker) cpuHolders(conflicts []tenancy.Conflict) finding.List {
 			shared = append(shared, o.Fix(finding.Regenerate))
 		}
 	}
-	free := finding.Pass.As("no domain that can run beside this one is pinned to their host CPUs")
-	return finding.CPUHolder.Of("the vCPUs", finding.OrElse(shared, free)...)
+	return finding.CPUHolder.Of("the vCPUs", finding.OrElse(shared, finding.Met)...)
 }
 
 // memoryHolders also says nothing where the check memory.size reports that the nodes' sizes are not known.
@@ -72,6 +71,5 @@ func (c *checker) memoryHolders() finding.List {
 		short = append(short, finding.Warn.As("%s", overcommit).
 			Advise("generate this domain or those with less --memory, or do not run them together"))
 	}
-	fits := finding.Pass.As("no domain that can run beside this one leaves its nodes too little")
-	return finding.MemoryHolder.Of("the guest's memory", finding.OrElse(short, fits)...)
+	return finding.MemoryHolder.Of("the guest's memory", finding.OrElse(short, finding.Met)...)
 }

@@ -48,9 +48,9 @@ func Run(h *hostscan.Host, g *guest.Layout, stack Stack) finding.List {
 		each(finding.DeviceBARs, c.devices, c.bars),
 		c.firmwareAndKernel(), c.groups(),
 		each(finding.IOMMUReserved, c.devices, c.reservedRegions),
-		c.kernelSupport(),
+		KernelSupport(h, g, stack.Modules),
 		finding.IOMMUBackend.Of("iommufd", c.backend()),
-		each(finding.GPUHostMemory, c.graceGPUs, c.gpuMemory),
+		GPUMemory(h, g),
 		each(finding.DeviceInUse, c.devices, c.inUse),
 		c.deviceHolders(conflicts), c.cpuHolders(conflicts),
 		each(finding.DeviceDriver, c.devices, c.driver),
@@ -58,9 +58,9 @@ func Run(h *hostscan.Host, g *guest.Layout, stack Stack) finding.List {
 		each(finding.DeviceReset, c.devices, reset),
 		each(finding.SRIOVParent, c.devices, c.virtualFunctions),
 		each(finding.SRIOVGUID, c.nics, c.guid),
-		c.ats(c.running()), c.acs(), c.lockdown(), c.directPaths(), c.directFunctions(), c.links(),
-		each(finding.NICReadRequest, c.nics, c.withExpress(c.readRequest)),
-		each(finding.NICRelaxedOrdering, c.nics, c.withExpress(c.relaxedOrdering)),
+		ATS(h, g, c.running()), ACS(h, g), Lockdown(h, g), DataDirect(h, g), c.directFunctions(), c.links(),
+		each(finding.NICReadRequest, c.nics, c.readRequest),
+		each(finding.NICRelaxedOrdering, c.nics, c.relaxedOrdering),
 		finding.NVSwitchMode.Of(theNVSwitches, c.fabric()),
 		c.peerToPeer(), layoutcheck.Startable(h, g),
 		finding.Each(finding.MemorySize, g.Claims(h), aboutClaim, c.memory),
@@ -73,7 +73,7 @@ func Run(h *hostscan.Host, g *guest.Layout, stack Stack) finding.List {
 		c.daemonVersions(),
 		finding.VersionOVMF.Of("OVMF", c.firmwareVersion()),
 		finding.BootSlow.Of("the guest's start", c.slowBoot()),
-		finding.Each(finding.BootClearing, g.Cells, aboutCell, c.clearing),
+		finding.Each(finding.BootClearing, g.Cells, layoutcheck.AboutCell, c.clearing),
 		layoutcheck.GuestIOMMU(g),
 	)
 }
@@ -91,10 +91,9 @@ func OfDomain(h *hostscan.Host, g *guest.Layout) finding.List {
 // arguments, firmware, and a domain whose memory AppArmor denies.
 func BeyondPrepare(h *hostscan.Host, g *guest.Layout) finding.List {
 	c := newChecker(h, g, Stack{})
-	deniedMemory := c.apparmor().With(finding.Warn)
 	return slices.Concat(
 		c.firmwareAndKernel(), c.name.Each(finding.IOMMUReserved, c.devices, c.reservedRegions),
-		c.ats(false), c.directPaths(), deniedMemory,
+		ATS(h, g, false), DataDirect(h, g), c.apparmor().With(finding.Warn),
 	)
 }
 
@@ -120,12 +119,11 @@ func (c *checker) lacks(f hostscan.Fact) bool {
 // unknown is the skip where the scan does not show what, which is part of the fact f.
 func (c *checker) unknown(f hostscan.Fact, what string) finding.Outcome {
 	if reason, lacks := c.host.Lacks(f); lacks {
-		return finding.Skip.As("the scan does not show %s (%s); scan the host itself, as root", what, reason)
+		return notShown("%s (%s); scan the host itself, as root", what, reason)
 	}
-	return finding.Skip.As("the scan does not show %s", what)
+	return notShown("%s", what)
 }
 
-// notShown is the skip for a source's own reason, which may be a single word.
-func notShown(what, reason string) finding.Outcome {
-	return finding.Skip.As("the scan does not show %s (%s)", what, reason)
+func notShown(format string, args ...any) finding.Outcome {
+	return finding.Skip.As("the scan does not show "+format, args...)
 }

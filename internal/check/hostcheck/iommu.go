@@ -1,6 +1,9 @@
 package hostcheck
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -18,14 +21,13 @@ func (c *checker) iommu() finding.Outcome {
 	case c.lacks(hostscan.FactIOMMUGroups):
 		return c.unknown(hostscan.FactIOMMUGroups, "whether the IOMMU is on")
 	case c.hasGroups():
-		return finding.Pass.As("the IOMMU is on")
+		return finding.Met
 	case c.host.Processor.Vendor == "AuthenticAMD":
-		return off.Advise("turn on the IOMMU in the firmware; put iommu=pt on the kernel command line, " +
-			"without amd_iommu=off; reboot")
+		return off.Advise("turn on the IOMMU in the firmware, and boot with iommu=pt and without amd_iommu=off")
 	case c.platform.Traits().GIC > 0:
 		return off.Advise("turn on the SMMU in the firmware; boot a kernel built with CONFIG_ARM_SMMU_V3")
 	}
-	return off.Advise("turn on VT-d in the firmware; put intel_iommu=on iommu=pt on the kernel command line; reboot")
+	return off.Advise("turn on VT-d in the firmware, and boot with intel_iommu=on iommu=pt")
 }
 
 func (c *checker) remapping() finding.Outcome {
@@ -35,11 +37,10 @@ func (c *checker) remapping() finding.Outcome {
 	case k == nil || k.InterruptRemapping == nil:
 		return c.unknown(hostscan.FactKernel, "whether interrupts are remapped")
 	case *k.InterruptRemapping:
-		return finding.Pass.As("interrupts are remapped")
+		return finding.Met
 	}
 	return finding.Fail.As("interrupts are not remapped, so VFIO will refuse the devices").
-		Advise("turn on interrupt remapping in the firmware; " +
-			"remove intremap=off and nointremap from the kernel command line; reboot")
+		Advise("turn remapping on in the firmware, and boot without intremap=off and nointremap")
 }
 
 func (c *checker) groups() finding.List {
@@ -55,7 +56,7 @@ func (c *checker) group(d hostscan.Device, mates []hostscan.Device) finding.Outc
 	switch blockers := list.Filter(mates, BlocksGroup); {
 	case topo.BehindVMD(d):
 		return finding.Fail.AsIt("lies behind a VMD controller, and does DMA under that one's address").
-			Fix(c.vmdRemedy(d))
+			Advise("pass the controller in its place, or turn VMD off in the firmware")
 	case c.lacks(hostscan.FactIOMMUGroups):
 		return c.unknown(hostscan.FactIOMMUGroups, "IOMMU groups")
 	case !c.hasGroups():
@@ -68,7 +69,7 @@ func (c *checker) group(d hostscan.Device, mates []hostscan.Device) finding.Outc
 		return finding.Fail.As("its IOMMU group %d also holds %s, bound to %s",
 			*d.IOMMUGroup, c.name.Full(blockers[0].Address), blockers[0].Driver).Fix(c.groupRemedy(d, blockers))
 	}
-	return finding.Pass.AsIt("is in an IOMMU group that can go to the guest whole")
+	return finding.Met
 }
 
 // BlocksGroup reports whether d's driver keeps VFIO from using d's IOMMU group.
@@ -88,25 +89,85 @@ func (c *checker) groupRemedy(d hostscan.Device, blockers []hostscan.Device) fin
 	return finding.Regenerate.When("let prepare bind the rest of the card to vfio-pci; or, to pass the whole card")
 }
 
-func (c *checker) vmdRemedy(d hostscan.Device) finding.Remedy {
-	otherWay := "pass the controller in its place"
-	controller, found := list.Find(c.host.Devices, func(other hostscan.Device) bool { return topo.IsVMDOf(other, d) })
-	if found {
-		otherWay = "pass the controller, " + controller.Address.String() + ", in its place"
-	}
-	return finding.Advise("turn VMD off in the firmware, which gives the device another address").Besides(otherWay)
-}
-
 // reservedRegions applies Linux's rule that a device whose firmware demands a one-to-one mapping stays with the host.
 func (c *checker) reservedRegions(d hostscan.Device) finding.Outcome {
 	switch regions := c.host.GroupOf(d).DirectRegions; {
 	case regions == nil:
-		return finding.Skip.As("the scan does not show the reserved regions of its IOMMU group")
+		return notShown("the reserved regions of its IOMMU group")
 	case len(regions) > 0:
 		return finding.Fail.As("its IOMMU group %d has the direct region %#x-%#x, so VFIO will refuse it",
 			*d.IOMMUGroup, regions[0].Start, regions[0].End).
-			Advise("update the server's firmware, or turn off the setting there that reserves memory for the slot " +
-				"(an RMRR on Intel, an IVMD on AMD), and reboot; or move the card, or leave it out with --exclude")
+			Advise("update the server's firmware, or turn off its setting that reserves memory for the slot " +
+				"(RMRR or IVMD); or move the card, or leave it out with --exclude")
 	}
-	return finding.Pass.AsIt("has no direct region in its IOMMU group")
+	return finding.Met
+}
+
+func (c *checker) kernelArgs() finding.List {
+	if c.host.Kernel == nil || c.host.Kernel.Args == nil {
+		return finding.KernelArgs.Of(theHost, c.unknown(hostscan.FactKernel, "the kernel command line"))
+	}
+	about := func(arg string) finding.Subject { return finding.Subject{Text: arg} }
+	found := append(finding.Each(finding.KernelArgs, c.host.Kernel.Args, about, c.pciArg), c.hugepageArgs()...)
+	if len(found) > 0 {
+		return found
+	}
+	return finding.KernelArgs.Of(theHost, finding.Met)
+}
+
+func (c *checker) pciArg(arg string) finding.Outcome {
+	const remove = "remove it from the kernel command line, and reboot"
+	key, value, _ := strings.Cut(arg, "=")
+	noATS := key == "pci" && slices.Contains(strings.Split(value, ","), "noats")
+	switch {
+	case noATS && len(c.graceGPUs)+len(c.nics) > 0:
+		return finding.Fail.AsIt("turns ATS off, which Grace GPUs and a NIC's direct path to a GPU need").Advise(remove)
+	case key == "pcie_acs_override":
+		return finding.Warn.AsIt("splits IOMMU groups that the hardware does not isolate").Advise(remove)
+	case key == "pci" && strings.Contains(value, "disable_acs_redir"):
+		return finding.Warn.AsIt("clears ACS redirects, which merges IOMMU groups").Advise(remove)
+	case key == "pci" && strings.Contains(value, "config_acs=") && c.kernelBefore(6, 11):
+		return finding.Warn.As("Linux before 6.11 ignores config_acs, unless its distribution added it").
+			Fix(finding.ByPrepare.Besides("if host.acs fails, upgrade the kernel"))
+	}
+	return finding.Outcome{}
+}
+
+// hugepageArgs follows mm/hugetlb.c: a count belongs to the page size before it, and each size takes one count.
+func (c *checker) hugepageArgs() (found finding.List) {
+	size, counted := c.defaultPageArg(), map[hostscan.Size]bool{}
+	for _, arg := range c.host.Kernel.Args {
+		switch key, value, _ := strings.Cut(arg, "="); key {
+		case "hugepagesz", "default_hugepagesz":
+			size, _ = hostscan.ParseSize(value) // sizes that cannot be read count as one
+		case "hugepages":
+			found = append(found, finding.KernelArgs.Of(arg, c.pageCount(value, counted[size]))...)
+			counted[size] = true
+		}
+	}
+	return found
+}
+
+func (c *checker) pageCount(count string, isSecond bool) finding.Outcome {
+	switch {
+	case isSecond:
+		return finding.Warn.As("Linux takes one count for each page size, and this is a second").
+			Advise("give each size once, as in hugepagesz=1G hugepages=0:200,1:200; reboot")
+	case strings.Contains(count, ":") && c.kernelBefore(5, 16):
+		return finding.Warn.As("Linux before 5.16 takes the first node's number for the count, " +
+			"unless its distribution added lists of nodes").
+			Advise("if hugepages.free fails, give one total, which Linux spreads evenly over the nodes; reboot")
+	}
+	return finding.Outcome{}
+}
+
+// defaultPageArg is the page size of a count that precedes every size.
+func (c *checker) defaultPageArg() hostscan.Size {
+	for _, arg := range c.host.Kernel.Args {
+		if value, found := strings.CutPrefix(arg, "default_hugepagesz="); found {
+			size, _ := hostscan.ParseSize(value)
+			return size
+		}
+	}
+	return c.platform.Limits().DefaultHugepage
 }

@@ -43,9 +43,9 @@ func (c *checker) memory(m guest.Claim) finding.Outcome {
 	}
 	if m.Size > room {
 		return finding.Fail.AsIt("can spare %s outside other hugepage pools, and the guest needs %s", room, m.Size).
-			Expecting("%s", m.Size).Advise("generate with less --memory, or release the other hugepages")
+			Advise("generate with less --memory, or release the other hugepages")
 	}
-	return finding.Pass.AsIt("is large enough for the guest's memory")
+	return finding.Met
 }
 
 func (c *checker) hugepages(m guest.Claim) finding.Outcome {
@@ -61,7 +61,7 @@ func (c *checker) hugepages(m guest.Claim) finding.Outcome {
 	total, free, freeKnown := countPages(nodes, m.PageSize)
 	pages := fmt.Sprintf("%s of %s", termtext.Count(m.Pages(), "page"), m.PageSize)
 	short := func(but string) finding.Outcome {
-		return finding.Fail.As("the guest needs %s, and %s", pages, but).Expecting("%s free", pages)
+		return finding.Fail.As("the guest needs %s, and %s", pages, but)
 	}
 	switch {
 	case len(nodes) > 0 && topo.OtherPageSizes(&nodes[0], m.PageSize) != "":
@@ -74,7 +74,7 @@ func (c *checker) hugepages(m guest.Claim) finding.Outcome {
 	case !freeKnown:
 		return finding.Skip.AsIt("has enough hugepages reserved, but the scan does not show how many are free")
 	}
-	return finding.Pass.AsIt("has enough free hugepages")
+	return finding.Met
 }
 
 // countPages sums the nodes' pools of one size. A pool whose free pages are not known counts as all free.
@@ -99,8 +99,7 @@ func (c *checker) howToReserve(m guest.Claim, inUse int) finding.Remedy {
 	}
 	node, pool := c.host.Node(*m.Node), hostscan.Size(inUse+m.Pages())*m.PageSize
 	if node != nil && node.Memory != nil && pool > topo.RoomInPages(*node, m.PageSize) {
-		return finding.Advise("that many would leave the host almost none of the node's memory; " +
-			"generate with less --memory, or release other hugepages")
+		return finding.Advise("the node cannot spare them; generate with less --memory, or release other hugepages")
 	}
 	return finding.ByPrepare
 }
@@ -119,7 +118,45 @@ func (c *checker) hugepageMount(size hostscan.Size) finding.Outcome {
 	case k == nil || k.HugepageMounts == nil:
 		return c.unknown(hostscan.FactKernel, "the hugetlbfs mounts")
 	case slices.Contains(k.HugepageMounts, size):
-		return finding.Pass.As("the host has a hugetlbfs mount of that page size")
+		return finding.Met
 	}
 	return finding.Fail.As("the host has no hugetlbfs mount of that page size").Fix(finding.ByPrepare)
+}
+
+// LacksCPUMapsRule reports whether AppArmor would keep QEMU from allocating the guest's hugepages on their nodes.
+func LacksCPUMapsRule(h *hostscan.Host, g *guest.Layout) bool {
+	state, _ := topo.AppArmor(h)
+	onNode := func(m guest.Claim) bool { return m.PageSize > 0 && m.Node != nil }
+	return state.DeniesCPUMaps && !g.Unconfined && slices.ContainsFunc(g.Claims(h), onNode)
+}
+
+// MemfdDenied reports whether AppArmor would deny the guest its memory, if libvirt uses AppArmor.
+func MemfdDenied(h *hostscan.Host, g *guest.Layout) bool {
+	state, _ := topo.AppArmor(h)
+	return state.DeniesMemfd && !g.Unconfined && g.Backing.Memfd && len(g.PageSizes(h)) > 0
+}
+
+// apparmor says nothing of a guest that AppArmor has no hold on, or that has started already.
+func (c *checker) apparmor() finding.List {
+	state, _ := topo.AppArmor(c.host)
+	daemon := c.stack.Daemon
+	confined := state.Enabled && !c.guest.Unconfined && (daemon == nil || daemon.AppArmor)
+	if !confined || c.running() || len(c.guest.PageSizes(c.host)) == 0 {
+		return nil
+	}
+	var denied []finding.Outcome
+	if LacksCPUMapsRule(c.host, c.guest) {
+		o := finding.Fail.AsIt("does not let QEMU read which CPUs a node has")
+		denied = append(denied, o.Fix(finding.ByPrepare))
+	}
+	if MemfdDenied(c.host, c.guest) {
+		const memfd = "denies hugepages from memfd, which the domain asks for"
+		const reason = "take the pages from hugetlbfs, as generate does here unless it is given --hugetlbfs=false"
+		o := finding.Fail.AsIt(memfd)
+		if daemon == nil {
+			o = finding.Warn.As("unless libvirt is set not to use it, it " + memfd)
+		}
+		denied = append(denied, o.Fix(finding.Regenerate.Because(reason)))
+	}
+	return finding.HostAppArmor.Of("libvirt's AppArmor profile", finding.OrElse(denied, finding.Met)...)
 }

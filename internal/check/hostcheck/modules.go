@@ -60,15 +60,12 @@ func NeedsModules(h *hostscan.Host, g *guest.Layout) bool {
 
 // KernelSupport checks that the kernel has the drivers that the guest needs beyond vfio-pci. modules is nil if unknown.
 func KernelSupport(h *hostscan.Host, g *guest.Layout, modules *Modules) finding.List {
-	return newChecker(h, g, Stack{Modules: modules}).kernelSupport()
-}
-
-func (c *checker) kernelSupport() finding.List {
+	c := newChecker(h, g, Stack{Modules: modules})
 	drivers := c.name.Each(finding.KernelVFIO, c.graceGPUs, c.graceDriver)
 	return append(drivers, finding.KernelIOMMUFD.Of("iommufd", c.iommufd())...)
 }
 
-const unreadModules = "the kernel's modules are known only from /lib/modules on the host itself"
+var unreadModules = finding.Skip.As("only /lib/modules on the host itself shows it, and not for a built-in driver")
 
 // graceDriver looks for a GPU's id in its driver. Through driver_override that driver takes
 // any device, and one from before the GB200 would lay out that GPU's memory as a GH200's.
@@ -79,7 +76,7 @@ func (c *checker) graceDriver(d hostscan.Device) finding.Outcome {
 	driver := fmt.Sprintf("%s that lists %s", graceVFIO, d.ID)
 	switch listed, known := c.stack.Modules.graceLists(d.ID); {
 	case listed:
-		return finding.Pass.AsIt("is listed by the kernel's " + graceVFIO)
+		return finding.Met
 	case known && d.Driver == graceVFIO:
 		return finding.Warn.As("the running kernel has no %s, though the GPU has been bound to one", driver).Fix(remedy)
 	case known:
@@ -87,21 +84,16 @@ func (c *checker) graceDriver(d hostscan.Device) finding.Outcome {
 	case c.kernelBefore(major, minor):
 		return finding.Warn.As("Linux %s has no %s, unless its vendor added that", c.host.Kernel.Release, driver).
 			Fix(remedy)
-	case c.stack.Modules != nil:
-		return finding.Skip.As(graceVFIO + " is built into the kernel, which does not show the ids that it lists")
 	}
-	return finding.Skip.As(unreadModules)
+	return unreadModules
 }
 
 func (c *checker) iommufd() finding.Outcome {
 	if !c.guest.UsesIOMMUFD() {
 		return finding.Outcome{}
 	}
-	remedy := finding.Advise("boot a kernel built with CONFIG_IOMMUFD and CONFIG_VFIO_DEVICE_CDEV")
-	if c.guest.HasAcceleratedSMMU() {
-		remedy = finding.Advise("boot Linux 6.13 or later, built with CONFIG_IOMMUFD, CONFIG_VFIO_DEVICE_CDEV " +
-			"and CONFIG_ARM_SMMU_V3_IOMMUFD")
-	}
+	remedy := finding.Advise("boot a kernel built with CONFIG_IOMMUFD and CONFIG_VFIO_DEVICE_CDEV; " +
+		"an accelerated SMMU also needs Linux 6.13 and CONFIG_ARM_SMMU_V3_IOMMUFD")
 	if c.stack.Modules != nil {
 		if found, _ := c.stack.Modules.find("iommufd"); !found {
 			return finding.Fail.As("the domain uses it, and the running kernel was built without it").Fix(remedy)
@@ -110,11 +102,11 @@ func (c *checker) iommufd() finding.Outcome {
 	switch {
 	case c.guest.HasAcceleratedSMMU() && c.kernelBefore(6, 13):
 		return finding.Warn.As("Linux %s cannot accelerate a guest's SMMU through it, unless its vendor added that",
-			c.host.Kernel.Release).Expecting("a kernel whose iommufd can accelerate an SMMU").Fix(remedy)
+			c.host.Kernel.Release).Fix(remedy)
 	case c.stack.Modules == nil:
-		return finding.Skip.As(unreadModules)
+		return unreadModules
 	}
-	return finding.Pass.As("the running kernel has it")
+	return finding.Met
 }
 
 // backend covers iommufd, which long left BARs out of the IOMMU's tables. QEMU only warns of that.
@@ -139,7 +131,7 @@ func (c *checker) backend() finding.Outcome {
 	case c.qemuBefore(11, 1):
 		return tooOld("QEMU "+c.stack.Daemon.QEMU.String(), "install QEMU 11.1")
 	case !c.releasesKnown():
-		return finding.Skip.As("the kernel's or QEMU's release is not known, and old ones do not map BARs through it")
+		return unknownRelease
 	}
-	return finding.Pass.As("Linux and QEMU are recent enough to map BARs through it")
+	return finding.Met
 }

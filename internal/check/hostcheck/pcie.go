@@ -38,7 +38,7 @@ func (c *checker) link(d *hostscan.Device) finding.Outcome {
 		return finding.Skip.AsThe("link", "lacks its present or its highest speed in the scan")
 	case d.Link.Width < want.Width || d.Link.Speed < want.Speed && !idles:
 		return finding.Warn.As("its link trained at %s, though both ends allow %s", d.Link, want).
-			Expecting("%s", want).Advise("reseat the card and its riser, and see the slot's settings in the firmware")
+			Advise("reseat the card and its riser, and see the slot's firmware settings")
 	case d.Link.Speed < want.Speed:
 		return finding.Skip.AsThe("link", "is at full width, but a GPU's speed can be judged only under load")
 	}
@@ -76,10 +76,9 @@ func (c *checker) fabric() finding.Outcome {
 			"the host runs the fabric", c.name.List(left)).Fix(finding.RegenerateWith("fabric").When(condition))
 	}
 	return finding.Warn.As("they stay on the host, and the guest has %d of %d GPUs", taken, all).
-		Advise("run Fabric Manager on the host in shared NVSwitch mode (FABRIC_MODE=1), and after each boot of the " +
-			"host, once it is up, activate the partition of exactly these GPUs before the guest starts; or do " +
-			"without NVLink, by loading the guest's driver with NVreg_NvLinkDisable=1; with neither, CUDA fails " +
-			"with error 802")
+		Advise("run Fabric Manager on the host in shared NVSwitch mode (FABRIC_MODE=1), and activate these GPUs' " +
+			"partition after each boot of the host; or load the guest's driver with NVreg_NvLinkDisable=1; " +
+			"with neither, CUDA fails with error 802")
 }
 
 // peerToPeer covers NVIDIA's driver, which trusts no emulated switch. Grace GPUs have NVLink without a switch on PCI.
@@ -88,12 +87,59 @@ func (c *checker) peerToPeer() finding.List {
 	if len(gpus) < 2 || len(c.host.OfKind(hostscan.KindFabric)) > 0 || allCoherent(gpus) {
 		return nil
 	}
-	o := finding.Pass.As("each is in a GPUDirect clique, which allows peer-to-peer DMA")
+	o := finding.Met
 	if !list.All(gpus, func(d hostscan.Device) bool { return c.guest.Device(d.Address).Clique }) {
-		o = finding.Warn.As("they may lack peer-to-peer DMA: the host shows no NVSwitch, " +
-			"and the domain sets no clique").
-			Advise("unless NVLink joins them directly, peer-to-peer needs 'vmtopo generate --gpudirect-clique'; " +
-				"'nvidia-smi topo -p2p r' in the guest tells")
+		o = finding.Warn.As("they may lack peer-to-peer DMA, with no NVSwitch and no clique").
+			Advise("if 'nvidia-smi topo -p2p r' in the guest says so, use 'vmtopo generate --gpudirect-clique'")
 	}
 	return finding.GPUP2P.Of(termtext.Count(len(gpus), "GPU"), o)
+}
+
+// express returns a NIC's PCI Express settings, or else the skip. A virtual function follows its parent's.
+func (c *checker) express(nic hostscan.Device) (*hostscan.Express, finding.Outcome) {
+	card := topo.Card(c.host, &nic)
+	if reason, unread := topo.ConfigUnread(c.host, card); unread {
+		return nil, notShown("the PCI Express settings (%s)", reason)
+	}
+	return card.Config.Express, finding.Skip.AsIt("is not a PCI Express device")
+}
+
+// howToTune names setpci only for a virtual function's parent, which stays with the host and so is not
+// prepare's to change. On a device that is bound to vfio-pci, what setpci writes is lost when it wakes.
+func howToTune(nic hostscan.Device, valueAndMask string) finding.Remedy {
+	if nic.PF == nil {
+		return finding.ByPrepare
+	}
+	return finding.RunOn("set it on the parent, until the next boot",
+		"setpci -s ", nic.PF.String(), " CAP_EXP+8.w="+valueAndMask)
+}
+
+func (c *checker) readRequest(nic hostscan.Device) finding.Outcome {
+	e, skip := c.express(nic)
+	switch {
+	case e == nil:
+		return skip
+	case e.MaxReadRequest >= topo.BestReadRequest:
+		return finding.Met
+	}
+	small := finding.Warn.AsIt("has a MaxReadReq of %s, less than the %s that it should have",
+		e.MaxReadRequest, topo.BestReadRequest)
+	if topo.LimitsReadRequests(c.host) {
+		return small.Advise("the kernel argument pci=pcie_bus_perf relies on that limit; remove it and reboot")
+	}
+	return small.Fix(howToTune(nic, "5000:7000"))
+}
+
+func (c *checker) relaxedOrdering(nic hostscan.Device) finding.Outcome {
+	switch e, skip := c.express(nic); {
+	case e == nil:
+		return skip
+	case e.RelaxedOrdering:
+		return finding.Met
+	}
+	off := finding.Warn.AsIt("has relaxed ordering off")
+	if topo.ForbidsRelaxedOrdering(c.host, nic.Address) {
+		return off.Advise("none: Linux turns it off because of a fault in this CPU's root ports")
+	}
+	return off.Fix(howToTune(nic, "0010:0010"))
 }

@@ -2,6 +2,7 @@ package layoutcheck
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
@@ -10,9 +11,11 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
-	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
+
+// AboutCell returns a cell as a subject.
+func AboutCell(cell guest.Cell) finding.Subject { return finding.About("cell %d", cell.ID) }
 
 // eachCell makes one check of each of the guest's nodes but the initiator cells, which have nothing to bind or to pin.
 func (c *comparison) eachCell(id finding.ID, judge func(cell hostscan.Node) finding.Outcome) finding.List {
@@ -21,32 +24,24 @@ func (c *comparison) eachCell(id finding.ID, judge func(cell hostscan.Node) find
 	return finding.Each(id, cells, about, judge)
 }
 
-// layout checks that a running guest has a cell, with the vCPUs and siblings that its domain gives it.
 func (c *comparison) layout(want hostscan.Node) finding.Outcome {
 	sameCore := func(a, b hostscan.Core) bool { return slices.Equal(a.Threads, b.Threads) }
 	cpus, got := idset.Format(want.CPUs()), c.seen.Node(want.ID)
 	switch reason, lacks := c.seen.Lacks(hostscan.FactCores); {
 	case got == nil:
-		return finding.Fail.As("the guest has no NUMA node for it and its vCPUs %s", cpus).Expecting("vCPUs %s", cpus).
+		return finding.Fail.As("the guest has no NUMA node for it and its vCPUs %s", cpus).
 			Advise("boot the guest with NUMA support, and without numa=off")
 	case lacks:
 		return finding.Skip.As("the guest's cores are not known (%s)", reason)
 	case idset.Format(got.CPUs()) != cpus:
-		online, advice := cmp.Or(idset.Format(got.CPUs()), "none"), "bring all vCPUs online"
-		if plan.PlatformOf(c.guest).NeedsIOMMU(c.guest.Topology) {
-			advice += "; above 255 the guest's kernel needs x2APIC and interrupt remapping"
-		}
+		online := cmp.Or(idset.Format(got.CPUs()), "none")
 		return finding.Fail.As("the domain gives it vCPUs %s, but the guest has %s online", cpus, online).
-			Expecting("vCPUs %s", cpus).Fix(finding.Advise(advice))
+			Advise("bring all vCPUs online; above 255, an x86 guest's kernel needs x2APIC and interrupt remapping")
 	case !slices.EqualFunc(got.Cores, want.Cores, sameCore):
-		cores, remedy := termtext.Count(len(want.Cores), "core"), finding.Regenerate
-		if c.host.Processor.Vendor == "AuthenticAMD" {
-			remedy = remedy.Because("an AMD guest sees siblings only with the topoext feature")
-		}
-		return finding.Fail.As("the guest groups its vCPUs into %s, unlike the domain's %s",
-			termtext.Count(len(got.Cores), "core"), cores).Expecting("%s", cores).Fix(remedy)
+		return misplanned("the guest groups its vCPUs into %s, unlike the domain's %d",
+			termtext.Count(len(got.Cores), "core"), len(want.Cores))
 	}
-	return finding.Pass.AsIt("has the vCPUs and sibling threads that the domain gives it")
+	return finding.Met
 }
 
 // binding checks that a cell's memory is bound to one host node.
@@ -55,10 +50,9 @@ func (c *comparison) binding(cell hostscan.Node) finding.Outcome {
 	nodes, usable := c.guest.Binding(cell.ID), len(topo.UsableNodes(c.host))
 	switch ofGPUs := c.gpuNodes(nodes, len(nodes) == 0 || declared.LooseMode != ""); {
 	case usable == 0:
-		return finding.Skip.As("the host's NUMA nodes are not known, so the binding of memory cannot be checked")
+		return finding.Skip.As("the host's NUMA nodes are not known")
 	case len(ofGPUs) > 0:
-		return misplanned("its memory may come from a GPU's own, on %s", topo.NodeList(ofGPUs)).
-			Expecting("bound to one host node, which is no GPU's")
+		return misplanned("its memory may come from a GPU's own, on %s", topo.NodeList(ofGPUs))
 	case len(nodes) != 1 && usable == 1:
 		return finding.Pass.AsIt("takes its memory from the host's only usable node")
 	case len(nodes) == 0:
@@ -74,7 +68,7 @@ func (c *comparison) binding(cell hostscan.Node) finding.Outcome {
 	case usable > 1 && declared.LooseMode != "":
 		return misplanned("the mode %s lets its memory come from other nodes than %d", declared.LooseMode, node.ID)
 	}
-	return finding.Pass.AsIt("has its memory bound to one host node")
+	return finding.Met
 }
 
 // gpuNodes returns the nodes of GPU memory among those that a cell is bound to.
@@ -90,4 +84,50 @@ func (c *comparison) gpuNodes(bound []hostscan.NodeID, spills bool) (found []hos
 		}
 	}
 	return found
+}
+
+// Process is where a guest's QEMU really runs, which may not be where its domain says.
+type Process struct {
+	Pins     guest.Pins
+	Resident map[hostscan.NodeID]hostscan.Size // nil if it could not be read
+}
+
+// Findings compares the process with the domain that it runs.
+func (p Process) Findings(h *hostscan.Host, g *guest.Layout) finding.List {
+	return append(compare(h, g, nil).pinning(finding.LivePins, p.Pins), p.memory(g)...)
+}
+
+// memory relies on VFIO having pinned, and so allocated, every page.
+func (p Process) memory(g *guest.Layout) finding.List {
+	want := map[hostscan.NodeID]hostscan.Size{}
+	var total, resident hostscan.Size
+	for _, cell := range g.Cells {
+		if len(cell.Nodes) == 1 {
+			want[cell.Nodes[0]] += cell.Memory
+			total += cell.Memory
+		}
+	}
+	for _, size := range p.Resident {
+		resident += size
+	}
+	const subject = "the guest's memory"
+	switch {
+	case p.Resident == nil:
+		return finding.Skipped(finding.LiveMemory, subject, "only root may read QEMU's numa_maps")
+	case len(want) == 0:
+		return finding.Skipped(finding.LiveMemory, subject, "no cell is bound to one host node")
+	case resident < total/10*9:
+		return finding.LiveMemory.Of(subject, finding.Skip.As("only %s of %s is allocated so far", resident, total))
+	}
+	about := func(node hostscan.NodeID) finding.Subject { return finding.About("host node %d", node) }
+	judge := func(node hostscan.NodeID) finding.Outcome { return holds(p.Resident[node], want[node]) }
+	return finding.Each(finding.LiveMemory, slices.Sorted(maps.Keys(want)), about, judge)
+}
+
+func holds(has, want hostscan.Size) finding.Outcome {
+	if has >= want/100*95 {
+		return finding.Met
+	}
+	return finding.Fail.AsIt("holds only %s of the %s of guest memory that is bound to it", has, want).
+		Advise("free the node, bind with mode='strict', and restart the guest")
 }

@@ -3,7 +3,6 @@
 package layoutcheck
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
@@ -92,25 +91,13 @@ func Running(h *hostscan.Host, g *guest.Layout, seen *hostscan.Host) finding.Lis
 
 // Unchanged checks the host against the fingerprint in the plan.
 func Unchanged(h *hostscan.Host, g *guest.Layout) finding.List {
-	o := finding.Pass.AsIt("has the hardware that the plan was made for")
+	o := finding.Met
 	switch {
 	case g.Record == nil:
-		o = finding.Skip.As("the domain holds no plan by vmtopo, so a change of hardware cannot be detected")
+		o = finding.Skip.As("the domain holds no plan by vmtopo to compare it with")
 	case !g.Record.Fits(h):
-		o = finding.Fail.As("%s", whatChanged(h, g)).
+		o = finding.Fail.As("the devices, the bridges above them or the NUMA nodes have changed since the plan").
 			Fix(finding.Regenerate.Because("a card was moved, or a firmware setting such as SNC or NPS changed"))
 	}
 	return finding.HostChanged.Of("the host", o)
-}
-
-func whatChanged(h *hostscan.Host, g *guest.Layout) string {
-	for _, was := range g.Record.Devices {
-		switch d := h.Device(was.Host); {
-		case d == nil:
-			return fmt.Sprintf("there is no device at %s any more", was.Host)
-		case d.ID != was.ID:
-			return fmt.Sprintf("the device at %s was %s when the plan was made, and is now %s", was.Host, was.ID, d.ID)
-		}
-	}
-	return "the bridges above the devices, or the NUMA nodes, have changed since the plan was made"
 }

@@ -43,7 +43,7 @@ func (c *comparison) pinning(id finding.ID, pins guest.Pins) finding.List {
 	}
 	return c.eachCell(id, func(cell hostscan.Node) (worst finding.Outcome) {
 		if len(p.places) == 0 {
-			return finding.Skip.As("the host's cores are not known, so the vCPUs' pins cannot be checked")
+			return finding.Skip.As("the host's cores are not known")
 		}
 		for _, core := range cell.Cores {
 			worst = worst.Worse(p.core(core, c.guest.Binding(cell.ID)))
@@ -54,7 +54,7 @@ func (c *comparison) pinning(id finding.ID, pins guest.Pins) finding.List {
 
 // core looks at one guest core, whose cell's memory is bound to nodes.
 func (p pinCheck) core(core hostscan.Core, nodes []hostscan.NodeID) finding.Outcome {
-	o := finding.Pass.AsIt("has every core pinned to a host core of its own")
+	o := finding.Met
 	warn := func(format string, args ...any) {
 		o = o.Worse(finding.Warn.As(format, args...).Fix(finding.Regenerate))
 	}

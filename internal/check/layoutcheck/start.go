@@ -1,6 +1,7 @@
 package layoutcheck
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -34,11 +36,9 @@ func (c *comparison) machine() finding.Outcome {
 	case c.host.Arch != "" && !c.guest.Emulated && traits.Arch != onHost.Traits().Arch:
 		return finding.Fail.As("the domain is for %s, and the host is %s", traits.Arch, c.host.Arch).Advise(anew)
 	case traits.MachineSizesWindow && !c.guest.UEFI:
-		return finding.Fail.As("the domain does not boot through UEFI, " +
-			"without which no ACPI tables describe its expanders and cells").Advise(anew)
+		return finding.Fail.As("the domain lacks UEFI, and so the ACPI tables for its layout").Advise(anew)
 	case c.guest.GIC > 0 && c.guest.GIC < traits.GIC:
-		return misplanned("the domain has a GICv%d, which takes only 8 vCPUs and which newer hosts cannot give",
-			c.guest.GIC)
+		return misplanned("the domain has a GICv%d, which newer hosts cannot give", c.guest.GIC)
 	case !limit.Allows(memory):
 		reason := "take a newer machine type, or where QEMU is too old for one, add " + limit.Flag()
 		return finding.Fail.As("its %s of memory %s", memory, limit.Reason).Fix(finding.Regenerate.Because(reason))
@@ -64,17 +64,63 @@ func (c *comparison) absentCPUs(pinned []hostscan.CPU) finding.Outcome {
 		return finding.Outcome{}
 	}
 	slices.Sort(absent)
-	return misplanned("they are pinned, but the host does not have CPU %s", idset.Format(absent)).
-		Expecting("pinned to CPUs that the host has online")
+	return misplanned("they are pinned, but the host does not have CPU %s", idset.Format(absent))
 }
 
 func (c *comparison) wholePages() finding.List {
-	about := func(cell guest.Cell) finding.Subject { return finding.About("cell %d", cell.ID) }
-	return finding.Each(finding.CellMemory, c.guest.Cells, about, func(cell guest.Cell) finding.Outcome {
+	return finding.Each(finding.CellMemory, c.guest.Cells, AboutCell, func(cell guest.Cell) finding.Outcome {
 		if cell.PageSize == 0 || cell.Memory%cell.PageSize == 0 {
 			return finding.Outcome{}
 		}
 		return misplanned("it has %d KiB, which is not a whole number of its pages of %s",
-			cell.Memory/hostscan.KiB, cell.PageSize).Expecting("a whole number of its hugepages")
+			cell.Memory/hostscan.KiB, cell.PageSize)
 	})
+}
+
+// soundness covers what libvirt accepts and QEMU or the firmware cannot use. predicting is the error of plan.Predict.
+func soundness(g *guest.Layout, predicting error) finding.List {
+	const subject = "the PCI tree"
+	buses, faults := finding.Met, controllerFaults(g)
+	if overlap, ok := errors.AsType[*pcie.OverlapError](predicting); ok {
+		buses = misplanned("%v", overlap)
+	} else if predicting != nil {
+		return append(finding.TreeSound.Of(subject, misplanned("%v", predicting)), faults...)
+	}
+	if len(faults) == 0 {
+		faults = finding.TreeSound.Of(subject, finding.Met)
+	}
+	return append(finding.TreeBuses.Of(subject, buses), faults...)
+}
+
+func controllerFaults(g *guest.Layout) finding.List {
+	check, chassis := finding.Check{ID: finding.TreeSound}, map[int]guest.ControllerIndex{}
+	for _, c := range g.Controllers {
+		subject := finding.About("PCI controller %d", c.Index)
+		if c.Plug.IsSet() && c.Plug.Controller >= c.Index {
+			check.Record(subject, misplanned("it is plugged into controller %d, whose index is not lower than its own",
+				c.Plug.Controller))
+		}
+		if !c.Model.IsPort() {
+			continue
+		}
+		if other, used := chassis[c.Chassis]; used {
+			check.Record(subject, misplanned("it shares chassis %d with controller %d", c.Chassis, other))
+		}
+		chassis[c.Chassis] = c.Index
+	}
+	return check.Findings()
+}
+
+func ioSpace(g *guest.Layout) finding.Outcome {
+	const tooMany = "the domain has %d, more than the %d that I/O space has room for"
+	room := plan.PlatformOf(g).Limits().IOWindows
+	ports := len(list.Filter(g.Controllers, func(c guest.Controller) bool { return c.Model.IsPort() && !c.NoHotplug }))
+	switch {
+	case ports <= room:
+		return finding.Met
+	case plan.PlatformOf(g).ReservesIO(g.Machine):
+		return misplanned(tooMany+", and this machine type reserves I/O space for each", ports, room)
+	}
+	return finding.Warn.As(tooMany+"; OVMF before 2023.08 reserves I/O space for each, "+
+		"and when that runs out bridges lose their memory too", ports, room).Fix(finding.Regenerate)
 }

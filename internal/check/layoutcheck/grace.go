@@ -1,14 +1,15 @@
 package layoutcheck
 
 import (
-	"fmt"
-	"strings"
+	"math/bits"
+	"slices"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/plan"
+	"github.com/vmtopo/vmtopo/internal/plan/cells"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -35,20 +36,12 @@ func (c *comparison) smmuSettings(gpu hostscan.Device) finding.Outcome {
 	case !smmu.Accelerated:
 		return misplanned("its SMMU is emulated, and lacks accel='on'")
 	case !smmu.ATS || smmu.SubstreamBits == 0:
-		var unset []string
-		if !smmu.ATS {
-			unset = append(unset, "ATS (ats='on')")
-		}
-		if smmu.SubstreamBits == 0 {
-			unset = append(unset, "PASID (ssidsize='20')")
-		}
-		return misplanned("the domain does not give its SMMU %s", strings.Join(unset, " or "))
+		return misplanned("its SMMU needs both ATS (ats='on') and PASID (ssidsize='20')")
 	case *smmu != *want:
-		settings := fmt.Sprintf("ril='off' ssidsize='%d' oas='%d'", want.SubstreamBits, want.OutputBits)
-		return finding.Warn.As("the domain does not give its SMMU the settings of the host's: %s", settings).
-			Expecting("%s", settings).Fix(finding.Regenerate)
+		return finding.Warn.As("its SMMU lacks the settings of the host's: ril='off' ssidsize='%d' oas='%d'",
+			want.SubstreamBits, want.OutputBits).Fix(finding.Regenerate)
 	}
-	return finding.Pass.AsIt("lies on a root port, below an accelerated SMMU with ATS and PASID")
+	return finding.Met
 }
 
 func (c *comparison) smmuDevices() finding.List {
@@ -61,8 +54,7 @@ func (c *comparison) smmuDevices() finding.List {
 	for _, plug := range c.guest.Strays {
 		if isAccelerated(c.guest.RootAbove(plug.Controller)) {
 			check.Record(finding.About("the emulated device on PCI controller %d", plug.Controller),
-				misplanned("it lies below an accelerated SMMU, which QEMU refuses").
-					Expecting("only passed devices below an accelerated SMMU"))
+				misplanned("it lies below an accelerated SMMU, which QEMU refuses"))
 		}
 	}
 	return check.Findings()
@@ -82,7 +74,7 @@ func (c *comparison) smmuDevice(d hostscan.Device) finding.Outcome {
 		return misplanned("it shares an accelerated SMMU with %s, though the host has them on different SMMUs",
 			c.name.Full(first.Address))
 	}
-	return finding.Pass.AsIt("is on iommufd, below an SMMU that stands for its own on the host")
+	return finding.Met
 }
 
 // followsSMMUs reports whether a pair's class differs from the host's only by what the guest's SMMUs require:
@@ -108,11 +100,10 @@ func (c *comparison) guestSMMUs() finding.List {
 		case root.SMMU == nil:
 			return finding.Outcome{}
 		case seen == nil:
-			return finding.Skip.AsIt("is missing from the guest, so its SMMU cannot be checked")
+			return notInGuest
 		case seen.SMMU == "":
 			return finding.Fail.As("the domain gives it an SMMU, but it has none in the guest").
-				Advise("boot the guest by ACPI, with a kernel built with CONFIG_ARM_SMMU_V3; " +
-					"its dmesg may say why the SMMU was not taken")
+				Advise("boot the guest by ACPI, with a kernel built with CONFIG_ARM_SMMU_V3; see its dmesg")
 		}
 		for _, other := range sound {
 			otherSMMU := c.inGuest(other.Address).SMMU
@@ -122,6 +113,63 @@ func (c *comparison) guestSMMUs() finding.List {
 			}
 		}
 		sound = append(sound, d)
-		return finding.Pass.AsIt("is behind the SMMU that the domain gives its root bus")
+		return finding.Met
 	})
+}
+
+func hasCell(among []guest.Cell, id guest.CellID) bool {
+	return slices.ContainsFunc(among, func(cell guest.Cell) bool { return cell.ID == id })
+}
+
+func (c *comparison) isInitiator(id guest.CellID) bool { return hasCell(c.guest.InitiatorCells, id) }
+
+func (c *comparison) initiators() finding.List {
+	owners := map[guest.CellID]hostscan.Address{}
+	return c.name.Each(finding.CellInitiators, c.graceGPUs, func(gpu hostscan.Device) (o finding.Outcome) {
+		own := c.guest.Device(gpu.Address).Initiators
+		for _, id := range own {
+			switch other, taken := owners[id]; {
+			case hasCell(c.guest.Cells, id):
+				o = o.Worse(misplanned("its initiator cell %d has vCPUs or memory", id))
+			case !c.isInitiator(id):
+				o = o.Worse(misplanned("its initiator cell %d is not among the domain's cells", id))
+			case taken:
+				o = o.Worse(misplanned("its initiator cell %d is also that of %s", id, c.name.Full(other)))
+			}
+			owners[id] = gpu.Address
+		}
+		return o.Worse(enoughInitiators(len(own)))
+	})
+}
+
+func enoughInitiators(n int) finding.Outcome {
+	switch {
+	case n == 0:
+		return misplanned("its <hostdev> names no cells in <acpi nodeset>, so its driver has nowhere to put its memory")
+	case n < cells.InitiatorsPerGPU:
+		return misplanned("its driver needs %d initiator cells, and it has %d", cells.InitiatorsPerGPU, n)
+	}
+	return finding.Met
+}
+
+// initiatorNodes counts a running guest's nodes. It does not go by their numbers, which Linux gives out in the
+// order of the firmware's table, nor by their memory, which the GPU's driver brings online there.
+func (c *comparison) initiatorNodes() finding.Outcome {
+	var named []guest.CellID // only a cell that a device names is in the table
+	for _, d := range c.guest.Devices {
+		named = append(named, list.Filter(d.Initiators, c.isInitiator)...)
+	}
+	forGPUs := len(list.Distinct(named))
+	want, has := len(c.guest.Cells)+forGPUs, len(c.seen.Nodes)
+	switch reason, lacks := c.seen.Lacks(hostscan.FactNodes); {
+	case forGPUs == 0:
+		return finding.Outcome{}
+	case has >= want:
+		return finding.Met
+	case lacks:
+		return finding.Skip.As("they are not known (%s)", reason)
+	}
+	return finding.Fail.As("the guest has %d of the domain's %d", has, want).
+		Advise("boot the guest by ACPI and without numa=off, with Linux 5.10 or later built with "+
+			"CONFIG_NODES_SHIFT=%d or more", bits.Len(uint(want-1)))
 }
