@@ -17,8 +17,8 @@ import (
 func (c *checker) presence() finding.List {
 	about := func(a hostscan.Address) finding.Subject { return c.name.About(a) }
 	return finding.Each(finding.DevicePresent, c.guest.Addresses(), about, func(a hostscan.Address) finding.Outcome {
-		if displaced := layoutcheck.Displaced(c.host, c.guest, a); !displaced.IsZero() {
-			return displaced
+		if displaced := c.guest.Displaced(c.host, a); displaced != "" {
+			return finding.Fail.As("%s", displaced).Fix(layoutcheck.FindDevice)
 		}
 		if config := c.host.Device(a).Config; config != nil && config.Unresponsive {
 			return finding.Fail.AsIt("does not answer: its configuration space reads as all ones").

@@ -83,19 +83,8 @@ func (c *comparison) bars(d hostscan.Device) finding.Outcome {
 	return finding.Met
 }
 
-// Displaced fails where a passed address does not hold the domain's device, and else has nothing to say.
-func Displaced(h *hostscan.Host, g *guest.Layout, passed hostscan.Address) (o finding.Outcome) {
-	switch d, planned := h.Device(passed), g.Record.Of(passed); {
-	case d == nil:
-		o = finding.Fail.As("the host has no such device")
-	case d.Kind() == hostscan.KindBridge:
-		o = finding.Fail.AsIt("is a bridge, which cannot be passed through")
-	case planned != nil && !planned.KeptBy(d):
-		o = finding.Fail.As("the plan was made for %s (%s), and %s (%s) is there now",
-			planned.ID, planned.Kind, d.ID, d.Kind())
-	}
-	return o.Fix(finding.Regenerate.When("check that this is the domain's host; if so"))
-}
+// FindDevice is the remedy for what [guest.Layout.Displaced] finds.
+var FindDevice = finding.Regenerate.When("check that this is the domain's host; if so")
 
 // presence checks that host and guest both have each device, and the same one.
 // That includes that no virtual function vanishes with its parent.
@@ -113,9 +102,9 @@ func (c *comparison) presence() finding.List {
 
 func (c *comparison) present(p guest.Device, repeated bool) finding.Outcome {
 	onHost, seen := c.host.Device(p.Host), c.seen.Device(p.Guest)
-	switch displaced := Displaced(c.host, c.guest, p.Host); {
-	case !displaced.IsZero():
-		return displaced
+	switch displaced := c.guest.Displaced(c.host, p.Host); {
+	case displaced != "":
+		return finding.Fail.As("%s", displaced).Fix(FindDevice)
 	case repeated:
 		return misplanned("the domain passes it twice")
 	case seen == nil:

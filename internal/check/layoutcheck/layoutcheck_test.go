@@ -113,11 +113,11 @@ func TestWithoutIDsADeviceOfAnotherKindIsDisplaced(t *testing.T) {
 	g := must(libvirt.Read(must(generator.New(h, generator.Spec{})).DomainXML()))
 	gpu := hosttest.Nth(h, hostscan.KindGPU, 0)
 	gpu.ID = hostscan.ID{}
-	if why := Displaced(h, g, gpu.Address); why != "" {
+	if why := g.Displaced(h, gpu.Address); why != "" {
 		t.Errorf("a GPU whose ids are unknown: %s", why)
 	}
 	gpu.Class = hosttest.Nth(h, hostscan.KindNIC, 0).Class
-	if why := Displaced(h, g, gpu.Address); !strings.Contains(why, "of the kind gpu") {
+	if why := g.Displaced(h, gpu.Address); !strings.Contains(why, "of the kind gpu") {
 		t.Errorf("a network card in its place: %q", why)
 	}
 }
