@@ -54,8 +54,8 @@ func TestPageMarksPairsThatDiffer(t *testing.T) {
 	text := page(t, report.Report{Exhibits: report.Exhibits{Host: h, Guest: h, Passed: passed}})
 	wantInOrder(t, text, "Pairs: 1 the same, 1 <span", "farther", "1 <span", "nearer", "3 not known")
 	for mark, want := range map[string]int{
-		`class="farther" title="PXB on the host, SYS in the guest"`: 2,
-		`class="nearer" title="SYS on the host, PXB in the guest"`:  2,
+		`class="farther" title="PXB on the host, SYS in the guest"`: 4,
+		`class="nearer" title="SYS on the host, PXB in the guest"`:  4,
 		`<td class=`: 8,
 	} {
 		if got := strings.Count(text, mark); got != want {

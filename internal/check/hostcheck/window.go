@@ -26,7 +26,8 @@ func (c *checker) window() finding.Outcome {
 	case set && window < need && barsKnown:
 		return finding.Fail.AsIt("is %s, and the devices' BARs need %s", window, need).Fix(finding.Regenerate)
 	case crosses && c.host.Processor.Vendor != "":
-		return finding.Warn.As("%s above %s of memory may cross AMD's reserved range, where no DMA reaches a BAR",
+		return finding.Warn.As("%s above %s of memory crosses the range that AMD's IOMMU reserves below 1 TiB, "+
+			"where no DMA reaches a BAR",
 			window, c.guest.Memory()).Fix(finding.Regenerate)
 	case plan.WindowMayPassIOMMU(c.host, c.guest, firmware):
 		return finding.Warn.As("OVMF from 2022.11 may move it to the top of the guest's %d bits, beyond the host "+
