@@ -70,6 +70,14 @@ func (p *Plan) NCCLTopology() []byte { return bytes.Clone(p.domain.NCCLFile) }
 // GuestEnv returns guest.env: each GPU's NIC, for NCCL, NVSHMEM and MSCCL++.
 func (p *Plan) GuestEnv() []byte { return bytes.Clone(p.domain.EnvFile) }
 
+// GuestAddress returns where the guest will see a host function, if it is passed through.
+func (p *Plan) GuestAddress(host hostscan.Address) (hostscan.Address, bool) {
+	if d := p.domain.Device(host); d != nil {
+		return d.Guest, true
+	}
+	return hostscan.Address{}, false
+}
+
 // Notes lists what the plan assumed, and what the user should know before
 // starting the guest. The wording is for people and may change.
 func (p *Plan) Notes() []string { return p.domain.Notes.Texts() }

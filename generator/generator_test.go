@@ -78,3 +78,18 @@ func TestProblemsAreFoundInAWrappedError(t *testing.T) {
 		t.Errorf("problems %q, want %q", got, want)
 	}
 }
+
+func TestGuestAddressIsKnownOnlyForAPassedDevice(t *testing.T) {
+	h := exampleHost()
+	gpus := h.OfKind(hostscan.KindGPU)
+	p, err := generator.New(h, generator.Spec{Devices: []string{"gpu0"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, passed := p.GuestAddress(gpus[0].Address); !passed || got != p.Layout().Devices[0].Guest {
+		t.Errorf("GPU0 is at %v (%t)", got, passed)
+	}
+	if got, passed := p.GuestAddress(gpus[1].Address); passed {
+		t.Errorf("GPU1 is at %v", got)
+	}
+}

@@ -207,10 +207,7 @@ func withQEMUArgs(domainXML string, args ...string) string {
 func failedStartScenario(d definer) {
 	for _, option := range []string{"-first-mistake", "-second-mistake"} {
 		out := d.define(exit.CannotRun, withQEMUArgs(tinyDomain("broken", ""), option), "--start")
-		d.says(out, "broken is defined but did not start", "broken.log")
-		if os.Geteuid() == 0 {
-			continue // root's private daemon has a /var/log of its own
-		}
+		d.says(out, "broken is defined but did not start", "the end of ", "!AppArmor")
 		_, log, _ := strings.Cut(out, "the end of ")
 		d.says(log, "broken.log", option+": invalid option", "!-nodefaults")
 		if strings.Count(log, "invalid option") != 1 {

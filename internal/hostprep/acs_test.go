@@ -143,5 +143,5 @@ func TestTheBootArgumentsListEveryNode(t *testing.T) {
 	k := newFake(hosttest.New(hosttest.TwoSockets).RootBus(0, hosttest.GPU()).RootBus(1, hosttest.GPU()).Host(t))
 	k.MaxPages = 1
 	g := k.domain(t, generator.Spec{Memory: 8 * hostscan.GiB})
-	says(t, k.apply(t, g, defaults), "the kernel found only")
+	says(t, k.apply(t, g, defaults), "hugepagesz=1024M hugepages=0:4,1:4\n")
 }

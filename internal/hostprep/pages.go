@@ -3,16 +3,12 @@ package hostprep
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
-	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
-	"github.com/vmtopo/vmtopo/internal/machine/holders"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -58,36 +54,49 @@ func (p *planner) planPages() {
 		p.notef("hugepages are left alone for memory that the domain binds to no single node")
 	}
 	p.needs.Claims = claims
+	// Linux takes one list of nodes for each page size, and ignores a second.
+	counts := map[hostscan.Size][]string{}
+	var raised []*pagesChange
 	for _, c := range claims {
-		p.planPool(c)
+		total, change := p.planPool(c)
+		counts[c.PageSize] = append(counts[c.PageSize], fmt.Sprintf("%d:%d", c.Node, max(c.Count, total)))
+		if change != nil {
+			raised = append(raised, change)
+		}
+	}
+	for _, c := range raised {
+		nodes := strings.Join(counts[c.PageSize], ",")
+		c.bootArguments = fmt.Sprintf("hugepagesz=%dM hugepages=%s", c.PageSize/hostscan.MiB, nodes)
+		p.add(recorded{Pages: c})
 	}
 }
 
-func (p *planner) planPool(c claim) {
+// planPool returns how many pages the pool is to have, and the change if that is more than it has.
+func (p *planner) planPool(c claim) (total int, raise *pagesChange) {
 	node, subject := p.host.Node(c.Node), fmt.Sprint("node ", c.Node)
 	has, exists := topo.Pool(node, c.PageSize)
 	if reason, lacks := p.host.Lacks(hostscan.FactHugepages); lacks || exists && has.Free == nil {
 		p.unknownf("%s needs %d free hugepages of %s, and how many it has is not known. %s",
 			subject, c.Count, c.PageSize, reason)
-		return
+		return has.Total, nil
 	}
 	if !exists {
 		p.refuse(finding.HugepagesFree, subject, "it offers no hugepages of "+c.PageSize.String(),
 			finding.Advise("generate with other --hugepages"))
-		return
+		return has.Total, nil
 	}
 	after := has.Total + p.pagesWanted(c) - *has.Free
 	if after <= has.Total {
-		return
+		return has.Total, nil
 	}
 	if node.Memory != nil && hostscan.Size(after)*c.PageSize > topo.RoomInPages(*node, c.PageSize) {
 		observed := fmt.Sprintf("%d hugepages of %s, with those of other guests and other sizes, "+
 			"would leave the host almost none of node %d's %s", after, c.PageSize, c.Node, *node.Memory)
 		p.refuse(finding.HugepagesFree, subject, observed,
 			finding.Advise("generate with less --memory, or revert another domain"))
-		return
+		return has.Total, nil
 	}
-	p.add(recorded{Pages: &pagesChange{c.pool, has.Total, after}})
+	return after, &pagesChange{pool: c.pool, Before: has.Total, After: after}
 }
 
 func (p *planner) pagesWanted(own claim) int {
@@ -110,6 +119,8 @@ type pagesChange struct {
 	pool
 	Before int `json:"before"`
 	After  int `json:"after"`
+
+	bootArguments string // reserve all of the guest's pools of this page size
 }
 
 func (c pagesChange) String() string {
@@ -123,7 +134,7 @@ func (c pagesChange) apply(s sysfs) error {
 	}
 	if err == nil && got < c.After {
 		err = fmt.Errorf("the kernel found only %d, since memory is in use or fragmented; "+
-			"reboot and run this again, or reserve them with the kernel arguments hugepagesz and hugepages", got)
+			"reboot and run this again, or from Linux 5.16 boot with the arguments %s", got, c.bootArguments)
 	}
 	return err
 }
@@ -171,89 +182,4 @@ func (s sysfs) defragment() error {
 		return err
 	}
 	return s.put("proc/sys/vm/compact_memory", "1")
-}
-
-// With this setting in qemu.conf, libvirt uses only the mounts that it lists.
-var listedMounts = regexp.MustCompile(`(?m)^\s*hugetlbfs_mount\s*=`)
-
-func whyLibvirtMissesMounts(tree kernelfs.FS) string {
-	switch settings, _ := tree.Text("etc/libvirt/qemu.conf"); {
-	case listedMounts.MatchString(settings):
-		return "/etc/libvirt/qemu.conf sets hugetlbfs_mount"
-	case len(holders.LibvirtDaemons(tree)) > 0 && !tree.Exists("run/systemd/system"):
-		return "without systemd libvirt cannot be restarted to find it"
-	}
-	return ""
-}
-
-func (p *planner) planMounts() {
-	if p.guest.Backing.Memfd {
-		return
-	}
-	p.needs.Mounts = p.guest.PageSizes(p.host)
-	for _, size := range p.needs.Mounts {
-		k := p.host.Kernel
-		if k == nil || k.HugepageMounts == nil {
-			p.unknownf("the guest needs a hugetlbfs mount for pages of %s, and the mounts are not known", size)
-			continue
-		}
-		if slices.Contains(k.HugepageMounts, size) {
-			continue
-		}
-		mount := &mountChange{PageSize: size, Point: fmt.Sprintf("/dev/hugepages-%dM", size/hostscan.MiB)}
-		if p.local == nil || p.local.missesMounts == "" {
-			p.add(recorded{Mount: mount})
-			continue
-		}
-		advice := fmt.Sprintf("add 'hugetlbfs %s hugetlbfs %s 0 0' to /etc/fstab, run 'mount %[1]s', "+
-			"list it in hugetlbfs_mount if that is set, and restart libvirt", mount.Point, mount.options())
-		p.refuse(finding.HugepagesMount, "the hugetlbfs mount for pages of "+size.String(),
-			"it is missing, and "+p.local.missesMounts, finding.Advise(advice))
-	}
-}
-
-// mountChange mounts hugetlbfs for one page size. libvirt looks for mounts only
-// at its start, so its daemon is restarted after each change. Guests keep running.
-type mountChange struct {
-	PageSize hostscan.Size `json:"page_size"`
-	Point    string        `json:"point"`
-}
-
-func (c mountChange) String() string {
-	return fmt.Sprintf("hugetlbfs: a mount for pages of %s at %s, with a restart of libvirt's daemon",
-		c.PageSize, c.Point)
-}
-
-func (c mountChange) options() string {
-	return fmt.Sprintf("pagesize=%dM,nosuid,nodev,X-mount.mkdir", c.PageSize/hostscan.MiB)
-}
-
-func (c mountChange) apply(s sysfs) error {
-	if err := s.Run("mount", "-t", "hugetlbfs", "-o", c.options(), "hugetlbfs", c.Point); err != nil {
-		return err
-	}
-	return s.restartLibvirt()
-}
-
-func (c mountChange) undo(s sysfs) error {
-	mounts, _ := s.Tree().Mounts()
-	if slices.ContainsFunc(mounts, func(m kernelfs.Mount) bool { return m.Point == c.Point }) {
-		if err := s.Run("umount", c.Point); err != nil {
-			return err
-		}
-	}
-	_ = s.Run("rmdir", c.Point) // an empty folder in /dev harms nothing
-	// Otherwise libvirt would take the bare folder for the mount, and give a guest small pages.
-	return s.restartLibvirt()
-}
-
-func (s sysfs) restartLibvirt() error {
-	for _, daemon := range slices.Sorted(maps.Keys(holders.LibvirtDaemons(s.Tree()))) {
-		// The daemon is ordered after the unit in which this may be running, and must not wait for it.
-		// Nor may the restart spread to libvirt-guests.service, which would stop the guests.
-		if err := s.Run("systemctl", "restart", "--job-mode=ignore-dependencies", daemon+".service"); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package define
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,5 +51,12 @@ func TestTheLogShowsOnlyTheMessagesOfThisStart(t *testing.T) {
 	}
 	if got, want := logSince(path, before), "the end of "+path+":\n  10:01 invalid option"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestADeniedStartNamesTheSecurityModules(t *testing.T) {
+	err := startFailure("a", errors.New("Could not open '/images/a.raw': Permission denied"), "")
+	if !strings.Contains(err.Error(), "AppArmor or SELinux") {
+		t.Errorf("got %v", err)
 	}
 }

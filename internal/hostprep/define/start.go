@@ -34,7 +34,7 @@ func Start(daemon libvirtd.Daemon, name string, limit time.Duration, log *progre
 			if daemon.Local() {
 				tail = logSince(path, before)
 			}
-			return fmt.Errorf("%s is defined but did not start:\n%s\n%s", name, indent(err.Error()), tail)
+			return startFailure(name, err, tail)
 		case ctx.Err() != nil:
 			err = errors.New("interrupted")
 		case errors.Is(err, context.DeadlineExceeded):
@@ -43,6 +43,16 @@ func Start(daemon libvirtd.Daemon, name string, limit time.Duration, log *progre
 		return fmt.Errorf("stopped waiting for %s: %w\nthe start was not cancelled; follow it with: %s",
 			name, err, libvirtd.Virsh(daemon, "domstate", "--reason", "--domain", name))
 	}}
+}
+
+func startFailure(name string, cause error, log string) error {
+	// libvirt passes QEMU's errors on as text alone.
+	said := strings.ToLower(cause.Error())
+	if strings.Contains(said, "permission denied") || strings.Contains(said, "operation not permitted") {
+		log += "\nif QEMU's user may open that file, AppArmor or SELinux may be refusing: " +
+			"see 'journalctl -k -g apparmor' or 'ausearch -m avc -ts recent'"
+	}
+	return fmt.Errorf("%s is defined but did not start:\n%s\n%s", name, indent(cause.Error()), log)
 }
 
 func indent(text string) string {

@@ -55,6 +55,8 @@ func DownSteps(f *DownFacts) *Steps {
 	s := &Steps{Steps: []Step{stepOf("stop", nil, "the guest is not running")}}
 	if f.power != libvirtd.Off {
 		s.Steps[0] = stepOf("stop", f.shutDown(f.Timeout))
+	} else if !f.OnlyStop {
+		s.Steps[0] = f.stillOff(s.Steps[0])
 	}
 	s.Findings = f.checkPower(f.power)
 	if f.OnlyStop {

@@ -10,7 +10,6 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
 	"github.com/vmtopo/vmtopo/internal/base/list"
-	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/hostprep/bootunit"
@@ -24,7 +23,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
-	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Options are the user's.
@@ -200,75 +198,4 @@ func runsAsDefined(t tenancy.Tenant) bool {
 	live, next := t.Live, t.Configured
 	return reflect.DeepEqual(live.Devices, next.Devices) && reflect.DeepEqual(live.Cells, next.Cells) &&
 		slices.Equal(live.NCCLFile, next.NCCLFile)
-}
-
-// findObstacles adds all that needs a person, so that none of it shows once the host has been changed.
-func (f *UpFacts) findObstacles() {
-	problems := list.Filter(f.Checks.With(finding.Fail, finding.Warn), func(p finding.Finding) bool {
-		return p.Remedy.By != finding.Prepare
-	})
-	// prepare refuses for some of the same faults.
-	refusals := list.Filter(f.preparation.Refusals, func(r finding.Finding) bool { return !problems.Of(r.ID).Failed() })
-	f.findings = slices.Concat(problems, f.findings, refusals, f.checkPower(f.power))
-	if f.power != libvirtd.Off && f.mustStart() && !f.Restart {
-		f.refuse(finding.UpState, f.Name, "it is running, and gets its new definition or seed only at its next start",
-			finding.Advise("shut it down, or give --restart"))
-	}
-	f.checkTenants()
-	f.checkDomain()
-}
-
-func (f *UpFacts) refuse(id finding.ID, subject, observed string, remedy finding.Remedy) {
-	f.findings = append(f.findings, id.Refusal(subject, observed, remedy))
-}
-
-func (f *UpFacts) startsWithHost() bool { return f.Autostart != nil && *f.Autostart }
-
-// checkTenants refuses the devices of another guest in up's care, whether or not that runs yet.
-// The planner passes those over by itself, but takes what is named.
-func (f *UpFacts) checkTenants() {
-	f.Notes = append(f.Notes, f.Ledger.Without(f.Name).Notes()...)
-	for _, c := range f.Ledger.Conflicts(f.Domain.Layout) {
-		if taken := slices.Concat(c.Running, c.Later); c.With.Managed && len(taken) > 0 {
-			down := shellword.Join("vmtopo", "down", "--apply", "--", c.With.Name)
-			f.refuse(finding.UpTenant, c.With.Name, "up has given it "+topo.NamesOf(f.host()).List(taken),
-				finding.Run("choose other devices, or first run", down))
-		}
-	}
-}
-
-func (f *UpFacts) checkDomain() {
-	isDrive := func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNVMe }
-	if !f.surroundings.HasMedium && !slices.ContainsFunc(f.Domain.HostDevices(f.host()), isDrive) {
-		f.refuse(finding.UpMedium, f.Name, "it has nothing to boot from",
-			finding.Advise("give it an image with --disk, and any domain's file as --base"))
-	}
-	if !f.surroundings.HasAgent && !f.Validation.BySSH {
-		f.refuse(finding.UpAccess, f.Name, "it has no channel for the guest agent, through which it is validated",
-			finding.Advise("give --ssh, or add the channel org.qemu.guest_agent.0"))
-	}
-	if f.Seed != nil {
-		macs := f.surroundings.MACs
-		if f.Exists() {
-			macs = slices.Concat(macs, f.Base.Surroundings("").MACs)
-		}
-		f.findings = append(f.findings, f.Seed.CheckMACs(macs)...)
-	}
-}
-
-func (f *UpFacts) checkNetwork(name string, network libvirtd.Network) {
-	subject := "the network " + name
-	start := libvirtd.Virsh(f.Daemon, "net-start", "--network", name)
-	autostart := libvirtd.Virsh(f.Daemon, "net-autostart", "--network", name)
-	switch {
-	case !network.Exists:
-		f.refuse(finding.UpNetwork, subject, "libvirt has none of that name",
-			finding.Advise("define it, or name another"))
-	case !network.Active:
-		f.refuse(finding.UpNetwork, subject, "it is not started",
-			finding.Run("start it, now and at each boot", start+" && "+autostart))
-	case !network.Autostart && f.startsWithHost():
-		f.refuse(finding.UpNetwork, subject, "it does not start with the host, so the guest could not",
-			finding.Run("run", autostart))
-	}
 }

@@ -2,11 +2,7 @@ package lifecycle
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +13,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/hostprep/change"
 	"github.com/vmtopo/vmtopo/internal/hostprep/define"
-	"github.com/vmtopo/vmtopo/internal/hostprep/seed"
 	"github.com/vmtopo/vmtopo/internal/machine/guestdir"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/plan"
@@ -76,10 +71,15 @@ func (f *UpFacts) stopStep() Step {
 	if f.power != libvirtd.Off && f.mustStart() {
 		return stepOf("stop", f.shutDown(f.Validation.Wait))
 	}
-	step := stepOf("stop", nil)
 	if f.mustStart() {
-		step.take = func(ctx context.Context) ([]string, bool, error) { return nil, false, f.mustBeOff(ctx) }
+		return f.stillOff(stepOf("stop", nil))
 	}
+	return stepOf("stop", nil)
+}
+
+// stillOff makes a step that has nothing to do fail if the guest has been started since it was seen to be off.
+func (g Guest) stillOff(step Step) Step {
+	step.take = func(ctx context.Context) ([]string, bool, error) { return step.Details, false, g.mustBeOff(ctx) }
 	return step
 }
 
@@ -155,122 +155,4 @@ func (f *UpFacts) startStep() Step {
 		}
 		return start.Make(ctx)
 	}}})
-}
-
-// Validation is how up's last step checks the guest.
-type Validation struct {
-	// Run returns the files of its report, if it got as far as one, and an error unless the guest passed.
-	Run func(context.Context) (report []atomicfile.File, err error)
-	// Flags are those that the user gave. With other ones, a guest that has passed is validated again.
-	Flags []string
-	Wait  time.Duration // for the guest to boot, or to shut down
-
-	BySSH, Benchmarks bool
-	Installs          bool // it changes the guest
-}
-
-// validateStep runs once for each start of the guest: a benchmark would disturb the jobs of one that is in use.
-func (f *UpFacts) validateStep() Step {
-	page := f.Dir().Path("report.html")
-	if f.run != "" && f.run == f.State.Validated && !f.mustStart() {
-		return stepOf("validate", nil,
-			"the guest has passed since its start, as "+page+" shows; 'vmtopo validate' looks again")
-	}
-	text := "check the guest, without a benchmark"
-	if f.Validation.Benchmarks {
-		text = "check the guest, and benchmark it"
-	}
-	step := stepOf("validate", change.List{{Text: text}})
-	step.onlyLooks = !f.Validation.Installs
-	step.take = func(ctx context.Context) ([]string, bool, error) {
-		// The start of a run that was killed carries on in libvirt.
-		started := func(s libvirtd.State) bool { return s != libvirtd.Starting }
-		if err := f.await(ctx, startPatience, started); err != nil {
-			return nil, false, err
-		}
-		run := f.presentRun(f.Validation.Flags)
-		report, err := f.Validation.Run(ctx)
-		if report == nil {
-			return []string{text}, true, err
-		}
-		if err != nil {
-			run = ""
-		}
-		err = errors.Join(err, f.update(func(s *guestdir.State) { s.Validated = run }, report...))
-		return []string{text, "keep the report in " + page}, true, err
-	}
-	return step
-}
-
-// presentRun names the guest's present start together with validate's flags, or gives "" if it is not known.
-// libvirt's domain ids will not do, since a daemon that restarts counts anew.
-func (g Guest) presentRun(flags []string) string {
-	started, err := os.Stat(g.pidFile())
-	if err != nil {
-		return ""
-	}
-	return guestdir.Digest(fmt.Append(nil, started.ModTime().UnixNano(), "\x00", strings.Join(flags, "\x00")))
-}
-
-// The seed's files in the guest's folder. The digest of its inputs is secret too: they may hold a short password.
-const (
-	seedImage  = "seed.iso"
-	seedDigest = "seed.digest"
-)
-
-// SeedPath is where the guest's cloud-init seed lies, if it has one.
-func (g Guest) SeedPath() string { return g.Dir().Path(seedImage) }
-
-func digestFile(s seed.Seed) atomicfile.File {
-	return atomicfile.File{Name: seedDigest, Data: []byte(s.Digest() + "\n"), Mode: 0o600}
-}
-
-func (g Guest) hasSeed(s seed.Seed) bool {
-	_, missing := os.Stat(g.SeedPath())
-	return missing == nil && g.Dir().Holds([]atomicfile.File{digestFile(s)})
-}
-
-// seedStep keeps a seed whose inputs are the same, so that cloud-init does not set the guest up again.
-func (f *UpFacts) seedStep() Step {
-	var changes change.List
-	if f.seedIsStale {
-		changes.Add("write the cloud-init seed "+f.SeedPath()+", with which the guest sets itself up at its next start",
-			f.writeSeed)
-	}
-	return stepOf("seed", changes)
-}
-
-func (f *UpFacts) writeSeed(context.Context) error {
-	image, err := f.Seed.Image(f.Name, "vmtopo-"+strings.ToLower(rand.Text()))
-	if err != nil {
-		return err
-	}
-	// Until the new digest is there, the old one must not vouch for the image.
-	if err := os.RemoveAll(f.Dir().Path(seedDigest)); err != nil {
-		return err
-	}
-	files := []atomicfile.File{{Name: seedImage, Data: image, Mode: 0o600}, digestFile(*f.Seed)}
-	if err := atomicfile.WriteAll(string(f.Dir()), files); err != nil {
-		return err
-	}
-	return f.giveSeedToQEMU()
-}
-
-// giveSeedToQEMU lets QEMU's user, and no other, read the seed, whatever root's umask and libvirt's settings are.
-func (f *UpFacts) giveSeedToQEMU() error {
-	if f.Security.QEMU == nil || !f.surroundings.Uses(f.SeedPath()) {
-		return nil
-	}
-	const search = 0o011
-	guests := string(f.Target.Guests())
-	for _, dir := range []string{filepath.Dir(guests), guests, string(f.Dir())} {
-		info, err := os.Stat(dir)
-		if err == nil {
-			err = os.Chmod(dir, info.Mode()|search)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return os.Chown(f.SeedPath(), int(f.Security.QEMU.UID), -1)
 }

@@ -196,14 +196,3 @@ func (c *Client) SetAutostart(ctx context.Context, name string, on bool) error {
 	}
 	return err
 }
-
-// LogPath returns the path of a domain's QEMU log on the daemon's host.
-func (c *Client) LogPath(name string) string {
-	switch {
-	case !c.target.session():
-		return "/var/log/libvirt/qemu/" + name + ".log"
-	case c.Local():
-		return cacheHome() + "/libvirt/qemu/log/" + name + ".log"
-	}
-	return "~/.cache/libvirt/qemu/log/" + name + ".log"
-}
