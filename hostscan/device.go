@@ -1,6 +1,9 @@
 package hostscan
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Device is one PCI function. Comments name the file in the function's sysfs
 // folder that a field comes from.
@@ -141,10 +144,7 @@ func (f ACSFlags) String() string {
 			set = append(set, name)
 		}
 	}
-	if len(set) == 0 {
-		return "none"
-	}
-	return strings.Join(set, " ")
+	return cmp.Or(strings.Join(set, " "), "none")
 }
 
 // RDMA is a function's verbs device.

@@ -106,25 +106,14 @@ func (h *Host) lacksMemoryNodes() bool {
 }
 
 func (h *Host) checkMemoryNodes() (problems []error) {
-	owners := map[NodeID]Address{}
+	taken := map[NodeID]bool{}
 	for _, d := range h.all() {
 		for _, id := range d.MemoryNodes {
-			owner, taken := owners[id]
-			fault := ""
-			switch node := h.Node(id); {
-			case d.Kind() == KindBridge:
-				fault = "but is a bridge"
-			case node == nil:
-				fault = "which is not listed"
-			case len(node.Cores) > 0:
-				fault = "which has cores"
-			case taken:
-				fault = "which " + owner.String() + " already has"
+			if node := h.Node(id); node == nil || len(node.Cores) > 0 || taken[id] || d.Kind() == KindBridge {
+				problems = append(problems, fmt.Errorf("device %s cannot have the memory node %d: "+
+					"such a node is listed, has no cores, and belongs to one endpoint", d.Address, id))
 			}
-			if fault != "" {
-				problems = append(problems, fmt.Errorf("device %s has the memory node %d, %s", d.Address, id, fault))
-			}
-			owners[id] = d.Address
+			taken[id] = true
 		}
 	}
 	return problems

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/vmtopo/vmtopo/hostscan/internal/hwloc"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
@@ -21,26 +20,27 @@ func ReadHwloc(r io.Reader) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := hwloc.Parse(text)
+	t, err := parseHwloc(text)
 	if err != nil {
 		return nil, err
 	}
+	root := t.Root
 	h := &Host{
-		Maker:   t.Info("DMISysVendor"),
-		Product: t.Info("DMIProductName"),
-		BIOS:    BIOS{Vendor: t.Info("DMIBIOSVendor"), Version: t.Info("DMIBIOSVersion"), Date: t.Info("DMIBIOSDate")},
-		Arch:    t.Info("Architecture"),
+		Maker:   root.info("DMISysVendor"),
+		Product: root.info("DMIProductName"),
+		BIOS:    BIOS{root.info("DMIBIOSVendor"), root.info("DMIBIOSVersion"), root.info("DMIBIOSDate")},
+		Arch:    root.info("Architecture"),
 	}
-	im := hwlocImport{topology: t, host: h}
-	for _, o := range t.Root.All("Machine", "Package", "Socket") {
-		h.Processor.Vendor = cmp.Or(h.Processor.Vendor, o.Info("CPUVendor"))
-		h.Processor.Model = cmp.Or(h.Processor.Model, o.Info("CPUModel"))
-		if implementer := o.Info("CPUImplementer"); implementer != "" {
-			h.Processor = armProcessor(implementer, o.Info("CPUPart"))
+	im := hwlocImport{t, h, map[CPU]NodeID{}, map[NodeID]bool{}}
+	for _, o := range root.all("Machine", "Package", "Socket") {
+		h.Processor.Vendor = cmp.Or(h.Processor.Vendor, o.info("CPUVendor"))
+		h.Processor.Model = cmp.Or(h.Processor.Model, o.info("CPUModel"))
+		if implementer := o.info("CPUImplementer"); implementer != "" {
+			h.Processor = armProcessor(implementer, o.info("CPUPart"))
 		}
-		if family, err := strconv.Atoi(o.Info("CPUFamilyNumber")); err == nil {
+		if family, err := strconv.Atoi(o.info("CPUFamilyNumber")); err == nil {
 			h.Processor.Family = family
-			h.Processor.ModelNumber, _ = strconv.Atoi(o.Info("CPUModelNumber"))
+			h.Processor.ModelNumber, _ = strconv.Atoi(o.info("CPUModelNumber"))
 		}
 	}
 	if h.Arch == "" {
@@ -49,7 +49,7 @@ func ReadHwloc(r io.Reader) (*Host, error) {
 	if err := im.nodes(); err != nil {
 		return nil, err
 	}
-	if err := im.walk(t.Root, hwlocPlace{}); err != nil {
+	if err := im.walk(root, hwlocPlace{}); err != nil {
 		return nil, err
 	}
 	if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return len(n.Cores) > 0 }) {
@@ -67,8 +67,8 @@ const hwlocGPUMemory = "GPUMemory"
 func (im *hwlocImport) memoryNodes() {
 	h := im.host
 	h.sort()
-	for _, o := range im.topology.Root.All("NUMANode") {
-		gpu, err := ParseAddress(o.Info("PCIBusID"))
+	for _, o := range im.Root.all("NUMANode") {
+		gpu, err := ParseAddress(o.info("PCIBusID"))
 		if err == nil && o.Subtype == hwlocGPUMemory && o.OSIndex != nil {
 			h.claimNodes(gpu, NodeID(*o.OSIndex))
 		}
@@ -81,7 +81,7 @@ func (im *hwlocImport) memoryNodes() {
 }
 
 type hwlocImport struct {
-	topology  *hwloc.Topology
+	*hwlocFile
 	host      *Host
 	nodeOfCPU map[CPU]NodeID
 	// withCPUs holds the nodes that own CPUs. A memory-only node, such as HBM
@@ -98,16 +98,15 @@ type hwlocPlace struct {
 }
 
 func (im *hwlocImport) nodes() error {
-	im.nodeOfCPU, im.withCPUs = map[CPU]NodeID{}, map[NodeID]bool{}
-	objects := im.topology.Root.All("NUMANode")
+	objects := im.Root.all("NUMANode")
 	if err := checkNodeCount(len(objects)); err != nil {
 		return err
 	}
 	if len(objects) == 0 {
-		objects = []*hwloc.Object{im.topology.Root}
+		objects = []*hwlocObject{im.Root}
 		im.host.AddGap("the hwloc file lists no NUMA node", FactNodes)
 	}
-	distances := im.topology.Distances()
+	distances := im.distances()
 	if distances == nil && len(objects) > 1 {
 		im.host.AddGap("the hwloc file holds no latency matrix", FactDistances)
 	}
@@ -119,12 +118,7 @@ func (im *hwlocImport) nodes() error {
 		for _, pages := range o.PageTypes[min(1, len(o.PageTypes)):] {
 			node.Hugepages = append(node.Hugepages, HugepagePool{PageSize: Size(pages.Size), Total: pages.Count})
 		}
-		if row := distances[int(node.ID)]; row != nil {
-			node.Distances = map[NodeID]int{}
-			for to, distance := range row {
-				node.Distances[NodeID(to)] = distance
-			}
-		}
+		node.Distances = distances[node.ID]
 		cpus, err := idset.ParseMask[CPU](o.CPUSet)
 		if err != nil {
 			return fmt.Errorf("NUMA node %d: %w", node.ID, err)
@@ -152,7 +146,7 @@ func (im *hwlocImport) noteEmptyNodes() {
 	}
 }
 
-func (im *hwlocImport) walk(o *hwloc.Object, place hwlocPlace) error {
+func (im *hwlocImport) walk(o *hwlocObject, place hwlocPlace) error {
 	place.nodeSet = cmp.Or(o.NodeSet, place.nodeSet)
 	switch {
 	case (o.Type == "Package" || o.Type == "Socket") && o.OSIndex != nil:
@@ -180,9 +174,9 @@ func (im *hwlocImport) walk(o *hwloc.Object, place hwlocPlace) error {
 	return nil
 }
 
-func (im *hwlocImport) core(o *hwloc.Object, place hwlocPlace) {
+func (im *hwlocImport) core(o *hwlocObject, place hwlocPlace) {
 	core := Core{Socket: place.socket}
-	for _, pu := range o.All("PU") {
+	for _, pu := range o.all("PU") {
 		if pu.OSIndex != nil {
 			core.Threads = append(core.Threads, CPU(*pu.OSIndex))
 		}
@@ -204,12 +198,12 @@ func (im *hwlocImport) core(o *hwloc.Object, place hwlocPlace) {
 
 var hwlocPCIType = lazy.Regexp(`^(\w{4}) \[(\w{4}:\w{4})\] \[(\w{4}:\w{4})\]`)
 
-func (im *hwlocImport) device(o *hwloc.Object, place hwlocPlace) (Device, error) {
+func (im *hwlocImport) device(o *hwlocObject, place hwlocPlace) (Device, error) {
 	address, err := ParseAddress(o.BusID)
 	if err != nil {
 		return Device{}, err
 	}
-	d := Device{Address: address, Parent: place.bridge, Name: o.Info("PCIDevice"), Link: linkOfBandwidth(o.LinkSpeed)}
+	d := Device{Address: address, Parent: place.bridge, Name: o.info("PCIDevice"), Link: linkOfBandwidth(o.LinkSpeed)}
 	m := hwlocPCIType().FindSubmatch([]byte(o.PCIType))
 	if m != nil {
 		err = cmp.Or(d.Class.UnmarshalText(m[1]), d.ID.UnmarshalText(m[2]), d.Subsystem.UnmarshalText(m[3]))
@@ -227,7 +221,7 @@ func (im *hwlocImport) device(o *hwloc.Object, place hwlocPlace) (Device, error)
 		d.Node = &nodes[0]
 	}
 	for _, child := range o.Children {
-		switch rdma, network := im.topology.OSDevice(child); {
+		switch rdma, network := im.osDevice(child); {
 		case rdma:
 			d.RDMA = hwlocRDMA(child)
 		case network:
@@ -237,11 +231,11 @@ func (im *hwlocImport) device(o *hwloc.Object, place hwlocPlace) (Device, error)
 	return d, nil
 }
 
-func hwlocRDMA(o *hwloc.Object) *RDMA {
+func hwlocRDMA(o *hwlocObject) *RDMA {
 	states := map[string]string{"1": "DOWN", "2": "INIT", "3": "ARMED", "4": "ACTIVE"}
-	rdma := &RDMA{Name: o.Name, GUID: o.Info("NodeGUID")}
+	rdma := &RDMA{Name: o.Name, GUID: o.info("NodeGUID")}
 	for n := 1; ; n++ {
-		state := o.Info("Port" + strconv.Itoa(n) + "State")
+		state := o.info("Port" + strconv.Itoa(n) + "State")
 		if state == "" {
 			return rdma
 		}

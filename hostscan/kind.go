@@ -73,9 +73,7 @@ func (d Device) Kind() Kind {
 }
 
 // keepsSerials holds for what [Device.SerialDigests] is kept for. It goes by class, since a kind may be inferred later.
-func (d Device) keepsSerials() bool {
-	return d.isGPU() || d.isRDMA() || d.Class.isNetwork()
-}
+func (d Device) keepsSerials() bool { return d.isGPU() || d.isRDMA() || d.Class.isNetwork() }
 
 func (d Device) isGPU() bool {
 	// Servers' management controllers used ATI's Rage XL, Radeon 7000 and ES1000.
@@ -127,7 +125,7 @@ func (h *Host) inferFabricManagers() {
 		family := d.ID.Device >> 7
 		return d.ID.Vendor == VendorNVIDIA && (family == 0x2900>>7 || family == 0x3180>>7)
 	}
-	if !h.lacks(FactVPD) || !slices.ContainsFunc(h.Devices, isB200) {
+	if !h.lacks(FactVPD) || !h.has(isB200) {
 		return
 	}
 	for _, d := range h.all() {

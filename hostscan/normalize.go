@@ -69,20 +69,14 @@ func (h *Host) sort() {
 	h.Devices = append([]Device{}, h.Devices...)
 	slices.SortStableFunc(h.Devices, func(a, b Device) int { return a.Address.Compare(b.Address) })
 	for _, d := range h.all() {
-		if !slices.IsSorted(d.MemoryNodes) {
-			d.MemoryNodes = slices.Sorted(slices.Values(d.MemoryNodes))
-		}
+		d.MemoryNodes = slices.Sorted(slices.Values(d.MemoryNodes))
 	}
 	h.Nodes = append([]Node{}, h.Nodes...)
 	slices.SortStableFunc(h.Nodes, func(a, b Node) int { return cmp.Compare(a.ID, b.ID) })
-	for i := range h.Nodes {
-		cores := slices.Clone(h.Nodes[i].Cores)
-		for j := range cores {
-			cores[j].Threads = slices.Sorted(slices.Values(cores[j].Threads))
-		}
-		slices.SortFunc(cores, func(a, b Core) int { return slices.Compare(a.Threads, b.Threads) })
-		h.Nodes[i].Cores = cores
-	}
+	h.Nodes = edited(h.Nodes, func(n *Node) {
+		n.Cores = edited(n.Cores, func(c *Core) { c.Threads = slices.Sorted(slices.Values(c.Threads)) })
+		slices.SortFunc(n.Cores, func(a, b Core) int { return slices.Compare(a.Threads, b.Threads) })
+	})
 }
 
 func (h *Host) checkNodes() (problems []error) {
@@ -109,8 +103,7 @@ func (h *Host) checkNodes() (problems []error) {
 }
 
 func (h *Host) checkDevices() (problems []error) {
-	for i := range h.Devices {
-		d := &h.Devices[i]
+	for i, d := range h.all() {
 		bad := func(format string, args ...any) {
 			problems = append(problems, fmt.Errorf("device %s %s", d.Address, fmt.Sprintf(format, args...)))
 		}

@@ -2,7 +2,6 @@ package hostscan
 
 import (
 	"fmt"
-	"math/big"
 	"strconv"
 	"strings"
 
@@ -32,13 +31,12 @@ func ParseSize(s string) (Size, error) {
 	if m == nil {
 		return 0, fmt.Errorf("%.40q is not a size; give a number and a unit, such as 512G or 1.5TiB", s)
 	}
-	amount, _ := new(big.Rat).SetString(m[1])
-	amount.Mul(amount, big.NewRat(int64(KiB)<<(10*strings.Index("KMGT", m[2])), 1))
-	whole := new(big.Int).Quo(amount.Num(), amount.Denom())
-	if !whole.IsUint64() || Size(whole.Uint64()) > maxSize {
+	amount, _ := strconv.ParseFloat(m[1], 64) // on overflow, infinity
+	amount *= float64(KiB << (10 * strings.Index("KMGT", m[2])))
+	if amount > float64(maxSize) {
 		return 0, fmt.Errorf("%.40s is beyond the limit of %s", s, maxSize)
 	}
-	return Size(whole.Uint64()), nil
+	return Size(amount), nil
 }
 
 // String gives "256 GiB", with one decimal where the size is not a whole number of units.
@@ -49,7 +47,7 @@ func (s Size) String() string {
 		case s%unit == 0:
 			return fmt.Sprintf("%d %s", s/unit, name)
 		case unit != TiB: // 1800 GiB says more than 1.8 TiB
-			return strconv.FormatFloat(float64(s)/float64(unit), 'f', 1, 64) + " " + name
+			return fmt.Sprintf("%.1f %s", float64(s)/float64(unit), name)
 		}
 	}
 	return fmt.Sprintf("%d B", uint64(s))

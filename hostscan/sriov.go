@@ -1,12 +1,11 @@
 package hostscan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
-
-// This file finds SR-IOV virtual functions, and their parents, where a source does not link them.
 
 // virtualIDs are the device ids of RDMA NICs' virtual functions, which may share their parent's slot.
 var virtualIDs = map[uint16][]uint16{
@@ -35,8 +34,9 @@ func (h *Host) inferVirtualFunctions() {
 		card := cards[port.Address]
 		first := slices.IndexFunc(card, d.isLike)
 		if first >= 0 && d.seemsVirtualFunctionOf(card[first], parents[card[first].Address]) {
-			h.linkVirtualFunction(d, card[first])
-			parents[card[first].Address] = true
+			d.PF, d.Class = new(card[first].Address), cmp.Or(d.Class, card[first].Class)
+			parents[*d.PF] = true
+			h.AddGap("the source does not link virtual functions to their parents", FactSRIOV)
 		} else if port.Port != PCIBridge && d.mayBeParent() {
 			cards[port.Address] = append(card, d)
 		}
@@ -47,24 +47,12 @@ func (h *Host) inferVirtualFunctions() {
 // along with the IOMMU groups, as ghw's snapshots do. Such a copy cannot say so itself.
 func (h *Host) mayLackSRIOVLinks() bool {
 	isLinked := func(d Device) bool { return d.PF != nil }
-	return h.lacks(FactSRIOV) || h.lacks(FactIOMMUGroups) && !slices.ContainsFunc(h.Devices, isLinked)
-}
-
-func (h *Host) linkVirtualFunction(d, parent *Device) {
-	d.PF = new(parent.Address)
-	if d.Class == 0 {
-		d.Class = parent.Class
-	}
-	h.AddGap("the source does not link virtual functions to their parents", FactSRIOV)
+	return h.lacks(FactSRIOV) || h.lacks(FactIOMMUGroups) && !h.has(isLinked)
 }
 
 func (d *Device) mayBeParent() bool {
-	switch d.Kind() {
-	case KindGPU, KindNIC, KindEthernet, KindNVMe:
-		return d.Address.Slot == 0 && !d.isCalledVirtual()
-	default:
-		return false
-	}
+	kinds := []Kind{KindGPU, KindNIC, KindEthernet, KindNVMe}
+	return slices.Contains(kinds, d.Kind()) && d.Address.Slot == 0 && !d.isCalledVirtual()
 }
 
 // isLike compares only base classes, since a VGA controller's virtual functions are 3D controllers.

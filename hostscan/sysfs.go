@@ -4,21 +4,19 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"path"
 	"runtime"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/vmtopo/vmtopo/hostscan/internal/hostuse"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
 )
 
 // Scan reads this machine, and changes nothing on it. Without root it reads
 // what it can, and lists the rest in [Host.Unknown].
 func Scan() (*Host, error) {
-	addresses, err := hostuse.LiveAddresses()
+	addresses, err := liveAddresses()
 	if err != nil {
 		return nil, err
 	}
@@ -36,17 +34,14 @@ func Scan() (*Host, error) {
 // them, so read a copy that you do not trust with package dump. Several
 // goroutines read the tree at once. The default hugepage size stays unknown,
 // since the library that reads it needs a path.
-func ReadFS(root fs.FS) (*Host, error) {
-	return read(root, nil)
-}
+func ReadFS(root fs.FS) (*Host, error) { return read(root, nil) }
 
-// sysfsReader reads one tree into one host.
 type sysfsReader struct {
 	kernelfs.FS
 	host *Host
 }
 
-func read(root fs.FS, addresses []hostuse.Address) (*Host, error) {
+func read(root fs.FS, addresses addressesOf) (*Host, error) {
 	r := sysfsReader{kernelfs.FS{Root: root}, &Host{}}
 	if _, err := fs.Stat(root, pciDevices); errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("there is no " + pciDevices + "; name the folder that holds a machine's sys/ and proc/")
@@ -61,27 +56,22 @@ func read(root fs.FS, addresses []hostuse.Address) (*Host, error) {
 	defer leave()
 	nodesErr := sysfsReader{system, r.host}.nodes()
 	r.host.DefaultHugepageSize = r.defaultHugepageSize()
-	report := hostuse.Find(r.FS, addresses)
 	if err := cmp.Or(nodesErr, <-pciErr); err != nil {
 		return nil, err
 	}
-	r.addDevices(pci)
-	r.iommuGroups()
-	r.uses(report)
-	r.memoryNodes()
-	r.dataDirect()
-	return normalized(r.host)
-}
-
-// addDevices takes over devices that were read before the nodes were known.
-func (r sysfsReader) addDevices(pci *Host) {
 	r.host.addGaps(pci.Unknown)
 	r.host.Devices = pci.Devices
-	for _, d := range pci.all() {
+	r.host.sort()
+	for _, d := range r.host.all() {
 		if d.Node != nil && r.host.Node(*d.Node) == nil {
 			d.Node = nil
 		}
 	}
+	r.iommuGroups()
+	r.uses(addresses)
+	r.memoryNodes()
+	r.dataDirect()
+	return normalized(r.host)
 }
 
 // inParallel calls read with each number below count, and returns when all calls have.
@@ -110,30 +100,4 @@ func (r sysfsReader) numbered(dir, prefix string) []int {
 		}
 	}
 	return numbers
-}
-
-func (r sysfsReader) uses(report hostuse.Report) {
-	if len(report.Unread) > 0 {
-		r.host.AddGap("cannot read "+strings.Join(report.Unread, ", "), FactUses)
-	}
-	index := map[string]*Device{}
-	for _, d := range r.host.all() {
-		if d.Kind() != KindBridge {
-			index[d.Address.String()] = d
-		}
-	}
-	// A path can name two functions: a drive behind Intel's VMD lies below the VMD controller.
-	each := func(sysfsPath string, visit func(*Device)) {
-		for part := range strings.SplitSeq(path.Clean(sysfsPath), "/") {
-			if d := index[part]; d != nil {
-				visit(d)
-			}
-		}
-	}
-	for _, iface := range report.Interfaces {
-		each(iface, func(d *Device) { d.Interfaces = append(d.Interfaces, path.Base(iface)) })
-	}
-	for _, use := range report.Uses {
-		each(use.Path, func(d *Device) { d.Uses = append(d.Uses, Use{UseKind(use.Kind), use.Detail}) })
-	}
 }

@@ -1,11 +1,11 @@
 package hostscan
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/vmtopo/vmtopo/hostscan/internal/srat"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 )
 
@@ -23,7 +23,6 @@ func (r sysfsReader) memoryNodes() {
 	if len(initiators) == 0 && len(r.host.coherentGPUs()) == 0 {
 		return
 	}
-	r.host.sort()
 	err := r.nodesFromSRAT(initiators)
 	if err == nil {
 		return
@@ -48,40 +47,20 @@ func (r sysfsReader) nodesFromSRAT(initiators []NodeID) error {
 	if !ok {
 		return errors.New("cannot read " + sratFile + ", which only root may")
 	}
-	entries, err := srat.Initiators([]byte(table))
+	claims, err := r.sratClaims([]byte(table))
 	if err != nil {
 		return err
 	}
 	var all []NodeID
-	claims := map[Address][]NodeID{}
-	for _, e := range entries {
-		if id := NodeID(e.Node); r.host.Node(id) != nil { // a kernel drops the nodes beyond its limit
-			at := r.initiatorAddress(e)
-			all, claims[at] = append(all, id), append(claims[at], id)
+	for at, ids := range claims {
+		if r.host.Device(at) == nil {
+			return errors.New("the ACPI SRAT names a PCI function that sysfs does not list")
 		}
+		all = append(all, ids...)
 	}
 	slices.Sort(all)
 	if !slices.Equal(slices.Compact(all), initiators) {
 		return errors.New("the ACPI SRAT and sysfs list different generic initiators")
-	}
-	return r.claimInitiators(claims)
-}
-
-// initiatorAddress allows for older hypervisors, which swap the bus and the function. NVIDIA's driver does so too.
-func (r sysfsReader) initiatorAddress(e srat.Initiator) Address {
-	at := Address{Domain: uint32(e.Segment), Bus: e.Bus, Slot: e.DevFn >> 3, Function: e.DevFn & 7}
-	swapped := Address{Domain: at.Domain, Bus: e.DevFn}
-	if d := r.host.Device(swapped); e.Bus == 0 && d != nil && d.isCoherentGPU() {
-		return swapped
-	}
-	return at
-}
-
-func (r sysfsReader) claimInitiators(claims map[Address][]NodeID) error {
-	for at := range claims {
-		if r.host.Device(at) == nil {
-			return errors.New("the ACPI SRAT names a PCI function that sysfs does not list")
-		}
 	}
 	for _, d := range r.host.all() {
 		// Other devices have a lone initiator node, which says where they are and holds no memory of theirs.
@@ -90,4 +69,54 @@ func (r sysfsReader) claimInitiators(claims map[Address][]NodeID) error {
 		}
 	}
 	return nil
+}
+
+const sratAPIC, sratX2APIC, sratGICC, sratInitiator = 0, 2, 3, 5
+
+// sratLayouts has the types of entry whose proximity domains Linux numbers as it meets them, before those of
+// memory (acpi_numa_init).
+var sratLayouts = map[byte]struct{ size, domain, flags int }{
+	sratAPIC: {16, 2, 4}, sratX2APIC: {24, 4, 12}, sratGICC: {18, 2, 10}, sratInitiator: {32, 4, 24},
+}
+
+// sratClaims lists the generic initiator nodes of each PCI function.
+func (r sysfsReader) sratClaims(table []byte) (map[Address][]NodeID, error) {
+	const headerSize, enabled, handleType, pciHandle = 48, 1, 3, 1
+	damaged := errors.New("the ACPI SRAT is cut off or damaged")
+	isSRAT := len(table) >= headerSize && string(table[:4]) == "SRAT"
+	if !isSRAT || binary.LittleEndian.Uint32(table[4:]) != uint32(len(table)) {
+		return nil, damaged
+	}
+	claims, nodes := map[Address][]NodeID{}, map[[4]byte]NodeID{}
+	for entry := table[headerSize:]; len(entry) > 0; entry = entry[entry[1]:] {
+		layout, known := sratLayouts[entry[0]]
+		if len(entry) < 2 || int(entry[1]) < max(2, layout.size) || int(entry[1]) > len(entry) {
+			return nil, damaged
+		}
+		if !known || entry[layout.flags]&enabled == 0 {
+			continue
+		}
+		domain := [4]byte(entry[layout.domain:])
+		if entry[0] == sratAPIC { // the upper three bytes lie apart
+			copy(domain[1:], entry[9:])
+		}
+		if _, met := nodes[domain]; !met {
+			nodes[domain] = NodeID(len(nodes))
+		}
+		exists := r.host.Node(nodes[domain]) != nil // a kernel drops the nodes beyond its limit
+		if exists && entry[0] == sratInitiator && entry[handleType] == pciHandle {
+			at := r.initiatorAddress(binary.LittleEndian.Uint16(entry[8:]), entry[10], entry[11])
+			claims[at] = append(claims[at], nodes[domain])
+		}
+	}
+	return claims, nil
+}
+
+// initiatorAddress allows for older hypervisors, which swap the bus and the function. NVIDIA's driver does so too.
+func (r sysfsReader) initiatorAddress(segment uint16, bus, devFn uint8) Address {
+	swapped := Address{Domain: uint32(segment), Bus: devFn}
+	if d := r.host.Device(swapped); bus == 0 && d != nil && d.isCoherentGPU() {
+		return swapped
+	}
+	return Address{uint32(segment), bus, devFn >> 3, devFn & 7}
 }

@@ -70,10 +70,7 @@ func (r sysfsReader) cpuSet(listFile, maskFile string) ([]CPU, error) {
 	text, ok := r.Text(file)
 	if !ok {
 		file, parse = maskFile, idset.ParseMask[CPU]
-		text, ok = r.Text(file)
-	}
-	if !ok {
-		return nil, nil
+		text, _ = r.Text(file)
 	}
 	cpus, err := parse(text)
 	if err != nil {

@@ -18,7 +18,7 @@ func (r sysfsReader) devices() error {
 	// Bridges without links are a tree that was lost in copying. A copy that was
 	// pruned to a few endpoints never had one.
 	isBridge := func(d Device) bool { return d.Kind() == KindBridge }
-	if reason, lost := r.host.Lacks(FactRootBuses); lost && slices.ContainsFunc(r.host.Devices, isBridge) {
+	if reason, lost := r.host.Lacks(FactRootBuses); lost && r.host.has(isBridge) {
 		return fmt.Errorf("%s; copy sys/ again with its links, as 'cp -a' and 'tar' do", reason)
 	}
 	r.addPrunedBridges()
@@ -108,13 +108,11 @@ func (r sysfsReader) describe(d *Device, dir string) {
 
 // addressIn returns the address that a path ends with, if it ends with one.
 func addressIn(p string) *Address {
-	if p == "" {
+	address, err := ParseAddress(path.Base(p))
+	if err != nil {
 		return nil
 	}
-	if address, err := ParseAddress(path.Base(p)); err == nil {
-		return &address
-	}
-	return nil
+	return &address
 }
 
 func (r sysfsReader) identity(d *Device, dir string) {
@@ -251,14 +249,13 @@ func (r sysfsReader) addPrunedBridges() {
 // noteUncopiedLinks tells "no device has one" from "the copy left them out". A
 // kernel with its IOMMU off still has the empty folder of groups.
 func (r sysfsReader) noteUncopiedLinks() {
-	none := func(has func(Device) bool) bool { return !slices.ContainsFunc(r.host.Devices, has) }
-	if none(func(d Device) bool { return d.IOMMUGroup != nil }) && !r.Exists(iommuGroupDir) {
+	if !r.host.has(func(d Device) bool { return d.IOMMUGroup != nil }) && !r.Exists(iommuGroupDir) {
 		r.host.AddGap("there is no "+iommuGroupDir, FactIOMMUGroups)
 	}
-	if none(func(d Device) bool { return d.Driver != "" }) && !r.Exists("sys/bus/pci/drivers") {
+	if !r.host.has(func(d Device) bool { return d.Driver != "" }) && !r.Exists("sys/bus/pci/drivers") {
 		r.host.AddGap("no device has a driver link", FactDrivers)
 	}
-	if none(func(d Device) bool { return d.Link != Link{} || d.MaxLink != Link{} }) {
+	if !r.host.has(func(d Device) bool { return d.Link != Link{} || d.MaxLink != Link{} }) {
 		r.host.AddGap("no device reports a link speed", FactLinks)
 	}
 }

@@ -2,7 +2,6 @@ package hostscan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,9 +41,8 @@ func (r sysfsReader) processor() {
 	}
 	h.Processor.Family, _ = strconv.Atoi(info["cpu family"])
 	h.Processor.ModelNumber, _ = strconv.Atoi(info["model"])
-	if _, err := fmt.Sscanf(info["address sizes"], "%d bits physical", &h.Processor.AddressBits); err != nil {
-		h.Processor.AddressBits = 0
-	}
+	physical, _, _ := strings.Cut(info["address sizes"], " bits physical")
+	h.Processor.AddressBits, _ = strconv.Atoi(physical)
 	switch arch, ok := r.Text("proc/sys/kernel/arch"); {
 	case ok:
 		h.Arch = arch
@@ -103,17 +101,59 @@ func (r sysfsReader) hugepageMounts() []Size {
 	}
 	sizes := []Size{}
 	for _, m := range mounts {
-		if m.Type != "hugetlbfs" {
-			continue
-		}
-		for option := range strings.SplitSeq(m.Options, ",") {
-			if value, ok := strings.CutPrefix(option, "pagesize="); ok {
-				if size, err := ParseSize(value); err == nil {
-					sizes = append(sizes, size)
-				}
-			}
+		_, option, _ := strings.Cut(m.Options, "pagesize=")
+		value, _, _ := strings.Cut(option, ",")
+		if size, err := ParseSize(value); err == nil && m.Type == "hugetlbfs" {
+			sizes = append(sizes, size)
 		}
 	}
 	slices.Sort(sizes)
 	return slices.Compact(sizes)
+}
+
+// AppArmor says what libvirt's profile for guests keeps from QEMU. It denies
+// nothing where AppArmor is off, or where that profile is not installed.
+type AppArmor struct {
+	Enabled bool `json:"enabled"`
+	// DeniesCPUMaps is set where QEMU may not read which CPUs a node has. From libvirt 9.0
+	// it must, to allocate hugepages on that node.
+	DeniesCPUMaps bool `json:"denies_cpu_maps,omitempty"`
+	// DeniesMemfd is set where QEMU may not size a memfd of hugepages. Such a file has
+	// no path, so AppArmor takes that for a write to "/".
+	DeniesMemfd bool `json:"denies_memfd,omitempty"`
+}
+
+var (
+	cpuMapsRule = lazy.Regexp(`(?m)^\s*"?/sys/devices/system/node/\S*(cpumap|\*\*)"?\s+\w*r\w*,`)
+	memfdRule   = lazy.Regexp(`(?m)^\s*(owner\s+)?"?/"?\s+\w*w\w*,`)
+)
+
+// apparmor returns nil where the kernel does not list its security modules.
+func (r sysfsReader) apparmor() *AppArmor {
+	modules, ok := r.Text("sys/kernel/security/lsm")
+	if !ok {
+		return nil
+	}
+	if !slices.Contains(strings.Split(modules, ","), "apparmor") {
+		return &AppArmor{}
+	}
+	const dir, profile = "etc/apparmor.d/", "abstractions/libvirt-qemu"
+	rules, installed := r.Text(dir + profile)
+	if !installed {
+		return &AppArmor{Enabled: true}
+	}
+	// These are the places in which a site adds rules for all guests.
+	additions := []string{"local/" + profile, "libvirt/TEMPLATE.qemu"}
+	for _, name := range r.Names(dir + profile + ".d") {
+		additions = append(additions, profile+".d/"+name)
+	}
+	for _, file := range additions {
+		text, _ := r.Text(dir + file)
+		rules += "\n" + text
+	}
+	return &AppArmor{
+		Enabled:       true,
+		DeniesCPUMaps: !cpuMapsRule().MatchString(rules),
+		DeniesMemfd:   !memfdRule().MatchString(rules),
+	}
 }

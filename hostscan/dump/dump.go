@@ -15,12 +15,16 @@ package dump
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+
+	"github.com/jaypipes/pcidb"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/archive"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/kernelfs"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
 // Read reads a host from a file in any of the formats. Text may be gzipped, have Windows line ends or a byte order
@@ -67,4 +71,21 @@ func readTarball(data []byte) (*hostscan.Host, error) {
 		return nil, err
 	}
 	return hostscan.ReadFS(tree)
+}
+
+// AddNames fills in the devices' product names from this machine's pci.ids, if
+// it has one. Loading that takes longer than a scan, so the readers leave it
+// to the caller.
+func AddNames(h *hostscan.Host) {
+	db, err := pcidb.New()
+	if err != nil {
+		return
+	}
+	for i := range h.Devices {
+		d := &h.Devices[i]
+		product := db.Products[fmt.Sprintf("%04x%04x", d.ID.Vendor, d.ID.Device)]
+		if product != nil && d.ID.Device != 0 && d.Name == "" {
+			d.Name = termtext.Line(product.Name)
+		}
+	}
 }

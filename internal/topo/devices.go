@@ -97,3 +97,11 @@ func Physical(devices []hostscan.Device) []hostscan.Device {
 func Filter(devices []hostscan.Device, keep func(hostscan.Device) bool) []hostscan.Device {
 	return list.Filter(devices, keep)
 }
+
+// AppArmor returns what the host's AppArmor keeps from guests, and whether the scan shows that.
+func AppArmor(h *hostscan.Host) (state hostscan.AppArmor, known bool) {
+	if h.Kernel == nil || h.Kernel.AppArmor == nil {
+		return hostscan.AppArmor{}, false
+	}
+	return *h.Kernel.AppArmor, true
+}

@@ -156,7 +156,6 @@ func add(tree *memfs.FS, entry *tar.Header, content []byte) error {
 	return nil
 }
 
-// machineRoot finds the folder that holds sys/.
 func machineRoot(tree fs.FS) (fs.FS, error) {
 	if _, err := fs.Stat(tree, "sys"); err == nil {
 		return tree, nil

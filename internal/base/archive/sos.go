@@ -24,8 +24,8 @@ const (
 func SosListing(data []byte) ([]byte, error) {
 	found, err := searchSos(data, sosListing)
 	if err == nil && found.isReport && found.text == nil && !found.hasDevices {
-		err = fmt.Errorf("the sos report has no %s; install pciutils, and run 'sos report --only-plugins pci'",
-			sosListing)
+		err = errors.New("the sos report has no " + sosListing +
+			"; install pciutils, and run 'sos report --only-plugins pci'")
 	}
 	return found.text, err
 }
@@ -39,15 +39,13 @@ func SosKernelLog(data []byte) ([]byte, error) {
 	return found.text, err
 }
 
-// sosSearch is what a search for one file found.
 type sosSearch struct {
 	text       []byte // nil if the file is not there
 	isReport   bool
 	hasDevices bool // PCI devices in sys/ were passed on the way
 }
 
-func searchSos(data []byte, wanted string) (sosSearch, error) {
-	var found sosSearch
+func searchSos(data []byte, wanted string) (found sosSearch, err error) {
 	r, err := decompress(data)
 	if err != nil {
 		return found, damaged(err)

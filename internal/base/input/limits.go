@@ -84,15 +84,12 @@ func longNamespace(a xml.Attr) bool {
 	return (a.Name.Space == "xmlns" || a.Name.Local == "xmlns") && len(a.Value) > maxXMLName
 }
 
-var jsonMarks = [256]bool{'"': true, '\\': true, '{': true, '}': true, '[': true, ']': true, ',': true}
-
 // CheckJSON is CheckXML for JSON.
 func CheckJSON(text []byte) error {
 	var items []int // in each open list or object
 	values, quoted := 0, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
-		case !jsonMarks[c]:
 		case c == '"':
 			quoted = !quoted
 		case quoted && c == '\\':

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"syscall"
+	"testing/fstest"
 )
 
 const (
@@ -16,31 +18,21 @@ const (
 	maxNodes = 1 << 20 // bounds the memory that names alone can take
 )
 
-var (
-	errLoop     = errors.New("too many levels of symbolic links")
-	errNotDir   = errors.New("not a folder")
-	errIsDir    = errors.New("is a folder")
-	errTooLarge = errors.New("the tree has too many entries")
-)
-
 // FS is a tree. It is safe for concurrent reading once it is built.
 type FS struct {
 	root  *node
 	nodes int
 }
 
-var _ fs.ReadLinkFS = (*FS)(nil)
-
 type node struct {
-	mode     fs.FileMode
-	data     []byte // a file's content or a link's target
-	parent   *node
-	children map[string]*node
+	fstest.MapFile // Data is a file's content or a link's target
+	parent         *node
+	children       map[string]*node
 }
 
 // New returns an empty tree.
 func New() *FS {
-	root := &node{mode: fs.ModeDir}
+	root := &node{MapFile: fstest.MapFile{Mode: fs.ModeDir}}
 	root.parent = root
 	return &FS{root: root}
 }
@@ -48,87 +40,64 @@ func New() *FS {
 // MkdirAll adds a folder and those above it. Like WriteFile and Symlink, it
 // follows links on the way, and makes the folders that they point to.
 func (f *FS) MkdirAll(name string) error {
-	n, err := f.find("mkdir", name, lookup{create: true, follow: true})
-	if err == nil && !n.mode.IsDir() {
-		return &fs.PathError{Op: "mkdir", Path: name, Err: errNotDir}
+	n, err := f.find(name, lookup{create: true, follow: true})
+	if err == nil && !n.Mode.IsDir() {
+		return syscall.ENOTDIR
 	}
 	return err
 }
 
 // WriteFile adds a file, or replaces a file or link. It keeps data without copying it.
 func (f *FS) WriteFile(name string, data []byte) error {
-	return f.put("write", name, &node{data: data})
+	return f.put(name, fstest.MapFile{Data: data})
 }
 
 // Symlink adds a link, or replaces a file or link.
 func (f *FS) Symlink(target, name string) error {
 	if target == "" || len(target) > maxPath {
-		return &fs.PathError{Op: "symlink", Path: name, Err: fs.ErrInvalid}
+		return fs.ErrInvalid
 	}
-	return f.put("symlink", name, &node{mode: fs.ModeSymlink, data: []byte(target)})
+	return f.put(name, fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte(target)})
 }
 
 // Link adds a second name for a file or link, which shares its content.
 func (f *FS) Link(existing, name string) error {
-	n, err := f.find("link", existing, lookup{})
+	n, err := f.find(existing, lookup{})
 	if err != nil {
 		return err
 	}
-	if n.mode.IsDir() {
-		return &fs.PathError{Op: "link", Path: existing, Err: errIsDir}
+	if n.Mode.IsDir() {
+		return syscall.EISDIR
 	}
-	return f.put("link", name, &node{mode: n.mode, data: n.data})
+	return f.put(name, n.MapFile)
 }
 
-func (f *FS) put(op, name string, n *node) error {
-	if !valid(name) || name == "." {
-		return &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
-	}
-	dir, err := f.find(op, path.Dir(name), lookup{create: true, follow: true})
+func (f *FS) put(name string, file fstest.MapFile) error {
+	n, err := f.find(name, lookup{create: true, leaf: true})
 	if err != nil {
 		return err
 	}
-	if err := f.attach(dir, path.Base(name), n); err != nil {
-		return &fs.PathError{Op: op, Path: name, Err: err}
+	if n.Mode.IsDir() {
+		return syscall.EISDIR
 	}
+	n.MapFile = file
 	return nil
 }
-
-func (f *FS) attach(dir *node, name string, n *node) error {
-	switch old := dir.children[name]; {
-	case !dir.mode.IsDir():
-		return errNotDir
-	case old != nil && old.mode.IsDir():
-		return errIsDir
-	case f.nodes >= maxNodes:
-		return errTooLarge
-	case dir.children == nil:
-		dir.children = map[string]*node{}
-	}
-	f.nodes++
-	n.parent, dir.children[name] = dir, n
-	return nil
-}
-
-func valid(name string) bool { return len(name) <= maxPath && fs.ValidPath(name) }
 
 // lookup is one search for a name.
 type lookup struct {
 	create bool // make missing folders
+	leaf   bool // but make the last element a file
 	follow bool // follow a link in the last element too
 	links  *int // followed so far
 }
 
-func (f *FS) find(op, name string, how lookup) (*node, error) {
-	if !valid(name) {
-		return nil, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
+func (f *FS) find(name string, how lookup) (*node, error) {
+	if len(name) > maxPath || !fs.ValidPath(name) {
+		return nil, fs.ErrInvalid
 	}
 	how.links = new(int)
-	n, err := f.walk(f.root, name, how)
-	if err != nil {
-		return nil, &fs.PathError{Op: op, Path: name, Err: err}
-	}
-	return n, nil
+	return f.walk(f.root, name, how)
 }
 
 func (f *FS) walk(at *node, name string, how lookup) (*node, error) {
@@ -138,35 +107,75 @@ func (f *FS) walk(at *node, name string, how lookup) (*node, error) {
 	for more := true; more; {
 		var element string
 		element, name, more = strings.Cut(name, "/")
-		next, err := f.step(at, element, how.create)
-		if err == nil && next.mode == fs.ModeSymlink && (more || how.follow) {
+		next := at.children[element]
+		switch {
+		case !at.Mode.IsDir():
+			return nil, syscall.ENOTDIR
+		case element == "" || element == ".":
+			next = at
+		case element == "..":
+			next = at.parent
+		case next == nil && !how.create:
+			return nil, fs.ErrNotExist
+		case next == nil && f.nodes == maxNodes:
+			return nil, errors.New("the tree has too many entries")
+		case next == nil:
+			next = f.add(at, element, more || !how.leaf)
+		case next.Mode == fs.ModeSymlink && (more || how.follow):
 			*how.links++
 			if *how.links > maxLinks {
-				return nil, errLoop
+				return nil, syscall.ELOOP
 			}
-			next, err = f.walk(at, string(next.data), lookup{create: how.create, follow: true, links: how.links})
-		}
-		if err != nil {
-			return nil, err
+			target, err := f.walk(at, string(next.Data), lookup{create: how.create, follow: true, links: how.links})
+			if err != nil {
+				return nil, err
+			}
+			next = target
 		}
 		at = next
 	}
 	return at, nil
 }
 
-func (f *FS) step(dir *node, element string, create bool) (*node, error) {
-	switch child := dir.children[element]; {
-	case !dir.mode.IsDir():
-		return nil, errNotDir
-	case element == "" || element == ".":
-		return dir, nil
-	case element == "..":
-		return dir.parent, nil
-	case child != nil:
-		return child, nil
-	case !create:
-		return nil, fs.ErrNotExist
+func (f *FS) add(dir *node, name string, isDir bool) *node {
+	n := &node{parent: dir}
+	if isDir {
+		n.Mode = fs.ModeDir
 	}
-	child := &node{mode: fs.ModeDir}
-	return child, f.attach(dir, element, child)
+	if dir.children == nil {
+		dir.children = map[string]*node{}
+	}
+	dir.children[name] = n
+	f.nodes++
+	return n
+}
+
+// Open implements [fs.FS]. A file that it returns is also an [io.ReaderAt].
+func (f *FS) Open(name string) (fs.File, error) {
+	return read(f, name, lookup{follow: true}, fstest.MapFS.Open)
+}
+
+// Lstat implements [fs.ReadLinkFS].
+func (f *FS) Lstat(name string) (fs.FileInfo, error) {
+	return read(f, name, lookup{}, fstest.MapFS.Lstat)
+}
+
+// ReadLink implements [fs.ReadLinkFS].
+func (f *FS) ReadLink(name string) (string, error) {
+	return read(f, name, lookup{}, fstest.MapFS.ReadLink)
+}
+
+// read makes a call on a MapFS of one node and its children. One MapFS cannot hold the whole
+// tree: it searches all its names at each lookup, and follows a loop of links forever.
+func read[T any](f *FS, name string, how lookup, call func(fstest.MapFS, string) (T, error)) (none T, err error) {
+	n, err := f.find(name, how)
+	if err != nil {
+		return none, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	name = path.Base(name)
+	files := fstest.MapFS{name: &n.MapFile}
+	for childName, child := range n.children {
+		files[path.Join(name, childName)] = &child.MapFile
+	}
+	return call(files, name)
 }

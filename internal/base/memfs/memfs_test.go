@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
 )
@@ -39,14 +40,14 @@ func TestBadNamesAndLoopsAreRefused(t *testing.T) {
 	f := New()
 	must(t, f.Symlink("loop/loop", "loop"), f.WriteFile("dir/file", nil))
 	for name, want := range map[string]error{
-		"loop/x": errLoop, "dir/file/x": errNotDir, "dir": errIsDir,
-		"../x": fs.ErrInvalid, "/x": fs.ErrInvalid, ".": fs.ErrInvalid, strings.Repeat("a/", maxPath) + "x": fs.ErrInvalid,
+		"loop/x": syscall.ELOOP, "dir/file/x": syscall.ENOTDIR, "dir": syscall.EISDIR,
+		"../x": fs.ErrInvalid, "/x": fs.ErrInvalid, ".": syscall.EISDIR, strings.Repeat("a/", maxPath) + "x": fs.ErrInvalid,
 	} {
 		if err := f.WriteFile(name, nil); !errors.Is(err, want) {
 			t.Errorf("%.20s: got %v, want %v", name, err, want)
 		}
 	}
-	if _, err := f.Open("loop"); !errors.Is(err, errLoop) {
+	if _, err := f.Open("loop"); !errors.Is(err, syscall.ELOOP) {
 		t.Errorf("opening a loop: got %v", err)
 	}
 }

@@ -104,19 +104,17 @@ func appendLine(lines []Line, line string) []Line {
 	return lines
 }
 
-// isDockerLog reports whether text begins as a line of Docker's json-file log does.
 func isDockerLog(text string) bool { return strings.HasPrefix(text, `{"log":`) }
 
 // fromDocker unquotes a line of Docker's json-file log.
 func fromDocker(line string) string {
-	if !isDockerLog(line) {
-		return line
+	if isDockerLog(line) {
+		var entry struct{ Log string }
+		if json.Unmarshal([]byte(line), &entry) == nil {
+			return entry.Log
+		}
 	}
-	var entry struct{ Log string }
-	if json.Unmarshal([]byte(line), &entry) != nil {
-		return line
-	}
-	return entry.Log
+	return line
 }
 
 func printable(line string) string {
@@ -177,11 +175,10 @@ func (l *Line) takeOff(t tag) {
 	if t.name == "" || t.form == word {
 		return
 	}
-	if l.Source == "" {
-		l.Source = t.name
-	} else {
-		l.Source += " " + t.name
+	if l.Source != "" {
+		l.Source += " "
 	}
+	l.Source += t.name
 	if l.Host == "" && t.isHost() {
 		l.Host = t.name
 	}

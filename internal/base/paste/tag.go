@@ -30,6 +30,7 @@ type tag struct {
 }
 
 const (
+	digits       = "0123456789"
 	escapedQuote = "&gt;"
 	numberWidth  = 6 // of cat -n
 )
@@ -89,7 +90,10 @@ func tagAt(text, before string) tag {
 		}
 		return tag{form: level, length: end}
 	case slices.Contains(calendar, first):
-		return dayOfMonth(text, after)
+		if day, rest := cutWord(strings.TrimLeft(after, " ")); isNumber(day) {
+			after = rest
+		}
+		return tag{form: stamp, length: len(text) - len(after)}
 	case !isName(name), name == "NCCL": // which begins a record that has lost its host
 	case colon:
 		return tag{label, end, name}
@@ -109,13 +113,6 @@ func plainWord(text, first, before string) tag {
 		return tag{label, len(text) - len(after), first}
 	}
 	return tag{word, len(first), first}
-}
-
-func dayOfMonth(text, after string) tag {
-	if day, rest := cutWord(strings.TrimLeft(after, " ")); isNumber(day) {
-		after = rest
-	}
-	return tag{form: stamp, length: len(text) - len(after)}
 }
 
 func inBrackets(text, closing string) tag {
@@ -146,17 +143,15 @@ func (t tag) isHost() bool {
 }
 
 func cutWord(text string) (first, after string) {
-	for i := range len(text) {
-		if text[i] == ' ' || text[i] == '\t' {
-			return text[:i], text[i:]
-		}
+	if i := strings.IndexAny(text, " \t"); i >= 0 {
+		return text[:i], text[i:]
 	}
 	return text, ""
 }
 
 // isTime accepts a date, a time of day, both, or Unix time with a fraction, but no PCI address.
 func isTime(text string) bool {
-	if len(text) < len("00:00:00") || !isDigit(text[0]) || !consistsOf(text, "-/:.,+TZ", false) {
+	if len(text) < len("00:00:00") || !isNumber(text[:1]) || strings.TrimLeft(text, digits+"-/:.,+TZ") != "" {
 		return false
 	}
 	clock := text[2] == ':' && text[5] == ':'
@@ -166,25 +161,12 @@ func isTime(text string) bool {
 }
 
 func isLevel(text string) bool {
-	return slices.ContainsFunc(levels, func(l string) bool { return len(l) == len(text) && strings.EqualFold(l, text) })
+	return slices.ContainsFunc(levels, func(l string) bool { return strings.EqualFold(l, text) })
 }
 
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-func isNumber(text string) bool { return text != "" && consistsOf(text, "", false) }
+func isNumber(text string) bool { return text != "" && strings.TrimLeft(text, digits) == "" }
 
 func isName(text string) bool {
-	return text != "" && !isNumber(text) && consistsOf(text, "-_./@", true)
-}
-
-// consistsOf reports whether text has only digits, the given marks and, if allowed, letters.
-func consistsOf(text, marks string, letters bool) bool {
-	for i := range len(text) {
-		c := text[i]
-		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-		if !isDigit(c) && (!letters || !isLetter) && strings.IndexByte(marks, c) < 0 {
-			return false
-		}
-	}
-	return true
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_./@" + digits
+	return text != "" && !isNumber(text) && strings.TrimLeft(text, allowed) == ""
 }

@@ -9,13 +9,8 @@ import (
 	"io"
 )
 
-var (
-	// ErrTruncated means that the capabilities lie beyond what could be read.
-	// Linux shows only the first 64 bytes to users other than root.
-	ErrTruncated = errors.New("configuration space is cut short")
-	// ErrUnresponsive means that the device reads as all ones.
-	ErrUnresponsive = errors.New("the device does not answer")
-)
+// ErrUnresponsive means that the device reads as all ones.
+var ErrUnresponsive = errors.New("the device does not answer")
 
 // Offset is a position in configuration space. A capability at 0 is absent.
 type Offset int64
@@ -101,7 +96,7 @@ func (s *Space) findExtended() {
 	}
 }
 
-// Word reads a 16-bit register. After a failed read, Err is set.
+// Word reads a 16-bit register.
 func (s *Space) Word(at Offset) uint16 {
 	return binary.LittleEndian.Uint16(s.read(at, 2))
 }
@@ -109,11 +104,11 @@ func (s *Space) Word(at Offset) uint16 {
 func (s *Space) read(at Offset, size int) []byte {
 	register := s.buffer[:size]
 	if n, _ := s.r.ReadAt(register, int64(at)); n < len(register) {
-		s.err = ErrTruncated
+		s.err = errors.New("configuration space is cut short")
 		clear(register)
 	}
 	return register
 }
 
-// Err reports whether every read so far succeeded.
+// Err is set once a read has failed. Linux shows only the first 64 bytes to users other than root.
 func (s *Space) Err() error { return s.err }

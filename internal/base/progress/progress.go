@@ -2,6 +2,7 @@
 package progress
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"sync"
@@ -52,4 +53,10 @@ func (l *Log) During(describe func(elapsed time.Duration) string) (stop func()) 
 		}
 	}()
 	return sync.OnceFunc(func() { stopped <- struct{}{} }) // unlike a close, it waits for a line that is under way
+}
+
+// Write lets a Log stand where an io.Writer is wanted. It takes whole lines.
+func (l *Log) Write(lines []byte) (int, error) {
+	l.Printf("%s", bytes.TrimSuffix(lines, []byte("\n")))
+	return len(lines), nil
 }

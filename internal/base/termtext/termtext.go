@@ -2,6 +2,7 @@
 package termtext
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 
@@ -28,4 +29,34 @@ func Text(s string) string {
 // Line is Text on one line, with each run of white space as one space.
 func Line(s string) string {
 	return strings.Join(strings.Fields(Text(s)), " ")
+}
+
+// Clip is [Line], cut to a length that fits into a message.
+func Clip(s string) string {
+	const most = 240
+	runes := []rune(Line(s))
+	if len(runes) > most {
+		return string(runes[:most]) + "..."
+	}
+	return string(runes)
+}
+
+// Count gives "1 GPU" or "8 GPUs".
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "ch"), strings.HasSuffix(noun, "s"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Some joins at most the first n items with commas, and counts the rest.
+func Some(items []string, n int) string {
+	if len(items) > n {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:n], ", "), len(items)-n)
+	}
+	return strings.Join(items, ", ")
 }

@@ -3,11 +3,17 @@
 package capture
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"path"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/memfs"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/machine/shell"
@@ -59,4 +65,123 @@ func read(dump []byte) (*hostscan.Host, error) {
 // untrustedf formats an error that quotes the other machine.
 func untrustedf(format string, args ...any) error {
 	return fmt.Errorf("%.500s", termtext.Line(fmt.Sprintf(format, args...)))
+}
+
+// The format is described in templates/capture.sh.
+const (
+	titleStart = "\n==> "
+	titleEnd   = " <==\n"
+	opening    = titleStart + "@vmtopo-capture 1" + titleEnd
+	closing    = titleStart + "@end" + titleEnd
+)
+
+// Sizes of a configuration space.
+const (
+	headerSize       = 64
+	conventionalSize = 256
+	extendedSize     = 4096
+)
+
+// maxRebuilt bounds the configuration spaces that are built from a few bytes of dump each.
+const maxRebuilt = 1 << 14
+
+type parser struct {
+	tree    *memfs.FS
+	rebuilt int
+}
+
+func parse(dump []byte) (*memfs.FS, error) {
+	dump, ok := bytes.CutPrefix(dump, []byte(opening))
+	if !ok {
+		return nil, errors.New("the output is not a capture of version 1")
+	}
+	dump, ok = bytes.CutSuffix(dump, []byte(closing))
+	if !ok {
+		return nil, errors.New("the capture is cut off")
+	}
+	p := parser{tree: memfs.New()}
+	for record := range bytes.SplitSeq(dump, []byte(titleStart)) {
+		if len(record) == 0 {
+			continue
+		}
+		title, content, ok := bytes.Cut(record, []byte(titleEnd))
+		if !ok {
+			return nil, fmt.Errorf("the capture has a broken title: %.80q", record)
+		}
+		if err := p.add(string(title), content); err != nil {
+			return nil, fmt.Errorf("the capture is malformed at %.200s: %w", title, err)
+		}
+	}
+	return p.tree, nil
+}
+
+func (p *parser) add(title string, content []byte) error {
+	if !strings.HasPrefix(title, "@") {
+		// head prints the title of a file that opens but then fails to be read.
+		if title == "/dev/null" || path.Base(title) == "vpd" && len(content) == 0 {
+			return nil
+		}
+		return p.tree.WriteFile(title, content)
+	}
+	switch kind, name, _ := strings.Cut(title, " "); kind {
+	case "@link":
+		if err := p.tree.Symlink(strings.TrimSpace(string(content)), name); err != nil {
+			return err
+		}
+		return p.tree.MkdirAll(name)
+	case "@exists":
+		return p.tree.MkdirAll(name)
+	case "@header":
+		return p.addConfig(name, content, padHeader)
+	case "@registers":
+		return p.addConfig(name, content, placeRegisters)
+	default:
+		return fmt.Errorf("unknown record %.40q", kind)
+	}
+}
+
+func (p *parser) addConfig(name string, content []byte, rebuild func([]byte) ([]byte, error)) error {
+	p.rebuilt++
+	if p.rebuilt > maxRebuilt {
+		return fmt.Errorf("more than %d functions are on root buses", maxRebuilt)
+	}
+	space, err := rebuild(content)
+	if err != nil {
+		return err
+	}
+	return p.tree.WriteFile(name, space)
+}
+
+// padHeader ends the capability list at its first entry. The kernel has found no
+// PCI Express capability in it, and a scan looks for no other.
+func padHeader(header []byte) ([]byte, error) {
+	if len(header) < headerSize {
+		return header, nil
+	}
+	space := make([]byte, conventionalSize)
+	copy(space, header[:headerSize])
+	return space, nil
+}
+
+// placeRegisters ends the space after the last register that could be read, so
+// that one which was cut short stays so.
+func placeRegisters(lines []byte) ([]byte, error) {
+	space, end := make([]byte, extendedSize), 0
+	for line := range strings.Lines(string(lines)) {
+		offset, values, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if offset == "" {
+			continue
+		}
+		at, err := strconv.Atoi(offset)
+		for value := range strings.FieldsSeq(values) {
+			b, errValue := strconv.ParseUint(value, 10, 8)
+			if err != nil || errValue != nil || at < 0 || at >= extendedSize {
+				return nil, fmt.Errorf("%.40q is not a register", line)
+			}
+			space[at] = byte(b)
+			at++
+			end = max(end, at)
+		}
+	}
+	return space[:end], nil
 }

@@ -54,9 +54,13 @@ func (a *agentRunner) Run(ctx context.Context, script Script) (Result, error) {
 	// more than 3 MiB of it, so it goes through files.
 	run := &agentRun{qga: a.qga, job: j, dir: "/run/vmtopo-" + j.id}
 	run.files = [2]guestFile{{path: run.dir + "/1", into: j.stdout}, {path: run.dir + "/2", into: j.stderr}}
-	if err := run.start(extended); err != nil {
+	// Twice the room, so that an overlong stream shows as such after its frame is taken off.
+	entry := fmt.Sprintf("%s\nsupervise_into %s %d", agentEnvironment, run.dir, j.MaxOutput+2*frameRoom)
+	pid, err := a.spawn(extended, []byte(j.program(entry)))
+	if err != nil {
 		return Result{}, err
 	}
+	run.pid = pid
 	return run.finish(extended, run.follow(ctx, extended))
 }
 
@@ -68,13 +72,6 @@ type agentRun struct {
 	files [2]guestFile
 	pid   int
 	last  processStatus
-}
-
-func (r *agentRun) start(ctx context.Context) (err error) {
-	// Twice the room, so that an overlong stream shows as such after its frame is taken off.
-	entry := fmt.Sprintf("%s\nsupervise_into %s %d", agentEnvironment, r.dir, r.MaxOutput+2*frameRoom)
-	r.pid, err = r.spawn(ctx, []byte(r.program(entry)))
-	return err
 }
 
 // follow polls until the supervisor exits or ctx ends. It copies output on the
@@ -172,13 +169,6 @@ func (r *agentRun) openFiles(ctx context.Context) error {
 	return nil
 }
 
-func (r *agentRun) drainFiles(ctx context.Context) error {
-	if err := r.files[0].drain(ctx, r.qga); err != nil {
-		return err
-	}
-	return r.files[1].drain(ctx, r.qga)
-}
-
 // cleanUp ignores failure: the files are bounded, and a reboot removes them.
 func (r *agentRun) cleanUp(ctx context.Context) {
 	for _, f := range r.files {
@@ -187,4 +177,35 @@ func (r *agentRun) cleanUp(ctx context.Context) {
 		}
 	}
 	_ = r.run(ctx, fmt.Appendf(nil, "%s\nexec rm -rf %s\n", agentEnvironment, r.dir))
+}
+
+// guestFile is a growing file in the guest.
+type guestFile struct {
+	path   string
+	into   *stream
+	handle *int64
+}
+
+// chunkSize keeps a reply far below libvirt's 4 MiB for a string, and brief in a slow guest.
+const chunkSize = 512 << 10
+
+// drainFiles copies what has been added since the last call.
+func (r *agentRun) drainFiles(ctx context.Context) error {
+	for _, f := range r.files {
+		// A stream drops what precedes its opening line, so its own limit would not end the loop.
+		for copied := 0; copied <= f.into.limit+frameRoom && !f.into.full; {
+			chunk, err := ask[struct {
+				Data []byte `json:"buf-b64"`
+			}](ctx, r.qga, "guest-file-read", qgaArguments{Handle: f.handle, Count: chunkSize})
+			if err != nil {
+				return err
+			}
+			n, _ := f.into.Write(chunk.Data)
+			copied += n
+			if n < chunkSize {
+				break
+			}
+		}
+	}
+	return nil
 }

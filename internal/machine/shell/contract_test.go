@@ -90,7 +90,7 @@ func testContract(t *testing.T, r Runner) {
 			start := time.Now()
 			got, err := r.Run(t.Context(), Script{Text: text, MaxOutput: 1000})
 			if kept := string(got.Stdout) + string(got.Stderr); !errors.Is(err, ErrTooMuchOutput) || !strings.HasPrefix(kept, strings.Repeat("y\n", 500)) ||
-				len(got.Stdout) > 1000 || len(got.Stderr) > 1000 || time.Since(start) >= DefaultTimeout {
+				len(got.Stdout) > 1000 || len(got.Stderr) > 1000 || time.Since(start) >= defaultTimeout {
 				t.Errorf("kept %d bytes after %v: %v", len(kept), time.Since(start), err)
 			}
 		})

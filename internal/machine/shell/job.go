@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
 //go:embed supervise.sh
@@ -42,7 +43,7 @@ type job struct {
 
 // newJob also returns a context that ends when the script must be stopped.
 func newJob(ctx context.Context, s Script) (*job, context.Context, context.CancelFunc) {
-	s.Timeout, s.MaxOutput = cmp.Or(s.Timeout, DefaultTimeout), cmp.Or(s.MaxOutput, DefaultMaxOutput)
+	s.Timeout, s.MaxOutput = cmp.Or(s.Timeout, defaultTimeout), cmp.Or(s.MaxOutput, DefaultMaxOutput)
 	j := &job{Script: s, id: rand.Text()}
 	ctx, abort := context.WithCancelCause(ctx)
 	ctx, cancel := context.WithTimeoutCause(ctx, s.Timeout, j.timeoutError())
@@ -93,4 +94,56 @@ func (j *job) result(stopped error) (Result, error) {
 	}
 	result.Status = int(status)
 	return result, nil
+}
+
+// maxExcerpt bounds what a message quotes from another machine.
+const maxExcerpt = 1 << 10
+
+// stream collects one of a script's streams. What precedes the opening line
+// comes from ssh or a login shell, and is kept apart.
+type stream struct {
+	opening  []byte
+	limit    int
+	overflow func()
+	watch    func([]byte) // may be nil
+
+	opened   chan struct{} // closed once the opening line has come
+	preamble []byte        // only its end
+	body     []byte
+	full     bool
+}
+
+// Write never fails: the far side must be able to finish writing in order to stop.
+func (s *stream) Write(p []byte) (int, error) {
+	rest := p
+	if !s.isOpen() {
+		before, after, found := bytes.Cut(append(s.preamble, p...), s.opening)
+		s.preamble, rest = before[max(0, len(before)-maxExcerpt):], after
+		if found {
+			close(s.opened)
+		}
+	}
+	if room := s.limit - len(s.body); len(rest) > room {
+		rest, s.full = rest[:room], true
+		s.overflow()
+	}
+	s.body = append(s.body, rest...)
+	if s.watch != nil {
+		s.watch(rest)
+	}
+	return len(p), nil
+}
+
+func (s *stream) isOpen() bool {
+	select {
+	case <-s.opened:
+		return true
+	default:
+		return false
+	}
+}
+
+// excerpt makes the end of another machine's text fit for a message.
+func excerpt(text []byte) string {
+	return termtext.Line(string(text[max(0, len(text)-maxExcerpt):]))
 }

@@ -39,9 +39,7 @@ type qgaArguments struct {
 }
 
 func askOnce[T any](ctx context.Context, q qga, command string, arguments qgaArguments) (T, error) {
-	var reply struct {
-		Return T `json:"return"`
-	}
+	var reply struct{ Return T }
 	request, err := json.Marshal(struct {
 		Execute   string       `json:"execute"`
 		Arguments qgaArguments `json:"arguments,omitzero"`
@@ -100,8 +98,8 @@ func explainAgent(err error, domain string) error {
 // checkCommands fails if the agent blocks what a run needs, as it does by default in RHEL and its derivatives.
 func (q qga) checkCommands(ctx context.Context) error {
 	type command struct {
-		Name    string `json:"name"`
-		Enabled bool   `json:"enabled"`
+		Name    string
+		Enabled bool
 	}
 	info, err := askOnce[struct {
 		Commands []command `json:"supported_commands"`
@@ -121,9 +119,8 @@ func (q qga) checkCommands(ctx context.Context) error {
 
 // spawn starts a shell, and returns its process id. Without arguments, stdin is its program.
 func (q qga) spawn(ctx context.Context, stdin []byte, args ...string) (int, error) {
-	process, err := ask[struct {
-		PID int `json:"pid"`
-	}](ctx, q, "guest-exec", qgaArguments{Path: "/bin/sh", Args: args, Input: stdin, Capture: true})
+	arguments := qgaArguments{Path: "/bin/sh", Args: args, Input: stdin, Capture: true}
+	process, err := ask[struct{ PID int }](ctx, q, "guest-exec", arguments)
 	if err == nil && process.PID <= 1 {
 		err = fmt.Errorf("the guest agent claims to have started process %d", process.PID)
 	}
@@ -131,7 +128,7 @@ func (q qga) spawn(ctx context.Context, stdin []byte, args ...string) (int, erro
 }
 
 type processStatus struct {
-	Exited bool   `json:"exited"`
+	Exited bool
 	Stderr []byte `json:"err-data"`
 }
 
@@ -160,32 +157,3 @@ const (
 )
 
 func nextPoll(interval time.Duration) time.Duration { return min(2*interval, lastPoll) }
-
-// chunkSize keeps a reply far below libvirt's 4 MiB for a string, and brief in a slow guest.
-const chunkSize = 512 << 10
-
-// guestFile copies a growing file in the guest into a stream.
-type guestFile struct {
-	path   string
-	into   *stream
-	handle *int64
-}
-
-// drain copies what has been added since the last call.
-func (f *guestFile) drain(ctx context.Context, q qga) error {
-	// A stream drops what precedes its opening line, so its own limit would not end the loop.
-	for copied := 0; copied <= f.into.limit+frameRoom && !f.into.full; {
-		chunk, err := ask[struct {
-			Data []byte `json:"buf-b64"`
-		}](ctx, q, "guest-file-read", qgaArguments{Handle: f.handle, Count: chunkSize})
-		if err != nil {
-			return err
-		}
-		n, _ := f.into.Write(chunk.Data)
-		copied += n
-		if n < chunkSize {
-			break
-		}
-	}
-	return nil
-}

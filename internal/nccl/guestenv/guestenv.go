@@ -88,16 +88,11 @@ func (r Rails) nccl() Variable {
 // nvshmem leaves the choice to NVSHMEM unless a mapping is asked for. A mapping goes by a process's number
 // on its node, so it puts jobs of one process a node, such as DeepEP's normal mode, all on the first NIC.
 func (r Rails) nvshmem() []Variable {
-	if r.Mapping {
-		return r.nvshmemMapping()
+	if !r.Mapping {
+		const comment = "NVSHMEM. Each process takes the nearest of these to its GPU."
+		return []Variable{{"NVSHMEM_HCA_LIST", strings.Join(r.NICs, ","), comment}}
 	}
-	const comment = "NVSHMEM. Each process takes the nearest of these to its GPU."
-	return []Variable{{"NVSHMEM_HCA_LIST", strings.Join(r.NICs, ","), comment}}
-}
-
-// nvshmemMapping can only say how many GPUs each NIC serves. NVSHMEM assigns the NICs
-// in libibverbs order, whatever the order in the string.
-func (r Rails) nvshmemMapping() []Variable {
+	// A mapping says only how many GPUs each NIC serves. NVSHMEM assigns the NICs in libibverbs order.
 	var entries, assigned []string
 	for _, nic := range r.NICs {
 		served := list.Common(r.ByGPU, []string{nic})

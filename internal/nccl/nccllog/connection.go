@@ -67,10 +67,6 @@ func ownRank(ends string, sends bool) int {
 	return rank
 }
 
-func leadingDigits(text string) string {
-	end := 0
-	for end < len(text) && '0' <= text[end] && text[end] <= '9' {
-		end++
-	}
-	return text[:end]
-}
+const digits = "0123456789"
+
+func leadingDigits(text string) string { return text[:len(text)-len(strings.TrimLeft(text, digits))] }

@@ -97,13 +97,10 @@ func processAtEnd(text string) (head, bool) {
 }
 
 // cutNumber takes ":DIGITS" off the end of text.
-func cutNumber(text string) (before, digits string, found bool) {
-	start := len(text)
-	for start > 0 && '0' <= text[start-1] && text[start-1] <= '9' {
-		start--
-	}
-	before, found = strings.CutSuffix(text[:start], ":")
-	return before, text[start:], found && start < len(text)
+func cutNumber(text string) (before, number string, found bool) {
+	rest := strings.TrimRight(text, digits)
+	before, found = strings.CutSuffix(rest, ":")
+	return before, text[len(rest):], found && len(rest) < len(text)
 }
 
 func inHostName(c byte) bool {

@@ -12,9 +12,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/paste"
 )
 
-// UnnamedHost is the host of records from which its name was cut.
-const UnnamedHost = "an unnamed host"
-
 // Record is one message of one process.
 type Record struct {
 	Host    string
@@ -118,7 +115,7 @@ func (s *splitter) splitLine(line paste.Line, heads []head, record func(Record),
 // hostName keeps apart machines of one name, such as guests of one image, which only the prefix tells apart.
 func (s *splitter) hostName(logged, prefix string) string {
 	if logged == "" || prefix == "" {
-		return cmp.Or(logged, prefix, UnnamedHost)
+		return cmp.Or(logged, prefix, "an unnamed host")
 	}
 	first, seen := s.prefixes[logged]
 	if !seen && len(s.prefixes) < maxProcesses {

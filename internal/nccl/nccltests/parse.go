@@ -100,14 +100,7 @@ func logicalLines(text string) []string {
 		b.WriteString(strings.Join(strings.Fields(line), " ") + "\n")
 	}
 	text = strings.ReplaceAll(rowStart().ReplaceAllString(b.String(), "\n$0"), "# ", "\n# ")
-	var lines []string
-	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
-		if line != "" {
-			lines = append(lines, line)
-		}
-	}
-	return lines
+	return list.Without(list.Map(strings.Split(text, "\n"), strings.TrimSpace), []string{""})
 }
 
 type parser struct {

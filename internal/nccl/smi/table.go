@@ -1,9 +1,13 @@
 package smi
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
+	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
 )
 
@@ -37,14 +41,14 @@ const (
 	afterRows
 )
 
-// tables finds the tables in text.
 func tables(text string) []*table {
 	if !strings.Contains(text, "GPU") && !strings.Contains(text, "SELF") && !strings.Contains(text, "ABLED") {
 		return nil
 	}
 	var all []*table
 	t := &table{state: afterRows}
-	take := func(w, next word) {
+	var w word
+	take := func(next word) {
 		switch {
 		case t.state != inHeader && startsHeader(w, next):
 			t = &table{title: w.above, labels: []string{w.text}}
@@ -55,13 +59,10 @@ func tables(text string) []*table {
 		default:
 			t.add(w, next)
 		}
+		w = next
 	}
-	var previous word
-	for w := range words(termtext.Text(text)) {
-		take(previous, w)
-		previous = w
-	}
-	take(previous, word{})
+	eachWord(termtext.Text(text), take)
+	take(word{})
 	return all
 }
 
@@ -114,4 +115,117 @@ func (t *table) addRow(label string) {
 		}
 	}
 	t.rows = append(t.rows, row{label: label})
+}
+
+const address = `[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]`
+
+var (
+	gpuLabel    = lazy.Regexp(`^(GPU\d+|` + address + `)$`)
+	label       = lazy.Regexp(`^(GPU\d+|NIC\d+|[a-z][a-z0-9_]*\d|` + address + `)$`)
+	legendLabel = lazy.Regexp(`^NIC\d+:$`)
+	// glued finds where a label as wide as its column has run into the next heading.
+	glued = lazy.Regexp(`(\d)(GPU\d|NIC\d|mlx\d|CPU)`)
+)
+
+// dialect is the words that one program puts in the cells of one kind of matrix.
+type dialect struct {
+	kind Kind
+	self func() *regexp.Regexp // on the diagonal
+	pair func() *regexp.Regexp // elsewhere
+}
+
+func newDialect(kind Kind, self, pair string) dialect {
+	return dialect{kind, lazy.Regexp("^(" + self + ")$"), lazy.Regexp("^(" + pair + ")$")}
+}
+
+var (
+	pathDialect     = newDialect(Paths, `X`, `NV\d{1,2}|PIX|PXB|PHB|NODE|SYS|SOC`)
+	linkTypeDialect = newDialect(LinkTypes, `0|SELF`, `XGMI|PCIE|XXXX|UNKNOWN|N/A`)
+
+	dialects = []dialect{
+		pathDialect,
+		newDialect(PeerAccess, `X`, `OK|CNS|GNS|TNS|NS|DR|U`),
+		linkTypeDialect,
+		newDialect(PeerAccess, `True|False|ENABLED|DISABLED`, `True|False|ENABLED|DISABLED`),
+	}
+)
+
+func (d dialect) has(word string) bool {
+	return d.self().MatchString(word) || d.pair().MatchString(word)
+}
+
+func isCell(word string) bool {
+	return slices.ContainsFunc(dialects, func(d dialect) bool { return d.has(word) })
+}
+
+// isWhole holds for the words that give a table its meaning. A lone 0 is more often the end of NIC10 than a cell.
+func isWhole(word string) bool {
+	return word == "CPU" || label().MatchString(word) || legendLabel().MatchString(word) || isCell(word) && word != "0"
+}
+
+// word is a piece of text between blanks.
+type word struct {
+	text       string
+	startsLine bool
+	above      string // the last line before its own that is not blank
+}
+
+// eachWord goes through text without regard to columns, since tabs rarely survive a paste.
+// It joins a word that wrapping has split, and parts headings that have run together.
+func eachWord(text string, visit func(word)) {
+	var held []word // the last line, whose last word may go on in the next
+	var above string
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, "\r\n")
+		fields := strings.FieldsFunc(line, isBlank)
+		if len(fields) == 0 {
+			continue
+		}
+		startsLine := true
+		if len(held) > 0 {
+			last := &held[len(held)-1]
+			abut := strings.HasSuffix(above, last.text) && strings.HasPrefix(line, fields[0])
+			if abut && isSplit(last.text, fields[0]) {
+				last.text += fields[0]
+				fields, startsLine = fields[1:], false
+			}
+		}
+		if len(fields) > 0 {
+			visitUnglued(held, visit)
+			held = held[:0]
+		}
+		for i, field := range fields {
+			held = append(held, word{field, startsLine && i == 0, above})
+		}
+		above = line
+	}
+	visitUnglued(held, visit)
+}
+
+// isBlank also takes the bars of a Markdown table for blanks.
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '|' }
+
+// isSplit reports whether the end of one line and the start of the next are whole only together.
+func isSplit(end, start string) bool {
+	whole := func(text string) bool { return list.All(unglue(text), isWhole) }
+	return whole(end+start) && (!whole(end) || !whole(start))
+}
+
+// unglue separates headings that have run together.
+func unglue(text string) []string {
+	if len(text) < len("NIC0CPU") {
+		return []string{text}
+	}
+	for range 2 { // as matches overlap
+		text = glued().ReplaceAllString(text, "$1 $2")
+	}
+	return strings.Fields(text)
+}
+
+func visitUnglued(line []word, visit func(word)) {
+	for _, w := range line {
+		for i, text := range unglue(w.text) {
+			visit(word{text, w.startsLine && i == 0, w.above})
+		}
+	}
 }

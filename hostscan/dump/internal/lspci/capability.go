@@ -71,16 +71,6 @@ func (r *record) beginCapability(title string) {
 	}
 }
 
-func (r *record) missingCapability() string {
-	switch {
-	case r.announced && r.current == "":
-		return "Capabilities line"
-	case len(r.awaited) > 0:
-		return r.awaited[0] + " line"
-	}
-	return ""
-}
-
 func (r *record) readCapability(key, line string) {
 	r.awaited = slices.DeleteFunc(r.awaited, func(name string) bool { return name == key })
 	switch {
@@ -154,11 +144,10 @@ func (r *record) readSRIOV(key, line string) {
 }
 
 func link(line string) hostscan.Link {
-	m := linkFields().FindStringSubmatch(line)
-	if m == nil {
-		return hostscan.Link{}
+	if m := linkFields().FindStringSubmatch(line); m != nil {
+		return hostscan.ParseLink(m[1], m[2])
 	}
-	return hostscan.ParseLink(m[1], m[2])
+	return hostscan.Link{}
 }
 
 func acsFlags(line string) (flags hostscan.ACSFlags) {

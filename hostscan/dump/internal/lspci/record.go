@@ -46,11 +46,13 @@ var (
 
 func newRecord(address hostscan.Address, line int, class, description string) *record {
 	it := identify(description)
-	r := &record{line: line, idKnown: it.complete()}
+	r := &record{line: line, idKnown: it.numeric || it.id.Device != 0}
 	r.Device = hostscan.Device{Address: address, ID: it.id, Name: it.name, BARs: []hostscan.BAR{}}
-	var known bool
-	r.Class, known = classOf(class)
-	if !known {
+	if m := classNumber().FindStringSubmatch(class); m != nil {
+		r.Class = hostscan.Class(hex(m[1]))
+	} else if number, known := classes[strings.ToLower(class)]; known {
+		r.Class = number
+	} else {
 		r.className = class
 	}
 	return r
@@ -167,8 +169,12 @@ func (r *record) missing() string {
 		return ""
 	case !r.hasStatus:
 		return "Status line"
+	case r.announced && r.current == "":
+		return "Capabilities line"
+	case len(r.awaited) > 0:
+		return r.awaited[0] + " line"
 	}
-	return r.missingCapability()
+	return ""
 }
 
 func (r *record) mayLackCapabilities() bool { return !r.closed && r.announced && r.hidden == "" }
@@ -180,7 +186,8 @@ func (r *record) finish(h *hostscan.Host) hostscan.Device {
 		h.AddGap(fmt.Sprintf(reason, r.Address, r.className), hostscan.FactClasses)
 	}
 	if !r.idKnown {
-		h.AddGap(namesOnly, hostscan.FactIDs)
+		h.AddGap("without -nn lspci names some devices and gives no number; "+
+			"a half of an id that reads 0000 is unknown", hostscan.FactIDs)
 	}
 	if r.sizeless {
 		r.BARs = nil

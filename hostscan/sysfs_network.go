@@ -1,4 +1,4 @@
-package hostuse
+package hostscan
 
 import (
 	"encoding/binary"
@@ -15,19 +15,15 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
-// Address is an IP address on an interface.
-type Address struct {
-	Interface string
-	IP        netip.Addr
-}
+// addressesOf holds the IP addresses of each interface.
+type addressesOf map[string][]netip.Addr
 
-// LiveAddresses asks this machine's kernel for its addresses.
-func LiveAddresses() ([]Address, error) {
+func liveAddresses() (addressesOf, error) {
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the network interfaces: %w", err)
 	}
-	var addresses []Address
+	addresses := addressesOf{}
 	for _, iface := range interfaces {
 		assigned, err := iface.Addrs()
 		if err != nil {
@@ -35,23 +31,25 @@ func LiveAddresses() ([]Address, error) {
 		}
 		for _, a := range assigned {
 			if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-				addresses = append(addresses, Address{iface.Name, prefix.Addr()})
+				addresses[iface.Name] = append(addresses[iface.Name], prefix.Addr())
 			}
 		}
 	}
 	return addresses, nil
 }
 
-func (f *finder) network(addresses []Address) {
+func (f *useFinder) network(live addressesOf) {
 	names, folders := f.class("sys/class/net")
-	routes := f.routes()
-	addresses = append(f.ipv6Addresses(), addresses...)
+	routes, ipv6 := f.routes(), f.ipv6Addresses()
 	for _, name := range names {
 		folder := folders[name]
-		if strings.HasPrefix(folder, "sys/devices/virtual/") {
+		cards := f.functionsAbove(folder)
+		if len(cards) == 0 {
 			continue
 		}
-		f.Interfaces = append(f.Interfaces, folder)
+		for _, d := range cards {
+			d.Interfaces = append(d.Interfaces, path.Base(folder))
+		}
 		// What runs over a VLAN or a bond runs over the card beneath.
 		for _, iface := range f.stack(name, folders) {
 			who := iface
@@ -59,32 +57,29 @@ func (f *finder) network(addresses []Address) {
 				who = fmt.Sprintf("%s, over %s,", iface, name)
 			}
 			if master, ok := f.Link(folders[iface] + "/master"); ok {
-				f.add(folder, bond, "%s is a member of %s", who, path.Base(master))
+				addUse(cards, UseBond, "%s is a member of %s", who, path.Base(master))
 			}
-			f.addRoute(folder, who, routes[iface])
-			isOwn := func(a Address) bool { return a.Interface == iface && reachable(a.IP) }
-			if a, found := list.Find(addresses, isOwn); found {
-				f.add(folder, address, "%s has the address %s", who, a.IP)
+			if len(routes[iface]) > 0 {
+				addUse(cards, UseRoute, "%s carries %s", who, widest(routes[iface]))
+			}
+			if ip, found := list.Find(slices.Concat(ipv6[iface], live[iface]), reachable); found {
+				addUse(cards, UseAddress, "%s has the address %s", who, ip)
 			}
 		}
 	}
 }
 
-// addRoute names the widest route only: a router has thousands.
-func (f *finder) addRoute(folder, who string, routes []netip.Prefix) {
-	if len(routes) == 0 {
-		return
+// widest names one route only: a router has thousands.
+func widest(routes []netip.Prefix) string {
+	to := slices.MinFunc(routes, func(a, b netip.Prefix) int { return a.Bits() - b.Bits() })
+	if to.Bits() == 0 {
+		return "the default route"
 	}
-	widest := slices.MinFunc(routes, func(a, b netip.Prefix) int { return a.Bits() - b.Bits() })
-	if widest.Bits() == 0 {
-		f.add(folder, route, "%s carries the default route", who)
-	} else {
-		f.add(folder, route, "%s carries the route to %s", who, widest)
-	}
+	return "the route to " + to.String()
 }
 
 // stack returns name and every interface that is built on it.
-func (f *finder) stack(name string, folders map[string]string) []string {
+func (f *useFinder) stack(name string, folders map[string]string) []string {
 	stack := []string{name}
 	for i := 0; i < len(stack); i++ {
 		for _, entry := range f.Names(folders[stack[i]]) {
@@ -102,14 +97,16 @@ func reachable(ip netip.Addr) bool {
 	return !ip.IsLinkLocalUnicast() && !ip.IsMulticast() && !ip.IsLoopback()
 }
 
-func (f *finder) routes() map[string][]netip.Prefix {
+func (f *useFinder) routes() map[string][]netip.Prefix {
 	routes := map[string][]netip.Prefix{}
 	add := func(iface string, to netip.Addr, length int) {
 		if prefix := netip.PrefixFrom(to, length); prefix.IsValid() && reachable(to) {
 			routes[iface] = append(routes[iface], prefix)
 		}
 	}
-	for line := range strings.Lines(f.required("proc/net/route")) {
+	text, ok := f.Text("proc/net/route")
+	f.require("proc/net/route", ok)
+	for line := range strings.Lines(text) {
 		if fields := strings.Fields(line); len(fields) >= 8 {
 			to, errTo := strconv.ParseUint(fields[1], 16, 32)
 			mask, errMask := strconv.ParseUint(fields[7], 16, 32)
@@ -119,7 +116,7 @@ func (f *finder) routes() map[string][]netip.Prefix {
 			}
 		}
 	}
-	text, _ := f.Text("proc/net/ipv6_route") // absent when IPv6 is off
+	text, _ = f.Text("proc/net/ipv6_route") // absent when IPv6 is off
 	for line := range strings.Lines(text) {
 		if fields := strings.Fields(line); len(fields) >= 10 {
 			if length, err := strconv.ParseUint(fields[1], 16, 8); err == nil {
@@ -130,12 +127,12 @@ func (f *finder) routes() map[string][]netip.Prefix {
 	return routes
 }
 
-func (f *finder) ipv6Addresses() []Address {
-	var addresses []Address
+func (f *useFinder) ipv6Addresses() addressesOf {
+	addresses := addressesOf{}
 	text, _ := f.Text("proc/net/if_inet6")
 	for line := range strings.Lines(text) {
 		if fields := strings.Fields(line); len(fields) >= 6 && parseIPv6(fields[0]).IsValid() {
-			addresses = append(addresses, Address{fields[5], parseIPv6(fields[0])})
+			addresses[fields[5]] = append(addresses[fields[5]], parseIPv6(fields[0]))
 		}
 	}
 	return addresses
