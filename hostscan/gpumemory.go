@@ -43,9 +43,8 @@ func (h *Host) claimNodes(a Address, ids ...NodeID) {
 	d.MemoryNodes = append(d.MemoryNodes, list.Common(free, ids)...)
 }
 
-// assumeMemoryNodes serves a source that names at most each GPU's first node, for the reason why. It is the
-// only place that guesses, and it records a gap. The candidates are the nodes without cores, unless the source
-// narrows them.
+// assumeMemoryNodes guesses, and records a gap, where a source names at most each GPU's first node.
+// The source may narrow the candidates.
 func (h *Host) assumeMemoryNodes(why string, candidates []NodeID) {
 	gpus, coreless := h.coherentGPUs(), h.nodesWithoutCores()
 	if len(gpus) == 0 || len(coreless) == 0 || h.lacks(FactCores) {
@@ -87,7 +86,6 @@ func (h *Host) runsOfNodes(gpus []*Device, candidates []NodeID) [][]NodeID {
 	return runs
 }
 
-// isNearerAnotherCPU reports whether a node is known to lie nearer to other cores than to those of the GPU's own node.
 func (h *Host) isNearerAnotherCPU(id NodeID, gpu *Device) bool {
 	distances := h.Node(id).Distances
 	home, known := h.NodeOf(gpu.Address)

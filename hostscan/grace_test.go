@@ -121,10 +121,10 @@ func TestAGraceGPUImpliesTheArchitecture(t *testing.T) {
 
 func TestImpossibleGraceFactsAreRefused(t *testing.T) {
 	for want, spoil := range map[string]func(gpu0, gpu1 *hostscan.Device){
-		"which has cores":     func(gpu0, _ *hostscan.Device) { gpu0.MemoryNodes = []hostscan.NodeID{0} },
-		"which is not listed": func(gpu0, _ *hostscan.Device) { gpu0.MemoryNodes = []hostscan.NodeID{99} },
-		"already has":         func(gpu0, gpu1 *hostscan.Device) { gpu0.MemoryNodes = gpu1.MemoryNodes },
-		"data_direct_of":      func(gpu0, gpu1 *hostscan.Device) { gpu0.DataDirectOf = &gpu1.Address },
+		"cannot have the memory node 0:":  func(gpu0, _ *hostscan.Device) { gpu0.MemoryNodes = []hostscan.NodeID{0} },
+		"cannot have the memory node 99:": func(gpu0, _ *hostscan.Device) { gpu0.MemoryNodes = []hostscan.NodeID{99} },
+		"cannot have the memory node 10:": func(gpu0, gpu1 *hostscan.Device) { gpu0.MemoryNodes = gpu1.MemoryNodes },
+		"data_direct_of":                  func(gpu0, gpu1 *hostscan.Device) { gpu0.DataDirectOf = &gpu1.Address },
 	} {
 		h := hosttest.GB200(t)
 		spoil(hosttest.Nth(h, hostscan.KindGPU, 0), hosttest.Nth(h, hostscan.KindGPU, 1))

@@ -52,7 +52,7 @@ func ReadHwloc(r io.Reader) (*Host, error) {
 	if err := im.walk(root, hwlocPlace{}); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return len(n.Cores) > 0 }) {
+	if len(h.nodesWithoutCores()) == len(h.Nodes) {
 		h.AddGap("the hwloc file lists no cores", FactCores)
 	}
 	h.AddGap("hwloc XML does not record it",

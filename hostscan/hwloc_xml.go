@@ -103,7 +103,6 @@ func (t *hwlocFile) major() int {
 	return n
 }
 
-// all returns the objects of the given types at or below o, in document order.
 func (o *hwlocObject) all(types ...string) []*hwlocObject {
 	var found []*hwlocObject
 	if slices.Contains(types, o.Type) {
@@ -115,8 +114,7 @@ func (o *hwlocObject) all(types ...string) []*hwlocObject {
 	return found
 }
 
-// osDevice says whether an OSDev object is an RDMA device or a network interface.
-// The type is an enumeration up to version 2 and a bit mask from version 3.
+// osDevice reads a type that is an enumeration up to version 2, and a bit mask from version 3.
 func (t *hwlocFile) osDevice(o *hwlocObject) (rdma, network bool) {
 	if t.major() < 3 {
 		return o.OSDevType == 3, o.OSDevType == 2
@@ -125,7 +123,6 @@ func (t *hwlocFile) osDevice(o *hwlocObject) (rdma, network bool) {
 	return rdma, !rdma && o.OSDevType&16 != 0
 }
 
-// distances returns the latency matrix by node number, or nil if there is none.
 func (t *hwlocFile) distances() map[NodeID]map[NodeID]int {
 	const meansLatency = 4
 	for _, m := range t.Matrices {

@@ -163,13 +163,11 @@ func (h *Host) inferIntegratedGPUs() {
 	}
 }
 
-// slotOf returns the address of function 0 in a's slot.
 func slotOf(a Address) Address {
 	a.Function = 0
 	return a
 }
 
-// slotsWith returns the slots that hold a function which match accepts.
 func (h *Host) slotsWith(match func(Device) bool) map[Address]bool {
 	slots := map[Address]bool{}
 	for _, d := range h.Devices {

@@ -29,8 +29,7 @@ func (h *Host) Normalize() error {
 	}
 	h.sort()
 	problems := slices.Concat(h.checkNodes(), h.checkDevices(), h.checkMemoryNodes())
-	if len(problems) > maxProblems {
-		extra := len(problems) - maxProblems
+	if extra := len(problems) - maxProblems; extra > 0 {
 		problems = append(problems[:maxProblems], fmt.Errorf("and %d more problems", extra))
 	}
 	if len(problems) > 0 {
@@ -112,10 +111,8 @@ func (h *Host) checkDevices() (problems []error) {
 		}
 		switch parent := h.parent(d); {
 		case d.Parent == nil:
-		case parent == nil:
-			bad("has the parent %s, which is not listed", d.Parent)
-		case parent.Kind() != KindBridge:
-			bad("has the parent %s, which is not a bridge", d.Parent)
+		case parent == nil || parent.Kind() != KindBridge:
+			bad("has the parent %s, which is not listed as a bridge", d.Parent)
 		case len(h.Bridges(d.Address)) > maxDepth:
 			bad("lies below a bridge that is its own ancestor, or below more than %d bridges", maxDepth)
 		}
@@ -176,12 +173,12 @@ func (h *Host) inferPorts() {
 
 // cleanText strips terminal escapes, so that any output can print the scan of an untrusted guest.
 func (h *Host) cleanText() {
+	cleanString := func(s *string) { *s = termtext.Line(*s) }
 	clean := func(fields ...*string) {
 		for _, s := range fields {
-			*s = termtext.Line(*s)
+			cleanString(s)
 		}
 	}
-	cleanString := func(s *string) { clean(s) }
 	clean(&h.Comment, &h.Product, &h.Arch, &h.Processor.Vendor, &h.Processor.Model)
 	clean(&h.Maker, &h.BIOS.Vendor, &h.BIOS.Version, &h.BIOS.Date)
 	h.Unknown = edited(h.Unknown, func(g *Gap) { clean(&g.Reason, (*string)(&g.Fact)) })
@@ -206,7 +203,6 @@ func (h *Host) cleanText() {
 	}
 }
 
-// edited returns a copy of items with edit applied to each.
 func edited[T any](items []T, edit func(*T)) []T {
 	items = slices.Clone(items)
 	for i := range items {

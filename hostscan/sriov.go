@@ -14,7 +14,6 @@ var virtualIDs = map[uint16][]uint16{
 	vendorPensando: {0x1003},
 }
 
-// virtualName matches what pci.ids calls virtual functions.
 var virtualName = lazy.Regexp(`Virtual Function|\bVF\b|MxGPU`)
 
 // inferVirtualFunctions sets [Device.PF]. A PCIe link leads to one card, whose physical functions

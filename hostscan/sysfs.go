@@ -74,7 +74,6 @@ func read(root fs.FS, addresses addressesOf) (*Host, error) {
 	return normalized(r.host)
 }
 
-// inParallel calls read with each number below count, and returns when all calls have.
 func inParallel(count int, read func(i int)) {
 	const maxReaders = 8
 	var readers sync.WaitGroup

@@ -126,7 +126,6 @@ func (r sysfsReader) groupByL3(cores []Core) {
 	}
 }
 
-// sharersOfL3 lists the threads that share a thread's L3 cache, or none if that is unknown.
 func (r sysfsReader) sharersOfL3(cpu CPU) []CPU {
 	caches := fmt.Sprintf("%s/cpu%d/cache", cpuDir, cpu)
 	for _, n := range r.numbered(caches, "index") {

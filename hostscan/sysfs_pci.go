@@ -2,11 +2,14 @@ package hostscan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/vmtopo/vmtopo/internal/base/pciconfig"
 )
 
 const pciDevices = "sys/bus/pci/devices"
@@ -17,8 +20,7 @@ func (r sysfsReader) devices() error {
 	}
 	// Bridges without links are a tree that was lost in copying. A copy that was
 	// pruned to a few endpoints never had one.
-	isBridge := func(d Device) bool { return d.Kind() == KindBridge }
-	if reason, lost := r.host.Lacks(FactRootBuses); lost && r.host.has(isBridge) {
+	if reason, lost := r.host.Lacks(FactRootBuses); lost && len(r.host.OfKind(KindBridge)) > 0 {
 		return fmt.Errorf("%s; copy sys/ again with its links, as 'cp -a' and 'tar' do", reason)
 	}
 	r.addPrunedBridges()
@@ -84,9 +86,9 @@ func (r sysfsReader) describe(d *Device, dir string) {
 		d.Node = new(NodeID(id))
 	}
 	d.BARs = r.bars(dir + "/resource")
-	integrated := r.config(d, dir+"/config")
-	if !integrated {
+	if integrated := r.config(d, dir+"/config"); !integrated {
 		d.MaxLink, d.Link = r.link(dir+"/max_link_"), r.link(dir+"/current_link_")
+		d.RDMA = r.rdma(dir + "/infiniband")
 	}
 	r.vpd(d, dir+"/vpd")
 	if d.Class == classVGA {
@@ -101,12 +103,8 @@ func (r sysfsReader) describe(d *Device, dir string) {
 		// Every device has "remove", so this copy was not pruned, and the device has no reset.
 		d.ResetMethods = []string{}
 	}
-	if !integrated {
-		d.RDMA = r.rdma(dir + "/infiniband")
-	}
 }
 
-// addressIn returns the address that a path ends with, if it ends with one.
 func addressIn(p string) *Address {
 	address, err := ParseAddress(path.Base(p))
 	if err != nil {
@@ -153,15 +151,8 @@ func (r sysfsReader) link(prefix string) Link {
 	return ParseLink(speed, width)
 }
 
-// Flags of the kernel's struct resource.
-const (
-	resourceIO       = 0x100
-	resourcePrefetch = 0x2000
-	resource64Bit    = 0x100000
-	resourceUnset    = 0x20000000
-)
-
 func (r sysfsReader) bars(file string) []BAR {
+	const io, prefetch, is64Bit, unset = 0x100, 0x2000, 0x100000, 0x20000000 // the kernel's IORESOURCE flags
 	text, _ := r.Text(file)
 	lines := strings.SplitN(text, "\n", 7)
 	bars := []BAR{}
@@ -175,8 +166,8 @@ func (r sysfsReader) bars(file string) []BAR {
 		if end > start {
 			bars = append(bars, BAR{
 				Index: i, Size: Size(end - start + 1), Start: start,
-				IO: flags&resourceIO != 0, Is64Bit: flags&resource64Bit != 0, Prefetchable: flags&resourcePrefetch != 0,
-				Unassigned: start == 0 || flags&resourceUnset != 0,
+				IO: flags&io != 0, Is64Bit: flags&is64Bit != 0, Prefetchable: flags&prefetch != 0,
+				Unassigned: start == 0 || flags&unset != 0,
 			})
 		}
 	}
@@ -258,4 +249,79 @@ func (r sysfsReader) noteUncopiedLinks() {
 	if !r.host.has(func(d Device) bool { return d.Link != Link{} || d.MaxLink != Link{} }) {
 		r.host.AddGap("no device reports a link speed", FactLinks)
 	}
+}
+
+// Device/Port Type values of the PCI Express capability.
+var portTypes = map[uint16]PortType{4: RootPort, 5: UpstreamPort, 6: DownstreamPort, 7: PCIBridge}
+
+// These types are part of the root complex, and so have no link. Most of a server's functions are such.
+const integratedEndpoint, eventCollector = 9, 10
+
+// config reads configuration space, and reports whether the function is integrated in the root complex.
+func (r sysfsReader) config(d *Device, file string) (integrated bool) {
+	f, err := r.OpenAt(file)
+	if err != nil {
+		r.host.AddGap("cannot read "+file, FactConfig)
+		return false
+	}
+	defer func() { _ = f.Close() }()
+	space, err := pciconfig.Open(f)
+	if errors.Is(err, pciconfig.ErrUnresponsive) {
+		d.Config = &Config{Unresponsive: true}
+		return false
+	}
+	config := &Config{}
+	if at := space.Express; at != 0 {
+		flags := space.Word(at + pciconfig.ExpressFlags)
+		portType := flags >> 4 & 0xf
+		integrated = portType == integratedEndpoint || portType == eventCollector
+		if d.Kind() == KindBridge {
+			d.Port = portTypes[portType]
+		}
+		control := space.Word(at + pciconfig.DeviceControl)
+		config.Express = &Express{
+			RelaxedOrdering: control&0x10 != 0,
+			MaxPayload:      128 << (control >> 5 & 7),
+			MaxReadRequest:  128 << (control >> 12 & 7),
+		}
+		if version := flags & 0xf; version >= 2 {
+			const completes32And64 = 0x180
+			config.Express.Atomics = space.Word(at+pciconfig.DeviceCaps2)&completes32And64 == completes32And64
+		}
+	}
+	if at := space.ACS; at != 0 {
+		const defined = 2*ACSDirectTranslated - 1
+		config.ACS = &ACS{
+			Supported: ACSFlags(space.Word(at+pciconfig.ACSCapability)) & defined,
+			Enabled:   ACSFlags(space.Word(at+pciconfig.ACSControl)) & defined,
+		}
+	}
+	if at := space.ATS; at != 0 {
+		config.ATS = &ATS{Enabled: space.Word(at+pciconfig.ATSControl)&0x8000 != 0}
+	}
+	if space.Err() != nil {
+		r.host.AddGap("configuration space is cut short, as it is for users other than root", FactConfig)
+		return integrated
+	}
+	d.Config = config
+	if d.keepsSerials() {
+		d.SerialDigests.Express = space.SerialDigest()
+	}
+	return integrated
+}
+
+const maxVPD = 1024
+
+// vpd looks for the mark of a fabric-managing ConnectX. Vital product data comes
+// slowly from the card's firmware, so cards on a wide link, which carry data,
+// are not asked.
+func (r sysfsReader) vpd(d *Device, file string) {
+	if d.ID.Vendor != VendorMellanox || d.Class != classInfiniBand || d.Link.Width > 4 {
+		return
+	}
+	text, ok := r.Head(file, maxVPD)
+	if !ok {
+		r.host.AddGap("cannot read "+file+", which only root may", FactVPD)
+	}
+	d.ManagesFabric = strings.Contains(text, "SMDL=SW_MNG")
 }

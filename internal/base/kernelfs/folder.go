@@ -21,8 +21,6 @@ type Folder struct {
 	prefix  string
 }
 
-var _ fs.ReadLinkFS = (*Folder)(nil)
-
 var (
 	errOutside = errors.New("a link leads out of the folder")
 	errLoop    = errors.New("its symbolic links form a loop")
@@ -65,7 +63,6 @@ func (f *Folder) Stat(name string) (fs.FileInfo, error) { return lookUp(f, name,
 // Lstat implements [fs.ReadLinkFS].
 func (f *Folder) Lstat(name string) (fs.FileInfo, error) { return lookUp(f, name, (*os.Root).Lstat) }
 
-// openPlain opens a regular file or a folder.
 func openPlain(root *os.Root, name string) (fs.File, error) {
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {

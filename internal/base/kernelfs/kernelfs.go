@@ -122,7 +122,7 @@ func (f FS) Names(dir string) []string {
 	return names
 }
 
-// ReaderAtCloser is a file that can be read at any offset.
+// ReaderAtCloser is what OpenAt returns.
 type ReaderAtCloser interface {
 	io.ReaderAt
 	io.Closer
@@ -165,10 +165,18 @@ func (f FS) Mounts() ([]Mount, bool) {
 	if !ok {
 		text, ok = f.Text("proc/self/mounts")
 	}
-	for line := range strings.Lines(text) {
-		if fields := strings.Fields(line); len(fields) >= 4 {
-			mounts = append(mounts, Mount{Source: fields[0], Point: fields[1], Type: fields[2], Options: fields[3]})
-		}
+	for _, row := range Rows(text, 4) {
+		mounts = append(mounts, Mount{Source: row[0], Point: row[1], Type: row[2], Options: row[3]})
 	}
 	return mounts, ok
+}
+
+// Rows returns the fields of each line that has enough of them.
+func Rows(table string, columns int) (rows [][]string) {
+	for line := range strings.Lines(table) {
+		if row := strings.Fields(line); len(row) >= columns {
+			rows = append(rows, row)
+		}
+	}
+	return rows
 }

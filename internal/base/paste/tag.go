@@ -11,14 +11,13 @@ import (
 type form int
 
 const (
-	none       form = iota
-	quote           // ">", or "&gt;" from a chat's export
-	lineNumber      // of cat -n
-	stamp           // "2025-01-01T00:00:00Z", "Jan  1", "12:00:00", "[   12.345678]"
-	level           // "INFO", "[warn]", "error:", "stdout"
-	bracketed       // "[pod/a/b]", "[rank0]:", "[1,0]<stdout>:", "(Worker pid=7)"
-	label           // "gpu07:", " 12:", "worker-1  |", and after a time "gpu07 program[7]:"
-	word            // any plain word, which nearly all lines must then have
+	none      form = iota
+	quote          // ">"
+	stamp          // "2025-01-01T00:00:00Z", "Jan  1", "12:00:00", "[   12.345678]"
+	level          // "INFO", "[warn]", "error:", "stdout"
+	bracketed      // "[pod/a/b]", "[rank0]:", "[1,0]<stdout>:", "(Worker pid=7)"
+	label          // "gpu07:", " 12:", "worker-1  |", and after a time "gpu07 program[7]:"
+	word           // any plain word, which nearly all lines must then have
 	forms
 )
 
@@ -29,11 +28,7 @@ type tag struct {
 	name   string // of the line's source, or the plain word
 }
 
-const (
-	digits       = "0123456789"
-	escapedQuote = "&gt;"
-	numberWidth  = 6 // of cat -n
-)
+const digits = "0123456789"
 
 var (
 	levels   = []string{"info", "warn", "warning", "error", "debug", "stdout", "stderr"}
@@ -44,7 +39,7 @@ var (
 // firstTag returns the tag that text begins with. before is what was already taken off the line.
 func firstTag(text, before string) tag {
 	t := tagAt(text, before)
-	if t.form == none || t.form == lineNumber || t.length == len(text) {
+	if t.form == none || t.length == len(text) {
 		return t
 	}
 	if next := text[t.length]; next == ' ' || next == '\t' && t.form == word {
@@ -60,10 +55,6 @@ func tagAt(text, before string) tag {
 	switch text[0] {
 	case '>':
 		return tag{form: quote, length: 1}
-	case '&':
-		if strings.HasPrefix(text, escapedQuote) {
-			return tag{form: quote, length: len(escapedQuote)}
-		}
 	case '[':
 		return inBrackets(text, "]")
 	case '(':
@@ -78,8 +69,6 @@ func tagAt(text, before string) tag {
 	case colon && indent == 0 && strings.HasSuffix(name, "0") && hexDump().MatchString(text):
 	case colon && isNumber(name): // Slurm aligns its ranks to the right
 		return tag{label, end, name}
-	case end == numberWidth && isNumber(first) && strings.HasPrefix(after, "\t"):
-		return tag{form: lineNumber, length: end + 1}
 	case indent > 0:
 	case isTime(name):
 		return tag{form: stamp, length: end}

@@ -1,12 +1,15 @@
-// Package pciconfig decodes PCI configuration space. It reads only the
-// registers that the capability lists lead to, since some devices misbehave
-// when the rest is read.
+// Package pciconfig decodes PCI configuration space and vital product data. It reads only the
+// registers that the capability lists lead to, since some devices misbehave when the rest is read.
 package pciconfig
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
 )
 
 // ErrUnresponsive means that the device reads as all ones.
@@ -45,7 +48,7 @@ type Space struct {
 	r      io.ReaderAt
 	err    error
 	// Whatever reaches r.ReadAt lives on the heap, so all reads share one buffer.
-	buffer [4]byte
+	buffer [8]byte
 }
 
 // Open walks the capability lists in r.
@@ -112,3 +115,54 @@ func (s *Space) read(at Offset, size int) []byte {
 
 // Err is set once a read has failed. Linux shows only the first 64 bytes to users other than root.
 func (s *Space) Err() error { return s.err }
+
+// SerialDigest returns the [Digest] of the Device Serial Number, or "" if there is none or it cannot be read.
+func (s *Space) SerialDigest() string {
+	if s.serial == 0 {
+		return ""
+	}
+	serial := binary.LittleEndian.Uint64(s.read(s.serial+4, 8))
+	if s.err != nil {
+		return ""
+	}
+	return Digest(fmt.Sprintf("%016x", serial))
+}
+
+// Digest stands for a serial number, however its digits are grouped. Its 32 bits tell one machine's cards
+// apart, and are too few to give the number back. It is "" for all zeros or all ones, which name no card.
+func Digest(serial string) string {
+	serial = strings.ToLower(strings.ReplaceAll(strings.TrimSpace(serial), "-", ""))
+	if strings.Trim(serial, "0") == "" || strings.Trim(serial, "f") == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(serial))
+	return hex.EncodeToString(sum[:4])
+}
+
+// VPDKeyword returns a read-only field of vital product data, or "" if the data has none or is damaged before it.
+func VPDKeyword(data []byte, keyword string) string {
+	const largeTag, readOnlyTag, headerSize = 0x80, 0x90, 3
+	for len(data) >= headerSize && data[0]&largeTag != 0 { // the only small tag is the one that ends the data
+		end := min(headerSize+int(binary.LittleEndian.Uint16(data[1:])), len(data))
+		if data[0] == readOnlyTag {
+			return vpdField(data[headerSize:end], keyword)
+		}
+		data = data[end:]
+	}
+	return ""
+}
+
+func vpdField(fields []byte, keyword string) string {
+	const headerSize = 3
+	for len(fields) >= headerSize {
+		end := headerSize + int(fields[2])
+		if end > len(fields) {
+			break
+		}
+		if string(fields[:2]) == keyword {
+			return strings.Trim(string(fields[headerSize:end]), " \x00")
+		}
+		fields = fields[end:]
+	}
+	return ""
+}

@@ -47,19 +47,15 @@ func scan(ctx context.Context, runner shell.Runner, root string) (*hostscan.Host
 	if result.Status != 0 {
 		return nil, untrustedf("the capture script ended with status %d: %s", result.Status, result.Stderr)
 	}
-	h, err := read(result.Stdout)
+	tree, err := parse(result.Stdout)
+	if err != nil {
+		return nil, untrustedf("%v", err)
+	}
+	h, err := hostscan.ReadFS(tree)
 	if err != nil {
 		return nil, untrustedf("%v", err)
 	}
 	return h, nil
-}
-
-func read(dump []byte) (*hostscan.Host, error) {
-	tree, err := parse(dump)
-	if err != nil {
-		return nil, err
-	}
-	return hostscan.ReadFS(tree)
 }
 
 // untrustedf formats an error that quotes the other machine.
@@ -73,13 +69,6 @@ const (
 	titleEnd   = " <==\n"
 	opening    = titleStart + "@vmtopo-capture 1" + titleEnd
 	closing    = titleStart + "@end" + titleEnd
-)
-
-// Sizes of a configuration space.
-const (
-	headerSize       = 64
-	conventionalSize = 256
-	extendedSize     = 4096
 )
 
 // maxRebuilt bounds the configuration spaces that are built from a few bytes of dump each.
@@ -155,6 +144,7 @@ func (p *parser) addConfig(name string, content []byte, rebuild func([]byte) ([]
 // padHeader ends the capability list at its first entry. The kernel has found no
 // PCI Express capability in it, and a scan looks for no other.
 func padHeader(header []byte) ([]byte, error) {
+	const headerSize, conventionalSize = 64, 256
 	if len(header) < headerSize {
 		return header, nil
 	}
@@ -166,7 +156,7 @@ func padHeader(header []byte) ([]byte, error) {
 // placeRegisters ends the space after the last register that could be read, so
 // that one which was cut short stays so.
 func placeRegisters(lines []byte) ([]byte, error) {
-	space, end := make([]byte, extendedSize), 0
+	space, end := make([]byte, 4096), 0
 	for line := range strings.Lines(string(lines)) {
 		offset, values, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if offset == "" {
@@ -175,7 +165,7 @@ func placeRegisters(lines []byte) ([]byte, error) {
 		at, err := strconv.Atoi(offset)
 		for value := range strings.FieldsSeq(values) {
 			b, errValue := strconv.ParseUint(value, 10, 8)
-			if err != nil || errValue != nil || at < 0 || at >= extendedSize {
+			if err != nil || errValue != nil || at < 0 || at >= len(space) {
 				return nil, fmt.Errorf("%.40q is not a register", line)
 			}
 			space[at] = byte(b)

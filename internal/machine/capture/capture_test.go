@@ -160,6 +160,9 @@ func TestCaptureOfAFakeServerEqualsItsScan(t *testing.T) {
 	}
 	for name, command := range map[string][]string{"coreutils": {"sh"}, "bash": {"bash", "--posix"}, "busybox": {"busybox", "sh"}} {
 		t.Run(name, func(t *testing.T) {
+			if name != "coreutils" {
+				skipIfShort(t)
+			}
 			tools := t.TempDir()
 			for _, tool := range []string{"head", "dd", "od"} {
 				program := lab.Program(t, tool)
@@ -249,7 +252,7 @@ func TestBadDumpsAreRefused(t *testing.T) {
 		opening + titleStart + "no end" + closing:                        "broken title",
 		opening + strings.Repeat(record("@header c", ""), 1e5) + closing: "more than",
 	} {
-		if _, err := read([]byte(dump)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse([]byte(dump)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q: got %v, want %q", dump, err, want)
 		}
 	}
@@ -263,6 +266,7 @@ func TestErrorsCarryNoEscapes(t *testing.T) {
 }
 
 func TestCaptureOfAFakeGraceHostEqualsItsScan(t *testing.T) {
+	skipIfShort(t)
 	root := withTargets(hosttest.Sysfs(hosttest.GB300(t))).Write(t)
 	want := must(hostscan.ReadFS(os.DirFS(root)))(t)
 	if gpu := want.OfKind(hostscan.KindGPU)[0]; gpu.SMMU == "" || len(gpu.MemoryNodes) != 8 || len(want.Unknown) > 0 {

@@ -64,7 +64,6 @@ func (a *agentRunner) Run(ctx context.Context, script Script) (Result, error) {
 	return run.finish(extended, run.follow(ctx, extended))
 }
 
-// agentRun is a job in a guest.
 type agentRun struct {
 	qga
 	*job
@@ -154,7 +153,6 @@ func (r *agentRun) stop(ctx context.Context) (err error) {
 	return r.follow(ctx, ctx)
 }
 
-// openFiles opens those that are not open yet.
 func (r *agentRun) openFiles(ctx context.Context) error {
 	for i, f := range r.files {
 		if f.handle != nil {

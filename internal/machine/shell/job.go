@@ -96,7 +96,6 @@ func (j *job) result(stopped error) (Result, error) {
 	return result, nil
 }
 
-// maxExcerpt bounds what a message quotes from another machine.
 const maxExcerpt = 1 << 10
 
 // stream collects one of a script's streams. What precedes the opening line

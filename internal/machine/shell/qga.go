@@ -18,7 +18,6 @@ type AgentClient interface {
 	AgentCommand(ctx context.Context, domain, command string, limit time.Duration) (string, error)
 }
 
-// commandLimit bounds one command to the agent.
 const commandLimit = time.Minute
 
 // qga speaks the QEMU guest agent's protocol.
@@ -27,7 +26,6 @@ type qga struct {
 	domain string
 }
 
-// qgaArguments holds the arguments of all the commands in use.
 type qgaArguments struct {
 	Path    string   `json:"path,omitempty"`
 	Args    []string `json:"arg,omitempty"`
@@ -137,7 +135,6 @@ func (q qga) status(ctx context.Context, pid int) (processStatus, error) {
 	return ask[processStatus](ctx, q, "guest-exec-status", qgaArguments{PID: pid})
 }
 
-// run spawns a brief shell and waits for its end.
 func (q qga) run(ctx context.Context, stdin []byte, args ...string) error {
 	pid, err := q.spawn(ctx, stdin, args...)
 	if err != nil {

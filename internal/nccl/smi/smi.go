@@ -271,7 +271,6 @@ func (m *Matrix) readLegend(legend [][2]string) {
 	}
 }
 
-// reject records damage that makes the matrix unusable.
 func (m *Matrix) reject(format string, args ...any) {
 	m.Damage = append(m.Damage, fmt.Sprintf(format, args...))
 	m.Unusable = true

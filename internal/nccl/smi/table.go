@@ -163,7 +163,6 @@ func isWhole(word string) bool {
 	return word == "CPU" || label().MatchString(word) || legendLabel().MatchString(word) || isCell(word) && word != "0"
 }
 
-// word is a piece of text between blanks.
 type word struct {
 	text       string
 	startsLine bool
@@ -211,7 +210,6 @@ func isSplit(end, start string) bool {
 	return whole(end+start) && (!whole(end) || !whole(start))
 }
 
-// unglue separates headings that have run together.
 func unglue(text string) []string {
 	if len(text) < len("NIC0CPU") {
 		return []string{text}

@@ -76,8 +76,7 @@ func readListing(h *hostscan.Host, text string) error {
 	return nil
 }
 
-// readRecords reads each function's record. It skips the lines that it has no use for,
-// among which are lspci's own warnings.
+// readRecords skips the lines that it has no use for, such as lspci's own warnings.
 func readRecords(text string) ([]*record, error) {
 	var records []*record
 	number := 0
@@ -154,13 +153,13 @@ func linkVirtualFunctions(records []*record) {
 		at[r.Address] = r
 	}
 	for _, pf := range records {
-		if !pf.vfs.enabled {
+		if !pf.vfsEnabled {
 			continue
 		}
 		a := pf.Address
 		id := int(a.Bus)<<8 | int(a.Slot)<<3 | int(a.Function)
-		for i := range pf.vfs.count {
-			routing := id + pf.vfs.offset + i*pf.vfs.stride
+		for i := range pf.vfCount {
+			routing := id + pf.vfOffset + i*pf.vfStride
 			bus, slot, function := uint8(routing>>8), uint8(routing>>3&0x1f), uint8(routing&7)
 			vf := at[hostscan.Address{Domain: a.Domain, Bus: bus, Slot: slot, Function: function}]
 			if vf == nil || vf == pf || vf.PF != nil || routing > 0xffff {

@@ -101,7 +101,6 @@ func hex(digits string) uint64 {
 	return n
 }
 
-// identity is what the description of a device or subsystem tells.
 type identity struct {
 	id      hostscan.ID // either half may be unknown
 	name    string      // without a known vendor's
