@@ -34,7 +34,6 @@ func (h *Host) inferArm() {
 	}
 }
 
-// lacksSMMUs holds for an Arm machine on which no function names an SMMU, unless its IOMMU is known to be off.
 func (h *Host) lacksSMMUs() bool {
 	if h.Arch != "aarch64" || h.has(func(d Device) bool { return d.SMMU != "" }) {
 		return false
@@ -105,7 +104,6 @@ func (r sysfsReader) dataDirect() {
 	}
 }
 
-// unpairedDataDirect lists the Data Direct functions whose NIC is not known. Only those of a Grace host count.
 func (h *Host) unpairedDataDirect() []*Device {
 	if len(h.coherentGPUs()) == 0 {
 		return nil

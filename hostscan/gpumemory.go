@@ -94,7 +94,6 @@ func (h *Host) isNearerAnotherCPU(id NodeID, gpu *Device) bool {
 	})
 }
 
-// lacksMemoryNodes holds where there are coherent GPUs and none has a node, though there may be nodes for them.
 func (h *Host) lacksMemoryNodes() bool {
 	gpus := h.coherentGPUs()
 	if len(gpus) == 0 || slices.ContainsFunc(gpus, func(d *Device) bool { return len(d.MemoryNodes) > 0 }) {

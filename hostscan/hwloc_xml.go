@@ -15,7 +15,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/list"
 )
 
-// hwlocFile is the XML that lstopo exports.
 type hwlocFile struct {
 	XMLName xml.Name     `xml:"topology"`
 	Version string       `xml:"version,attr"` // empty in version 1

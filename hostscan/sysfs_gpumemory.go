@@ -79,7 +79,6 @@ var sratLayouts = map[byte]struct{ size, domain, flags int }{
 	sratAPIC: {16, 2, 4}, sratX2APIC: {24, 4, 12}, sratGICC: {18, 2, 10}, sratInitiator: {32, 4, 24},
 }
 
-// sratClaims lists the generic initiator nodes of each PCI function.
 func (r sysfsReader) sratClaims(table []byte) (map[Address][]NodeID, error) {
 	const headerSize, enabled, handleType, pciHandle = 48, 1, 3, 1
 	damaged := errors.New("the ACPI SRAT is cut off or damaged")

@@ -34,7 +34,6 @@ func (r sysfsReader) iommuWidth() {
 	}
 }
 
-// iommuGroups describes the groups of the functions that a guest could be given.
 func (r sysfsReader) iommuGroups() {
 	members := list.Filter(r.host.all(), func(d *Device) bool { return d.IOMMUGroup != nil && d.Kind() != KindBridge })
 	groups := list.GroupBy(members, func(d *Device) int { return *d.IOMMUGroup })

@@ -85,7 +85,6 @@ func (g Graph) switches(a hostscan.Address) []*hostscan.Device {
 	return kept
 }
 
-// The levels of a Broadcom chip's switches.
 const outerSwitch, innerSwitch = 0, 1
 
 // broadcom returns the PCIe generation of a switch that NCCL takes for a Broadcom

@@ -100,7 +100,6 @@ func describe(h *hostscan.Host, placements []Placement) *ncclxml.System {
 	return file
 }
 
-// deviceOf gives the host's device that each element describes.
 type deviceOf map[*ncclxml.PCI]*hostscan.Device
 
 func (devices deviceOf) newElement(d *hostscan.Device, busID hostscan.Address) *ncclxml.PCI {

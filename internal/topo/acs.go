@@ -176,19 +176,15 @@ func Describe(h *hostscan.Host, name Names, d hostscan.Device) string {
 	}
 	facts := []string{kind, strings.TrimSpace(fmt.Sprintf("%s [%s]", d.Name, d.ID))}
 	_, lacksDrivers := h.Lacks(hostscan.FactDrivers)
-	switch {
-	case d.Driver != "":
-		facts = append(facts, "driver "+d.Driver)
-	case lacksDrivers:
-		facts = append(facts, "driver not known")
-	default:
-		facts = append(facts, "no driver")
+	driver := "no driver"
+	if d.Driver != "" || lacksDrivers {
+		driver = "driver " + cmp.Or(d.Driver, "not known")
 	}
 	unused := "not used by the host"
 	if _, lacks := h.Lacks(hostscan.FactUses); lacks {
 		unused = "host use not known"
 	}
-	facts = append(facts, cmp.Or(DescribeUses(h, d), unused))
+	facts = append(facts, driver, cmp.Or(DescribeUses(h, d), unused))
 	return name.Full(d.Address) + ": " + strings.Join(facts, ", ")
 }
 
@@ -204,13 +200,12 @@ func DirectNICs(h *hostscan.Host, devices []hostscan.Device) []hostscan.Device {
 
 // ConfigUnread says why a device's configuration space is not known.
 func ConfigUnread(h *hostscan.Host, d *hostscan.Device) (reason string, unread bool) {
-	switch reason, lacks := h.Lacks(hostscan.FactConfig); {
-	case d.Config != nil && d.Config.Unresponsive:
+	switch {
+	case d.Config == nil:
+		reason, _ = h.Lacks(hostscan.FactConfig)
+		return cmp.Or(reason, "the source does not hold its configuration space"), true
+	case d.Config.Unresponsive:
 		return "the device does not answer", true
-	case d.Config != nil:
-		return "", false
-	case lacks:
-		return reason, true
 	}
-	return "the source does not hold its configuration space", true
+	return "", false
 }

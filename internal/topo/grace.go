@@ -41,7 +41,6 @@ func newRouter(h *hostscan.Host) router {
 	return r
 }
 
-// route returns the class of the best path from a to b, and the functions at its ends.
 func (r router) route(a, b hostscan.Address) (class hostscan.PathClass, from, to hostscan.Address) {
 	class, from, to = r.host.Path(a, b), a, b
 	for _, ends := range [][2]hostscan.Address{{r.directFunction(a), b}, {a, r.directFunction(b)}} {
@@ -120,7 +119,6 @@ func DirectPaths(h *hostscan.Host) []DirectPath {
 	return paths
 }
 
-// openPorts returns nil unless the two devices share a switch.
 func openPorts(h *hostscan.Host, function, gpu hostscan.Address) []OpenPort {
 	aboveFunction, aboveGPU := h.Bridges(function), h.Bridges(gpu)
 	fork := len(list.CommonStart(aboveFunction, aboveGPU))

@@ -4,6 +4,7 @@
 package topo
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -28,10 +29,7 @@ func NamesOf(h *hostscan.Host) Names {
 
 // Short gives "GPU3", or the address of a device that has no such name.
 func (n Names) Short(a hostscan.Address) string {
-	if name, ok := n[a]; ok {
-		return name
-	}
-	return a.String()
+	return cmp.Or(n[a], a.String())
 }
 
 // Full gives "GPU3 (0000:45:00.0)", or the address alone.

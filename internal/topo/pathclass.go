@@ -14,7 +14,6 @@ const (
 	PHBNodeOrSys hostscan.PathClass = "PHB, NODE or SYS" // neither is known
 )
 
-// bounds returns the nearest and the farthest class that a path of this class may have.
 func bounds(class hostscan.PathClass) (nearest, farthest hostscan.PathClass) {
 	switch class {
 	case NodeOrSys:
@@ -23,9 +22,8 @@ func bounds(class hostscan.PathClass) (nearest, farthest hostscan.PathClass) {
 		return hostscan.PHB, hostscan.NODE
 	case PHBNodeOrSys:
 		return hostscan.PHB, hostscan.SYS
-	default:
-		return class, class
 	}
+	return class, class
 }
 
 // nearestFirst includes the classes that only nvidia-smi and NCCL give: NV for

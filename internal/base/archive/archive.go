@@ -23,7 +23,6 @@ import (
 
 const blockSize = 512
 
-// limits bound an archive once it is unpacked.
 type limits struct {
 	bytes   int64 // of the tar stream, and again of the files, which may be sparse
 	entries int

@@ -84,7 +84,6 @@ func inherit(old fs.FileInfo, mode fs.FileMode) fs.FileMode {
 	return old.Mode().Perm()
 }
 
-// openBeside opens the file that is to replace the one at path, which need not exist.
 func openBeside(path string, mode fs.FileMode) (*renameio.PendingFile, error) {
 	permissions := renameio.WithPermissions(mode)
 	if info, err := os.Stat(path); err == nil {

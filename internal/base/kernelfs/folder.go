@@ -97,7 +97,6 @@ func lookUp[T any](f *Folder, name string, call func(*os.Root, string) (T, error
 	return result, err
 }
 
-// refusalOf returns nil for success and for ordinary failures, such as a missing file.
 func refusalOf(err error) error {
 	errno, fromKernel := errors.AsType[syscall.Errno](err)
 	switch {

@@ -84,7 +84,6 @@ func (f *FS) put(name string, file fstest.MapFile) error {
 	return nil
 }
 
-// lookup is one search for a name.
 type lookup struct {
 	create bool // make missing folders
 	leaf   bool // but make the last element a file

@@ -106,7 +106,6 @@ func appendLine(lines []Line, line string) []Line {
 
 func isDockerLog(text string) bool { return strings.HasPrefix(text, `{"log":`) }
 
-// fromDocker unquotes a line of Docker's json-file log.
 func fromDocker(line string) string {
 	if isDockerLog(line) {
 		var entry struct{ Log string }

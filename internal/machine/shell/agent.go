@@ -120,7 +120,6 @@ func (r *agentRun) feed(ctx context.Context, data []byte) error {
 	return nil
 }
 
-// finish stops the script if it still runs, collects its output and removes its files.
 func (r *agentRun) finish(ctx context.Context, stopped error) (Result, error) {
 	if !r.last.Exited {
 		if errors.Is(stopped, libvirtd.ErrNotRunning) {
@@ -177,7 +176,6 @@ func (r *agentRun) cleanUp(ctx context.Context) {
 	_ = r.run(ctx, fmt.Appendf(nil, "%s\nexec rm -rf %s\n", agentEnvironment, r.dir))
 }
 
-// guestFile is a growing file in the guest.
 type guestFile struct {
 	path   string
 	into   *stream

@@ -142,7 +142,6 @@ func (s *stream) isOpen() bool {
 	}
 }
 
-// excerpt makes the end of another machine's text fit for a message.
 func excerpt(text []byte) string {
 	return termtext.Line(string(text[max(0, len(text)-maxExcerpt):]))
 }

@@ -86,7 +86,6 @@ func feed(ctx context.Context, j *job, stdin io.Writer) {
 	}
 }
 
-// awaitStop waits for cmd to end once its lifeline is cut.
 func awaitStop(j *job, cmd *exec.Cmd, exited <-chan struct{}) error {
 	// An ssh that is still connecting has nothing to clean up.
 	for _, wait := range []time.Duration{time.Second, stopLimit} {

@@ -184,7 +184,6 @@ type head struct {
 
 const longestName = 255
 
-// nextHead returns the first head in line that starts at from or later.
 func nextHead(line string, from int) (head, bool) {
 	const marker = "NCCL "
 	for next := from; ; {
@@ -241,7 +240,6 @@ func headBefore(text string) (head, bool) {
 	return h, hasDevice
 }
 
-// isDevice holds for "[0]" and "[-1]".
 func isDevice(field string) bool {
 	return strings.HasPrefix(field, "[") && strings.HasSuffix(field, "]") && strings.Trim(field, "[-0123456789]") == ""
 }

@@ -1,6 +1,7 @@
 package nccltests
 
 import (
+	"cmp"
 	"math"
 	"path/filepath"
 	"slices"
@@ -91,10 +92,7 @@ func (r Run) RanksAs(c Collective) (least, most int, ok bool) {
 	}
 	for n := 1; n <= MaxRanks && c.BusFactor(n) <= high; n++ {
 		if c.BusFactor(n) >= low {
-			most = n
-			if least == 0 {
-				least = n
-			}
+			least, most = cmp.Or(least, n), n
 		}
 	}
 	switch {

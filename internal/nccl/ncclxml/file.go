@@ -1,6 +1,7 @@
 package ncclxml
 
 import (
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -137,21 +138,16 @@ func (p *PCI) device(h *hostscan.Host) (d hostscan.Device, err error) {
 	return d, err
 }
 
-// inferIdentity fills in, from what an element holds, what its attributes left out.
 func (p *PCI) inferIdentity(d *hostscan.Device) {
 	switch {
 	case len(p.Children) > 0 || d.Kind() == hostscan.KindBridge:
 		d.Port = hostscan.UpstreamPort
 	case p.GPU != nil:
-		if d.ID.Vendor == 0 {
-			d.ID.Vendor = hostscan.VendorNVIDIA
-			if p.GPU.GCN != "" {
-				d.ID.Vendor = hostscan.VendorAMD
-			}
+		vendor := uint16(hostscan.VendorNVIDIA)
+		if p.GPU.GCN != "" {
+			vendor = hostscan.VendorAMD
 		}
-		if d.Class == 0 {
-			d.Class = class3D
-		}
+		d.ID.Vendor, d.Class = cmp.Or(d.ID.Vendor, vendor), cmp.Or(d.Class, class3D)
 	case p.NIC != nil && len(p.NIC.Nets) > 0 && d.Class == 0:
 		d.Class = classEthernet
 	}

@@ -3,6 +3,7 @@
 package ncclxml
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -50,12 +51,8 @@ func Parse(text []byte) (*hostscan.Host, error) {
 }
 
 func addNode(h *hostscan.Host, c *CPU) (*hostscan.NodeID, error) {
-	if c.Arch != "" {
-		h.Arch = strings.ReplaceAll(c.Arch, "arm64", "aarch64")
-	}
-	if c.Vendor != "" {
-		h.Processor.Vendor = c.Vendor
-	}
+	h.Arch = cmp.Or(strings.ReplaceAll(c.Arch, "arm64", "aarch64"), h.Arch)
+	h.Processor.Vendor = cmp.Or(c.Vendor, h.Processor.Vendor)
 	if c.Family != "" && c.Model != "" {
 		h.Processor.Model = "family " + c.Family + " model " + c.Model
 		h.Processor.Family, _ = strconv.Atoi(c.Family)

@@ -66,7 +66,6 @@ func tables(text string) []*table {
 	return all
 }
 
-// startsHeader holds for the first GPU if a label follows it or, for a lone GPU, "CPU Affinity".
 func startsHeader(w, next word) bool {
 	if !w.startsLine || !gpuLabel().MatchString(w.text) {
 		return false

@@ -102,7 +102,6 @@ func readRecords(text string) ([]*record, error) {
 	return records, nil
 }
 
-// checkWhole looks for the signs that records are missing or end early.
 func checkWhole(records []*record) error {
 	byAddress := func(a, b *record) int { return a.Address.Compare(b.Address) }
 	if first := slices.MinFunc(records, byAddress); first.Address.Bus != 0 {

@@ -140,7 +140,6 @@ var classWords = []struct {
 	{lazy.Regexp(`Ethernet|Network Connection|NetXtreme|Elastic (Fabric|Network) Adapter`), 0x0200},
 }
 
-// guessClass returns 0 where neither name nor vendor tells.
 func guessClass(d hostscan.Device) hostscan.Class {
 	for _, word := range classWords {
 		if word.pattern().MatchString(d.Name) {
