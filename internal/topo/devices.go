@@ -100,14 +100,6 @@ func Filter(devices []hostscan.Device, keep func(hostscan.Device) bool) []hostsc
 	return list.Filter(devices, keep)
 }
 
-// AppArmor returns what the host's AppArmor keeps from guests, and whether the scan shows that.
-func AppArmor(h *hostscan.Host) (state hostscan.AppArmor, known bool) {
-	if h.Kernel == nil || h.Kernel.AppArmor == nil {
-		return hostscan.AppArmor{}, false
-	}
-	return *h.Kernel.AppArmor, true
-}
-
 // computeSet is how many GPUs of one model make a server's set, in which the boot display is the firmware's accident.
 const computeSet = 4
 

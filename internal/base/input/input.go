@@ -223,15 +223,3 @@ func unixLines(text []byte) []byte {
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 }
-
-// IsDomainFile reports whether an argument stands for a file, and not for the name of a defined domain.
-func IsDomainFile(fileOrName string) bool {
-	// A folder of the domain's name is likely its --out-dir.
-	info, err := os.Stat(fileOrName)
-	return err == nil && !info.IsDir() || LooksLikeDomainFile(fileOrName)
-}
-
-// LooksLikeDomainFile is [IsDomainFile] by the spelling alone.
-func LooksLikeDomainFile(fileOrName string) bool {
-	return fileOrName == "-" || strings.Contains(fileOrName, "/") || strings.HasSuffix(fileOrName, ".xml")
-}

@@ -1,0 +1,18 @@
+package input
+
+import (
+	"os"
+	"strings"
+)
+
+// IsDomainFile reports whether an argument stands for a file, and not for the name of a defined domain.
+func IsDomainFile(fileOrName string) bool {
+	// A folder of the domain's name is likely its --out-dir.
+	info, err := os.Stat(fileOrName)
+	return err == nil && !info.IsDir() || LooksLikeDomainFile(fileOrName)
+}
+
+// LooksLikeDomainFile is [IsDomainFile] by the spelling alone.
+func LooksLikeDomainFile(fileOrName string) bool {
+	return fileOrName == "-" || strings.Contains(fileOrName, "/") || strings.HasSuffix(fileOrName, ".xml")
+}
