@@ -20,7 +20,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
-	"github.com/vmtopo/vmtopo/internal/plan/partitions"
 	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/report/render"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
@@ -229,7 +228,7 @@ func FuzzDomainDiff(f *testing.F) {
 func FuzzPartitions(f *testing.F) {
 	f.Add(`{"partitionInfo":[{"partitionId":1,"gpuInfo":[{"physicalId":2},{"pciBusId":"00000000:18:00.0"}]}]}`, "GPU 00000000:2A:00.0\n    Module Id : 2\n")
 	f.Fuzz(func(t *testing.T, list, smi string) {
-		all, _ := partitions.Parse([]byte(list), []byte(smi))
+		all, _ := settings.ParsePartitions([]byte(list), []byte(smi))
 		for _, p := range all {
 			if len(p.GPUs) == 0 || !slices.IsSortedFunc(p.GPUs, hostscan.Address.Compare) {
 				t.Fatalf("partition %+v", p)

@@ -151,7 +151,7 @@ func TestTenantsOfARealDaemon(t *testing.T) {
 	want(said, "gpu-guest-0  GPU6")
 
 	_, said = vmtopo.run(t, 2, "split", "--sizes", "2,1", "--from", example, "--connect", daemon.URI, "--out-dir", t.TempDir())
-	want(said, "only 2 to divide; the domain a has GPU0, GPU1, GPU2, GPU3; the domain b has GPU4, GPU5")
+	want(said, "are 2 to divide; the domain a has GPU0, GPU1, GPU2, GPU3; the domain b has GPU4, GPU5")
 	_, said = vmtopo.run(t, 0, "generate", "--from", example, "--gpus", "2")
 	want(said, "no libvirt daemon was asked")
 	_, said = vmtopo.run(t, 0, "generate", "--from", example, "--connect", daemon.URI, "--base", "b", "--gpus", "2")

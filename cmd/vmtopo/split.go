@@ -50,13 +50,11 @@ func runSplit(c *cli.Context) error {
 
 func splitDivision(c *cli.Context) (split.Division, error) {
 	division := split.Division{Guests: c.Int("guests"), NoNVLink: c.Bool("no-nvlink")}
-	switch {
-	case c.IsSet("guests") && c.IsSet("sizes"):
-		return division, exit.Inputf("--guests and --sizes exclude each other; give one")
-	case c.IsSet("guests"):
+	if c.IsSet("guests") == c.IsSet("sizes") {
+		return division, exit.Inputf("split needs --guests N or --sizes LIST, which exclude each other")
+	}
+	if c.IsSet("guests") {
 		return division, nil
-	case !c.IsSet("sizes"):
-		return division, exit.Inputf("split needs --guests N or --sizes LIST, and --out-dir DIR")
 	}
 	for item := range strings.SplitSeq(c.String("sizes"), ",") {
 		size, err := strconv.Atoi(strings.TrimSpace(item))

@@ -16,43 +16,43 @@ type NCCLTopoRequest struct {
 }
 
 // NCCLTopo finds which of the host's devices each of a guest's is, for NCCL's topology file.
-func NCCLTopo(ctx context.Context, t *machine.Target, req NCCLTopoRequest) (ncclmap.Map, error) {
+func NCCLTopo(ctx context.Context, t *machine.Target, req NCCLTopoRequest) (m ncclmap.Map, err error) {
 	switch {
 	case (req.Domain == "") == (req.Guest == ""):
-		return ncclmap.Map{}, exit.Inputf("give either --domain, with the guest's libvirt domain, " +
+		return m, exit.Inputf("give either --domain, with the guest's libvirt domain, " +
 			"or --guest, with a scan from inside the guest")
 	case t.From == "-" && (req.Domain == "-" || req.Guest == "-"):
-		return ncclmap.Map{}, exit.Inputf("only one of the guest and --from can read standard input")
+		return m, exit.Inputf("only one of the guest and --from can read standard input")
 	case req.Domain != "":
 		return mapDomain(ctx, t, req)
 	case t.URI != "":
-		return ncclmap.Map{}, exit.Inputf("--connect is for --domain; with --guest, name the host with --from")
+		return m, exit.Inputf("--connect is for --domain; with --guest, name the host with --from")
 	}
 	inside, err := machine.ReadHost(ctx, "--guest", req.Guest, t.Stdin)
 	if err != nil {
-		return ncclmap.Map{}, err
+		return m, err
 	}
 	h, err := t.Host(ctx)
 	if err != nil {
-		return ncclmap.Map{}, err
+		return m, err
 	}
-	m, err := ncclmap.Match(h, inside, req.Maps)
+	m, err = ncclmap.Match(h, inside, req.Maps)
 	return m, exit.Input(err)
 }
 
-func mapDomain(ctx context.Context, t *machine.Target, req NCCLTopoRequest) (ncclmap.Map, error) {
+func mapDomain(ctx context.Context, t *machine.Target, req NCCLTopoRequest) (m ncclmap.Map, err error) {
 	domain, err := t.Domain(ctx, req.Domain)
 	if err != nil {
-		return ncclmap.Map{}, err
+		return m, err
 	}
 	if err := domain.Passing(); err != nil {
-		return ncclmap.Map{}, err
+		return m, err
 	}
 	h, err := t.Host(ctx)
 	if err != nil {
-		return ncclmap.Map{}, err
+		return m, err
 	}
-	m, err := ncclmap.OfDomain(h, domain.Layout)
+	m, err = ncclmap.OfDomain(h, domain.Layout)
 	if err != nil {
 		return m, exit.Inputf("%s: %w", domain.Label(), err)
 	}

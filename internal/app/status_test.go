@@ -255,7 +255,7 @@ func TestARemoteDaemonsHostIsReadBySSH(t *testing.T) {
 	daemon.Virsh(t, "define", tempFile(t, lab.Idle("far")))
 	_, socket, _ := strings.Cut(daemon.URI, "://")
 	s := statusOf(t, machine.Target{URI: "qemu+ssh://" + sshd.Host + socket})
-	shows(t, s, "cannot see guests that up has planned and not yet defined, nor processes that have a device open: "+
+	shows(t, s, "cannot see all of the host's plans, processes: "+
 		"run this on the host itself, without --from")
 	if len(s.Domains) != 1 || s.Domains[0].Name != "far" || len(s.Pools) == 0 || s.Pools[0].Free != nil || s.Pools[0].Unassigned == nil {
 		t.Errorf("status = %+v", s)

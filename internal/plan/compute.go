@@ -33,9 +33,7 @@ func (p *planner) layOut(sizes guest.Spec, others tenancy.Promises, log *remark.
 	if keepsDevices || keepsGPUs {
 		req.FormerCPUs = p.former.CPUs
 	}
-	if keepsDevices {
-		req.ForgoneGrowth = 1
-	}
+	req.KeepsSize = keepsDevices
 	return cells.Plan(p.host, req, log)
 }
 

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -32,34 +31,33 @@ func (s Split) gpusOf(g *guest.Layout) []hostscan.Address {
 
 // Text gives a line for each guest, the GPUs that lack their nearest NIC, and the partitions to activate.
 func (s Split) Text() string {
-	var b strings.Builder
+	var rows [][]string
 	var withoutNIC []hostscan.Address
 	name, nics := topo.NamesOf(s.Host), s.Host.OfKind(hostscan.KindNIC)
 	// A list has no spaces, so that a row splits into its columns.
 	column := func(devices []hostscan.Address) string {
 		return cmp.Or(strings.ReplaceAll(name.ShortList(devices), " ", ""), "none")
 	}
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "GUEST\tGPUS\tNICS\tVCPUS\tMEMORY\tNODES")
 	for _, g := range s.Guests {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n",
+		rows = append(rows, []string{
 			g.Name, column(s.gpusOf(g)), column(topo.Addresses(topo.NICs(g.HostDevices(s.Host)))),
-			g.CPU.Count, g.Memory(), cmp.Or(idset.Format(g.HostNodes()), "unbound"))
+			fmt.Sprint(g.CPU.Count), g.Memory().String(), cmp.Or(idset.Format(g.HostNodes()), "unbound"),
+		})
 		for _, gpu := range s.gpusOf(g) {
 			if len(nics) > 0 && !slices.ContainsFunc(topo.Addresses(topo.Nearest(s.Host, gpu, nics)), g.Passes) {
 				withoutNIC = append(withoutNIC, gpu)
 			}
 		}
 	}
-	_ = table.Flush() // into memory
+	text := aligned("GUEST\tGPUS\tNICS\tVCPUS\tMEMORY\tNODES", rows)
 	if unused := plan.UnusedNodes(s.Host, s.Guests...); unused != "" {
-		b.WriteString("\n" + unused)
+		text += "\n" + unused
 	}
 	if len(withoutNIC) > 0 {
-		fmt.Fprintf(&b, "\nWithout their nearest NIC: %s.\n", name.List(withoutNIC))
-		b.WriteString("Guests can share a NIC once it has SR-IOV virtual functions.\n")
+		text += "\nWithout their nearest NIC: " + name.List(withoutNIC) +
+			".\nGuests can share a NIC once it has SR-IOV virtual functions.\n"
 	}
-	return b.String() + s.nvlinkSteps()
+	return text + s.nvlinkSteps()
 }
 
 func (s Split) nvlinkSteps() (text string) {

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,39 +27,36 @@ type Status struct {
 
 // Text gives the answers, and then a table of the devices and one of the pools.
 func (s Status) Text() string {
-	var text strings.Builder
-	for _, line := range s.answers() {
-		fmt.Fprintln(&text, termtext.Line(line))
+	parts := []string{
+		strings.Join(list.Map(s.answers(), termtext.Line), "\n") + "\n",
+		aligned("DEVICE\tADDRESS\tNODE\tHELD BY", list.Map(s.Devices, deviceRow)),
+		aligned("POOL\tNODE\tTOTAL\tFREE\tHELD BY", list.Map(s.Pools, poolRow)),
 	}
-	var devices, pools [][]string
-	for _, d := range s.Devices {
-		node := "?"
-		if d.Node != nil {
-			node = fmt.Sprint(*d.Node)
-		}
-		devices = append(devices, []string{d.Label, d.Address.String(), node, describeDevice(d)})
-	}
-	for _, p := range s.Pools {
-		pools = append(pools, poolRow(p))
-	}
-	writeStatusTable(&text, "DEVICE\tADDRESS\tNODE\tHELD BY", devices)
-	writeStatusTable(&text, "POOL\tNODE\tTOTAL\tFREE\tHELD BY", pools)
-	return text.String()
+	return strings.Join(list.Without(parts, []string{""}), "\n")
 }
 
-func writeStatusTable(w io.Writer, heading string, rows [][]string) {
-	if len(rows) == 0 {
-		return
+func deviceRow(d status.Device) []string {
+	node := "?"
+	if d.Node != nil {
+		node = fmt.Sprint(*d.Node)
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\n%s\n", heading)
+	holders := termtext.Some(list.Map(d.Holders, describeHolder), mostHoldersNamed)
+	return []string{d.Label, d.Address.String(), node, cmp.Or(holders, unheldWords[d.State])}
+}
+
+// aligned lays rows out as a table. It is empty without any.
+func aligned(heading string, rows [][]string) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, heading)
 	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = termtext.Line(cell)
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+		fmt.Fprintln(table, strings.Join(list.Map(row, termtext.Line), "\t"))
 	}
 	_ = table.Flush() // into memory
+	return text.String()
 }
 
 func (s Status) answers() []string {
@@ -88,50 +84,32 @@ func (s Status) answers() []string {
 	return lines
 }
 
-// freeCount counts things of one kind for the headline.
-type freeCount struct {
-	noun        string
-	left, total int
-	unsure      bool
-}
-
 func (s Status) headline() string {
 	if slices.ContainsFunc(s.Unknown, func(u status.Unknown) bool { return u.What == status.UnknownDomains }) {
 		return "What is free is unknown without libvirt's list of domains."
 	}
-	gpus, nics, cores := s.count(hostscan.KindGPU, "GPU"), s.count(hostscan.KindNIC, "NIC"), freeCount{noun: "core"}
+	var parts []string
+	add := func(noun string, left, total int, unsure bool) {
+		if total > 0 || noun == "GPU" {
+			parts = append(parts, atMost(left, unsure)+" of "+termtext.Count(total, noun))
+		}
+	}
+	for _, kind := range []hostscan.Kind{hostscan.KindGPU, hostscan.KindNIC} {
+		in := map[status.State]int{}
+		all := list.Filter(s.Devices, func(d status.Device) bool { return d.Kind == kind })
+		for _, d := range all {
+			in[d.State]++
+		}
+		add(strings.ToUpper(string(kind)), len(all)-in[status.Held], len(all), in[status.Unassigned] > 0)
+	}
+	left, total, unsure := 0, 0, false
 	for _, p := range s.Pools {
 		if p.Resource == status.Cores {
-			cores.left += *p.Unassigned
-			cores.total += p.Total
-			cores.unsure = cores.unsure || p.Free == nil && *p.Unassigned > 0
+			left, total, unsure = left+*p.Unassigned, total+p.Total, p.Free == nil
 		}
 	}
-	var parts []string
-	for _, t := range []freeCount{gpus, nics, cores} {
-		if t.total > 0 {
-			parts = append(parts, atMost(t.left, t.unsure)+" of "+termtext.Count(t.total, t.noun))
-		}
-	}
-	if gpus.total == 0 {
-		parts = slices.Insert(parts, 0, "no GPU, since the scan has none")
-	}
+	add("core", left, total, unsure)
 	return "Free: " + strings.Join(parts, "; ") + "."
-}
-
-func (s Status) count(kind hostscan.Kind, noun string) freeCount {
-	t := freeCount{noun: noun}
-	for _, d := range s.Devices {
-		if d.Kind != kind {
-			continue
-		}
-		t.total++
-		if d.State != status.Held {
-			t.left++
-			t.unsure = t.unsure || d.State != status.Free
-		}
-	}
-	return t
 }
 
 func atMost(n int, unsure bool) string {
@@ -139,17 +117,6 @@ func atMost(n int, unsure bool) string {
 		return fmt.Sprint("at most ", n)
 	}
 	return strconv.Itoa(n)
-}
-
-func describeDevice(d status.Device) string {
-	if len(d.Holders) == 0 {
-		return unheldWords[d.State]
-	}
-	var holders []string
-	for _, h := range d.Holders {
-		holders = append(holders, describeHolder(h, h.Detail))
-	}
-	return termtext.Some(holders, mostHoldersNamed)
 }
 
 func poolRow(p status.Pool) []string {
@@ -160,10 +127,7 @@ func poolRow(p status.Pool) []string {
 	if p.Unassigned != nil {
 		free = atMost(*p.Unassigned, p.Free == nil)
 	}
-	var holders []string
-	for _, h := range p.Holders {
-		holders = append(holders, fmt.Sprintf("%s %d", describeHolder(h, ""), h.Count))
-	}
+	holders := list.Map(p.Holders, func(h status.Holder) string { return fmt.Sprint(describeHolder(h), " ", h.Count) })
 	return []string{name, fmt.Sprint(p.Node), strconv.Itoa(p.Total), free, cmp.Or(strings.Join(holders, ", "), "-")}
 }
 
@@ -176,20 +140,18 @@ var (
 	}
 )
 
-func describeHolder(h status.Holder, detail string) string {
+func describeHolder(h status.Holder) string {
 	switch {
-	case h.Kind == status.ByDomain && detail != "":
-		return fmt.Sprintf("%s (%s; %s)", h.Domain, stateWords[h.State], detail)
+	case h.Kind == status.ByDomain && h.Detail != "":
+		return fmt.Sprintf("%s (%s; %s)", h.Domain, stateWords[h.State], h.Detail)
 	case h.Kind == status.ByDomain:
 		return fmt.Sprintf("%s (%s)", h.Domain, stateWords[h.State])
-	case h.Kind == status.ByProcess && h.Domain != "":
-		return fmt.Sprintf("the guest %s (process %d)", h.Domain, h.PID)
 	case h.Kind == status.ByProcess:
-		return fmt.Sprintf("%s (process %d)", detail, h.PID)
+		return fmt.Sprintf("%s (process %d)", cmp.Or(h.Domain, h.Detail), h.PID)
 	case h.Kind == status.ByVFIO:
-		return detail + ", for no domain"
-	case detail != "":
-		return "the host: " + detail
+		return h.Detail + ", for no domain"
+	case h.Detail != "":
+		return "the host: " + h.Detail
 	}
 	return "the host"
 }
@@ -198,8 +160,8 @@ func describeHolder(h status.Holder, detail string) string {
 func (s Status) Notes() []string {
 	var notes, floating []string
 	for _, alike := range list.GroupBy(s.Unknown, func(u status.Unknown) string { return u.Reason }) {
-		phrases := list.Map(alike, func(u status.Unknown) string { return u.Phrase })
-		notes = append(notes, fmt.Sprintf("cannot see %s: %s", strings.Join(phrases, ", nor "), alike[0].Reason))
+		what := list.Map(alike, func(u status.Unknown) string { return u.What })
+		notes = append(notes, "cannot see all of the host's "+strings.Join(what, ", ")+": "+alike[0].Reason)
 	}
 	for _, d := range s.Domains {
 		if len(d.Missing) > 0 {

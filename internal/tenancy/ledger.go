@@ -76,8 +76,7 @@ func (f Forms) State() State {
 type Holding struct {
 	Devices []hostscan.Address
 	CPUs    []hostscan.CPU
-	// Memory is by node, in pages of any size. Nil stands for a share in step with CPUs.
-	Memory map[hostscan.NodeID]hostscan.Size
+	Memory  map[hostscan.NodeID]hostscan.Size // in pages of any size
 }
 
 // HoldingOf returns what a guest holds of h in any of the given forms.

@@ -16,8 +16,6 @@ import (
 type Promises struct {
 	CPUs   map[hostscan.CPU]string // to the tenant's name
 	Memory map[hostscan.NodeID]Promise
-	// Unsized is set where some tenant's memory is not known, and is taken to be in step with its cores.
-	Unsized bool
 }
 
 // Promise is the memory that other guests have of one node.
@@ -43,7 +41,6 @@ func (l Ledger) Beside(devices []hostscan.Address) Promises {
 	l.Tenants = list.Filter(l.Tenants, func(t Tenant) bool { return len(l.Contested(devices, t.Devices)) == 0 })
 	promises := Promises{CPUs: map[hostscan.CPU]string{}, Memory: map[hostscan.NodeID]Promise{}}
 	for _, t := range l.Tenants {
-		promises.Unsized = promises.Unsized || t.Memory == nil
 		for _, cpu := range t.CPUs {
 			promises.CPUs[cpu] = t.Name
 		}

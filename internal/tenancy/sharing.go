@@ -29,9 +29,7 @@ func (t Tie) Excludes() bool { return t >= ParentAndVF }
 
 // TieOf returns the strongest tie between two functions.
 func TieOf(a, b hostscan.Device) Tie {
-	is := func(address *hostscan.Address, d hostscan.Device) bool {
-		return address != nil && *address == d.Address
-	}
+	is := func(link *hostscan.Address, d hostscan.Device) bool { return link != nil && *link == d.Address }
 	switch {
 	case a.Address == b.Address:
 		return SameFunction
@@ -54,9 +52,6 @@ type Overlap struct {
 	// CPUs are all threads of the cores that both hold.
 	CPUs []hostscan.CPU `json:"cpus,omitempty"`
 }
-
-// IsEmpty reports whether the two guests can run side by side at full speed.
-func (o Overlap) IsEmpty() bool { return len(o.Devices)+len(o.CPUs) == 0 }
 
 // Overlap returns the part of own that it cannot share with other.
 func (l Ledger) Overlap(own, other Holding) Overlap {

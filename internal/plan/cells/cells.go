@@ -2,11 +2,16 @@
 package cells
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // Request is what the guest needs. Zero counts and sizes take their default.
@@ -25,8 +30,7 @@ type Request struct {
 	// What the guest has had so far, which it keeps where the others leave it free.
 	FormerCPUs   []hostscan.CPU
 	FormerMemory map[hostscan.NodeID]hostscan.Size
-	// ForgoneGrowth keeps a cell at its FormerMemory unless that lacks more than this part, from 0 to 1, of its share.
-	ForgoneGrowth float64
+	KeepsSize    bool // no cell grows beyond its FormerMemory, into hugepages that nobody has reserved for it
 	// NeedsIOMMU is the platform's rule. A default keeps below it.
 	NeedsIOMMU func(guest.Topology) bool
 }
@@ -70,10 +74,7 @@ func (p *planner) nodeIDs() []hostscan.NodeID {
 func setDistances(h *hostscan.Host, cells []guest.Cell, nodes []hostscan.NodeID) (known bool) {
 	known = len(nodes) == len(cells) && list.All(nodes, func(from hostscan.NodeID) bool {
 		node := h.Node(from)
-		return node != nil && list.All(nodes, func(to hostscan.NodeID) bool {
-			_, has := node.Distances[to]
-			return has
-		})
+		return node != nil && list.Without(nodes, slices.Collect(maps.Keys(node.Distances))) == nil
 	})
 	for i := range cells {
 		cells[i].Distances = nil
@@ -87,4 +88,137 @@ func setDistances(h *hostscan.Host, cells []guest.Cell, nodes []hostscan.NodeID)
 		}
 	}
 	return known
+}
+
+// InitiatorsPerGPU is how many empty cells NVIDIA's driver needs for a coherent GPU:
+// one for its memory, and one for each MIG instance.
+const InitiatorsPerGPU = 8
+
+// AddInitiators returns the empty cells of each of gpus in turn, numbered after l's own.
+// It extends the distances of l's cells to them.
+func AddInitiators(h *hostscan.Host, l guest.Compute, gpus []hostscan.Device, log *remark.Log) []guest.Cell {
+	all, nodes := slices.Clone(l.Cells), l.HostNodes()
+	for _, gpu := range gpus {
+		for range InitiatorsPerGPU {
+			all = append(all, guest.Cell{ID: guest.CellID(len(all))})
+		}
+		if len(gpu.MemoryNodes) == InitiatorsPerGPU {
+			nodes = append(nodes, gpu.MemoryNodes...)
+		}
+	}
+	if len(l.HostNodes()) != len(l.Cells) {
+		nodes = nil // a base's cells may be bound to several nodes, or to none
+	}
+	if !setDistances(h, all, nodes) {
+		log.Notef("the source does not give each GPU's %d memory nodes and their distances: the guest will see "+
+			"QEMU's default of 20 between all its nodes; a scan on the host itself has them", InitiatorsPerGPU)
+	}
+	copy(l.Cells, all)
+	return all[len(l.Cells):]
+}
+
+// share is the part of one host node that the guest may have.
+type share struct {
+	node hostscan.Node
+	// gpus has an entry for each GPU that the node is divided among, true for the guest's.
+	gpus      []bool
+	hasDevice bool // one of the guest's devices is on the node
+	whole     bool // the guest has every GPU of the host
+}
+
+func (s share) ownGPUs() int { return len(list.Common(s.gpus, []bool{true})) }
+
+// fraction is 0 on a node where the guest has only other devices.
+func (s share) fraction() float64 {
+	if s.whole {
+		return 1
+	}
+	return float64(s.ownGPUs()) / float64(max(1, len(s.gpus)))
+}
+
+func (p *planner) chooseNodes() {
+	usable, withDevices := topo.UsableNodes(p.host), p.deviceNodes()
+	if len(usable) == 0 {
+		if len(p.host.Nodes) > 0 {
+			p.Unsupportedf("", "none of the host's NUMA nodes has both CPUs and memory; check the scan")
+		}
+		p.shares = []share{{whole: true}}
+		return
+	}
+	listed, _ := p.req.Nodes.List() // the spec has been checked
+	if listed != nil {
+		p.checkList(listed, usable, withDevices)
+	}
+	gpus, whole := p.gpusByNode(usable)
+	for _, node := range usable {
+		s := share{node, gpus[node.ID], slices.Contains(withDevices, node.ID), whole}
+		wanted := s.ownGPUs() > 0 || s.hasDevice || slices.Contains(listed, node.ID)
+		if p.req.Nodes == guest.DefaultNodes {
+			wanted = wanted || whole
+		} else if len(s.gpus) == 0 {
+			// A node without GPUs is divided among those of its socket, so that their guests get different cores.
+			for _, other := range usable {
+				if topo.SameSocket(node, other) {
+					s.gpus = append(s.gpus, gpus[other.ID]...)
+				}
+			}
+			wanted = wanted || p.req.Nodes == guest.SocketNodes && s.ownGPUs() > 0
+		}
+		if wanted {
+			p.shares = append(p.shares, s)
+		}
+	}
+	if len(p.shares) == 0 {
+		p.shares = []share{{node: usable[0]}}
+	}
+}
+
+func (p *planner) checkList(listed []hostscan.NodeID, usable []hostscan.Node, withDevices []hostscan.NodeID) {
+	ids := list.Map(usable, func(n hostscan.Node) hostscan.NodeID { return n.ID })
+	missing := list.Without(list.Common(ids, withDevices), listed)
+	if len(list.Without(listed, ids)) > 0 {
+		p.BadSettingf("nodes", "--nodes %s: only the host's %s can give a cell its CPUs and memory",
+			p.req.Nodes, topo.NodeList(ids))
+	} else if len(missing) > 0 {
+		p.BadSettingf("nodes", "--nodes %s leaves out %s, where chosen devices are; give --nodes %s",
+			p.req.Nodes, topo.NodeList(missing), idset.Format(append(missing, listed...)))
+	}
+}
+
+// deviceNodes returns the node of each device that has one.
+func (p *planner) deviceNodes() (nodes []hostscan.NodeID) {
+	for _, d := range p.req.Devices {
+		if node, known := p.host.NodeOf(d.Address); known {
+			home := topo.HomeNode(p.host, node)
+			nodes = append(nodes, home)
+			if home != node {
+				p.Notef("host node %d lacks CPUs or memory: its devices join the cell of node %d", node, home)
+			}
+		}
+	}
+	if unknown := len(p.req.Devices) - len(nodes); unknown > 0 {
+		p.Notef("the host reports no NUMA node for %d of the chosen devices: they get none in the guest", unknown)
+	}
+	return nodes
+}
+
+// gpusByNode counts a GPU of unknown node on every node.
+func (p *planner) gpusByNode(usable []hostscan.Node) (gpus map[hostscan.NodeID][]bool, whole bool) {
+	gpus, whole = map[hostscan.NodeID][]bool{}, true
+	passed := topo.Addresses(p.req.Devices)
+	for _, gpu := range p.host.OfKind(hostscan.KindGPU) {
+		chosen := slices.Contains(passed, gpu.Address)
+		if !chosen && (gpu.PF != nil || topo.IsHostDisplay(p.host, gpu)) {
+			continue
+		}
+		whole = whole && chosen
+		node, known := p.host.NodeOf(gpu.Address)
+		home := topo.HomeNode(p.host, node)
+		for _, n := range usable {
+			if !known || n.ID == home {
+				gpus[n.ID] = append(gpus[n.ID], chosen)
+			}
+		}
+	}
+	return gpus, whole
 }

@@ -1,8 +1,9 @@
 package cells
 
 import (
-	"fmt"
+	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
@@ -10,6 +11,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -25,9 +27,8 @@ func (p *planner) planCPUs() {
 		pools[i] = p.poolOf(s, usable[i], threads)
 		most = min(most, len(pools[i].cores))
 		if most == 0 {
-			p.NoCapacityf("", "host node %d has no core left for this guest, of its %d: the host keeps %d, and other "+
-				"guests have the rest%s; run fewer guests there, or choose devices on another node",
-				s.node.ID, len(s.node.Cores), len(s.node.Cores)-len(usable[i]), p.req.pinnedOn(s))
+			p.NoCapacityf("", "host node %d has no core left for this guest%s; run fewer guests there, "+
+				"or choose devices on another node", s.node.ID, p.pinnedOn(s.node.ID))
 			return
 		}
 	}
@@ -35,8 +36,7 @@ func (p *planner) planCPUs() {
 	if p.req.VCPUs > 0 {
 		perCell = p.askedCores(threads, most)
 	} else {
-		p.noteUneven(pools, threads, most)
-		perCell = p.defaultCores(pools, threads, most)
+		perCell = p.defaultCores(pools, threads)
 	}
 	if perCell == 0 {
 		return
@@ -76,13 +76,10 @@ func (p *planner) usableCores() (usable [][]hostscan.Core) {
 		p.Housekeeping = append(p.Housekeeping, cores.Host...)
 		switch {
 		case cores.Isolated:
-			p.Notef("host node %d isolates CPUs %s: its vCPUs run only there, and QEMU's own threads on CPUs "+
-				"that are not isolated", s.node.ID, idset.Format(hostscan.Node{Cores: cores.Guest}.CPUs()))
-		case len(cores.Host) == 0:
-			p.Notef("host node %d has a single core: the guest shares it with the host", s.node.ID)
-		case isolates:
-			p.Notef("the host isolates CPUs, but none on node %d: "+
-				"the vCPUs there share their CPUs with the host's tasks", s.node.ID)
+			p.Notef("host node %d isolates CPUs %s: its vCPUs run only there",
+				s.node.ID, idset.Format(hostscan.Node{Cores: cores.Guest}.CPUs()))
+		case len(cores.Host) == 0 || isolates:
+			p.Notef("host node %d has no isolated core: the vCPUs there run beside the host's tasks", s.node.ID)
 		}
 	}
 	if len(p.Housekeeping) == 0 && isolates { // every core of the guest's nodes is isolated
@@ -114,6 +111,7 @@ func threadsPerCore(nodes [][]hostscan.Core) int {
 
 // pool holds the cores of one node that the guest may have.
 type pool struct {
+	node  hostscan.NodeID
 	cores []hostscan.Core // those that it has had first, and then its own share
 	share int             // 0 where it has no GPU
 }
@@ -136,25 +134,30 @@ func (p *planner) poolOf(s share, cores []hostscan.Core, threads int) pool {
 	all := slices.Concat(own, rest)
 	isFormer := func(c hostscan.Core) bool { return slices.Contains(p.req.FormerCPUs, c.Threads[0]) }
 	former := list.Filter(all, isFormer)
-	result := pool{cores: append(former, slices.DeleteFunc(all, isFormer)...)}
+	result := pool{node: s.node.ID, cores: append(former, slices.DeleteFunc(all, isFormer)...)}
 	if s.fraction() > 0 {
 		result.share = max(1, len(own), perGPU*s.ownGPUs())
 	}
 	return result
 }
 
-// defaultCores returns the cores of each cell, which can be at most most, or 0 after a problem.
-func (p *planner) defaultCores(pools []pool, threads, most int) int {
-	fair := 1
-	if shares := list.Without(list.Map(pools, func(pl pool) int { return pl.share }), []int{0}); len(shares) > 0 {
-		fair = slices.Min(shares)
+// defaultCores returns the cores of each cell, or 0 after a problem. Without a GPU on any node, that is one.
+func (p *planner) defaultCores(pools []pool, threads int) int {
+	offer := func(pl pool) int { return min(len(pl.cores), cmp.Or(pl.share, math.MaxInt)) }
+	limit := slices.MinFunc(pools, func(a, b pool) int { return offer(a) - offer(b) })
+	least, largest := offer(limit), 1
+	for _, pool := range pools {
+		largest = max(largest, min(pool.share, len(pool.cores)))
 	}
-	if others := p.req.pinnedOn(p.shares...); most < fair && others != "" {
-		p.Notef("each cell gets %s, where the guest's share of host %s is %d%s",
-			termtext.Count(most, "core"), topo.NodeList(p.nodeIDs()), fair, others)
+	if others := p.pinnedOn(limit.node); others != "" && least < cmp.Or(limit.share, largest) {
+		p.Notef("each cell gets only %s, all that host node %d has left%s",
+			termtext.Count(least, "core"), limit.node, others)
+	} else if least < largest*3/4 {
+		p.Notef("cells get equally many cores, and host node %d offers this guest only %d where another offers %d",
+			limit.node, least, largest)
 	}
 	step := threads * len(pools)
-	allowed := min(fair, most, p.req.MaxVCPUs/step)
+	allowed := min(least, largest, p.req.MaxVCPUs/step)
 	if allowed == 0 {
 		p.Unsupportedf("machine", "a core for each of %d cells makes %d vCPUs, beyond the machine type's %d; "+
 			"choose fewer devices, or give --machine", len(pools), step, p.req.MaxVCPUs)
@@ -171,28 +174,6 @@ func (p *planner) defaultCores(pools []pool, threads, most int) int {
 	return perCell
 }
 
-// noteUneven names the node that holds the other cells well below their share.
-func (p *planner) noteUneven(pools []pool, threads, most int) {
-	offers, largest := make([]int, len(pools)), 0
-	for i, pool := range pools {
-		offers[i] = len(pool.cores)
-		if pool.share > 0 {
-			offers[i] = min(offers[i], pool.share)
-			largest = max(largest, offers[i])
-		}
-	}
-	least := slices.Min(offers)
-	if least >= largest*3/4 {
-		return
-	}
-	step, wayOut := threads*len(pools), ""
-	if could := min(most, p.req.MaxVCPUs/step); could > least {
-		wayOut = fmt.Sprintf("; --vcpus may take up to %d", could*step)
-	}
-	p.Notef("all cells get the same number of cores, and host node %d offers this guest only %d "+
-		"where another offers %d%s", p.shares[slices.Index(offers, least)].node.ID, least, largest, wayOut)
-}
-
 // askedCores returns the cores of each cell for --vcpus, or 0 after a problem.
 func (p *planner) askedCores(threads, most int) int {
 	asked, step, before := p.req.VCPUs, threads*len(p.shares), len(p.Problems)
@@ -201,9 +182,8 @@ func (p *planner) askedCores(threads, most int) int {
 		p.BadSettingf("vcpus", "--vcpus %d is too few for %s; give at least %d", asked, shape, step)
 	}
 	if asked/step > most {
-		p.NoCapacityf("vcpus", "--vcpus %d is more than the %d that host %s can give: cells are alike, "+
-			"and the node with the fewest has %s to spare%s; give at most %[2]d",
-			asked, most*step, topo.NodeList(p.nodeIDs()), termtext.Count(most, "core"), p.req.pinnedOn(p.shares...))
+		p.NoCapacityf("vcpus", "--vcpus %d is more than the %d that host %s can give in equal cells%s; "+
+			"give at most %[2]d", asked, most*step, topo.NodeList(p.nodeIDs()), p.pinnedOn(p.nodeIDs()...))
 	}
 	if asked > p.req.MaxVCPUs {
 		p.Unsupportedf("vcpus", "--vcpus %d is beyond the machine type's limit of %d; %s",
@@ -239,4 +219,37 @@ func (p *planner) numberVCPUs(perCell, threads int) {
 		cell := &p.Cells[v/(perCell*threads)]
 		cell.VCPUs = append(cell.VCPUs, guest.VCPU(v))
 	}
+}
+
+// FitsHostCaches reports whether a guest that is shown the host's caches groups its vCPUs rightly.
+// On AMD processors it learns only how many threads share an L3 cache, and takes each aligned run of
+// that many APIC ids for one. So each run must be pinned to one of the host's caches, and to its own.
+func FitsHostCaches(h *hostscan.Host, l guest.Compute) bool {
+	if !platform.IsAMD(h) {
+		return true
+	}
+	// With one thread a core, the processor may still count the siblings that are offline.
+	if len(l.Pins) == 0 || l.Threads < 2 {
+		return false
+	}
+	cacheOf, size, sharers := map[hostscan.CPU]hostscan.CPU{}, map[hostscan.CPU]int{}, 0
+	for _, node := range h.Nodes {
+		for _, core := range list.Filter(node.Cores, func(c hostscan.Core) bool { return c.L3 != nil }) {
+			for _, cpu := range core.Threads {
+				cacheOf[cpu] = *core.L3
+			}
+			size[*core.L3] += len(core.Threads)
+			sharers = max(sharers, size[*core.L3])
+		}
+	}
+	runs, caches, pairs := map[int]bool{}, map[hostscan.CPU]bool{}, map[[2]int]bool{}
+	for vcpu, cpus := range l.Pins {
+		cache, known := cacheOf[cpus[0]]
+		if !known {
+			return false
+		}
+		run := platform.APICID(l.Topology, vcpu) >> bits.Len(uint(sharers-1))
+		runs[run], caches[cache], pairs[[2]int{run, int(cache)}] = true, true, true
+	}
+	return len(runs) == len(pairs) && len(caches) == len(pairs)
 }

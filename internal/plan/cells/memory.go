@@ -61,27 +61,20 @@ func (p *planner) defaultMemory(s share) hostscan.Size {
 	if size >= 8*hostscan.GiB {
 		step = hostscan.GiB
 	}
-	size = p.keepFormer(s.node.ID, max(size-size%step, unit))
+	size = max(size-size%step, unit)
+	if former := p.req.FormerMemory[s.node.ID]; p.req.KeepsSize && former > 0 && former < size && former%unit == 0 {
+		if former < size/10*9 {
+			p.Notef("the guest keeps its %s of host node %d, where its share is %s; --memory sets another size",
+				former, s.node.ID, size)
+		}
+		size = former
+	}
 	if size > forGuests {
 		p.NoCapacityf("hugepages", "host node %d has %s of memory, too little for a page of %s; "+
 			"give --hugepages 2M or none", s.node.ID, *s.node.Memory, unit)
 		return size
 	}
 	return p.yieldToOthers(s.node, size)
-}
-
-// keepFormer stops a cell from growing to size, into hugepages that nobody has reserved for it.
-func (p *planner) keepFormer(node hostscan.NodeID, size hostscan.Size) hostscan.Size {
-	former := p.req.FormerMemory[node]
-	usable := former > 0 && former < size && former%p.req.unit() == 0
-	if !usable || float64(size-former) > p.req.ForgoneGrowth*float64(size) {
-		return size
-	}
-	if former < size/10*9 {
-		p.Notef("the guest keeps its %s of host node %d, where its share is %s; --memory sets another size",
-			former, node, size)
-	}
-	return former
 }
 
 // yieldToOthers shrinks a default size until all guests together leave the host its usual part
@@ -93,8 +86,8 @@ func (p *planner) yieldToOthers(node hostscan.Node, size hostscan.Size) hostscan
 	switch promise := p.req.Others.Memory[node.ID]; {
 	case promise.Size == 0:
 	case most == 0:
-		p.NoCapacityf("", "host node %d has no memory left for this guest: of its %s, %s; "+
-			"give those less --memory, or choose devices on another node", node.ID, *node.Memory, promise)
+		p.NoCapacityf("", "the host has no memory left for this guest: %s; "+
+			"give those less --memory, or choose devices on another node", p.describeMemory(node))
 	case most < size:
 		p.Notef("the guest gets %s of host node %d, where its share is %s, since %s", most, node.ID, size, promise)
 		return most
@@ -121,30 +114,29 @@ func (p *planner) askedMemory() {
 	asked, unit := p.req.Memory, p.req.unit()
 	least := unit * hostscan.Size(len(p.shares))
 	var room []hostscan.Size
+	var nodes []string
 	var most hostscan.Size
 	for i, s := range p.shares {
 		room = append(room, asked)
 		if s.node.Memory != nil {
 			room[i] = p.req.left(s.node.ID, topo.Room(*s.node.Memory)) / unit * unit
+			nodes = append(nodes, p.describeMemory(s.node))
 		}
 		most += room[i]
 	}
 	switch {
 	case slices.Min(room) == 0:
 		p.NoCapacityf("hugepages", "--memory %s: one of the guest's host nodes cannot spare a page of %s (%s); "+
-			"give smaller --hugepages, or choose devices on another node", asked, unit, p.describeMemory())
+			"give smaller --hugepages, or choose devices on another node", asked, unit, strings.Join(nodes, ", "))
 	case asked > most:
 		if most > hostscan.GiB {
 			most -= most % hostscan.GiB // a fraction would be printed rounded, and perhaps up
 		}
 		p.NoCapacityf("memory", "--memory %s is more than the guest's host nodes can spare (%s); give at most %s",
-			asked, p.describeMemory(), most)
-	case asked < least:
-		p.BadSettingf("memory", "--memory %s is less than a page of %s for each of %d cells; "+
-			"give at least %s, or smaller --hugepages", asked, unit, len(p.shares), least)
-	case asked%unit != 0:
-		p.BadSettingf("memory", "--memory %s is not a whole number of %s pages; give %s, or smaller --hugepages",
-			asked, unit, asked/unit*unit)
+			asked, strings.Join(nodes, ", "), most)
+	case asked < least || asked%unit != 0:
+		p.BadSettingf("memory", "--memory %s is not a whole number of %s pages, with one for each cell; "+
+			"give %s, or smaller --hugepages", asked, unit, max(least, asked/unit*unit))
 	default:
 		p.spreadMemory(room)
 	}
@@ -164,19 +156,12 @@ func (p *planner) spreadMemory(room []hostscan.Size) {
 	}
 }
 
-func (p *planner) describeMemory() string {
-	var phrases []string
-	for _, s := range p.shares {
-		if s.node.Memory == nil {
-			continue
-		}
-		phrase := fmt.Sprintf("node %d has %s", s.node.ID, *s.node.Memory)
-		if promise := p.req.Others.Memory[s.node.ID]; promise.Size > 0 {
-			phrase += ", of which " + promise.String()
-		}
-		phrases = append(phrases, phrase)
+func (p *planner) describeMemory(node hostscan.Node) string {
+	phrase := fmt.Sprintf("node %d has %s", node.ID, *node.Memory)
+	if promise := p.req.Others.Memory[node.ID]; promise.Size > 0 {
+		phrase += ", of which " + promise.String()
 	}
-	return strings.Join(phrases, ", ")
+	return phrase
 }
 
 func (p *planner) noteMissingPages() {

@@ -14,8 +14,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// This file is about guests that share a node.
-
 // Shortfall returns the percentage of its vCPUs or of its memory, whichever is more, that req.Others
 // cost the guest, and 101 if it cannot be laid out at all. The machine type's limits do not count.
 func Shortfall(h *hostscan.Host, req Request) int {
@@ -38,10 +36,16 @@ type Portion struct {
 	Nodes guest.Nodes // of a list, those that the guest has a claim to
 }
 
+// claim is a guest's on one node.
+type claim struct {
+	share
+	portion *Portion
+	weight  int
+}
+
 // Divide shares out what req.Others leave of each node among guests with the given devices, by their GPUs there.
 // A guest that has only other devices there counts as one GPU. Memory is not divided if req gives its size.
 func Divide(h *hostscan.Host, req Request, guests [][]hostscan.Device) []Portion {
-	type claim struct{ guest, weight int }
 	claims, total := map[hostscan.NodeID][]claim{}, map[hostscan.NodeID]int{}
 	portions := make([]Portion, len(guests))
 	for i, devices := range guests {
@@ -52,7 +56,7 @@ func Divide(h *hostscan.Host, req Request, guests [][]hostscan.Device) []Portion
 		for _, s := range p.shares {
 			id, weight := s.node.ID, max(1, s.ownGPUs())
 			if s.ownGPUs() > 0 || s.hasDevice {
-				claims[id] = append(claims[id], claim{i, weight})
+				claims[id] = append(claims[id], claim{s, &portions[i], weight})
 				total[id] += weight
 			} else {
 				listed = list.Without(listed, []hostscan.NodeID{id})
@@ -65,17 +69,35 @@ func Divide(h *hostscan.Host, req Request, guests [][]hostscan.Device) []Portion
 		cores := list.Filter(topo.DivideCores(h, node).Guest, req.isFree)
 		divided := 0
 		for _, c := range claims[node.ID] {
-			portion := &portions[c.guest]
 			own := cores[len(cores)*divided/total[node.ID] : len(cores)*(divided+c.weight)/total[node.ID]]
-			portion.CPUs = append(portion.CPUs, hostscan.Node{Cores: own}.CPUs()...)
+			c.portion.CPUs = append(c.portion.CPUs, hostscan.Node{Cores: own}.CPUs()...)
 			divided += c.weight
-			if req.Memory == 0 && node.Memory != nil {
-				left := req.left(node.ID, req.forGuests(node))
-				portion.Memory[node.ID] = left / hostscan.Size(total[node.ID]) * hostscan.Size(c.weight)
-			}
+		}
+		if req.Memory == 0 && node.Memory != nil {
+			req.divideMemory(node, claims[node.ID], len(cores), total[node.ID])
 		}
 	}
 	return portions
+}
+
+// divideMemory goes by weight. Beside other domains, each guest first gets as much as goes with its whole cores,
+// if there is enough for that.
+func (r Request) divideMemory(node hostscan.Node, claims []claim, freeCores, total int) {
+	left, first := r.left(node.ID, r.forGuests(node)), make([]hostscan.Size, len(claims))
+	var sum hostscan.Size
+	for i, c := range claims {
+		ofCores := float64(freeCores*c.weight/total) / float64(max(1, len(node.Cores)-1))
+		size := hostscan.Size(min(ofCores, cmp.Or(c.fraction(), 1)) * float64(r.forGuests(node)))
+		first[i] = size - size%hostscan.GiB
+		sum += first[i]
+	}
+	if sum > left || r.Others.Memory[node.ID].Size == 0 {
+		clear(first)
+		sum = 0
+	}
+	for i, c := range claims {
+		c.portion.Memory[node.ID] = first[i] + (left-sum)/hostscan.Size(total)*hostscan.Size(c.weight)
+	}
 }
 
 // isFree reports whether no other guest is pinned to a core.
@@ -86,12 +108,12 @@ func (r Request) isFree(core hostscan.Core) bool {
 	})
 }
 
-// pinnedOn returns a clause that names the domains that are pinned on the nodes of shares, or "".
-func (r Request) pinnedOn(shares ...share) string {
+// pinnedOn returns a clause that names the domains that are pinned on the nodes, or "".
+func (p *planner) pinnedOn(nodes ...hostscan.NodeID) string {
 	var names []string
-	for _, s := range shares {
-		for _, cpu := range s.node.CPUs() {
-			if name, promised := r.Others.CPUs[cpu]; promised {
+	for _, node := range nodes {
+		for _, cpu := range p.host.Node(node).CPUs() {
+			if name, promised := p.req.Others.CPUs[cpu]; promised {
 				names = append(names, name)
 			}
 		}

@@ -8,12 +8,12 @@ import (
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/termtext"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// check refuses a choice that would harm the host or could not start, and notes
-// one that the user may not expect.
+// check refuses a choice that would harm the host or could not start, and notes one that may surprise.
 func (c *chooser) check() {
 	chosen := c.devices(c.chosen)
 	c.checkVirtualFunctions(chosen)
@@ -29,10 +29,16 @@ func (c *chooser) check() {
 	}
 	c.checkGroups(chosen)
 	c.checkHostControllers(chosen)
-	c.checkVMD(chosen)
-	c.noteDisplays(chosen)
-	c.noteMissingBARs(chosen)
-	c.noteMixedGPUs(chosen)
+	c.checkWithheld(chosen)
+	if lacking := list.Filter(chosen, lacksBAR); len(lacking) > 0 {
+		c.Notef("large BARs of %s are missing, or others are unassigned: the devices cannot work until the host finds "+
+			"room for them; turn on Above 4G Decoding in the firmware, or boot with pci=realloc",
+			c.name.List(topo.Addresses(lacking)))
+	}
+	if gpus := topo.GPUs(chosen); slices.ContainsFunc(gpus, topo.IsAMDGPU) && !list.All(gpus, topo.IsAMDGPU) {
+		c.Notef("the GPUs are of several makers: the topology file and --switches auto suit NCCL, " +
+			"or ROCm where most are AMD's")
+	}
 	if reason, lacks := c.host.Lacks(hostscan.FactUses); lacks && len(topo.GPUs(chosen)) < len(chosen) {
 		c.Notef("whether the host itself uses a chosen NIC or disk is not known: %s", reason)
 	}
@@ -75,29 +81,9 @@ func (c *chooser) checkGroups(chosen []hostscan.Device) {
 	}
 }
 
-func (c *chooser) noteMissingBARs(chosen []hostscan.Device) {
-	const remedy = "the host found no room for them, and the devices cannot work until it does; " +
-		"turn on Above 4G Decoding in the firmware, or boot with pci=realloc"
-	if lacking := topo.Filter(chosen, topo.LacksLargeBAR); len(lacking) > 0 {
-		c.Notef("the large BARs of %s are missing: %s", c.name.List(topo.Addresses(lacking)), remedy)
-	}
-	unassigned := topo.Filter(chosen, func(d hostscan.Device) bool {
-		return slices.ContainsFunc(d.BARs, func(bar hostscan.BAR) bool { return bar.Unassigned && !bar.IO })
-	})
-	if len(unassigned) > 0 {
-		c.Notef("BARs of %s are unassigned: %s", c.name.List(topo.Addresses(unassigned)), remedy)
-	}
-}
-
-func (c *chooser) noteMixedGPUs(chosen []hostscan.Device) {
-	switch amd := topo.Filter(chosen, topo.IsAMDGPU); {
-	case len(amd) == 0 || len(amd) == len(topo.GPUs(chosen)):
-	case topo.UsesROCm(chosen):
-		c.Notef("the GPUs are of several makers: the topology file is RCCL's version, which NCCL refuses")
-	default:
-		c.Notef("the GPUs are of several makers: the topology file and --switches auto suit NCCL, and not ROCm on %s",
-			c.name.List(topo.Addresses(amd)))
-	}
+func lacksBAR(d hostscan.Device) bool {
+	isUnassigned := func(bar hostscan.BAR) bool { return bar.Unassigned && !bar.IO }
+	return topo.LacksLargeBAR(d) || slices.ContainsFunc(d.BARs, isUnassigned)
 }
 
 func (c *chooser) noteFartherNICs(chosen []hostscan.Device) {
@@ -105,7 +91,7 @@ func (c *chooser) noteFartherNICs(chosen []hostscan.Device) {
 	for _, gpu := range topo.GPUs(chosen) {
 		nic, paired := pairs[gpu.Address]
 		if !paired {
-			if c.req.GPUs == 0 { // otherwise noteNoNIC has said why
+			if c.req.GPUs == 0 { // otherwise takeShareOfNICs has said why
 				c.NoteOnf(remark.NoNIC, "no NIC is chosen; --device nearest-nics adds each GPU's nearest")
 			}
 			return
@@ -128,13 +114,43 @@ func (c *chooser) explainNoChoice() {
 		for _, d := range c.devices(c.withheld) {
 			c.NoCapacityf("force-devices", "nothing is left to pass through: %s", c.whyWithheld(d))
 		}
-	case len(c.excluded) > 0:
-		c.BadSettingf("exclude", "--exclude leaves no device to pass through")
-	case len(c.gpus) > 0:
-		c.BadSettingf("devices", "--device nearest-nics needs GPUs to be near to; "+
-			"add them, as in --device gpu0,nearest-nics")
+	case len(c.excluded)+len(c.gpus) > 0:
+		c.BadSettingf("devices", "the choice leaves no device to pass through; exclude less, or add to --device")
 	default:
 		c.NoCapacityf("devices", "the host has no compute GPU; "+
 			"name the devices to pass through with --device ('vmtopo scan' lists them)")
+	}
+}
+
+func (c *chooser) checkPartition(gpus []hostscan.Address) {
+	p := PartitionOf(c.req.Partitions, gpus)
+	if p == nil {
+		c.BadSettingf("devices", "--partitions has no partition that is exactly %s; "+
+			"name the GPUs of one, or let --gpus N choose", c.name.ShortList(gpus))
+		return
+	}
+	c.Notef("the GPUs are Fabric Manager's partition %d; activate it with 'fmpm -a %[1]d' "+
+		"before the guest starts, once after each boot of the host", p.ID)
+	for _, id := range Blockers(c.req.Partitions, gpus) {
+		c.Notef("the active partition %d is in its way; once no guest uses that, run 'fmpm -d %[1]d'", id)
+	}
+}
+
+func (c *chooser) checkVirtualFunctions(chosen []hostscan.Device) {
+	passed := topo.Addresses(topo.Physical(chosen))
+	for _, d := range chosen {
+		name := c.name.Full(d.Address)
+		if vfs := topo.VirtualFunctions(c.host, d); len(vfs) > 0 {
+			c.Notef("%s has %s, which must be removed before it can be passed through",
+				name, termtext.Count(len(vfs), "virtual function"))
+		}
+		if topo.TiedToParent(c.host, d) {
+			c.BadSettingf("devices", "%s is a virtual function of %s and shares its IOMMU group; "+
+				"pass the parent in its place, or turn on ACS in the firmware", name, c.name.Full(*d.PF))
+		} else if parents := list.Common(topo.PossibleParents(c.host, d), passed); len(parents) > 0 {
+			c.BadSettingf("devices", "%s is a virtual function of %s, as far as the source tells, and vanishes when "+
+				"that leaves the host, by itself or with its IOMMU group; --exclude one of them",
+				name, c.name.List(parents))
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,16 +14,15 @@ import (
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
-// This file makes the choice for --gpus, which takes nothing that another domain has.
-
+// takeCount makes the choice for --gpus, which takes nothing that another domain has.
 func (c *chooser) takeCount() {
 	if named := c.chosenGPUs(); len(named) > 0 {
-		c.BadSettingf("gpus", "--gpus chooses the GPUs, so --device and --force-device may add only other devices, "+
-			"and they name %s; give one or the other", c.name.ShortList(topo.Addresses(named)))
+		c.BadSettingf("gpus", "with --gpus, --device and --force-device may add only other devices, and they name %s",
+			c.name.ShortList(topo.Addresses(named)))
 		return
 	}
 	all := c.offered(c.gpus)
-	free := topo.Filter(all, func(gpu hostscan.Device) bool { return c.whyTaken(gpu) == "" })
+	free := list.Filter(all, func(gpu hostscan.Device) bool { return c.whyTaken(gpu) == "" })
 	pool := Pool{Host: c.host, Free: topo.Addresses(free), Own: c.req.Own, Shortfall: c.req.Shortfall}
 	// A guest with every GPU gets the NVSwitches too, and runs Fabric Manager itself.
 	if c.req.GPUs != len(all) {
@@ -33,7 +33,7 @@ func (c *chooser) takeCount() {
 		c.explainShortage(all, pool)
 		return
 	}
-	c.take(c.devices(setOf(gpus)))
+	c.take(c.devices(setOf(gpus))...)
 	if c.req.AllNICs {
 		c.takeNearestNICs()
 	} else {
@@ -80,15 +80,10 @@ func (c *chooser) explainShortage(all []hostscan.Device, pool Pool) {
 	}
 	wayOut := "--gpus can be " + strings.Join(counts, ", ")
 	if len(counts) == 0 {
-		wayOut = "free some, or name devices with --device for a guest that runs in another's place, " +
-			"once 'vmtopo down' has ended that one"
+		wayOut = "free some, or name the devices with --device"
 	}
 	n, cause := c.req.GPUs, "the free GPUs share IOMMU groups, which go to a guest whole"
 	switch {
-	case len(all) == 0:
-		cause, wayOut = "the host has no compute GPU to give", "name the devices to pass through with --device"
-	case n > len(all):
-		cause = "the host has only " + termtext.Count(len(all), "GPU")
 	case n > len(pool.Free):
 		cause = fmt.Sprintf("the host has %s free, of %d", termtext.Count(len(pool.Free), "GPU"), len(all))
 	case len(pool.Partitions) > 0:
@@ -117,17 +112,19 @@ func (c *chooser) takeShareOfNICs(all []hostscan.Device) {
 			continue
 		}
 		sharers := nearestTo[nics[0].Address]
-		ours := len(topo.Filter(sharers, c.chosen.has))
+		ours := len(list.Filter(sharers, c.chosen.has))
 		ports := max(ours, len(nics)*ours/len(sharers))
 		cards := c.freeCards(nics)
-		if len(cards) == 0 {
-			c.noteNoNIC(gpu, nics[0])
+		if len(cards) == 0 && !c.excluded.has(nics[0]) {
+			c.Notef("%s goes without its nearest NIC, since %s has %s; guests can share one by SR-IOV",
+				c.name.Short(gpu.Address), cmp.Or(c.holder(nics[0]), "the host or another GPU's IOMMU group"),
+				c.name.Full(nics[0].Address))
 		}
 		for i, card := range cards {
 			// A card goes whole. Beyond one for each GPU, all its ports must be within the share.
 			ports -= len(card)
 			if i < ours || ports >= 0 {
-				c.take(card)
+				c.take(card...)
 			}
 		}
 	}
@@ -143,7 +140,7 @@ func (c *chooser) freeCards(nics []hostscan.Device) [][]hostscan.Device {
 		if c.hostKeeps.has(nic) && !c.takesCardOf(nic) && !c.excluded.has(nic) {
 			choices = UnusedVirtualFunctions(c.host, nic)
 		}
-		if free := ownFirst(topo.Filter(choices, c.isFree), isOwn); len(free) > 0 {
+		if free := ownFirst(list.Filter(choices, c.isFree), isOwn); len(free) > 0 {
 			functions = append(functions, free[0])
 		}
 	}
@@ -159,27 +156,13 @@ func (c *chooser) freeCards(nics []hostscan.Device) [][]hostscan.Device {
 }
 
 func ownFirst(devices []hostscan.Device, isOwn func(hostscan.Device) bool) []hostscan.Device {
-	own := topo.Filter(devices, isOwn)
+	own := list.Filter(devices, isOwn)
 	return append(own, slices.DeleteFunc(devices, isOwn)...)
 }
 
 // isFree reports whether a NIC can be had without another domain's devices, and without one more GPU.
 func (c *chooser) isFree(nic hostscan.Device) bool {
 	return !c.excluded.has(nic) && c.holder(nic) == "" && list.All(topo.GPUs(c.along(nic)), c.chosen.has)
-}
-
-func (c *chooser) noteNoNIC(gpu, nic hostscan.Device) {
-	name, another := c.name.Full(nic.Address), fmt.Sprintf("; --exclude %s chooses another GPU", gpu.Address)
-	cause := name + " shares an IOMMU group with another GPU"
-	switch holder := c.holder(nic); {
-	case c.excluded.has(nic):
-		return
-	case holder != "":
-		cause = holder + " has " + name + another + ", and guests can share a NIC once it has SR-IOV virtual functions"
-	case c.hostKeeps.has(nic):
-		cause = name + " has no virtual function left" + another
-	}
-	c.Notef("%s goes without its nearest NIC, since %s", c.name.Short(gpu.Address), cause)
 }
 
 // takeRestOfBase keeps the base's devices, such as drives, but for those that belong to a GPU which it gives up.
@@ -197,14 +180,27 @@ func (c *chooser) takeRestOfBase() {
 // checkCount refuses what a named device, or an IOMMU group, has added against the promise of --gpus.
 func (c *chooser) checkCount() {
 	if gpus := c.chosenGPUs(); len(gpus) > c.req.GPUs {
-		c.BadSettingf("devices", "--gpus %d: the other devices share IOMMU groups with more GPUs, which makes %s; "+
-			"leave those devices out, or name the GPUs in place of --gpus",
+		c.BadSettingf("devices", "--gpus %d: the other devices' IOMMU groups make it %s; leave those devices out",
 			c.req.GPUs, c.name.ShortList(topo.Addresses(gpus)))
 	}
 	for _, d := range c.devices(c.chosen) {
 		if name, held := c.req.Held[d.Address]; held {
-			c.NoCapacityf("devices", "--gpus plans a guest that runs beside the others, and the domain %s has %s; "+
-				"leave it out with --exclude %s", name, c.name.Full(d.Address), d.Address)
+			c.NoCapacityf("devices", "--gpus takes only what is free, and the domain %s has %s; give --exclude %s",
+				name, c.name.Full(d.Address), d.Address)
 		}
 	}
+}
+
+// UnusedVirtualFunctions lists those of parent that the host itself does not use.
+func UnusedVirtualFunctions(h *hostscan.Host, parent hostscan.Device) []hostscan.Device {
+	return list.Filter(topo.VirtualFunctions(h, parent), func(vf hostscan.Device) bool { return len(vf.Uses) == 0 })
+}
+
+// takesCardOf reports whether nic is chosen, or another port that takes it along or may own its virtual functions.
+func (c *chooser) takesCardOf(nic hostscan.Device) bool {
+	ports := topo.Addresses(c.along(nic))
+	if vfs := topo.VirtualFunctions(c.host, nic); len(vfs) > 0 {
+		ports = append(ports, topo.PossibleParents(c.host, vfs[0])...)
+	}
+	return slices.ContainsFunc(ports, func(port hostscan.Address) bool { return c.chosen[port] && c.hostKeeps[port] })
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -91,17 +92,17 @@ func Choose(h *hostscan.Host, req Request, log *remark.Log) Result {
 func (c *chooser) takeAsked() {
 	c.excluded = c.resolveAll(excludeFlag, c.req.Exclude)
 	c.forced = c.resolveAll(forceFlag, c.req.Force)
-	c.take(c.devices(c.forced))
-	c.take(c.devices(c.resolveAll(deviceFlag, c.req.Devices)))
+	c.take(c.devices(c.forced)...)
+	c.take(c.devices(c.resolveAll(deviceFlag, c.req.Devices))...)
 	named := selectors(c.req.Devices)
 	byDefault := len(named) == 0 && c.req.GPUs == 0
 	if byDefault {
-		c.take(c.devices(setOf(c.req.Base)))
+		c.take(c.devices(setOf(c.req.Base))...)
 		c.takeFree(c.offered(c.gpus))
 	} else if c.req.GPUs > 0 {
 		c.takeCount()
 	}
-	for _, d := range topo.Filter(c.devices(c.forced), c.excluded.has) {
+	for _, d := range list.Filter(c.devices(c.forced), c.excluded.has) {
 		c.BadSettingf("exclude", "%s is both excluded and forced; drop it from --exclude or from --force-device",
 			c.name.Full(d.Address))
 	}
@@ -111,11 +112,11 @@ func (c *chooser) takeAsked() {
 }
 
 // devices lists those of s in address order.
-func (c *chooser) devices(s set) []hostscan.Device { return topo.Filter(c.host.Devices, s.has) }
+func (c *chooser) devices(s set) []hostscan.Device { return list.Filter(c.host.Devices, s.has) }
 
 func (c *chooser) chosenGPUs() []hostscan.Device { return topo.GPUs(c.devices(c.chosen)) }
 
-func (c *chooser) take(devices []hostscan.Device) {
+func (c *chooser) take(devices ...hostscan.Device) {
 	for _, d := range devices {
 		if !c.excluded.has(d) && d.Kind() != hostscan.KindBridge {
 			c.chosen[d.Address] = true
@@ -123,13 +124,22 @@ func (c *chooser) take(devices []hostscan.Device) {
 	}
 }
 
-// takeFree is take for what the user did not name.
+// takeFree is take for what the user did not name. It passes over other domains' devices,
+// and what would take the parent of a chosen virtual function from the host.
 func (c *chooser) takeFree(devices []hostscan.Device) {
-	for _, d := range c.sparingParents(devices) {
+	var parents []hostscan.Address
+	for _, d := range c.devices(c.chosen) {
+		parents = append(parents, topo.PossibleParents(c.host, d)...)
+	}
+	isParent := setOf(parents).has
+	for _, d := range devices {
+		if len(parents) > 0 && slices.ContainsFunc(c.along(d), isParent) {
+			continue
+		}
 		if _, held := c.req.Held[d.Address]; held && !c.excluded.has(d) {
 			c.passedOver[d.Address] = true
 		} else {
-			c.take([]hostscan.Device{d})
+			c.take(d)
 		}
 	}
 }
@@ -151,14 +161,14 @@ func (c *chooser) takeInseparable() {
 	for size := -1; size != len(c.chosen); {
 		size = len(c.chosen)
 		for _, d := range c.devices(c.chosen) {
-			c.take(c.along(d))
+			c.take(c.along(d)...)
 		}
 	}
 }
 
 // along returns d with the functions that it takes along.
 func (c *chooser) along(d hostscan.Device) []hostscan.Device {
-	return topo.Filter(c.host.Devices, func(other hostscan.Device) bool { return c.takesAlong(d, other) })
+	return list.Filter(c.host.Devices, func(other hostscan.Device) bool { return c.takesAlong(d, other) })
 }
 
 // takesAlong reports whether a guest that gets d gets other too. Tied functions do, but for those named here.
@@ -178,4 +188,39 @@ func (c *chooser) takesAlong(d, other hostscan.Device) bool {
 		return !c.hostKeeps.has(other)
 	}
 	return true
+}
+
+// takeFabric adds the NVSwitches, which can serve only one system, to a guest that has every GPU.
+func (c *chooser) takeFabric() {
+	fabric := c.host.OfKind(hostscan.KindFabric)
+	gpus := list.Filter(c.gpus, func(d hostscan.Device) bool {
+		return d.ID.Vendor == hostscan.VendorNVIDIA && !topo.IsHostDisplay(c.host, d)
+	})
+	switch taken := list.Filter(gpus, c.chosen.has); {
+	case len(taken) == 0:
+	case len(taken) == len(gpus):
+		c.take(fabric...)
+	case slices.ContainsFunc(fabric, c.chosen.has):
+		c.BadSettingf("devices", "the NVSwitches serve all %d GPUs, and only %d are chosen; "+
+			"choose them all, or leave the switches on the host with --exclude fabric", len(gpus), len(taken))
+	case len(c.req.Partitions) > 0:
+		c.checkPartition(topo.Addresses(taken))
+	case len(fabric) > 0:
+		c.Notef("the NVSwitches stay on the host, since %d of %d GPUs are chosen; for NVLink these must form one "+
+			"Fabric Manager partition, activated after each boot of the host; without one the guest needs "+
+			"NVreg_NvLinkDisable=1, or CUDA fails with error 802", len(taken), len(gpus))
+	}
+}
+
+// withParentGPUs returns held, in which a domain that has a GPU's virtual function has that GPU too.
+// A NIC is not held so, since other guests can have its other virtual functions.
+func withParentGPUs(h *hostscan.Host, held map[hostscan.Address]string) map[hostscan.Address]string {
+	all := map[hostscan.Address]string{}
+	for _, gpu := range h.OfKind(hostscan.KindGPU) {
+		if name, isHeld := held[gpu.Address]; isHeld && gpu.PF != nil {
+			all[*gpu.PF] = name
+		}
+	}
+	maps.Copy(all, held)
+	return all
 }

@@ -7,11 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
-
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	. "github.com/vmtopo/vmtopo/internal/testkit/hosttest" //nolint:revive // trees read best without a prefix on every part
 )
 
 // choose returns how many functions are chosen, 0 after a problem, and all that is said.
@@ -80,7 +79,7 @@ func TestTheBootDisplayStaysUnlessAskedFor(t *testing.T) {
 func TestAGroupWithTheHostsControllersStopsThePlan(t *testing.T) {
 	for name, part := range map[string]Part{
 		"USB controller": Card(0x1022, 0x43f7, 0x0c03), "SATA controller": Card(0x1022, 0x43f6, 0x0106),
-		"BMC's display": Card(0x1a03, 0x2000, 0x0300), "Ethernet controller": Card(0x8086, 0x1521, 0x0200, 0x0200),
+		"display": Card(0x1a03, 0x2000, 0x0300), "Ethernet controller": Card(0x8086, 0x1521, 0x0200, 0x0200),
 		"display GPU2": geForce(true), "function of class 0780": Card(0x8086, 0xa13a, 0x0780),
 	} {
 		h := workstation(t, GPU(), Switch(geForce(false), part))
@@ -89,7 +88,7 @@ func TestAGroupWithTheHostsControllersStopsThePlan(t *testing.T) {
 				h.Devices[i].IOMMUGroup = new(700)
 			}
 		}
-		wantChoice(t, h, devices.Request{}, 0, "GPU1 (0000:04:00.0)", "group, 700,", "the "+name)
+		wantChoice(t, h, devices.Request{}, 0, "GPU1 (0000:04:00.0)", "its IOMMU group", "the "+name)
 		_, said := choose(h, devices.Request{})
 		if strings.Contains(said, "0000:04:00.2") {
 			t.Errorf("the GPU's own USB controller is taken for the host's: %s", said)

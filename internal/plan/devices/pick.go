@@ -1,7 +1,6 @@
 package devices
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
@@ -15,8 +14,8 @@ import (
 // on the nodes of gpus, and more than 100 if it does not fit there at all.
 type Shortfall func(gpus []hostscan.Address) int
 
-// shortfallStep is the loss, in percent, that outweighs the GPUs' nearness to each other.
-const shortfallStep = 25
+// tolerated is the most Shortfall that weighs less than the GPUs' nearness to each other.
+const tolerated = 24
 
 // Pool is the GPUs that a guest can be given.
 type Pool struct {
@@ -28,11 +27,8 @@ type Pool struct {
 	IgnoreNICs bool               // otherwise their nearness decides between sets that are equal in all else
 }
 
-// Pick returns n of the free GPUs in address order, or nil if no n of them can go together.
-//
-// A guest that has n keeps them. Otherwise the GPUs are ones that it can run on, and as near to each other
-// as can be. Among sets that are equally so, the best fit wins: the one that leaves the other free GPUs
-// farthest from it, so that a switch or node is filled before the next is begun.
+// Pick returns the best n of the free GPUs in address order, or nil if no n of them can go together.
+// A guest that has n keeps them.
 func (p Pool) Pick(n int) []hostscan.Address {
 	if own := list.Common(p.Free, p.Own); len(own) == n && p.allows(own) {
 		return own
@@ -50,7 +46,7 @@ func (p Pool) Pick(n int) []hostscan.Address {
 	if len(rated) == 0 {
 		return nil
 	}
-	return slices.MinFunc(rated, candidate.compare).gpus
+	return slices.MinFunc(rated, func(a, b candidate) int { return slices.Compare(a.cost, b.cost) }).gpus
 }
 
 // allows reports whether gpus part no IOMMU group, and are a partition where they must be.
@@ -76,8 +72,8 @@ func (p Pool) sets(n int, distance distances) [][]hostscan.Address {
 	}
 	sets := list.Map(p.Free, func(seed hostscan.Address) []hostscan.Address { return p.growFrom(seed, n, distance) })
 	// Growth by nearness alone may lead every set onto a crowded node, so it is repeated without those nodes.
-	roomy := list.Filter(p.Free, func(gpu hostscan.Address) bool {
-		return p.Shortfall([]hostscan.Address{gpu}) < shortfallStep
+	roomy := list.Filter(p.Free, func(a hostscan.Address) bool {
+		return p.Shortfall([]hostscan.Address{a}) <= tolerated
 	})
 	if len(roomy) < len(p.Free) {
 		p.Free = roomy
@@ -98,8 +94,7 @@ func (p Pool) growFrom(seed hostscan.Address, n int, distance distances) []hosts
 			away := distance.to(gpu, gpus)
 			// Those that are nearer to gpu than the set is share its switch or node.
 			mates, _ := slices.BinarySearch(distance.to(gpu, rest), away[0])
-			slices.Reverse(away)
-			cost := append(away, max(0, missing-mates), mates)
+			cost := append(largestFirst(away), max(0, missing-mates), mates)
 			if next != nil && slices.Compare(cost, best) >= 0 {
 				continue
 			}
@@ -116,48 +111,38 @@ func (p Pool) growFrom(seed hostscan.Address, n int, distance distances) []hosts
 	return gpus
 }
 
-// candidate is a set of GPUs with its merits, the weightiest first.
+// candidate is a set of GPUs with its costs, the weightiest first.
 type candidate struct {
-	gpus    []hostscan.Address
-	unfit   int   // 1 if its nodes cannot hold the guest
-	blocked int   // 1 if an active partition is in its way
-	short   int   // its Shortfall, which weighs here in whole steps, and in full after kept
-	spread  []int // the distance within each pair, the farthest first
-	kept    int   // how many the guest has had
-	broken  int   // the free partitions that it cuts into
-	gaps    []int // the distance to each GPU that stays free, the nearest first
-	toNICs  int   // the sum of the ranks of the paths to the nearest NICs
-}
-
-func (c candidate) compare(other candidate) int {
-	return cmp.Or(c.unfit-other.unfit, c.blocked-other.blocked, c.short/shortfallStep-other.short/shortfallStep,
-		slices.Compare(c.spread, other.spread), other.kept-c.kept, c.short-other.short, c.broken-other.broken,
-		slices.Compare(other.gaps, c.gaps), c.toNICs-other.toNICs)
+	gpus []hostscan.Address
+	cost []int
 }
 
 func (p Pool) rate(gpus []hostscan.Address, distance distances) candidate {
-	c := candidate{gpus: gpus, kept: len(list.Common(gpus, p.Own)), short: p.Shortfall(gpus)}
-	if c.short > 100 {
-		c.unfit = 1
-	}
-	c.blocked = min(1, len(Blockers(p.Partitions, gpus)))
-	nics := topo.Physical(p.Host.OfKind(hostscan.KindNIC))
+	var spread []int // the distance within each pair
+	toNICs, nics := 0, topo.Physical(p.Host.OfKind(hostscan.KindNIC))
 	for i, gpu := range gpus {
-		c.spread = append(c.spread, distance.to(gpu, gpus[:i])...)
+		spread = append(spread, distance.to(gpu, gpus[:i])...)
 		if nearest := topo.Nearest(p.Host, gpu, nics); len(nearest) > 0 && !p.IgnoreNICs {
-			c.toNICs += topo.Rank(p.Host.Path(gpu, nearest[0].Address))
+			toNICs += topo.Rank(p.Host.Path(gpu, nearest[0].Address))
 		}
 	}
-	slices.Sort(c.spread)
-	slices.Reverse(c.spread)
-	for _, partition := range p.freePartitions() {
-		c.broken += min(1, len(list.Common(partition, gpus)))
-	}
-	for _, other := range list.Without(p.Free, gpus) {
-		c.gaps = append(c.gaps, distance.to(other, gpus)[0])
-	}
-	slices.Sort(c.gaps)
-	return c
+	// The best fit leaves the other GPUs far away, so that a switch or node is filled before the next is begun.
+	nearness := list.Map(list.Without(p.Free, gpus), func(a hostscan.Address) int { return -distance.to(a, gpus)[0] })
+	cutInto := list.Filter(p.freePartitions(), func(part []hostscan.Address) bool {
+		return len(list.Common(part, gpus)) > 0
+	})
+	lack := p.Shortfall(gpus)
+	unfit, blocked := max(0, lack-100), min(1, len(Blockers(p.Partitions, gpus)))
+	crowding := max(0, lack-tolerated)
+	return candidate{gpus, slices.Concat(
+		[]int{unfit, blocked, crowding}, largestFirst(spread),
+		[]int{len(list.Without(gpus, p.Own)), lack, len(cutInto)}, largestFirst(nearness), []int{toNICs},
+	)}
+}
+
+func largestFirst(costs []int) []int {
+	slices.SortFunc(costs, func(a, b int) int { return b - a })
+	return costs
 }
 
 type (
@@ -194,4 +179,23 @@ func (d distances) to(gpu hostscan.Address, others []hostscan.Address) []int {
 	each := list.Map(others, func(other hostscan.Address) int { return d[pair{gpu, other}] })
 	slices.Sort(each)
 	return each
+}
+
+// PartitionOf returns the partition that has exactly these GPUs, which are in address order, or nil.
+func PartitionOf(partitions []guest.Partition, gpus []hostscan.Address) *guest.Partition {
+	if p, found := list.Find(partitions, func(p guest.Partition) bool { return slices.Equal(p.GPUs, gpus) }); found {
+		return &p
+	}
+	return nil
+}
+
+// Blockers returns the ids of the active partitions that keep the one of these GPUs from being activated.
+func Blockers(partitions []guest.Partition, gpus []hostscan.Address) []int {
+	var ids []int
+	for _, p := range partitions {
+		if p.Active && !slices.Equal(p.GPUs, gpus) && len(list.Common(p.GPUs, gpus)) > 0 {
+			ids = append(ids, p.ID)
+		}
+	}
+	return ids
 }

@@ -36,36 +36,28 @@ func selectors(lists []string) []string {
 
 // resolveAll returns what the selectors name. The nearest NICs must wait until the GPUs are chosen.
 func (c *chooser) resolveAll(f flag, lists []string) set {
-	var found []hostscan.Address
+	var found []hostscan.Device
 	for _, selector := range selectors(lists) {
 		switch {
 		case strings.EqualFold(selector, "base"):
-			c.checkBase(f)
-			found = append(found, c.req.Base...)
+			if len(c.req.Base) == 0 {
+				c.BadSettingf(f.key, "%s base needs a --base domain that passes PCI devices through", f.name)
+			}
+			for _, address := range c.req.Base {
+				found = append(found, c.resolve(f, address.String())...)
+			}
 		case !isNearestNICs(selector):
-			found = append(found, topo.Addresses(c.resolve(f, selector))...)
+			found = append(found, c.resolve(f, selector)...)
 		case f != deviceFlag:
-			c.BadSettingf(f.key,
-				"%s nearest-nics: that selector goes only with --device; give nics, or name them", f.name)
+			c.BadSettingf(f.key, "%s nearest-nics: that goes only with --device; give nics, or name them", f.name)
 		}
 	}
-	return setOf(found)
-}
-
-func (c *chooser) checkBase(f flag) {
-	if len(c.req.Base) == 0 {
-		c.BadSettingf(f.key, "%s base needs a --base domain that passes PCI devices through", f.name)
-	}
-	for _, address := range c.req.Base {
-		if _, err := findAddress(c.host, address); err != nil {
-			c.BadSettingf(f.key, "%s base: %v; check that the domain belongs to this host", f.name, err)
-		}
-	}
+	return setOf(topo.Addresses(found))
 }
 
 // resolve returns the functions that one selector stands for.
 func (c *chooser) resolve(f flag, selector string) []hostscan.Device {
-	devices, err := find(c.host, selector)
+	devices, err := Find(c.host, selector)
 	if err == nil && len(devices) == 0 && f != excludeFlag {
 		err = errors.New("the host has none")
 	}
@@ -80,56 +72,41 @@ func (c *chooser) resolve(f flag, selector string) []hostscan.Device {
 	}
 	// A parent and its virtual functions may have the same id.
 	matched := setOf(topo.Addresses(devices))
-	return topo.Filter(devices, func(d hostscan.Device) bool { return d.PF == nil || !matched[*d.PF] })
+	return list.Filter(devices, func(d hostscan.Device) bool { return d.PF == nil || !matched[*d.PF] })
 }
 
-// find returns the functions that a selector matches. Only a kind may match none.
-func find(h *hostscan.Host, selector string) ([]hostscan.Device, error) {
+// Find returns the functions that a selector matches. Only a kind may match none.
+func Find(h *hostscan.Host, selector string) ([]hostscan.Device, error) {
 	lower := strings.ToLower(selector)
 	if kind, ok := kinds[lower]; ok {
 		return topo.Physical(h.OfKind(kind)), nil
 	}
-	if m := numbered().FindStringSubmatch(lower); m != nil {
+	if m := numbered().FindStringSubmatch(lower); m != nil && len(h.OfKind(hostscan.Kind(m[1]))) > 0 {
 		all := h.OfKind(hostscan.Kind(m[1]))
 		if n, err := strconv.Atoi(m[2]); err == nil && n < len(all) {
 			return all[n : n+1], nil
 		}
-		if len(all) == 0 {
-			return nil, fmt.Errorf("the host has no %s", strings.ToUpper(m[1]))
-		}
 		return nil, fmt.Errorf("the host has only %[1]s0 to %[1]s%d", m[1], len(all)-1)
 	}
 	if address, err := hostscan.ParseAddress(selector); err == nil {
-		return findAddress(h, address)
+		d := h.Device(address)
+		if d == nil {
+			return nil, fmt.Errorf("the host has no device at %s", address)
+		}
+		if d.Kind() == hostscan.KindBridge {
+			return nil, fmt.Errorf("%s is a bridge; name the devices below it", address)
+		}
+		return []hostscan.Device{*d}, nil
 	}
 	var id hostscan.ID
 	isID := id.UnmarshalText([]byte(selector)) == nil
-	found := topo.Filter(h.Devices, func(d hostscan.Device) bool {
+	found := list.Filter(h.Devices, func(d hostscan.Device) bool {
 		named := d.RDMA != nil && strings.EqualFold(d.RDMA.Name, selector) || slices.Contains(d.Interfaces, selector)
 		return d.Kind() != hostscan.KindBridge && (named || isID && d.ID == id)
 	})
-	switch {
-	case len(found) > 0:
-		return found, nil
-	case isID:
-		return nil, fmt.Errorf("no device has the id %s (an address needs its function, as in 17:00.0)", id)
+	if len(found) == 0 {
+		return nil, errors.New("no device has that name or id, and a NIC loses its name under vfio-pci; " +
+			"give an address such as 17:00.0, gpuN, nicN, vendor:device, gpus, nics, nvme, fabric or nearest-nics")
 	}
-	return nil, errors.New("no device has that name, and a NIC loses its name under vfio-pci; " +
-		"give an address, gpuN, nicN, vendor:device, gpus, nics, nvme, fabric or nearest-nics")
-}
-
-func findAddress(h *hostscan.Host, address hostscan.Address) ([]hostscan.Device, error) {
-	switch d := h.Device(address); {
-	case d == nil:
-		return nil, fmt.Errorf("the host has no device at %s", address)
-	case d.Kind() == hostscan.KindBridge:
-		return nil, fmt.Errorf("%s is a bridge, which cannot be passed through; name the devices below it", address)
-	default:
-		return []hostscan.Device{*d}, nil
-	}
-}
-
-// Selectors returns the selector of each device, which is its address.
-func Selectors(devices []hostscan.Device) []string {
-	return list.Map(topo.Addresses(devices), hostscan.Address.String)
+	return found, nil
 }

@@ -58,13 +58,13 @@ func TestAVirtualFunctionNeverGoesWithItsParent(t *testing.T) {
 		"the other port":         {req: named("nic1,nic2"), want: "NIC1 NIC2"},
 
 		"counted":           {req: request{GPUs: 2}, want: "GPU0 GPU3 NIC1 NIC2"},
-		"counted, too many": {req: request{GPUs: 3}, problem: "only 2 GPUs"},
+		"counted, too many": {req: request{GPUs: 3}, problem: "has 2 GPUs free, of 2"},
 		"counted, one held": {req: request{GPUs: 2, Held: held}, problem: "the domain other has GPU0"},
 		"counted, parent named": {
 			req: request{GPUs: 2, Devices: []string{"nic0"}}, want: "GPU0 GPU3 NIC0 NIC1",
 		},
 
-		"ports in one group":          {change: portsGrouped, req: named("nic1,nic2"), problem: "cannot be parted"},
+		"ports in one group":          {change: portsGrouped, req: named("nic1,nic2"), problem: "with its IOMMU group"},
 		"ports in one group, counted": {change: portsGrouped, req: request{GPUs: 2}, want: "GPU0 GPU3 NIC2"},
 		"ports in one group, nearest": {change: portsGrouped, req: named("gpu3,nic2,nearest-nics"), want: "GPU3 NIC2"},
 
@@ -72,7 +72,7 @@ func TestAVirtualFunctionNeverGoesWithItsParent(t *testing.T) {
 		"in the parent's group, named":   {change: gpusTied, req: named("gpu1"), problem: "shares its IOMMU group"},
 		"in the parent's group, counted": {change: nicsTied, req: request{GPUs: 2}, want: "GPU0 GPU3 NIC0 NIC1"},
 
-		"port not known":          {change: noLinks, req: named("nic1,nic2"), problem: "does not say of which port"},
+		"port not known":          {change: noLinks, req: named("nic1,nic2"), problem: "as far as the source tells"},
 		"port not known, counted": {change: noLinks, req: request{GPUs: 2}, want: "GPU0 GPU3 NIC2"},
 		"port not known, counted and named": {
 			change: noLinks, req: request{GPUs: 2, Devices: []string{"nic1"}}, want: "GPU0 GPU3 NIC0 NIC1",

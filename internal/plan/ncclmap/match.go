@@ -1,7 +1,7 @@
 package ncclmap
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +9,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/plan/devices"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -132,15 +133,9 @@ func (m *Map) matchBy(id identity) error {
 		if len(holders) == 0 {
 			continue
 		}
-		// A hypervisor may renumber a card's functions. They have one place in the tree, so any of them gives the
-		// same file.
-		choice := holders[0]
-		for _, holder := range holders {
-			if !m.isPaired(holder) && (m.isPaired(choice) || holder.Address.Function == d.Address.Function) {
-				choice = holder
-			}
-		}
-		if err := m.add(pair{choice, d, "by " + id.name}); err != nil {
+		// A card's functions have one place in the tree, so any of them will do.
+		free, _ := list.Find(holders, func(holder *hostscan.Device) bool { return !m.isPaired(holder) })
+		if err := m.add(pair{cmp.Or(free, holders[0]), d, "by " + id.name}); err != nil {
 			return fmt.Errorf("%w; correct --map, or scan both sides anew", err)
 		}
 	}
@@ -185,43 +180,66 @@ func (m *Map) matchLastOfModel() {
 
 // cannotTell says what to give for the guest's unmatched functions.
 func (m Map) cannotTell(unmatched []*hostscan.Device) error {
-	var models, flags []string
-	for i, d := range unmatched {
-		flags = append(flags, "--map HOST="+d.Address.String())
-		isLike := func(other *hostscan.Device) bool { return other.ID == d.ID && other.Kind() == d.Kind() }
-		if slices.ContainsFunc(unmatched[:i], isLike) {
-			continue
-		}
-		like := list.Filter(unmatched, isLike)
-		candidates := m.candidates(d)
+	text := "no serial number or GUID on both sides tells which of these is which, and their order proves nothing:"
+	for _, like := range list.GroupBy(unmatched, model) {
+		d, candidates := like[0], m.candidates(like[0])
 		if len(candidates) < len(like) {
-			return fmt.Errorf("the guest has more devices of the model %s than the host, such as its %s; "+
-				"name the guest's own host with --from",
-				model(d), d.Address)
+			return fmt.Errorf("the guest has more devices of the model %s than the host; %s", model(d), checkHost)
 		}
-		line := fmt.Sprintf("%s: the guest's %s; the host's %s",
+		text += fmt.Sprintf("\n  %s: the guest's %s; the host's %s",
 			d.ID, nameAll(m.guest, like), nameAll(m.host, candidates))
-		if !slices.ContainsFunc(candidates, func(c *hostscan.Device) bool { return !differ(c, d) }) {
-			line += "; their serial numbers or GUIDs differ, so check that --from is this guest's host"
+		if list.All(candidates, func(c *hostscan.Device) bool { return differ(c, d) }) {
+			text += "; their serial numbers or GUIDs differ, so " + checkHost
 		}
-		models = append(models, line)
 	}
-	return errors.New(strings.Join(slices.Concat(
-		[]string{"no serial number or GUID on both sides tells which of these devices is which, " +
-			"and their order proves nothing:"},
-		models,
-		[]string{
-			"If libvirt runs the guest, give its domain with --domain in place of --guest.",
-			"Else give --from and --guest what 'sudo lspci -Dnnvvv' prints on each side, " +
-				"which has the most serial numbers.",
-			"Else add these flags, with the host's address, gpuN or nicN for each HOST:",
-			"  " + strings.Join(flags, " "),
-			"To find the pairs: QEMU's command line has host= and id= for each vfio-pci device, and " +
-				"'info pci' in its monitor gives the guest's bus of that id, in decimal.",
-		}), "\n  "))
+	flags := list.Map(unmatched, func(d *hostscan.Device) string { return "--map HOST=" + d.Address.String() })
+	return fmt.Errorf(`%s
+  Give --domain in place of --guest, or give --from and --guest what 'sudo lspci -Dnnvvv' prints on each side.
+  Else add these flags, with the host's address, gpuN or nicN for each HOST:
+    %s
+  QEMU's command line has host= and id= for each, and 'info pci' in its monitor that id's bus, in decimal.`,
+		text, strings.Join(flags, " "))
 }
 
-func nameAll(machine *hostscan.Host, devices []*hostscan.Device) string {
+func nameAll(machine *hostscan.Host, cards []*hostscan.Device) string {
 	names := topo.NamesOf(machine)
-	return termtext.Some(list.Map(devices, func(d *hostscan.Device) string { return names.Full(d.Address) }), 16)
+	return termtext.Some(list.Map(cards, func(d *hostscan.Device) string { return names.Full(d.Address) }), 16)
+}
+
+const (
+	byMap     = "by --map"
+	checkHost = "check that --from is this guest's host"
+)
+
+// parseMap reads HOST=GUEST.
+func (m Map) parseMap(text string) (pair, error) {
+	onHost, inGuest, found := strings.Cut(text, "=")
+	if !found {
+		return pair{}, fmt.Errorf("--map %q: give HOST=GUEST, as in gpu3=0000:07:00.0", text)
+	}
+	host, _ := devices.Find(m.host, strings.TrimSpace(onHost))
+	guest, _ := devices.Find(m.guest, strings.TrimSpace(inGuest))
+	const noCard = "--map %s: %s, there is no card %q; give an address, gpuN, nicN or a name such as mlx5_2"
+	switch {
+	case len(host) != 1:
+		return pair{}, fmt.Errorf(noCard, text, "on the host", onHost)
+	case len(guest) != 1:
+		return pair{}, fmt.Errorf(noCard, text, "in the guest", inGuest)
+	}
+	return pair{m.host.Device(host[0].Address), m.guest.Device(guest[0].Address), byMap}, nil
+}
+
+// AgreesWith checks maps against a domain, which leaves them nothing to add.
+func (m Map) AgreesWith(maps []string) error {
+	for _, text := range maps {
+		p, err := m.parseMap(text)
+		if err != nil {
+			return err
+		}
+		if m.domain.InGuest(m.guest, p.host.Address) != p.guest {
+			return fmt.Errorf("--map %s: the domain does not put %s at %s; if the guest has it there, "+
+				"give --guest in place of --domain", text, p.host.Address, p.guest.Address)
+		}
+	}
+	return nil
 }

@@ -1,7 +1,5 @@
 // Package ncclmap writes NCCL's topology file for a guest that something else laid out.
-//
-// It learns which of the host's devices each of the guest's is, by [OfDomain] or [Match],
-// and hands that to the writer that generate uses.
+// [OfDomain] and [Match] learn which of the host's devices each of the guest's is.
 package ncclmap
 
 import (
@@ -110,8 +108,7 @@ func Helps(h *hostscan.Host, g *guest.Layout) bool {
 func (m Map) rater(file []byte) func(a, b pair) bool {
 	views := nccl.ViewsOf(m.host, m.guest, file)
 	return func(a, b pair) bool {
-		onHost := [2]hostscan.Address{a.host.Address, b.host.Address}
-		inGuest := [2]hostscan.Address{a.guest.Address, b.guest.Address}
-		return views.Rate(onHost, inGuest).AsOnHost()
+		type ends = [2]hostscan.Address
+		return views.Rate(ends{a.host.Address, b.host.Address}, ends{a.guest.Address, b.guest.Address}).AsOnHost()
 	}
 }

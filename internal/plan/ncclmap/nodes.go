@@ -4,9 +4,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/nccl"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 // A <cpu>'s numaid does two things in NCCL. Paths between two of them are SYS, and not PHB. And NCCL keeps a
@@ -69,14 +71,11 @@ func (m Map) boundCells(onHost []hostscan.NodeID) map[hostscan.NodeID]hostscan.N
 		return numbers
 	}
 	for _, node := range onHost {
-		var backed []hostscan.NodeID
-		for _, cell := range m.domain.Cells {
-			if slices.Equal(cell.Nodes, []hostscan.NodeID{node}) {
-				backed = append(backed, hostscan.NodeID(cell.ID))
-			}
-		}
+		backed := list.Filter(m.domain.Cells, func(c guest.Cell) bool {
+			return slices.Equal(c.Nodes, []hostscan.NodeID{node})
+		})
 		if len(backed) == 1 {
-			numbers[node] = backed[0]
+			numbers[node] = hostscan.NodeID(backed[0].ID)
 		}
 	}
 	return numbers
@@ -87,15 +86,11 @@ func (m Map) shownAs(node hostscan.NodeID) (shown hostscan.NodeID, ok bool) {
 	shown = guestNode(m.pairs[slices.IndexFunc(m.pairs, func(p pair) bool { return m.hostNode(p) == node })])
 	// The nodes of one socket may share a number where that is what places their threads.
 	placesThreads := shown != noNode && len(m.guest.Nodes) > 1
-	return shown, !slices.ContainsFunc(m.pairs, func(p pair) bool {
-		if other := m.hostNode(p); other != node {
-			return guestNode(p) == shown && (!placesThreads || !m.sameSocket(node, other))
+	return shown, list.All(m.pairs, func(p pair) bool {
+		if m.hostNode(p) == node {
+			return guestNode(p) == shown
 		}
-		return guestNode(p) != shown
+		own, other := m.host.Node(node), m.host.Node(m.hostNode(p))
+		return guestNode(p) != shown || placesThreads && own != nil && other != nil && topo.SameSocket(*own, *other)
 	})
-}
-
-func (m Map) sameSocket(a, b hostscan.NodeID) bool {
-	x, y := m.host.Node(a), m.host.Node(b)
-	return x != nil && y != nil && len(x.Cores) > 0 && len(y.Cores) > 0 && x.Cores[0].Socket == y.Cores[0].Socket
 }

@@ -22,7 +22,7 @@ const (
 // Notes says how the pairs were found, what the file does, and how to use it.
 func (m Map) Notes() []string {
 	file := m.File()
-	return slices.Concat(m.matched(), m.doubts(file), m.nodeNotes(), m.nicNotes(), m.ratings(file), []string{
+	return slices.Concat(m.matched(), m.doubts(file), m.nicNotes(), m.ratings(file), []string{
 		"copy the file to /etc/nccl-topo.xml in the guest, " +
 			"and add NCCL_TOPO_FILE=/etc/nccl-topo.xml to its /etc/nccl.conf",
 		"the file goes stale when the guest's addresses change or it gets other devices, " +
@@ -30,10 +30,9 @@ func (m Map) Notes() []string {
 	})
 }
 
-// matched gives the pairs in the form that --map takes, with a line for each way in which they were found.
-func (m Map) matched() []string {
+// matched gives the pairs as --map takes them, with a line for each way in which they were found.
+func (m Map) matched() (lines []string) {
 	names := topo.NamesOf(m.host)
-	var lines []string
 	for _, alike := range list.GroupBy(m.pairs, func(p pair) string { return p.how }) {
 		pairs := list.Map(alike, func(p pair) string {
 			return strings.ToLower(names.Short(p.host.Address)) + "=" + p.guest.Address.String()
@@ -45,54 +44,33 @@ func (m Map) matched() []string {
 }
 
 // doubts names what may make the file wrong or incomplete.
-func (m Map) doubts(file []byte) []string {
-	var notes []string
+func (m Map) doubts(file []byte) (notes []string) {
 	if m.domain != nil && m.domain.Guessed {
 		notes = append(notes, "the domain leaves PCI addresses to libvirt, whose choice is predicted here; "+
-			"to be sure, give --domain the name of the defined domain, or compare with lspci -D in the guest")
+			"to be sure, give the defined domain's name")
 	}
 	if m.domain != nil && m.domain.NCCLFile != nil && !bytes.Equal(m.domain.NCCLFile, file) {
 		notes = append(notes,
 			"the domain carries a file of its own, which NCCL reads unless NCCL_TOPO_FILE names this one")
+	}
+	if !nccl.KnowsProcessor(m.machine()) && (len(m.nodes(m.hostNode)) > 1 || m.failsOnVirtualInterface()) {
+		notes = append(notes, withoutProcessor+"the file has only the guest's own NUMA nodes, "+
+			"and with several NCCL can fail to start in a job without RDMA NICs; "+rescan)
 	}
 	if reason, lacks := m.guest.Lacks(hostscan.FactDevices); lacks {
 		notes = append(notes, "the file may lack some of the guest's devices: "+reason)
 	}
 	for _, p := range m.pairs {
 		if p.how == byMap && differ(p.host, p.guest) {
-			notes = append(notes, fmt.Sprintf(
-				"--map pairs the host's %s with the guest's %s although their serial numbers or GUIDs differ; "+
-					"check that --from is this guest's host", p.host.Address, p.guest.Address))
+			notes = append(notes, fmt.Sprintf("--map pairs %s=%s although their serial numbers or GUIDs differ; %s",
+				p.host.Address, p.guest.Address, checkHost))
 		}
-	}
-	passed := where(m.guest, func(d *hostscan.Device) bool {
-		return inFile(d) && !m.isPaired(d) && len(m.candidates(d)) > 0
-	})
-	if len(passed) > 0 {
-		notes = append(notes, fmt.Sprintf("the file leaves out the guest's Ethernet %s; if NCCL is to use that, "+
-			"add it with --map", nameAll(m.guest, passed)))
 	}
 	return notes
 }
 
-func (m Map) nodeNotes() []string {
-	onHost, written := m.nodes(m.hostNode), m.nodes(m.numbering())
-	switch {
-	case m.failsOnVirtualInterface():
-		return []string{withoutProcessor + "NCCL can fail to start in a job that has none of the RDMA NICs; " + rescan}
-	case len(onHost) > 1 && !nccl.KnowsProcessor(m.machine()):
-		return []string{withoutProcessor + "the file cannot keep the host's NUMA nodes apart; for that, " + rescan}
-	case written[len(written)-1] >= firstAbsent:
-		return []string{fmt.Sprintf("a host node that matches none of the guest's has numaid %d plus its number, "+
-			"so NCCL keeps its paths apart and does not move threads for it", firstAbsent)}
-	}
-	return nil
-}
-
-// nicNotes covers the way in which NCCL seeks an RDMA NIC in the file: by its address, with zeros for slot and
-// function.
-func (m Map) nicNotes() []string {
-	var notes []string
+// nicNotes is needed since NCCL seeks an RDMA NIC in the file by its address with zeros for slot and function.
+func (m Map) nicNotes() (notes []string) {
 	var inSlots []*hostscan.Device
 	for _, p := range m.pairs {
 		if p.host.Kind() != hostscan.KindNIC {
@@ -105,15 +83,13 @@ func (m Map) nicNotes() []string {
 		}
 		isFirstPort := func(other pair) bool { return other.guest.Address == sought && m.sameCard(other.host, p.host) }
 		if !slices.ContainsFunc(m.pairs, isFirstPort) {
-			notes = append(notes,
-				fmt.Sprintf("the file cannot place the NIC at %s, which NCCL takes for a port of the device at %s; "+
-					"give the NIC a slot of its own in the guest", p.guest.Address, sought))
+			notes = append(notes, fmt.Sprintf("the file cannot place the NIC at %s, which NCCL takes for a port of "+
+				"%s; give it a slot of its own in the guest", p.guest.Address, sought))
 		}
 	}
 	if len(inSlots) > 0 {
 		notes = append(notes, fmt.Sprintf("also add NCCL_IB_MERGE_VFS=0 to the guest's /etc/nccl.conf, "+
-			"or NCCL seeks %s in slot 0 and misses the file's entry",
-			nameAll(m.guest, inSlots)))
+			"or NCCL seeks %s in slot 0 and misses the file's entry", nameAll(m.guest, inSlots)))
 	}
 	return notes
 }

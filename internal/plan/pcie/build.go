@@ -7,6 +7,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
 
@@ -39,8 +40,7 @@ type Request struct {
 	Cells   guest.Compute
 	Bus0    Bus0
 	// SMMU, if set, is given to each expander, and the expanders then follow the host's SMMUs.
-	SMMU *guest.SMMU
-	// MaxHotplugPorts is the platform's limit.
+	SMMU            *guest.SMMU
 	MaxHotplugPorts int
 }
 
@@ -59,13 +59,18 @@ type builder struct {
 // than its children: QEMU creates them in that order.
 func Build(h *hostscan.Host, req Request, log *remark.Log) Tree {
 	roots := shape(h, req)
-	b := &builder{Tree: Tree{slices.Clone(req.Bus0.Controllers), map[hostscan.Address]guest.Plug{}}}
-	b.findFreeSlots(req.Bus0)
+	b := &builder{Tree{slices.Clone(req.Bus0.Controllers), map[hostscan.Address]guest.Plug{}}, freeSlots(req.Bus0)}
 	newPorts := max(0, req.Bus0.Unplugged+sparePorts-req.Bus0.EmptyPorts)
-	if !b.hasRoom(roots, newPorts, req.Mode, log) {
+	if !b.hasRoom(roots, newPorts, log) {
 		return Tree{}
 	}
-	b.addBus0Ports(newPorts)
+	var slot uint8
+	for i := range newPorts {
+		if i%8 == 0 {
+			slot = b.takeSlot()
+		}
+		b.add(guest.Controller{Model: guest.RootPort, Plug: guest.Plug{Slot: slot, Function: uint8(i % 8)}})
+	}
 	b.limitHotplug(req.MaxHotplugPorts)
 
 	// Bus numbers ascend in host order. Linux scans expanders last first, whatever
@@ -87,26 +92,24 @@ func Build(h *hostscan.Host, req Request, log *remark.Log) Tree {
 	return b.Tree
 }
 
-// findFreeSlots prefers slots after the ports that stay. Firmware numbers buses
+// freeSlots puts first the slots after the ports that stay. Firmware numbers buses
 // in slot order, so a new port ahead of them would rename the guest's interfaces.
-func (b *builder) findFreeSlots(bus0 Bus0) {
+func freeSlots(bus0 Bus0) []uint8 {
 	var last uint8
 	for _, c := range bus0.Controllers {
 		if c.Plug.Controller == 0 {
 			last = max(last, c.Plug.Slot)
 		}
 	}
-	var early []uint8
+	var early, late []uint8
 	for slot := uint8(firstSlot); slot <= lastSlot; slot++ {
-		switch {
-		case slices.Contains(bus0.TakenSlots, slot):
-		case slot > last:
-			b.freeSlots = append(b.freeSlots, slot)
-		default:
+		if slot > last {
+			late = append(late, slot)
+		} else {
 			early = append(early, slot)
 		}
 	}
-	b.freeSlots = append(b.freeSlots, early...)
+	return list.Without(append(late, early...), bus0.TakenSlots)
 }
 
 func (b *builder) takeSlot() uint8 {
@@ -115,23 +118,18 @@ func (b *builder) takeSlot() uint8 {
 	return slot
 }
 
-func (b *builder) hasRoom(roots []*rootBus, newPorts int, mode guest.SwitchMode, log *remark.Log) bool {
-	wayOut := "pass fewer devices, or use --switches none, which takes one for each card"
-	if mode == guest.SwitchesNone {
-		wayOut = "pass fewer devices"
-	}
+func (b *builder) hasRoom(roots []*rootBus, newPorts int, log *remark.Log) bool {
 	controllers := len(b.Controllers) - 1 + newPorts
 	for _, root := range roots {
 		controllers += buses(root.ports)
 	}
 	earlier := len(log.Problems)
+	const beyond = "the guest's tree needs %d %s limit of %d; pass fewer devices, or use --switches none"
 	if controllers > MaxIndex {
-		log.Unsupportedf("devices", "the guest's tree needs %d PCI controllers, beyond libvirt's limit of %d; %s",
-			controllers, MaxIndex, wayOut)
+		log.Unsupportedf("devices", beyond, controllers, "PCI controllers, beyond libvirt's", MaxIndex)
 	}
 	if controllers+spareBuses > maxBus {
-		log.Unsupportedf("devices", "the guest's tree needs %d bus numbers, beyond PCI's limit of %d; %s",
-			controllers+spareBuses, maxBus, wayOut)
+		log.Unsupportedf("devices", beyond, controllers+spareBuses, "bus numbers, beyond PCI's", maxBus)
 	}
 	if room := len(b.freeSlots) - (newPorts+7)/8; len(roots) > room {
 		log.Unsupportedf("devices", "the devices lie on %d host root buses, and the guest's bus 0 has slots for "+
@@ -147,17 +145,6 @@ func (b *builder) add(c guest.Controller) guest.ControllerIndex {
 	}
 	b.Controllers = append(b.Controllers, c)
 	return c.Index
-}
-
-// addBus0Ports adds n root ports, eight to a slot.
-func (b *builder) addBus0Ports(n int) {
-	var slot uint8
-	for i := range n {
-		if i%8 == 0 {
-			slot = b.takeSlot()
-		}
-		b.add(guest.Controller{Model: guest.RootPort, Plug: guest.Plug{Slot: slot, Function: uint8(i % 8)}})
-	}
 }
 
 // limitHotplug leaves hot-plugging to the last ports: libvirt fills the lowest first.

@@ -132,9 +132,15 @@ func rootPortTree(h *hostscan.Host, cards [][]hostscan.Device, mode guest.Switch
 	for _, card := range cards {
 		at := top
 		for _, sw := range h.Switches(card[0].Address) {
-			if !allFlat {
-				at = at.child(sw.Address)
+			if allFlat {
+				break
 			}
+			child, found := list.Find(at.children, func(b *branch) bool { return b.card == nil && b.key == sw.Address })
+			if !found {
+				child = &branch{key: sw.Address}
+				at.children = append(at.children, child)
+			}
+			at = child
 			if flat[sw.Address] {
 				break
 			}
@@ -147,15 +153,6 @@ func rootPortTree(h *hostscan.Host, cards [][]hostscan.Device, mode guest.Switch
 		return top.children[0]
 	}
 	return top
-}
-
-func (b *branch) child(key hostscan.Address) *branch {
-	child, found := list.Find(b.children, func(c *branch) bool { return c.card == nil && c.key == key })
-	if !found {
-		child = &branch{key: key}
-		b.children = append(b.children, child)
-	}
-	return child
 }
 
 // flatSwitches returns, GPU by GPU, the lowest switch shared with a NIC; or all,

@@ -1,5 +1,4 @@
-// Package platform holds the rules of a virtual machine type and its firmware.
-// The planner and the checks both ask it, so each rule is written once.
+// Package platform holds the rules of a virtual machine type and its firmware, for the planner and the checks.
 package platform
 
 import (

@@ -3,6 +3,7 @@ package platform
 import (
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -91,12 +92,12 @@ func (q35) NeedsIOMMU(t guest.Topology) bool {
 
 func (q35) ReservesIO(machine string) bool { return machine == "pc-q35-6.1" }
 
-// mayBeAMD includes a host whose vendor is not known.
-func mayBeAMD(h *hostscan.Host) bool {
-	return slices.Contains([]string{"", "AuthenticAMD", "HygonGenuine"}, h.Processor.Vendor)
+// IsAMD reports whether the host's processors are known to be of AMD's design.
+func IsAMD(h *hostscan.Host) bool {
+	return h.Processor.Vendor == "AuthenticAMD" || h.Processor.Vendor == "HygonGenuine"
 }
 
-func isAMD(h *hostscan.Host) bool { return h.Processor.Vendor != "" && mayBeAMD(h) }
+func mayBeAMD(h *hostscan.Host) bool { return h.Processor.Vendor == "" || IsAMD(h) }
 
 // movesRAM reports whether QEMU may have to move a guest's memory above AMD's reserved range.
 func movesRAM(h *hostscan.Host, memory hostscan.Size) bool {
@@ -148,23 +149,20 @@ func (q35) AddressBits(h *hostscan.Host, memory, window hostscan.Size) int {
 func (q35) MemoryLimit(h *hostscan.Host, machine string, qemu version.Number) MemoryLimit {
 	oldQEMU := qemu != version.Number{} && !qemuForAMDHole.MetBy(qemu)
 	oldMachine := ignoresAMDHole(machine)
-	if !isAMD(h) || !oldQEMU && !oldMachine {
+	if !IsAMD(h) || !oldQEMU && !oldMachine {
 		return MemoryLimit{}
 	}
 	release := qemuForAMDHole.Release() + " or later"
 	cause, wayOut := machine, "give --machine q35, with QEMU "+release
-	if oldQEMU {
+	if !oldMachine {
 		cause, wayOut = "QEMU "+qemu.String(), "upgrade QEMU to "+release
-	}
-	if oldQEMU && oldMachine {
-		wayOut += " and give --machine q35"
 	}
 	return MemoryLimit{belowAMDHole, reachesAMDHole + ", which " + cause + " does not avoid", wayOut}
 }
 
 func (q q35) CheckMachine(h *hostscan.Host, machine string, memory hostscan.Size, log *remark.Log) {
 	release, known := q.Traits().release(machine)
-	if isAMD(h) && movesRAM(h, memory) && !known {
+	if IsAMD(h) && movesRAM(h, memory) && !known {
 		log.Notef("the guest's memory %s: it needs QEMU %s and OVMF %s, or later",
 			reachesAMDHole, qemuForAMDHole.Release(), ovmfForAMDHole.Release())
 	}
@@ -187,7 +185,7 @@ func (q35) Requirements(h *hostscan.Host, d Demand) (qemu, firmware []Requiremen
 	if d.Atomics {
 		qemu = append(qemu, qemuForAtomics)
 	}
-	if isAMD(h) && movesRAM(h, d.Memory) {
+	if IsAMD(h) && movesRAM(h, d.Memory) {
 		qemu, firmware = append(qemu, qemuForAMDHole), append(firmware, ovmfForAMDHole)
 	}
 	if d.NoDMATranslation {
@@ -197,4 +195,29 @@ func (q35) Requirements(h *hostscan.Host, d Demand) (qemu, firmware []Requiremen
 		firmware = append(firmware, ovmfForWindow)
 	}
 	return append(qemu, qemuForLargeTree), firmware
+}
+
+// ubuntuBeforeAMDHole lists the Ubuntu releases whose QEMU was older than 7.1. Their machine types
+// keep that behaviour under any later QEMU.
+var ubuntuBeforeAMDHole = strings.Fields(
+	"trusty utopic vivid wily xenial yakkety zesty artful bionic cosmic disco eoan focal groovy hirsute impish " +
+		"jammy kinetic")
+
+// ignoresAMDHole reports whether an x86 machine type's name shows that it puts memory into the range
+// that AMD's IOMMU reserves. It is false for an alias, which stands for QEMU's newest type.
+func ignoresAMDHole(machine string) bool {
+	// As in pc-q35-6.2, pc-q35-rhel9.0.0 and pc-q35-jammy-hpb-maxcpus.
+	parts := strings.Split(machine, "-")
+	if len(parts) < 3 || parts[0] != "pc" {
+		return false
+	}
+	number, isRHEL := strings.CutPrefix(parts[2], "rhel")
+	release, isNumber := version.Parse(number)
+	switch {
+	case !isNumber:
+		return slices.Contains(ubuntuBeforeAMDHole, parts[2])
+	case isRHEL:
+		return !release.AtLeast(9, 2)
+	}
+	return !qemuForAMDHole.MetBy(release)
 }

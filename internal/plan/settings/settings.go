@@ -4,6 +4,9 @@ package settings
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"iter"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 )
@@ -48,21 +51,14 @@ const (
 // List returns every setting, in the order of the help text.
 func List() []Setting { return new(Options).table() }
 
-// table binds each setting to its field of o.
+// table binds each setting to its field of o. A record has them in this order.
 func (o *Options) table() []Setting {
-	table := []Setting{
-		{Flag: "from", Value: single(o.setFrom),
+	return []Setting{
+		{Flag: "from", Value: o.path(&o.From),
 			Usage: "read the host from `SRC`: a saved scan, a dump, a folder holding sys/ and proc/, " +
 				"ssh://HOST or - (default: this machine)"},
 		{Flag: "name", Value: text(&o.Name), Usage: "call the domain `NAME` (default: gpu-guest, or the base's)"},
-	}
-	table = append(table, o.layoutSettings()...)
-	return append(table, o.domainSettings()...)
-}
 
-// layoutSettings shape the guest's devices, CPUs and memory. A record has them in this order.
-func (o *Options) layoutSettings() []Setting {
-	return []Setting{
 		{Flag: "device", key: "devices", Value: selectors(&o.Devices), kept: recorded,
 			Usage: "pass `SEL` through: an address, gpu3, nic0, mlx5_2, vendor:device, gpus, nics, nvme, fabric, " +
 				"nearest-nics or base (default: gpus,nearest-nics)"},
@@ -97,19 +93,15 @@ func (o *Options) layoutSettings() []Setting {
 				"at the cost of GPUDirect's direct path"},
 		{Flag: "nvshmem-mapping", Value: toggle(&o.NVSHMEMMapping), kept: inherited,
 			Usage: "fix each process's NIC for NVSHMEM in guest.env, in place of its choice by distance"},
-	}
-}
 
-// domainSettings are for the rest of the domain, and for the libvirt that will run it.
-func (o *Options) domainSettings() []Setting {
-	return []Setting{
 		{Flag: "disk", key: "disks", Value: Value{Shape: Repeated, set: o.setDisks},
 			Usage: "add the image or block device at `PATH`; qcow2:PATH and raw:PATH name its format"},
-		{Flag: "cdrom", Value: single(o.setCDROM), Usage: "add the CD image at `PATH`, such as a cloud-init seed"},
+		{Flag: "cdrom", Value: storable(&o.CDROM, o.absolute),
+			Usage: "add the CD image at `PATH`, such as a cloud-init seed"},
 		{Flag: "network", Value: text(&o.Network),
 			Usage: "connect the guest to the libvirt network `NAME`, or to none (default: default)"},
 		{Flag: "bridge", Value: text(&o.Bridge), Usage: "connect the guest to the host bridge `NAME` instead"},
-		{Flag: "mac", Value: single(o.setMAC),
+		{Flag: "mac", Value: storable(&o.MAC, ParseMAC),
 			Usage: "give the guest's interface the MAC `ADDRESS` (default: libvirt draws one)"},
 		{Flag: "base", Value: single(o.setBase),
 			Usage: "keep everything but the topology of `DOMAIN`: a file, or the name of a defined one"},
@@ -130,4 +122,47 @@ func (o *Options) domainSettings() []Setting {
 		{Flag: "out-dir", Value: o.path(&o.OutDir),
 			Usage: "write the plan's files into `DIR` instead of the domain to stdout"},
 	}
+}
+
+// Record gives the flag and the text of each setting that a domain records and that spec has.
+func Record(spec guest.Spec) iter.Seq2[string, string] {
+	return func(yield func(flag, text string) bool) {
+		for _, s := range (&Options{Spec: spec}).table() {
+			if s.kept != forgotten && s.stored() != "" && !yield(s.Flag, s.stored()) {
+				return
+			}
+		}
+	}
+}
+
+// Restore reads what [Record] gave. textOf returns "" for a setting that the record lacks.
+func Restore(textOf func(flag string) string) (guest.Spec, error) {
+	var o Options
+	var problems []error
+	for _, s := range o.table() {
+		if s.kept == forgotten || textOf(s.Flag) == "" {
+			continue
+		}
+		if err := s.restore(textOf(s.Flag)); err != nil {
+			problems = append(problems, fmt.Errorf("its %s: %w", s.Flag, err))
+		}
+	}
+	return o.Spec, errors.Join(problems...)
+}
+
+// Intent returns only those settings of spec that a domain records.
+func Intent(spec guest.Spec) guest.Spec { return fill(guest.Spec{}, spec, recorded) }
+
+// Inherit gives spec each inherited setting of old that it lacks.
+func Inherit(spec, old guest.Spec) guest.Spec { return fill(spec, old, inherited) }
+
+func fill(spec, from guest.Spec, atLeast keeping) guest.Spec {
+	o := Options{Spec: spec}
+	source := (&Options{Spec: from}).table()
+	for i, s := range o.table() {
+		if s.kept >= atLeast && s.stored() == "" && source[i].stored() != "" {
+			_ = s.restore(source[i].stored()) // a value that is no good stays unset, and the planner has reported it
+		}
+	}
+	return o.Spec
 }

@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,22 +39,19 @@ func single(set func(value string) error) Value {
 }
 
 // storable is a value that parse reads, and that a record has as the text that parse also takes.
-func storable[T ~string](field *T, parse func(string) (T, error)) Value {
+func storable[T any](field *T, parse func(string) (T, error)) Value {
 	set := func(value string) (err error) {
 		*field, err = parse(value)
 		return err
 	}
 	v := single(set)
-	v.stored, v.restore = func() string { return string(*field) }, set
+	v.stored, v.restore = func() string { return fmt.Sprint(*field) }, set
 	return v
 }
 
 // number is a value that parse reads, and that a record has in decimal.
 func number[T ~int | ~uint64](field *T, parse func(string) (T, error)) Value {
-	v := single(func(value string) (err error) {
-		*field, err = parse(value)
-		return err
-	})
+	v := storable(field, parse)
 	v.stored = func() string { return strings.TrimLeft(fmt.Sprintf("%d", *field), "0") }
 	v.restore = func(text string) error {
 		n, err := strconv.ParseUint(text, 10, 60)
@@ -156,4 +154,19 @@ func yesOrNo(field *bool) Value {
 	})
 	v.Shape = Switch
 	return v
+}
+
+// ParseMAC returns an interface's MAC address as libvirt spells it, so that up takes no other spelling
+// for a new request.
+func ParseMAC(text string) (string, error) {
+	address, err := net.ParseMAC(text)
+	switch {
+	case err != nil || len(address) != 6:
+		return "", errors.New("give six bytes, such as 52:54:00:12:34:56")
+	case slices.Max(address) == 0:
+		return "", errors.New("no interface can have that address; give another")
+	case address[0]&1 != 0:
+		return "", errors.New("that is a multicast address; make its first byte even")
+	}
+	return address.String(), nil
 }

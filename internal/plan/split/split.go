@@ -3,7 +3,6 @@
 package split
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -87,10 +86,8 @@ func Plan(ledger tenancy.Ledger, spec guest.Spec, division Division, plan Planne
 func (d Division) check(h *hostscan.Host, spec guest.Spec) error {
 	count, hasList := max(d.Guests, len(d.Sizes)), spec.Partitions != nil
 	switch {
-	case len(d.Sizes) > 0 && slices.Min(d.Sizes) < 1:
-		return badSetting("", "--sizes has a guest of %d GPUs; give numbers from 1", slices.Min(d.Sizes))
-	case count < 1:
-		return badSetting("", "--guests %d: give a number from 1", d.Guests)
+	case count < 1 || len(d.Sizes) > 0 && slices.Min(d.Sizes) < 1:
+		return badSetting("", "--guests and --sizes take numbers from 1")
 	case d.NoNVLink && hasList:
 		return badSetting("partitions", "--partitions and --no-nvlink exclude each other; give one")
 	case count > 1 && spec.MAC != "":
@@ -148,7 +145,7 @@ func (s *splitter) planInTurn(byNumber [][]hostscan.Device) ([]Guest, error) {
 	}
 	guests := make([]Guest, len(numbers))
 	for i, n := range numbers {
-		spec := s.specOf(n, shares[i], portions[i].Nodes)
+		spec := s.specOf(n, portions[i])
 		ledger = ledger.Without(spec.Name)
 		g, err := s.plan(ledger, spec, n)
 		if err != nil {
@@ -157,22 +154,19 @@ func (s *splitter) planInTurn(byNumber [][]hostscan.Device) ([]Guest, error) {
 		ledger = ledger.With(tenancy.Tenant{Name: spec.Name, Forms: tenancy.Forms{Pending: g.Layout}})
 		guests[n] = g
 	}
-	if err := s.checkApart(guests); err != nil {
-		return nil, err
-	}
-	return guests, nil
+	return guests, s.checkApart(guests)
 }
 
-func (s *splitter) specOf(number int, share []hostscan.Device, nodes guest.Nodes) guest.Spec {
+func (s *splitter) specOf(number int, portion cells.Portion) guest.Spec {
 	spec := s.spec
 	spec.Name, spec.CDROM = Numbered(spec.Name, number), Numbered(spec.CDROM, number)
 	spec.Disks = list.Map(spec.Disks, func(d guest.Disk) guest.Disk {
 		d.Path = Numbered(d.Path, number)
 		return d
 	})
-	spec.Nodes, spec.GPUs, spec.Partitions = nodes, 0, nil
-	spec.Devices = devices.Selectors(share)
-	spec.ForceDevices = list.Map(list.Common(topo.Addresses(share), s.chosen.Forced), hostscan.Address.String)
+	spec.Nodes, spec.GPUs, spec.Partitions = portion.Nodes, 0, nil
+	spec.Devices = list.Map(portion.Devices, hostscan.Address.String)
+	spec.ForceDevices = list.Map(list.Common(portion.Devices, s.chosen.Forced), hostscan.Address.String)
 	return spec
 }
 
@@ -181,17 +175,13 @@ func (s *splitter) specOf(number int, share []hostscan.Device, nodes guest.Nodes
 func (s *splitter) checkApart(guests []Guest) error {
 	for i, g := range guests {
 		for _, earlier := range guests[:i] {
-			var problems []error
 			if contested := s.ledger.Contested(g.Addresses(), earlier.Addresses()); len(contested) > 0 {
-				problems = append(problems, badSetting("", "%s cannot have %s, since %s needs the same devices or "+
-					"IOMMU groups; make fewer guests", g.Name, s.name.List(contested), earlier.Name))
+				return badSetting("", "%s cannot have %s, since %s needs the same devices or IOMMU groups; "+
+					"make fewer guests", g.Name, s.name.List(contested), earlier.Name)
 			}
-			for _, thing := range list.Distinct(list.Common(g.Exclusives, earlier.Exclusives)) {
-				problems = append(problems, badSetting("", "%s would go to both %s and %s; put {n} in it, "+
-					"so that each guest has its own, or leave it out", thing, earlier.Name, g.Name))
-			}
-			if len(problems) > 0 {
-				return errors.Join(problems...)
+			if things := list.Distinct(list.Common(g.Exclusives, earlier.Exclusives)); len(things) > 0 {
+				return badSetting("", "%s would go to both %s and %s; put {n} in each, or leave it out",
+					strings.Join(things, ", "), earlier.Name, g.Name)
 			}
 		}
 	}

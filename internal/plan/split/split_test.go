@@ -17,8 +17,8 @@ import (
 	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
-	"github.com/vmtopo/vmtopo/internal/plan/partitions"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/plan/split"
 	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
@@ -169,10 +169,10 @@ func TestNVSwitchesNeedAPartitionList(t *testing.T) {
 	for i, gpu := range h.OfKind(hostscan.KindGPU) {
 		fmt.Fprintf(&smi, "GPU 0000%s\n    Product Name : H100\n    Module ID    : %d\n", gpu.Address, []int{4, 1, 3, 2}[i])
 	}
-	if _, err := partitions.Parse([]byte(list), nil); err == nil || !strings.Contains(err.Error(), "--module-ids") {
+	if _, err := settings.ParsePartitions([]byte(list), nil); err == nil || !strings.Contains(err.Error(), "--module-ids") {
 		t.Errorf("without module ids: %v", err)
 	}
-	parsed, err := partitions.Parse([]byte(list), []byte(smi.String()))
+	parsed, err := settings.ParsePartitions([]byte(list), []byte(smi.String()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -225,9 +225,9 @@ func TestUnequalSizes(t *testing.T) {
 			t.Errorf("%s has %d vCPUs and %d GiB for each GPU", g.Name, vcpus, memory)
 		}
 	}
-	refused(t, h, request{Sizes: []int{4, 2}}, "6 of the 8 GPUs", "--gpus 6")
+	refused(t, h, request{Sizes: []int{4, 2}}, "up to 6 GPUs, and there are 8", "--gpus N")
 	want(t, hands(t, h, request{Sizes: []int{4, 2}, Spec: guest.Spec{GPUs: 6}}), "GPU0 NIC0 GPU1 GPU2 NIC1 GPU3 | GPU4 NIC2 GPU5")
-	refused(t, h, request{Sizes: []int{8, 1}}, "only 8")
+	refused(t, h, request{Sizes: []int{8, 1}}, "there are 8")
 	refused(t, h, request{Sizes: []int{8, 0}}, "from 1")
 
 	greedy := tenancy.Tenant{Name: "database"}
@@ -263,7 +263,7 @@ func TestUnequalSizesFollowThePartitions(t *testing.T) {
 func TestActivePartitionsAreAvoidedOrNamed(t *testing.T) {
 	h := New(TwoSockets).RootBus(0, GPU(), GPU()).RootBus(1, GPU(), GPU(), NVSwitch()).Host(t)
 	gpus := topo.Addresses(h.OfKind(hostscan.KindGPU))
-	listed, err := partitions.Parse(fmt.Appendf(nil, `{"partitionInfo": [
+	listed, err := settings.ParsePartitions(fmt.Appendf(nil, `{"partitionInfo": [
 		{"partitionId": 1, "isActive": 0, "gpuInfo": [{"pciBusId": "%s"}, {"pciBusId": "%s"}]},
 		{"partitionId": 2, "isActive": 0, "gpuInfo": [{"pciBusId": "%s"}, {"pciBusId": "%s"}]},
 		{"partitionId": 3, "isActive": 1, "gpuInfo": [{"pciBusId": "%[1]s"}]}]}`, gpus[0], gpus[1], gpus[2], gpus[3]), nil)
@@ -281,4 +281,15 @@ func TestActivePartitionsAreAvoidedOrNamed(t *testing.T) {
 			t.Errorf("nothing to deactivate in:\n%s", text)
 		}
 	}
+}
+
+func TestBesideASmallDomainEachGuestHasTheMemoryOfItsCores(t *testing.T) {
+	small := tenancy.Tenant{Name: "small"}
+	small.Memory = map[hostscan.NodeID]hostscan.Size{0: 8 * hostscan.GiB}
+	guests, err := divide(Example(t), request{Sizes: []int{3, 3, 1, 1}, Tenants: []tenancy.Tenant{small}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// They have 17 and 5 of the node's 23 cores, which go with 166 and 49 GiB. By GPUs alone the first would get 163.
+	want(t, fmt.Sprint(guests[0].Memory(), guests[2].Memory()), "168 GiB 49 GiB")
 }

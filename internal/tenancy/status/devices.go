@@ -42,31 +42,30 @@ type Device struct {
 
 var listedKinds = []hostscan.Kind{hostscan.KindGPU, hostscan.KindNIC, hostscan.KindEthernet}
 
-func (s survey) devices() []Device {
+func (f Facts) devices() []Device {
 	var passed []hostscan.Address // virtual functions are named beside their parent instead
-	for _, t := range s.Tenants {
-		passed = append(passed, topo.Addresses(topo.Physical(s.passedBy(t)))...)
+	for _, t := range f.Tenants {
+		passed = append(passed, topo.Addresses(topo.Physical(f.passedBy(t)))...)
 	}
-	folding := topo.Fold(s.Host, passed)
+	folding := topo.Fold(f.Host, passed)
 	rows := []Device{}
-	for _, d := range folding.Shown(s.Host.Devices) {
-		functions := topo.VirtualFunctions(s.Host, d)
-		domains := s.domainsOf(d)
+	for _, d := range folding.Shown(f.Host.Devices) {
+		functions := topo.VirtualFunctions(f.Host, d)
+		domains := f.domainsOf(d)
 		lendsFunctions := len(functions) > 0 && len(domains) > 0
 		if !slices.Contains(listedKinds, d.Kind()) && !slices.Contains(passed, d.Address) && !lendsFunctions {
 			continue
 		}
 		row := Device{
-			Name: s.names[d.Address], Address: d.Address, Kind: d.Kind(), Driver: d.Driver,
-			VirtualFunctions: len(functions),
-			Label:            folding.Label(cmp.Or(s.names[d.Address], string(d.Kind())), d.Address),
+			Name: f.names[d.Address], Address: d.Address, Kind: d.Kind(), Driver: d.Driver,
+			Holders: domains, VirtualFunctions: len(functions),
+			Label: folding.Label(cmp.Or(f.names[d.Address], string(d.Kind())), d.Address),
 		}
-		if node, known := s.Host.NodeOf(d.Address); known {
+		if node, known := f.Host.NodeOf(d.Address); known {
 			row.Node = &node
 		}
-		row.Holders = domains
-		row.Holders = append(row.Holders, s.hostHolders(d, domains)...)
-		row.State = s.stateOf(d, row.Holders)
+		row.Holders = append(row.Holders, f.hostHolders(d, domains)...)
+		row.State = f.stateOf(d, row.Holders)
 		rows = append(rows, row)
 	}
 	// Other kinds come last.
@@ -75,10 +74,10 @@ func (s survey) devices() []Device {
 	return rows
 }
 
-func (s survey) passedBy(t tenancy.Tenant) []hostscan.Device {
+func (f Facts) passedBy(t tenancy.Tenant) []hostscan.Device {
 	var devices []hostscan.Device
 	for _, a := range t.Devices {
-		if d := s.Host.Device(a); d != nil {
+		if d := f.Host.Device(a); d != nil {
 			devices = append(devices, *d)
 		}
 	}
@@ -86,22 +85,20 @@ func (s survey) passedBy(t tenancy.Tenant) []hostscan.Device {
 }
 
 // domainsOf lists the domains that pass d through, or something without which d cannot go to another.
-func (s survey) domainsOf(d hostscan.Device) []Holder {
+func (f Facts) domainsOf(d hostscan.Device) []Holder {
 	holders := []Holder{}
-	for _, t := range s.Tenants {
-		holder, passed := holderOf(t), s.passedBy(t)
-		tied := func(tie tenancy.Tie) []hostscan.Device {
-			return list.Filter(passed, func(p hostscan.Device) bool { return tenancy.TieOf(p, d) == tie })
-		}
+	for _, t := range f.Tenants {
+		holder, passed := holderOf(t), f.passedBy(t)
 		functions := list.Filter(passed, func(p hostscan.Device) bool { return p.PF != nil && *p.PF == d.Address })
-		switch mates := tied(tenancy.SameGroup); {
+		mate, grouped := list.Find(passed, func(p hostscan.Device) bool { return topo.SameGroup(p, d) })
+		switch {
 		case slices.Contains(t.Devices, d.Address):
 		case len(functions) > 0:
 			holder.Count = len(functions)
 			holder.Detail = termtext.Count(len(functions), "virtual function")
-		case len(mates) > 0:
-			holder.Detail = "in one IOMMU group with " + s.names.Short(mates[0].Address)
-		case len(tied(tenancy.ParentAndVF)) > 0:
+		case grouped:
+			holder.Detail = "in one IOMMU group with " + f.names.Short(mate.Address)
+		case d.PF != nil && slices.Contains(t.Devices, *d.PF):
 			holder.Detail = "with its parent"
 		default:
 			continue
@@ -112,35 +109,35 @@ func (s survey) domainsOf(d hostscan.Device) []Holder {
 }
 
 // hostHolders lists what holds d apart from its domains.
-func (s survey) hostHolders(d hostscan.Device, domains []Holder) []Holder {
+func (f Facts) hostHolders(d hostscan.Device, domains []Holder) []Holder {
 	var holders []Holder
-	if uses := topo.DescribeUses(s.Host, d); uses != "" {
+	if uses := topo.DescribeUses(f.Host, d); uses != "" {
 		holders = append(holders, Holder{Kind: ByHost, Detail: uses})
 	}
-	if len(domains) == 0 && topo.IsHostDisplay(s.Host, d) {
+	if len(domains) == 0 && topo.IsHostDisplay(f.Host, d) {
 		holders = append(holders, Holder{Kind: ByHost, Detail: "its display"})
 	}
-	if s.Processes != nil {
-		holders = append(holders, list.Filter(s.Processes(d), func(process Holder) bool {
+	if f.Processes != nil {
+		holders = append(holders, list.Filter(f.Processes(d), func(process Holder) bool {
 			return !slices.ContainsFunc(domains, func(h Holder) bool { return h.Domain == process.Domain })
 		})...)
 	}
-	if len(domains)+len(holders) == 0 && topo.OnVFIO(d) && s.NoDomains == nil {
+	if len(domains)+len(holders) == 0 && topo.OnVFIO(d) && f.NoDomains == nil {
 		holders = append(holders, Holder{Kind: ByVFIO, Detail: d.Driver})
 	}
 	return holders
 }
 
-func (s survey) stateOf(d hostscan.Device, holders []Holder) State {
-	_, noUses := s.Host.Lacks(hostscan.FactUses)
-	_, noDrivers := s.Host.Lacks(hostscan.FactDrivers)
-	mayBeOpen := s.NoProcesses != nil && d.Driver != "" // a device without a driver has no file to open
+func (f Facts) stateOf(d hostscan.Device, holders []Holder) State {
+	_, noUses := f.Host.Lacks(hostscan.FactUses)
+	_, noDrivers := f.Host.Lacks(hostscan.FactDrivers)
+	mayBeOpen := f.NoProcesses != nil && d.Driver != "" // a device without a driver has no file to open
 	switch {
 	case slices.ContainsFunc(holders, func(h Holder) bool { return h.Kind == ByHost || h.Domain != "" }):
 		return Held
-	case s.NoDomains != nil:
+	case f.NoDomains != nil:
 		return NotKnown
-	case len(holders) > 0 || s.NoPlans != nil || noUses || noDrivers || mayBeOpen:
+	case len(holders) > 0 || f.NoPlans != nil || noUses || noDrivers || mayBeOpen:
 		return Unassigned
 	}
 	return Free

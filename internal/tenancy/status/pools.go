@@ -33,19 +33,19 @@ type Pool struct {
 	Holders []Holder `json:"holders"`
 }
 
-func (s survey) pools() []Pool {
+func (f Facts) pools() []Pool {
 	pools := []Pool{}
-	for _, node := range s.Host.Nodes {
+	for _, node := range f.Host.Nodes {
 		if len(node.Cores) > 0 {
-			pools = append(pools, s.cores(node))
+			pools = append(pools, f.cores(node))
 		}
 	}
-	if _, unknown := s.Host.Lacks(hostscan.FactHugepages); unknown {
+	if _, unknown := f.Host.Lacks(hostscan.FactHugepages); unknown {
 		return pools
 	}
-	for _, size := range s.pageSizes() {
-		for _, node := range s.Host.Nodes {
-			if pool := s.pages(node, size); pool.Total > 0 || len(pool.Holders) > 0 {
+	for _, size := range f.pageSizes() {
+		for _, node := range f.Host.Nodes {
+			if pool := f.pages(node, size); pool.Total > 0 || len(pool.Holders) > 0 {
 				pools = append(pools, pool)
 			}
 		}
@@ -54,20 +54,20 @@ func (s survey) pools() []Pool {
 }
 
 // leave records how much of a pool is left, as far as that is known.
-func (s survey) leave(p *Pool, left int, certain bool) {
-	if s.NoDomains == nil {
+func (f Facts) leave(p *Pool, left int, certain bool) {
+	if f.NoDomains == nil {
 		p.Unassigned = &left
 	}
-	if s.NoPlans == nil && certain {
+	if f.NoPlans == nil && certain {
 		p.Free = p.Unassigned
 	}
 }
 
 // cores counts a core as held where any of its threads is, as the planner does.
-func (s survey) cores(node hostscan.Node) Pool {
+func (f Facts) cores(node hostscan.Node) Pool {
 	pool := Pool{Node: node.ID, Resource: Cores, Total: len(node.Cores), Holders: []Holder{}}
 	var held []hostscan.CPU
-	for _, t := range s.Tenants {
+	for _, t := range f.Tenants {
 		holder := holderOf(t)
 		holder.CPUs = list.Common(t.CPUs, node.CPUs())
 		holder.Count = len(tenancy.CoresWith(node.Cores, holder.CPUs))
@@ -76,7 +76,7 @@ func (s survey) cores(node hostscan.Node) Pool {
 		}
 		held = append(held, holder.CPUs...)
 	}
-	forGuests := hostscan.Node{Cores: topo.DivideCores(s.Host, node).Guest}.CPUs()
+	forGuests := hostscan.Node{Cores: topo.DivideCores(f.Host, node).Guest}.CPUs()
 	host, left := Holder{Kind: ByHost}, 0
 	for _, core := range node.Cores {
 		switch {
@@ -92,19 +92,19 @@ func (s survey) cores(node hostscan.Node) Pool {
 		slices.Sort(host.CPUs)
 		pool.Holders = append(pool.Holders, host)
 	}
-	s.leave(&pool, left, true)
+	f.leave(&pool, left, true)
 	return pool
 }
 
 // pageSizes lists the sizes of hugepage that the host has or that a domain asks for.
-func (s survey) pageSizes() []hostscan.Size {
+func (f Facts) pageSizes() []hostscan.Size {
 	sizes := map[hostscan.Size]bool{}
-	for _, node := range s.Host.Nodes {
+	for _, node := range f.Host.Nodes {
 		for _, pool := range node.Hugepages {
 			sizes[pool.PageSize] = true
 		}
 	}
-	for _, t := range s.Tenants {
+	for _, t := range f.Tenants {
 		for _, g := range t.All() {
 			for _, cell := range g.Cells {
 				sizes[cell.PageSize] = true
@@ -116,43 +116,42 @@ func (s survey) pageSizes() []hostscan.Size {
 }
 
 // pages takes from the kernel's free pages those that domains will need when they start.
-func (s survey) pages(node hostscan.Node, size hostscan.Size) Pool {
+func (f Facts) pages(node hostscan.Node, size hostscan.Size) Pool {
 	kernel, _ := topo.Pool(&node, size)
 	pool := Pool{Node: node.ID, Resource: Hugepages, PageSize: size, Total: kernel.Total, Holders: []Holder{}}
 	var claims []tenancy.Tenant
 	mapped := 0
-	for _, t := range s.Tenants {
+	for _, t := range f.Tenants {
 		holder := holderOf(t)
-		holder.Count = s.pagesOf(node.ID, size, t.All()...)
+		holder.Count = f.pagesOf(node.ID, size, t.All()...)
 		if holder.Count > 0 {
 			pool.Holders = append(pool.Holders, holder)
 		}
-		claim := t
-		claim.Memory = map[hostscan.NodeID]hostscan.Size{node.ID: hostscan.Size(holder.Count) * size}
-		claims = append(claims, claim)
+		t.Memory = map[hostscan.NodeID]hostscan.Size{node.ID: hostscan.Size(holder.Count) * size}
+		claims = append(claims, t)
 		if t.State() == tenancy.Running {
-			mapped += s.pagesOf(node.ID, size, t.Live)
+			mapped += f.pagesOf(node.ID, size, t.Live)
 		}
 	}
 	// Domains that cannot run together use the same pages.
-	claimed := max(int(tenancy.Ledger{Host: s.Host, Tenants: claims}.Beside(nil).Memory[node.ID].Size/size), mapped)
-	if kernel.Free != nil && s.NoDomains == nil {
+	claimed := max(int(tenancy.Ledger{Host: f.Host, Tenants: claims}.Beside(nil).Memory[node.ID].Size/size), mapped)
+	if kernel.Free != nil && f.NoDomains == nil {
 		if others := kernel.Total - *kernel.Free - mapped; others > 0 {
 			pool.Holders = append(pool.Holders, Holder{Kind: ByHost, Count: others})
 			claimed += others
 		}
 	}
-	s.leave(&pool, max(kernel.Total-claimed, 0), kernel.Free != nil || kernel.Total == 0)
+	f.leave(&pool, max(kernel.Total-claimed, 0), kernel.Free != nil || kernel.Total == 0)
 	return pool
 }
 
 // pagesOf counts the pages of one size that a domain takes from a node, in the largest of its forms.
-func (s survey) pagesOf(node hostscan.NodeID, size hostscan.Size, forms ...*guest.Layout) int {
+func (f Facts) pagesOf(node hostscan.NodeID, size hostscan.Size, forms ...*guest.Layout) int {
 	var most hostscan.Size
 	for _, g := range forms {
 		part := *g
 		part.Cells = list.Filter(g.Cells, func(c guest.Cell) bool { return c.PageSize == size })
-		most = max(most, tenancy.HoldingOf(s.Host, &part).Memory[node])
+		most = max(most, tenancy.HoldingOf(f.Host, &part).Memory[node])
 	}
 	return guest.Claim{PageSize: size, Size: most}.Pages()
 }

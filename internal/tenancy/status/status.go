@@ -15,6 +15,8 @@ type Facts struct {
 	Processes func(hostscan.Device) []Holder
 	// NoProcesses says why they could not all be listed.
 	NoProcesses error
+
+	names topo.Names
 }
 
 // Status is the command's result. docs/status.md describes its JSON.
@@ -27,8 +29,7 @@ type Status struct {
 	Unknown      []Unknown  `json:"unknown"`
 
 	Names topo.Names `json:"-"`
-	// Notes are the ledger's.
-	Notes []string `json:"-"`
+	Notes []string   `json:"-"`
 }
 
 // Domain is one of the host's tenants.
@@ -45,8 +46,6 @@ type Domain struct {
 type Unknown struct {
 	What   string `json:"what"`
 	Reason string `json:"reason"`
-	// Phrase is What for people.
-	Phrase string `json:"-"`
 }
 
 // UnknownDomains is the What of libvirt's domains, without which nothing is known to be free.
@@ -85,25 +84,19 @@ func holderOf(t tenancy.Tenant) Holder {
 	return Holder{Kind: ByDomain, Domain: t.Name, State: t.State()}
 }
 
-// survey is the facts, with the devices' names.
-type survey struct {
-	Facts
-	names topo.Names
-}
-
 // Of works out the status.
 func Of(f Facts) Status {
-	s := survey{Facts: f, names: topo.NamesOf(f.Host)}
+	f.names = topo.NamesOf(f.Host)
 	status := Status{
-		Devices: s.devices(), Pools: s.pools(), Domains: []Domain{}, Conflicts: []Conflict{}, Unknown: s.unknown(),
-		Names: s.names, Notes: f.Notes(),
+		Devices: f.devices(), Pools: f.pools(), Domains: []Domain{}, Conflicts: []Conflict{}, Unknown: f.unknown(),
+		Names: f.names, Notes: f.Notes(),
 	}
 	status.LargestGroup = largestGroup(f.Host, status.Devices)
 	for i, t := range f.Tenants {
 		missing := list.Filter(t.Devices, func(a hostscan.Address) bool { return f.Host.Device(a) == nil })
 		status.Domains = append(status.Domains, Domain{t.Name, t.State(), len(t.CPUs) == 0, missing})
 		for _, other := range f.Tenants[i+1:] {
-			if overlap := f.Overlap(t.Holding, other.Holding); !overlap.IsEmpty() {
+			if overlap := f.Overlap(t.Holding, other.Holding); len(overlap.Devices)+len(overlap.CPUs) > 0 {
 				status.Conflicts = append(status.Conflicts, Conflict{[2]string{t.Name, other.Name}, overlap})
 			}
 		}
@@ -111,25 +104,22 @@ func Of(f Facts) Status {
 	return status
 }
 
-func (s survey) unknown() []Unknown {
+func (f Facts) unknown() []Unknown {
 	unknown := []Unknown{}
-	unlisted := func(what string, reason error, phrase string) {
+	unlisted := func(what string, reason error) {
 		if reason != nil {
-			unknown = append(unknown, Unknown{what, reason.Error(), phrase})
+			unknown = append(unknown, Unknown{what, reason.Error()})
 		}
 	}
-	unscanned := func(what string, fact hostscan.Fact, phrase string) {
-		if reason, lacks := s.Host.Lacks(fact); lacks {
-			unknown = append(unknown, Unknown{what, reason, phrase})
+	unlisted(UnknownDomains, f.NoDomains)
+	unlisted("plans", f.NoPlans)
+	unlisted("processes", f.NoProcesses)
+	for _, fact := range []hostscan.Fact{
+		hostscan.FactDevices, hostscan.FactUses, hostscan.FactDrivers, hostscan.FactCores, hostscan.FactHugepages,
+	} {
+		if reason, lacks := f.Host.Lacks(fact); lacks {
+			unknown = append(unknown, Unknown{string(fact), reason})
 		}
 	}
-	unlisted(UnknownDomains, s.NoDomains, "libvirt's domains")
-	unlisted("plans", s.NoPlans, "guests that up has planned and not yet defined")
-	unlisted("processes", s.NoProcesses, "processes that have a device open")
-	unscanned("devices", hostscan.FactDevices, "any further devices")
-	unscanned("uses", hostscan.FactUses, "the host's own uses of its devices")
-	unscanned("drivers", hostscan.FactDrivers, "the devices' drivers")
-	unscanned("cores", hostscan.FactCores, "the host's cores")
-	unscanned("hugepages", hostscan.FactHugepages, "the host's hugepages")
 	return unknown
 }

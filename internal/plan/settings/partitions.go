@@ -1,6 +1,4 @@
-// Package partitions reads Fabric Manager's list of the sets of GPUs that it can
-// join by NVLink while the NVSwitches stay on the host.
-package partitions
+package settings
 
 import (
 	"encoding/json"
@@ -17,22 +15,21 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
 )
 
-// Load is Parse for files, of which the second may be "".
-func Load(listPath, smiPath string, stdin io.Reader) ([]guest.Partition, error) {
+func (o *Options) loadPartitions(stdin io.Reader) error {
 	var smi []byte
-	list, err := input.Load(listPath, stdin)
-	if err == nil && smiPath != "" {
-		smi, err = input.Load(smiPath, stdin)
+	list, err := input.Load(o.PartitionsPath, stdin)
+	if err == nil && o.ModuleIDsPath != "" {
+		smi, err = input.Load(o.ModuleIDsPath, stdin)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		o.Partitions, err = ParsePartitions(input.Unwrap(list), smi)
 	}
-	return Parse(input.Unwrap(list), smi)
+	return err
 }
 
-// Parse reads the JSON of 'fmpm -l'. Where that names GPUs by module id alone,
+// ParsePartitions reads Fabric Manager's list, from 'fmpm -l'. Where that names GPUs by module id alone,
 // which does not follow PCI order, smi is the output of 'nvidia-smi -q'.
-func Parse(list, smi []byte) ([]guest.Partition, error) {
+func ParsePartitions(list, smi []byte) ([]guest.Partition, error) {
 	if err := input.CheckJSON(list); err != nil {
 		return nil, err
 	}

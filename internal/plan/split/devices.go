@@ -1,7 +1,7 @@
 package split
 
 import (
-	"fmt"
+	"cmp"
 	"math"
 	"slices"
 
@@ -12,6 +12,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/devices"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -61,13 +62,9 @@ func (s *splitter) bySizes(sizes []int) ([]Guest, error) {
 	for _, size := range sizes {
 		total += min(size, math.MaxInt32)
 	}
-	if total > len(s.gpus) {
-		return nil, guest.Problem{Kind: guest.NoCapacity, Text: fmt.Sprintf(
-			"--sizes add up to %d GPUs, and there are only %d to divide%s", total, len(s.gpus), s.heldGPUs())}
-	}
-	if total < len(s.gpus) {
-		return nil, badSetting("gpus", "--sizes add up to %d of the %d GPUs to divide; "+
-			"leave the others out with --gpus %[1]d, or with --exclude", total, len(s.gpus))
+	if total != len(s.gpus) {
+		return nil, badSetting("gpus", "--sizes add up to %d GPUs, and there are %d to divide%s; "+
+			"--gpus N divides only N", total, len(s.gpus), s.heldGPUs())
 	}
 	// Of equal guests, none has the first claim to the GPUs beside a NIC.
 	pool := devices.Pool{Host: s.host, Free: s.gpus, IgnoreNICs: len(s.division.Sizes) == 0}
@@ -103,4 +100,76 @@ func (s *splitter) heldGPUs() (clauses string) {
 		}
 	}
 	return clauses
+}
+
+// withNICs returns each guest's GPUs with the NICs and drives that go to it.
+func (s *splitter) withNICs(gpus [][]hostscan.Address) [][]hostscan.Device {
+	shares := list.Map(gpus, s.devicesAt)
+	held := s.ledger.Holders()
+	others := list.Without(topo.Addresses(s.chosen.Devices), s.gpus)
+	var nearest []hostscan.Address
+	for _, gpu := range s.gpus {
+		nearest = append(nearest, topo.Addresses(topo.Nearest(s.host, gpu, topo.NICs(s.chosen.Devices)))...)
+	}
+	// What is no GPU's nearest NIC comes last, so that it follows its card or group.
+	for _, d := range s.devicesAt(slices.Concat(list.Common(others, nearest), list.Without(others, nearest))) {
+		offer, takers := []hostscan.Device{d}, s.takers(d, shares)
+		tied := slices.IndexFunc(shares, func(share []hostscan.Device) bool {
+			return !list.All(share, func(own hostscan.Device) bool { return tenancy.TieOf(own, d) == tenancy.NoTie })
+		})
+		if s.hostKeeps[d.Address] { // each guest that wants it gets a virtual function in its place
+			offer = list.Filter(devices.UnusedVirtualFunctions(s.host, d), func(vf hostscan.Device) bool {
+				return held[vf.Address] == "" && !slices.Contains(s.chosen.Excluded, vf.Address)
+			})
+		} else if tied >= 0 {
+			takers = []int{tied}
+		}
+		for turn := range min(len(offer), len(takers)) {
+			shares[takers[turn]] = append(shares[takers[turn]], offer[turn])
+		}
+	}
+	return shares
+}
+
+func (s *splitter) devicesAt(addresses []hostscan.Address) []hostscan.Device {
+	return list.Map(addresses, func(a hostscan.Address) hostscan.Device { return *s.host.Device(a) })
+}
+
+// claim is how much one guest needs a device.
+type claim struct {
+	guest int
+	// asNear holds the device, if it is the nearest of its kind to one of the guest's GPUs, and those equally near.
+	asNear []hostscan.Address
+	has    int // how many of those the guest has already
+	rank   int // of the shortest path to the device
+}
+
+// compare puts first the guest that has fewer, then the one with less choice, and then the nearer.
+func (c claim) compare(other claim) int {
+	return cmp.Or(c.has-other.has, len(c.asNear)-len(other.asNear), c.rank-other.rank)
+}
+
+// takers returns the guests that want d, the best claim first. If none does, it returns the one that is nearest.
+func (s *splitter) takers(d hostscan.Device, shares [][]hostscan.Device) []int {
+	alike := list.Filter(s.chosen.Devices, func(other hostscan.Device) bool { return other.Kind() == d.Kind() })
+	var claims []claim
+	for i, share := range shares {
+		c := claim{guest: i, rank: topo.Rank(hostscan.SYS)}
+		for _, gpu := range topo.Addresses(topo.GPUs(share)) {
+			c.rank = min(c.rank, topo.Rank(s.host.Path(gpu, d.Address)))
+			if nearest := topo.Addresses(topo.Nearest(s.host, gpu, alike)); slices.Contains(nearest, d.Address) {
+				c.asNear = list.Distinct(append(c.asNear, nearest...))
+			}
+		}
+		c.has = len(list.Filter(share, func(own hostscan.Device) bool {
+			return slices.Contains(c.asNear, topo.Card(s.host, &own).Address)
+		}))
+		claims = append(claims, c)
+	}
+	slices.SortStableFunc(claims, claim.compare)
+	wanting := list.Filter(claims, func(c claim) bool { return c.asNear != nil })
+	if len(wanting) == 0 {
+		wanting = claims[:1]
+	}
+	return list.Map(wanting, func(c claim) int { return c.guest })
 }
