@@ -12,6 +12,8 @@ func TestLinesLoseTheirPrefixAndNothingElse(t *testing.T) {
 		{"%[2]s", ""},
 		{"gpu07: %[2]s", "gpu07"},
 		{"> > %[2]s", ""},
+		{"&gt; %[2]s", ""},
+		{"%6[1]d\t%[2]s", ""},
 		{"2024-05-01T10:00:0%d.123456789Z stdout F %s", ""},
 		{"[pod/trainer-0/main] 2024-05-01T10:00:0%dZ %s", "pod/trainer-0/main"},
 		{"May  1 10:00:0%d gpu07 bash[12]: %s", "gpu07"},

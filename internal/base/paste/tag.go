@@ -11,13 +11,14 @@ import (
 type form int
 
 const (
-	none      form = iota
-	quote          // ">"
-	stamp          // "2025-01-01T00:00:00Z", "Jan  1", "12:00:00", "[   12.345678]"
-	level          // "INFO", "[warn]", "error:", "stdout"
-	bracketed      // "[pod/a/b]", "[rank0]:", "[1,0]<stdout>:", "(Worker pid=7)"
-	label          // "gpu07:", " 12:", "worker-1  |", and after a time "gpu07 program[7]:"
-	word           // any plain word, which nearly all lines must then have
+	none       form = iota
+	quote           // ">", or "&gt;" from a chat's export
+	lineNumber      // of cat -n
+	stamp           // "2025-01-01T00:00:00Z", "Jan  1", "12:00:00", "[   12.345678]"
+	level           // "INFO", "[warn]", "error:", "stdout"
+	bracketed       // "[pod/a/b]", "[rank0]:", "[1,0]<stdout>:", "(Worker pid=7)"
+	label           // "gpu07:", " 12:", "worker-1  |", and after a time "gpu07 program[7]:"
+	word            // any plain word, which nearly all lines must then have
 	forms
 )
 
@@ -28,7 +29,10 @@ type tag struct {
 	name   string // of the line's source, or the plain word
 }
 
-const digits = "0123456789"
+const (
+	escapedQuote = "&gt;"
+	numberWidth  = 6 // of cat -n
+)
 
 var (
 	levels   = []string{"info", "warn", "warning", "error", "debug", "stdout", "stderr"}
@@ -39,7 +43,7 @@ var (
 // firstTag returns the tag that text begins with. before is what was already taken off the line.
 func firstTag(text, before string) tag {
 	t := tagAt(text, before)
-	if t.form == none || t.length == len(text) {
+	if t.form == none || t.form == lineNumber || t.length == len(text) {
 		return t
 	}
 	if next := text[t.length]; next == ' ' || next == '\t' && t.form == word {
@@ -55,6 +59,10 @@ func tagAt(text, before string) tag {
 	switch text[0] {
 	case '>':
 		return tag{form: quote, length: 1}
+	case '&':
+		if strings.HasPrefix(text, escapedQuote) {
+			return tag{form: quote, length: len(escapedQuote)}
+		}
 	case '[':
 		return inBrackets(text, "]")
 	case '(':
@@ -69,6 +77,8 @@ func tagAt(text, before string) tag {
 	case colon && indent == 0 && strings.HasSuffix(name, "0") && hexDump().MatchString(text):
 	case colon && isNumber(name): // Slurm aligns its ranks to the right
 		return tag{label, end, name}
+	case end == numberWidth && isNumber(first) && strings.HasPrefix(after, "\t"):
+		return tag{form: lineNumber, length: end + 1}
 	case indent > 0:
 	case isTime(name):
 		return tag{form: stamp, length: end}
@@ -79,10 +89,7 @@ func tagAt(text, before string) tag {
 		}
 		return tag{form: level, length: end}
 	case slices.Contains(calendar, first):
-		if day, rest := cutWord(strings.TrimLeft(after, " ")); isNumber(day) {
-			after = rest
-		}
-		return tag{form: stamp, length: len(text) - len(after)}
+		return dayOfMonth(text, after)
 	case !isName(name), name == "NCCL": // which begins a record that has lost its host
 	case colon:
 		return tag{label, end, name}
@@ -102,6 +109,13 @@ func plainWord(text, first, before string) tag {
 		return tag{label, len(text) - len(after), first}
 	}
 	return tag{word, len(first), first}
+}
+
+func dayOfMonth(text, after string) tag {
+	if day, rest := cutWord(strings.TrimLeft(after, " ")); isNumber(day) {
+		after = rest
+	}
+	return tag{form: stamp, length: len(text) - len(after)}
 }
 
 func inBrackets(text, closing string) tag {
@@ -132,15 +146,17 @@ func (t tag) isHost() bool {
 }
 
 func cutWord(text string) (first, after string) {
-	if i := strings.IndexAny(text, " \t"); i >= 0 {
-		return text[:i], text[i:]
+	for i := range len(text) {
+		if text[i] == ' ' || text[i] == '\t' {
+			return text[:i], text[i:]
+		}
 	}
 	return text, ""
 }
 
 // isTime accepts a date, a time of day, both, or Unix time with a fraction, but no PCI address.
 func isTime(text string) bool {
-	if len(text) < len("00:00:00") || !isNumber(text[:1]) || strings.TrimLeft(text, digits+"-/:.,+TZ") != "" {
+	if len(text) < len("00:00:00") || !isDigit(text[0]) || !consistsOf(text, "-/:.,+TZ", false) {
 		return false
 	}
 	clock := text[2] == ':' && text[5] == ':'
@@ -150,12 +166,25 @@ func isTime(text string) bool {
 }
 
 func isLevel(text string) bool {
-	return slices.ContainsFunc(levels, func(l string) bool { return strings.EqualFold(l, text) })
+	return slices.ContainsFunc(levels, func(l string) bool { return len(l) == len(text) && strings.EqualFold(l, text) })
 }
 
-func isNumber(text string) bool { return text != "" && strings.TrimLeft(text, digits) == "" }
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func isNumber(text string) bool { return text != "" && consistsOf(text, "", false) }
 
 func isName(text string) bool {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_./@" + digits
-	return text != "" && !isNumber(text) && strings.TrimLeft(text, allowed) == ""
+	return text != "" && !isNumber(text) && consistsOf(text, "-_./@", true)
+}
+
+// consistsOf reports whether text has only digits, the given marks and, if allowed, letters.
+func consistsOf(text, marks string, letters bool) bool {
+	for i := range len(text) {
+		c := text[i]
+		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if !isDigit(c) && (!letters || !isLetter) && strings.IndexByte(marks, c) < 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/termtext"
+	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/libvirt/redefine"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
@@ -54,7 +55,10 @@ func (p *Plan) checkSchema(ctx context.Context) error {
 		out, err = runValidator(ctx, p.wanted, p.file.Label())
 	}
 	if exited, ran := errors.AsType[*exec.ExitError](err); ran && exited.ExitCode() == invalid {
-		return p.rejected(out)
+		if !p.validatorIsOlder(ctx) {
+			return p.rejected(out)
+		}
+		out, err = "", errors.New("virt-xml-validate is from an older libvirt than the daemon")
 	}
 	if err != nil {
 		p.warn(finding.DefineUnvalidated, p.file.Label(),
@@ -62,6 +66,15 @@ func (p *Plan) checkSchema(ctx context.Context) error {
 			"a misspelt element would pass here, but not a real define")
 	}
 	return nil
+}
+
+// validatorIsOlder holds where the daemon runs in a container, say, and knows elements that this machine's does not.
+func (p *Plan) validatorIsOlder(ctx context.Context) bool {
+	out, _ := exec.CommandContext(ctx, "virt-xml-validate", "--version").Output()
+	_, release, _ := strings.Cut(string(out), "(libvirt)")
+	validator, known := version.Leading(release)
+	daemon, err := p.facts.daemon.Version(ctx)
+	return known && err == nil && !validator.AtLeast(daemon.Major, daemon.Minor)
 }
 
 // runValidator returns what libvirt's own tool, which reads only regular files,
