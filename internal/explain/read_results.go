@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/paste"
 	"github.com/vmtopo/vmtopo/internal/bench/judge"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 )
@@ -82,7 +82,7 @@ func (s section) addRanks(runs []nccltests.Run) {
 }
 
 func (s section) readSaved(text string) (measured []Measurement, err error) {
-	saved, err := judge.Saved(input.Unwrap([]byte(text)))
+	saved, err := judge.Saved(paste.Unwrap([]byte(text)))
 	for i, r := range saved {
 		s.holds("results from 'vmtopo bench'")
 		measured = append(measured, Measurement{s.nth("run", i, len(saved)), r})

@@ -20,6 +20,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/paste"
 	"github.com/vmtopo/vmtopo/internal/libvirt/unit"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
@@ -102,7 +103,7 @@ func parse(text []byte) (document, error) {
 
 // ParseTree returns the <domain> element of UTF-8 text, clean or as pasted.
 func ParseTree(text []byte) (*xmltree.Node, error) {
-	text = bytes.TrimSpace(input.Unwrap(text))
+	text = bytes.TrimSpace(paste.Unwrap(text))
 	if len(text) == 0 {
 		return nil, notADomain(errors.New("it holds no XML"))
 	}

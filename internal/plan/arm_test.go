@@ -5,6 +5,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
 	"github.com/vmtopo/vmtopo/internal/testkit/plantest"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -20,7 +21,7 @@ func TestAnOldLibvirtIsRefusedWithTheVersionNeeded(t *testing.T) {
 func TestDataDirectFunctionsGoWithTheirNICs(t *testing.T) {
 	h := hosttest.GB300(t)
 	p := planOn(t, h, guest.Spec{Devices: []string{"gpu3", "nearest-nics"}})
-	direct := topo.Filter(p.seen.Devices, topo.IsDataDirect)
+	direct := list.Filter(p.seen.Devices, topo.IsDataDirect)
 	if len(direct) != 1 || !p.guest.Passes(hosttest.Nth(h, hostscan.KindNIC, 3).Address) || len(p.guest.Devices) != 3 {
 		t.Fatalf("the guest has %+v", p.guest.Devices)
 	}
@@ -32,7 +33,7 @@ func TestDataDirectFunctionsGoWithTheirNICs(t *testing.T) {
 
 func TestADataDirectFunctionInItsGPUsGroupComesAlong(t *testing.T) {
 	h := hosttest.GB300(t)
-	h.Device(topo.Filter(h.Devices, topo.IsDataDirect)[0].Address).IOMMUGroup = hosttest.Nth(h, hostscan.KindGPU, 0).IOMMUGroup
+	h.Device(list.Filter(h.Devices, topo.IsDataDirect)[0].Address).IOMMUGroup = hosttest.Nth(h, hostscan.KindGPU, 0).IOMMUGroup
 	if p := planOn(t, h, guest.Spec{Devices: []string{"gpu0"}}); len(p.guest.Devices) != 3 {
 		t.Errorf("the guest has %+v, and not the GPU, the function and its NIC", p.guest.Devices)
 	}

@@ -95,11 +95,6 @@ func Physical(devices []hostscan.Device) []hostscan.Device {
 	return list.Filter(devices, func(d hostscan.Device) bool { return d.PF == nil })
 }
 
-// Filter returns the devices that keep accepts.
-func Filter(devices []hostscan.Device, keep func(hostscan.Device) bool) []hostscan.Device {
-	return list.Filter(devices, keep)
-}
-
 // computeSet is how many GPUs of one model make a server's set, in which the boot display is the firmware's accident.
 const computeSet = 4
 

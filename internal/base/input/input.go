@@ -20,7 +20,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
-	"github.com/vmtopo/vmtopo/internal/base/paste"
 )
 
 // MaxSize bounds one input, before and after it is unpacked. The largest real
@@ -146,9 +145,6 @@ func DocumentDecoder(text []byte) *xml.Decoder {
 type cutOff struct{}
 
 func (cutOff) Read([]byte) (int, error) { return 0, io.ErrUnexpectedEOF }
-
-// Unwrap is [paste.Unwrap].
-func Unwrap(text []byte) []byte { return paste.Unwrap(text) }
 
 func gunzip(data []byte) ([]byte, error) {
 	r, err := gzip.NewReader(bytes.NewReader(data))

@@ -151,12 +151,6 @@ func (s Status) AsThe(noun, format string, args ...any) Outcome {
 	return Outcome{status: s, pronoun: "the " + noun, clause: fmt.Sprintf(format, args...)}
 }
 
-// Expecting says what was expected of this subject, in place of what the check expects of all.
-func (o Outcome) Expecting(format string, args ...any) Outcome {
-	o.expected = fmt.Sprintf(format, args...)
-	return o
-}
-
 // Fix gives the remedy.
 func (o Outcome) Fix(remedy Remedy) Outcome {
 	o.remedy = remedy

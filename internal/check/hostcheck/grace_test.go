@@ -10,6 +10,7 @@ import (
 	"github.com/vmtopo/vmtopo/generator"
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/version"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/check/hostcheck"
@@ -108,7 +109,7 @@ func (s *scene) boot(t *testing.T, argument string) {
 		}
 	}
 	s.host.Kernel.Args = []string{argument}
-	s.host.Device(topo.Filter(s.host.Devices, topo.IsDataDirect)[0].Address).IOMMUGroup = s.gpu0().IOMMUGroup
+	s.host.Device(list.Filter(s.host.Devices, topo.IsDataDirect)[0].Address).IOMMUGroup = s.gpu0().IOMMUGroup
 }
 
 func TestThePrintedKernelArgumentOpensDataDirect(t *testing.T) {

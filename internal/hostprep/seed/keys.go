@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/vmtopo/vmtopo/internal/base/input"
+	"github.com/vmtopo/vmtopo/internal/base/paste"
 )
 
 // keyOptions are those of sshd(8). The parser takes any word before a key for an option,
@@ -29,7 +29,7 @@ func parseKeys(text string) ([]string, error) {
 		return nil, errors.New("it is a private key; give the public one, whose name ends in .pub")
 	}
 	var keys []string
-	for i, line := range strings.Split(string(input.Unwrap([]byte(text))), "\n") {
+	for i, line := range strings.Split(string(paste.Unwrap([]byte(text))), "\n") {
 		line = strings.TrimSpace(line)
 		if line == "" || strings.HasPrefix(line, "#") {
 			continue

@@ -9,8 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/paste"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 )
 
@@ -23,7 +23,7 @@ func parseNetworkConfig(text string) (string, error) {
 	if err := checkUTF8(text); err != nil {
 		return "", err
 	}
-	config, err := parseYAML(string(input.Unwrap([]byte(text))))
+	config, err := parseYAML(string(paste.Unwrap([]byte(text))))
 	if err != nil {
 		return "", err
 	}

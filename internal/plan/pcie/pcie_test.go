@@ -8,15 +8,15 @@ import (
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/pcie"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
-	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 func build(h *hostscan.Host, mode guest.SwitchMode) (pcie.Tree, error) {
 	var log remark.Log
-	passed := topo.Filter(h.Devices, func(d hostscan.Device) bool { return d.Kind() != hostscan.KindBridge })
+	passed := list.Filter(h.Devices, func(d hostscan.Device) bool { return d.Kind() != hostscan.KindBridge })
 	bus0 := pcie.Bus0{Controllers: []guest.Controller{{Model: guest.Root}}}
 	tree := pcie.Build(h, pcie.Request{Devices: passed, Mode: mode, Bus0: bus0}, &log)
 	return tree, log.Err()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/paste"
 )
 
 // Flags holds the values given on the command line, by flag name.
@@ -79,7 +80,7 @@ func (o *Options) loadSpec(path string, stdin io.Reader) []error {
 	if path != "-" {
 		o.dir = filepath.Dir(path)
 	}
-	problems := o.parse(input.Unwrap(text))
+	problems := o.parse(paste.Unwrap(text))
 	for i, err := range problems {
 		problems[i] = fmt.Errorf("%s: %w", input.Name(path), err)
 	}

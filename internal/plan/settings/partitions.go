@@ -13,6 +13,7 @@ import (
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/input"
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/base/paste"
 )
 
 func (o *Options) loadPartitions(stdin io.Reader) error {
@@ -22,7 +23,7 @@ func (o *Options) loadPartitions(stdin io.Reader) error {
 		smi, err = input.Load(o.ModuleIDsPath, stdin)
 	}
 	if err == nil {
-		o.Partitions, err = ParsePartitions(input.Unwrap(list), smi)
+		o.Partitions, err = ParsePartitions(paste.Unwrap(list), smi)
 	}
 	return err
 }
