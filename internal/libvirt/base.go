@@ -4,22 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/input"
-	"github.com/vmtopo/vmtopo/internal/base/lazy"
 	"github.com/vmtopo/vmtopo/internal/base/list"
-	"github.com/vmtopo/vmtopo/internal/libvirt/domaindiff"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan"
 	"github.com/vmtopo/vmtopo/internal/plan/platform"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
-	"github.com/vmtopo/vmtopo/internal/topo"
 	"github.com/vmtopo/vmtopo/templates"
 )
 
@@ -144,103 +138,5 @@ func (d document) makeFit(spec guest.Spec, t platform.Traits) {
 	}
 	if d.Find("devices", "memballoon").Attr("model") != "none" {
 		replace(d.devices(), xmltree.Newf(`<memballoon model="none"/>`))
-	}
-}
-
-// i440fxTypes matches QEMU's default machine under all its names, the distributions' too.
-var i440fxTypes = lazy.Regexp(`^(|pc|ubuntu|pc-i440fx-.*|pc-[01]\.\d+|rhel6\..*)$`)
-
-func (d document) isI440FX() bool {
-	return cmp.Or(d.arch(), "x86_64") == "x86_64" && i440fxTypes().MatchString(d.machine())
-}
-
-// convertToQ35 replaces the chipset, since i440fx has no PCI Express. Every device stays, on the buses that q35 has.
-func (d document) convertToQ35(log *remark.Log) {
-	log.Notef("--base: the machine %s has no PCI Express, and becomes q35. To the guest that is a new mainboard: "+
-		"interfaces get new names, so match them by MAC; UEFI may lose its boot entry, and fall back on "+
-		"EFI/BOOT/BOOTX64.EFI; Windows may ask to be activated again; and a saved state cannot be resumed",
-		cmp.Or(d.machine(), "pc"))
-	d.Find("os", "type").SetAttr("machine", "q35")
-
-	hasUSB := false
-	for _, device := range slices.Clone(d.devices().Children) {
-		if device.Find("address").Attr("type") == "pci" {
-			device.RemoveAll("address")
-		}
-		kind, model := device.Attr("type"), device.Attr("model")
-		switch {
-		case isPCIController(device) && controllerOf(device).Model.IsRoot():
-			device.SetAttr("model", string(guest.Root))
-		case isPCIController(device), device.Name == "controller" && kind == "ide":
-			device.Remove()
-		case device.Name == "controller" && kind == "usb" && number(device.Attr("index")) == 0 && model != "none":
-			// The first USB bus was the chipset's, or a set of companions that need fixed addresses.
-			if hasUSB {
-				device.Remove()
-			} else if !strings.Contains(model, "xhci") {
-				device.SetAttr("model", "qemu-xhci")
-				device.RemoveAll("master")
-				log.Notef("--base: the USB controller becomes qemu-xhci")
-			}
-			hasUSB = true
-		case device.Name == "disk":
-			d.moveOffIDE(device, log)
-		}
-	}
-}
-
-func (d document) moveOffIDE(disk *node, log *remark.Log) {
-	target := disk.Find("target")
-	onIDE := target.Attr("bus") == "ide" || target.Attr("bus") == "" && strings.HasPrefix(target.Attr("dev"), "hd")
-	if !onIDE {
-		return
-	}
-	name := d.freeTarget("sd", "sata").Attr("dev")
-	log.Notef("--base: the IDE drive %s becomes the SATA drive %s; "+
-		"the guest needs an AHCI driver to see it, in its initramfs if it boots from it", target.Attr("dev"), name)
-	target.SetAttr("dev", name)
-	target.SetAttr("bus", "sata")
-	disk.RemoveAll("address")
-}
-
-// noteChanges keeps the promise of --base, that nothing changes without a note.
-func noteChanges(h *hostscan.Host, before, after *guest.Layout, changes []domaindiff.Change, log *remark.Log) {
-	// take removes the changes at some paths below <domain>, and reports whether there were any.
-	take := func(paths string) bool {
-		pattern, count := regexp.MustCompile(`^/domain/(`+paths+`)$`), len(changes)
-		changes = slices.DeleteFunc(changes, func(c domaindiff.Change) bool { return pattern.MatchString(c.Path) })
-		return len(changes) < count
-	}
-	take(`name|metadata.*|.*commandline.*|devices/hostdev`) // these were asked for, or have notes of their own
-	if before.Window != after.Window {
-		log.Notef("--base: the 64-bit window becomes %s", after.Window)
-	}
-	if take(`devices/(controller\[pci\].*|[^/]+/address)`) {
-		log.Notef("--base: the PCI tree is laid out anew")
-	}
-	moved := list.Filter(after.Addresses(), func(a hostscan.Address) bool {
-		return before.Passes(a) && before.Device(a).Guest != after.Device(a).Guest
-	})
-	if len(moved) > 0 {
-		log.Notef("--base: these get new addresses in the guest, so a NIC's interface may change its name: %s",
-			topo.NamesOf(h).ShortList(moved))
-	}
-	if take(`sysinfo.*`) {
-		log.Notef("--base: the NCCL file and guest.env, which the domain carries into the guest, are written anew")
-	}
-	var added []string
-	for _, alike := range list.GroupBy(changes, func(c domaindiff.Change) string { return c.Path + string(c.Verb) }) {
-		text := alike[0].Text
-		if len(alike) > 1 {
-			text += fmt.Sprintf(" (and %d more like it)", len(alike)-1)
-		}
-		if alike[0].Verb == domaindiff.Adds {
-			added = append(added, text)
-		} else {
-			log.Notef("--base: %s", text)
-		}
-	}
-	if added != nil {
-		log.Notef("--base: added: %s", strings.Join(added, ", "))
 	}
 }

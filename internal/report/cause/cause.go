@@ -3,9 +3,7 @@ package cause
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
@@ -103,103 +101,3 @@ func fold(findings finding.List) Cause {
 	}
 	return c
 }
-
-// evidence gives a line to each distinct observation of one check. For a check with a summary, examples do.
-// Without one, each line may hold the fact that matters, such as which machine is slow.
-func evidence(ofCheck finding.List, examples int) []string {
-	entry := ofCheck[0].ID.Entry()
-	mostLines, mostSubjects := 16, 8
-	if entry.Summary != "" {
-		mostLines, mostSubjects = examples, 1
-	}
-	groups := list.GroupBy(ofCheck, func(f finding.Finding) [2]string { return [2]string{f.Observed, f.Expected} })
-	var lines []string
-	left := len(ofCheck)
-	for _, alike := range groups[:min(mostLines, len(groups))] {
-		subjects := list.Map(alike[:min(mostSubjects, len(alike))], func(f finding.Finding) string { return f.Subject })
-		left -= len(subjects)
-		line := strings.Join(subjects, "; ") + ": " + alike[0].Observed
-		if entry.ShowExpected && alike[0].Expected != "" {
-			line += " (expected: " + alike[0].Expected + ")"
-		}
-		lines = append(lines, line)
-	}
-	if left > 0 {
-		lines[len(lines)-1] += fmt.Sprintf(" [and %d more]", left)
-	}
-	return lines
-}
-
-func devicesOf(findings finding.List) []finding.Device {
-	var devices []finding.Device
-	for _, f := range findings {
-		devices = append(devices, f.Devices...)
-	}
-	slices.SortFunc(devices, finding.Device.Compare)
-	return slices.Compact(devices)
-}
-
-// ranges gives sorted devices as "GPU0 to GPU7, NIC2".
-func ranges(devices []finding.Device) string {
-	var parts []string
-	for len(devices) > 0 {
-		n := 1
-		for n < len(devices) && devices[n].Follows(devices[n-1]) {
-			n++
-		}
-		if n > 2 {
-			parts, devices = append(parts, devices[0].Name+" to "+devices[n-1].Name), devices[n:]
-		} else {
-			parts, devices = append(parts, devices[0].Name), devices[1:]
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-// joinAdvice gives what the remedies of one cause say: each lead once, and then their common advice.
-func joinAdvice(remedies []finding.Remedy) []string {
-	var lines []string
-	advice := func(r finding.Remedy) string { return r.Advice + r.Detail }
-	wordsOfLead := func(r finding.Remedy) [2]string { return [2]string{r.Lead.Start, r.Lead.End} }
-	for _, sameAdvice := range list.GroupBy(remedies, advice) {
-		merged := list.Map(list.GroupBy(sameAdvice, wordsOfLead), withAllDevices)
-		if len(merged) == 1 {
-			lines = append(lines, merged[0].Sentence())
-			continue
-		}
-		for _, r := range merged {
-			lines = append(lines, r.Lead.String()+r.Lead.Joint)
-		}
-		lines = append(lines, advice(merged[0]))
-	}
-	return distinct(lines)
-}
-
-// withAllDevices returns the first remedy, with the devices of every lead in its own.
-func withAllDevices(remedies []finding.Remedy) finding.Remedy {
-	var devices []string
-	for _, r := range remedies {
-		devices = append(devices, r.Lead.Devices...)
-	}
-	first := remedies[0]
-	first.Lead.Devices = list.Distinct(devices)
-	return first
-}
-
-// joinCommands gives one command for remedies whose commands differ at most in their devices.
-func joinCommands(remedies []finding.Remedy) string {
-	devices := distinct(list.Map(remedies, func(r finding.Remedy) string { return r.Command.Devices }))
-	command := remedies[0].Command
-	switch {
-	case len(devices) < 2:
-		return command.String()
-	case remedies[0].By == finding.NewPlan: // it takes a list, and each run would replace the last one's file
-		command.Devices = strings.Join(devices, ",")
-		return command.String()
-	}
-	command.Devices = "${dev}"
-	return fmt.Sprintf("for dev in %s; do %s; done", strings.Join(devices, " "), command)
-}
-
-// distinct drops repeats and empty strings.
-func distinct(items []string) []string { return list.Without(list.Distinct(items), []string{""}) }
