@@ -347,6 +347,8 @@ linters:
       # Tables of cases, and the lines that they quote, are long by nature.
       - path: _test\.go
         linters: [funlen, lll]
+      - path: internal/testkit/
+        linters: [lll]
 formatters:
   enable: [gofmt]
 issues:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,7 +80,7 @@ func Define(ctx context.Context, t *machine.Target, req DefineRequest) (*report.
 			"a reboot inside the guest is not enough")
 	}
 	out.Result, out.Changed = p.Result, p.Definition != define.Unchanged
-	out.Findings = append(conflicts, p.Findings...)
+	out.Findings = slices.Concat(conflicts, p.Findings)
 	req.warn(p.Findings)
 	req.Log.Note(p.Notes...)
 	fmt.Fprint(req.Results, out.Text())

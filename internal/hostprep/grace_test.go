@@ -14,7 +14,7 @@ import (
 var oneGraceGPU = generator.Spec{Devices: []string{"gpu0", "nearest-nics"}, Memory: 16 * hostscan.GiB}
 
 // graceFake has modules in each index of its kernel's, and a first GPU whose memory is offline.
-func graceFake(t *testing.T, h *hostscan.Host, modules string) *fakeKernel {
+func graceFake(h *hostscan.Host, modules string) *fakeKernel {
 	h.Node(2).Memory = new(hostscan.Size(0))
 	k := newFake(h)
 	for _, index := range hostcheck.ModuleIndexes {
@@ -27,7 +27,7 @@ func TestAGraceGPUGetsItsOwnDriverAndIsGivenBack(t *testing.T) {
 	for _, driver := range []string{"nvidia", "vfio-pci", ""} {
 		h := hosttest.GB200(t)
 		hosttest.Nth(h, hostscan.KindGPU, 0).Driver = driver
-		k := graceFake(t, h, hosttest.GraceModules)
+		k := graceFake(h, hosttest.GraceModules)
 		g, before := k.domain(t, oneGraceGPU), k.State()
 		ok(t, k.apply(t, g, defaults))
 		now := k.scan(t)
@@ -48,7 +48,7 @@ func TestAGraceGPUIsNotTakenFromAHostThatIsNotFit(t *testing.T) {
 			t.Errorf("%d writes came before the refusal", k.writes)
 		}
 	}
-	refuses(graceFake(t, hosttest.GB200(t), strings.ReplaceAll(hosttest.GraceModules, "2941", "2342")), "no nvgrace_gpu_vfio_pci that lists 10de:2941")
+	refuses(graceFake(hosttest.GB200(t), strings.ReplaceAll(hosttest.GraceModules, "2941", "2342")), "no nvgrace_gpu_vfio_pci that lists 10de:2941")
 	refuses(newFake(hosttest.GB200(t)), "184 GiB of its memory online")
 }
 
@@ -56,7 +56,7 @@ func TestDataDirectsACSIsNeverWritten(t *testing.T) {
 	h := hosttest.GB300(t)
 	rootPort := h.Bridges(hosttest.Nth(h, hostscan.KindGPU, 0).Address)[0]
 	rootPort.Config.ACS.Enabled &^= hostscan.ACSSourceValidation // one of three is as the kernel argument leaves it
-	k := graceFake(t, h, hosttest.GraceModules)
+	k := graceFake(h, hosttest.GraceModules)
 	g := k.domain(t, oneGraceGPU)
 	ok(t, k.apply(t, g, defaults))
 	now := k.scan(t)

@@ -36,9 +36,11 @@ func TestWhichHostAndWhichDaemon(t *testing.T) {
 }
 
 func TestAHostThatCannotBeReadIsNotTakenForThisOne(t *testing.T) {
-	target := Target{URI: "qemu+tcp://gpu7.invalid/system"}
-	if _, err := target.Host(t.Context()); exit.StatusOf(err) != exit.BadInput || target.IsHere() {
-		t.Errorf("got %v", err)
+	for _, uri := range []string{"qemu+tcp://gpu7.invalid/system", "qemu+libssh://gpu7.invalid/system", "an-alias"} {
+		target := Target{URI: uri}
+		if _, err := target.Host(t.Context()); exit.StatusOf(err) != exit.BadInput || target.IsHere() {
+			t.Errorf("%s: got %v", uri, err)
+		}
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/vmtopo/vmtopo/hostscan"
-	"github.com/vmtopo/vmtopo/internal/base/exit"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/nccl/nccltests"
 	"github.com/vmtopo/vmtopo/internal/testkit/lab"
@@ -43,7 +42,7 @@ func TestRecordedIssue380GuestFailsAt58Percent(t *testing.T) {
 	if f.Status != finding.Fail || !strings.HasPrefix(f.Observed, "58% of the baseline") {
 		t.Errorf("got %+v", f)
 	}
-	wantError(t, (&Measurements{GPUs: 8}).CheckBaseline(host), exit.BadInput, "not comparable: it measured all_reduce on 16 ranks")
+	wantBadInput(t, (&Measurements{GPUs: 8}).CheckBaseline(host), "not comparable: it measured all_reduce on 16 ranks")
 }
 
 func TestRecordedIssue380ScalingBreaksAtThreeNICs(t *testing.T) {
@@ -169,9 +168,9 @@ func TestBadBaselines(t *testing.T) {
 		strings.Replace(saved, "all_", "", 1):     "not comparable: it measured reduce",
 	} {
 		_, err := ParseBaseline("-", []byte(text), nccltests.AllReduce)
-		wantError(t, err, exit.BadInput, want)
+		wantBadInput(t, err, want)
 	}
 	twice, err := ParseBaseline("-", []byte(strings.Repeat(row+"# Avg bus bandwidth : 350\n", 2)), nccltests.AllReduce)
 	must(t, err)
-	wantError(t, (&Measurements{GPUs: 8}).CheckBaseline(twice), exit.BadInput, "several runs of all_reduce on 8 ranks")
+	wantBadInput(t, (&Measurements{GPUs: 8}).CheckBaseline(twice), "several runs of all_reduce on 8 ranks")
 }

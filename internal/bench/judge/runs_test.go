@@ -35,10 +35,10 @@ func wantFinding(t *testing.T, list finding.List, id finding.ID, status finding.
 	t.Errorf("want %s %s with %q in:\n%+v", status, id, text, list)
 }
 
-func wantError(t *testing.T, err error, status exit.Status, text string) {
+func wantBadInput(t *testing.T, err error, text string) {
 	t.Helper()
-	if err == nil || exit.StatusOf(err) != status || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v (status %d), want status %d and %q", err, exit.StatusOf(err), status, text)
+	if err == nil || exit.StatusOf(err) != exit.BadInput || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v (status %d), want status %d and %q", err, exit.StatusOf(err), exit.BadInput, text)
 	}
 }
 
@@ -257,8 +257,8 @@ func TestWhatABaselineKeeps(t *testing.T) {
 
 func TestABaselineThatIsNotComparableIsRefused(t *testing.T) {
 	saved := benchmark{gpus: 2}.saved(t)
-	wantError(t, (&Measurements{GPUs: 3}).CheckBaseline(saved), exit.BadInput, "it measured all_reduce on 2 ranks, and this run has 3")
-	wantError(t, (&Measurements{GPUs: 2, Sizes: Sizes{8, 64, 2}}).CheckBaseline(saved), exit.BadInput, "has none of the sizes")
+	wantBadInput(t, (&Measurements{GPUs: 3}).CheckBaseline(saved), "it measured all_reduce on 2 ranks, and this run has 3")
+	wantBadInput(t, (&Measurements{GPUs: 2, Sizes: Sizes{8, 64, 2}}).CheckBaseline(saved), "has none of the sizes")
 	must(t, (&Measurements{GPUs: 2, Peers: 1}).CheckBaseline(saved))
 }
 

@@ -147,7 +147,7 @@ func candidatesOf(first, peer node) []address {
 	near := list.Filter(all, func(a address) bool {
 		return slices.ContainsFunc(first.addresses, func(own address) bool { return own.Contains(a.Addr()) })
 	})
-	all = append(near, list.Without(all, near)...)
+	all = slices.Concat(near, list.Without(all, near))
 	return all[:min(most, len(all))]
 }
 

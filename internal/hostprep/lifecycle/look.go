@@ -82,7 +82,7 @@ func (f *UpFacts) Look(ctx context.Context) (err error) {
 	f.here, f.power = f.Target.IsHere(), libvirtd.Off
 	f.surroundings = f.Domain.Surroundings(f.SeedPath())
 	f.holdsFiles, f.outDirHoldsFiles = f.Dir().Holds(f.Files), guestdir.Dir(f.OutDir).Holds(f.Files)
-	f.seedIsStale = f.Seed != nil && !(f.here && f.hasSeed(*f.Seed))
+	f.seedIsStale = f.Seed != nil && (!f.here || !f.hasSeed(*f.Seed))
 	if f.Daemon != nil {
 		if err := f.askDaemon(ctx); err != nil {
 			return err

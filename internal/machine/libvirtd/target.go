@@ -27,11 +27,10 @@ type target struct {
 }
 
 // MachineOf returns the machine that the daemon at uri runs on: "" for this one, or ssh://HOST.
-// It leaves a malformed URI for Connect to refuse.
 func MachineOf(uri string) (string, error) {
-	t, malformed := parseTarget(uri)
-	if malformed != nil || t.transport == "unix" {
-		return "", nil
+	t, err := parseTarget(uri)
+	if err != nil || t.transport == "unix" {
+		return "", err
 	}
 	if t.transport != "ssh" {
 		return "", exit.Inputf("the daemon at %s is on another machine, which can be read only by SSH; "+

@@ -197,7 +197,7 @@ func (m Map) cannotTell(unmatched []*hostscan.Device) error {
   Give --domain in place of --guest, or give --from and --guest what 'sudo lspci -Dnnvvv' prints on each side.
   Else add these flags, with the host's address, gpuN or nicN for each HOST:
     %s
-  QEMU's command line has host= and id= for each, and 'info pci' in its monitor that id's bus, in decimal.`,
+  QEMU's command line has host= and id= for each, and 'info pci' in its monitor that id's bus, in decimal`,
 		text, strings.Join(flags, " "))
 }
 

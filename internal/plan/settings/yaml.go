@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
+	"github.com/xrash/smetrics"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vmtopo/vmtopo/internal/base/list"
@@ -73,7 +75,7 @@ func (o *Options) setKey(key string, value *yaml.Node) error {
 	case key == "version":
 		return nil
 	case !known:
-		return fmt.Errorf("there is no key %q; the keys are %s", key, strings.Join(list.Map(List(), Setting.Key), ", "))
+		return fmt.Errorf("there is no key %q; %s", key, suggest(key))
 	case value.Tag == "!!null":
 		return fmt.Errorf("%s has no value; give one, or leave the key out for its default", key)
 	}
@@ -103,4 +105,15 @@ func resolved(n *yaml.Node) *yaml.Node {
 		return n.Alias
 	}
 	return n
+}
+
+func suggest(key string) string {
+	keys := append([]string{"version"}, list.Map(List(), Setting.Key)...)
+	distance := func(k string) int {
+		return smetrics.WagnerFischer(strings.ToLower(key[:min(len(key), 64)]), k, 1, 1, 1)
+	}
+	if best := slices.MinFunc(keys, func(a, b string) int { return distance(a) - distance(b) }); distance(best) <= 2 {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "the keys are " + strings.Join(keys, ", ")
 }
