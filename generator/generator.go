@@ -8,6 +8,7 @@ package generator
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
@@ -33,15 +34,15 @@ type Plan struct {
 //
 // If the guest cannot be planned, the error joins a [guest.Problem] for each reason.
 func New(h *hostscan.Host, spec Spec, neighbours ...*guest.Layout) (*Plan, error) {
+	if h == nil || slices.Contains(neighbours, nil) {
+		return nil, errors.New("the host or a neighbour is nil")
+	}
 	host := *h
 	if err := host.Normalize(); err != nil {
 		return nil, err
 	}
 	ledger := tenancy.Of(&host)
 	for _, n := range neighbours {
-		if n == nil {
-			return nil, errors.New("a neighbour is nil")
-		}
 		ledger = ledger.With(tenancy.Tenant{Name: n.Name, Forms: tenancy.Forms{Configured: n}})
 	}
 	domain, err := libvirt.Generate(ledger, spec, plan.Options{})

@@ -6,7 +6,7 @@ import (
 )
 
 // Spec says what guest to plan. The zero Spec asks for every GPU with its nearest NICs, and the cores
-// and memory to go with them. The JSON names are the keys of a spec file.
+// and memory to go with them.
 type Spec struct {
 	Name string `json:"name,omitempty"` // default "gpu-guest", or the base's
 

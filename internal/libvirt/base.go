@@ -43,7 +43,12 @@ func openBase(h *hostscan.Host, spec *guest.Spec, log *remark.Log) (document, *g
 		problems = append(problems, err)
 	} else if err != nil {
 		log.Notef("--base: its recorded plan is damaged, " +
-			"so give again any of --switches, --bar-size, --isolate and --nvshmem-mapping that it had")
+			"so give again any of --switches, --bar-size and --nvshmem-mapping that it had")
+		// Damage must not end a guest's isolation.
+		isolate := d.Find("metadata", ours+"plan", ours+"intent").Attr("isolate")
+		if isolate != "" && isolate != "off" {
+			spec.Isolate = cmp.Or(spec.Isolate, guest.On)
+		}
 	}
 	for _, problem := range problems {
 		log.BadSettingf("base", "--base: %v", problem)

@@ -3,6 +3,7 @@ package libvirt_test
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -190,4 +191,36 @@ func TestCellsThatCannotBeReadAreReplacedOrRefused(t *testing.T) {
 	base := []byte(strings.Replace(generate(t, h, guest.Spec{GPUs: 1}).xml(), `cpus="0-`, `cpus="x-`, 1))
 	plantest.WantAll(t, generate(t, h, guest.Spec{Base: base}).notes(), "the vCPUs of cell 0", "planned anew")
 	plantest.WantAll(t, refusal(t, h, guest.Spec{Base: base, PCIOnly: true}), "the vCPUs of cell 0", "leave out --pci-only")
+}
+
+func TestASizeThatAPlannedBaseOnlyKeepsIsNotRecorded(t *testing.T) {
+	h := hosttest.Server(t)
+	// As if an earlier release had had another default.
+	small := generate(t, h, guest.Spec{GPUs: 1, Memory: 8 * hostscan.GiB, VCPUs: 2})
+	base := regexp.MustCompile(`<intent [^>]*>`).ReplaceAllString(small.xml(), `<intent gpus="1"/>`)
+	kept := generate(t, h, guest.Spec{Base: []byte(base)})
+	if g := kept.guest; g.Memory() != 8*hostscan.GiB || g.VCPUs() != 2 || g.Record.Intent.Memory+hostscan.Size(g.Record.Intent.VCPUs) != 0 {
+		t.Errorf("it has %s and %d vCPUs, and records %+v", g.Memory(), g.VCPUs(), g.Record.Intent)
+	}
+	grown, fresh := generate(t, h, guest.Spec{Base: kept.XML, GPUs: 4}).guest, generate(t, h, guest.Spec{GPUs: 4}).guest
+	if grown.Memory() != fresh.Memory() || grown.VCPUs() != fresh.VCPUs() {
+		t.Errorf("with all GPUs it has %s and %d vCPUs", grown.Memory(), grown.VCPUs())
+	}
+}
+
+func TestADamagedRecordDoesNotEndIsolation(t *testing.T) {
+	h := hosttest.Server(t)
+	damaged := strings.Replace(generate(t, h, guest.Spec{GPUs: 2, Isolate: guest.On}).xml(), `gpus="2"`, `gpus="two"`, 1)
+	for isolate, want := range map[guest.Toggle]bool{"": true, guest.Off: false} {
+		if got := generate(t, h, guest.Spec{Base: []byte(damaged), Isolate: isolate}).guest.Isolated(); got != want {
+			t.Errorf("with --isolate %q, isolated is %t", isolate, got)
+		}
+	}
+}
+
+func TestAnEmptyChoiceOrJSONIsRefused(t *testing.T) {
+	for want, spec := range map[string]guest.Spec{"--device is empty": {Devices: []string{" ,"}}, "it is JSON": {Base: []byte("{}")}} {
+		_, err := libvirt.Generate(tenancy.Of(hosttest.Server(t)), spec, plan.Options{})
+		plantest.WantAll(t, plantest.Refusal(t, err), want)
+	}
 }

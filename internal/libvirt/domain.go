@@ -107,6 +107,9 @@ func ParseTree(text []byte) (*xmltree.Node, error) {
 	if len(text) == 0 {
 		return nil, notADomain(errors.New("it holds no XML"))
 	}
+	if text[0] == '{' {
+		return nil, notADomain(errors.New("it is JSON"))
+	}
 	root, err := xmltree.Parse(string(text) + "\n")
 	if err == nil && root.Name != "domain" {
 		err = fmt.Errorf("it holds <%s>, not <domain>", root.Name)

@@ -89,7 +89,7 @@ func (d document) record() (*guest.Record, error) {
 	}
 	if damage != nil {
 		return nil, fmt.Errorf("the plan in the domain's metadata is damaged: %w; "+
-			"'vmtopo generate --base' writes it anew", damage)
+			"'vmtopo generate --base DOMAIN --device base' writes it anew", damage)
 	}
 	return r, nil
 }

@@ -24,6 +24,9 @@ func (p *planner) layOut(sizes guest.Spec, others tenancy.Promises, log *remark.
 	req := cellRequest(p.host, p.devices, sizes, others)
 	req.MaxDefaultMemory, req.WhyNoMoreMemory = limit.Most, "more "+limit.Reason+"; for all of it, "+limit.WayOut
 	req.MaxVCPUs, req.MoreVCPUs, req.NeedsIOMMU = p.maxVCPUs(), p.platform.Traits().MoreVCPUs, p.platform.NeedsIOMMU
+	if p.spec.MaxVCPUs > 0 {
+		req.MoreVCPUs = "give fewer, or a higher --max-vcpus if QEMU allows that"
+	}
 	req.FormerMemory = p.former.Memory
 
 	// A guest that keeps its devices keeps its cores and its memory. A hand-written base does so by inheritSizes.

@@ -38,7 +38,7 @@ func TestGPUsByNumberKeepLargeGroupsFree(t *testing.T) {
 	spec.GPUs, spec.Exclude = 7, []string{"gpu4"}
 	plantest.WantAll(t, refusal(t, h, spec, there...), "has 6 GPUs free, of 8; the domain t0 has GPU1; --exclude leaves out GPU4; --gpus can be 1, 2, 3, 4, 5, 6")
 	spec.GPUs, spec.Devices = 1, []string{"gpu2"}
-	plantest.WantAll(t, refusal(t, h, spec, there...), "may add only other devices, and they name GPU2")
+	plantest.WantAll(t, refusal(t, h, spec, there...), "or the spec names GPU2; give one or the other")
 	spec.Devices = []string{"nic0"}
 	plantest.WantAll(t, refusal(t, h, spec, there...), "the domain t0 has NIC0")
 	spec.Devices, spec.Exclude = []string{"nic1"}, nil

@@ -9,7 +9,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/nccl"
 	"github.com/vmtopo/vmtopo/internal/nccl/guestenv"
-	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
@@ -24,7 +23,7 @@ func (p *planner) makeFiles(mode guest.SwitchMode) {
 	pairs := topo.Pairs(p.host, p.devices)
 	g.NCCLFile, g.EnvFile = p.ncclFile(seen), p.envFile(seen, pairs)
 	g.Record = &guest.Record{
-		Intent: settings.Intent(p.spec), Switches: mode, Fingerprint: guest.Fingerprint(p.host, g.Addresses()),
+		Intent: p.intent(), Switches: mode, Fingerprint: guest.Fingerprint(p.host, g.Addresses()),
 	}
 	for _, d := range p.devices {
 		promise := guest.Promise{Host: d.Address, Guest: g.Device(d.Address).Guest, Kind: d.Kind(), ID: d.ID}

@@ -15,11 +15,13 @@ import (
 
 type planner struct {
 	*remark.Log
-	host       *hostscan.Host
-	name       topo.Names
-	platform   platform.Platform
-	qemu       version.Number
-	spec       guest.Spec // gains what the base was planned with, and is then recorded
+	host     *hostscan.Host
+	name     topo.Names
+	platform platform.Platform
+	qemu     version.Number
+	spec     guest.Spec // gains what the base was planned with, and is then recorded
+	// keptSizes are the vCPUs and memory that spec has only because a planned base had them. Nobody asked for those.
+	keptSizes  struct{ vcpus, memory bool }
 	base       Base
 	neighbours tenancy.Ledger  // all tenants but the one that the guest replaces
 	namesake   tenancy.Holding // what that one holds

@@ -8,6 +8,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/idset"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
+	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 	"github.com/vmtopo/vmtopo/internal/topo"
 )
@@ -41,6 +42,10 @@ func (p *planner) inheritSizes() {
 			break
 		}
 	}
+	if p.base.Record != nil {
+		p.keptSizes.vcpus = given.VCPUs == 0 && p.recorded().VCPUs == 0
+		p.keptSizes.memory = given.Memory == 0 && p.recorded().Memory == 0
+	}
 	layout := p.alone(p.spec)
 	nodes := topo.NodeList(layout.HostNodes())
 	if !hasVCPUs {
@@ -54,6 +59,18 @@ func (p *planner) inheritSizes() {
 	if given.Nodes == "" && (p.base.Record == nil || p.spec.Nodes != p.recorded().Nodes) {
 		p.noteFarCells(layout)
 	}
+}
+
+// intent is what the plan records of its settings.
+func (p *planner) intent() guest.Spec {
+	intent := settings.Intent(p.spec)
+	if p.keptSizes.vcpus {
+		intent.VCPUs = 0
+	}
+	if p.keptSizes.memory {
+		intent.Memory = 0
+	}
+	return intent
 }
 
 func nodesOf(ids []hostscan.NodeID) guest.Nodes { return guest.Nodes(idset.Format(ids)) }

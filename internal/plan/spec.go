@@ -30,6 +30,10 @@ func checkSpec(s *guest.Spec, t platform.Traits, log *remark.Log) {
 	checkName("name", s.Name, log)
 	checkNetwork(s, log)
 	CheckIntent(s, log)
+	// An empty variable must not turn a narrow choice into the default of all GPUs.
+	if len(s.Devices) > 0 && strings.Trim(strings.Join(s.Devices, ""), ", \t") == "" {
+		log.BadSettingf("devices", "--device is empty; name devices, or leave it out for all GPUs")
+	}
 	require(log, "vcpus", &s.VCPUs, s.VCPUs >= 0, "a number from 1")
 	require(log, "max-vcpus", &s.MaxVCPUs, s.MaxVCPUs >= 0 && s.MaxVCPUs <= 65536, "a number from 1 to 65536")
 	if !regexp.MustCompile(`^(|` + t.Machine + `|` + t.Prefix + `[a-z0-9.-]+)$`).MatchString(s.Machine) {

@@ -49,8 +49,11 @@ func (f *UpFacts) checkTenants() {
 func (f *UpFacts) checkDomain() {
 	isDrive := func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNVMe }
 	if !f.surroundings.HasMedium && !slices.ContainsFunc(f.Domain.HostDevices(f.host()), isDrive) {
-		f.refuse(finding.UpMedium, f.Name, "it has nothing to boot from",
-			finding.Advise("give it an image with --disk, and any domain's file as --base"))
+		advice := "give it an image with --disk"
+		if f.Domain.File != "" {
+			advice = "add a disk to the file, or give the file as --base and an image with --disk"
+		}
+		f.refuse(finding.UpMedium, f.Name, "it has nothing to boot from", finding.Advise(advice))
 	}
 	if !f.surroundings.HasAgent && !f.Validation.BySSH {
 		f.refuse(finding.UpAccess, f.Name, "it has no channel for the guest agent, through which it is validated",

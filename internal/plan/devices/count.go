@@ -17,7 +17,8 @@ import (
 // takeCount makes the choice for --gpus, which takes nothing that another domain has.
 func (c *chooser) takeCount() {
 	if named := c.chosenGPUs(); len(named) > 0 {
-		c.BadSettingf("gpus", "with --gpus, --device and --force-device may add only other devices, and they name %s",
+		c.BadSettingf("gpus", "--gpus chooses the GPUs, but --device, --force-device or the spec names %s; "+
+			"give one or the other",
 			c.name.ShortList(topo.Addresses(named)))
 		return
 	}
@@ -79,7 +80,9 @@ func (c *chooser) explainShortage(all []hostscan.Device, pool Pool) {
 		}
 	}
 	wayOut := "--gpus can be " + strings.Join(counts, ", ")
-	if len(counts) == 0 {
+	if len(all) == 0 {
+		wayOut = "name the devices with --device"
+	} else if len(counts) == 0 {
 		wayOut = "free some, or name the devices with --device"
 	}
 	n, cause := c.req.GPUs, "the free GPUs share IOMMU groups, which go to a guest whole"
