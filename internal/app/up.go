@@ -78,6 +78,7 @@ func up(ctx context.Context, req UpRequest, tools upTools) (*report.Steps, error
 		Flags: req.ValidateFlags, Wait: req.Validate.Wait,
 		BySSH: req.Validate.SSH != "", Benchmarks: req.Validate.Bench != nil, Installs: req.Validate.Install,
 		Run: func(ctx context.Context) ([]atomicfile.File, error) {
+			f.Target.ForgetHost()
 			var err error
 			if validation, err = tools.validate(ctx, f.Target, req.Validate); validation == nil {
 				return nil, err

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -24,6 +25,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/plan/settings"
 	"github.com/vmtopo/vmtopo/internal/report"
 	"github.com/vmtopo/vmtopo/internal/testkit/hosttest"
+	"github.com/vmtopo/vmtopo/internal/topo"
 )
 
 func ok(t *testing.T, err error) {
@@ -72,7 +74,11 @@ func newFakeMachine(t *testing.T) *fakeMachine {
 	return m
 }
 
-func (m *fakeMachine) validate(_ context.Context, _ *machine.Target, req ValidateRequest) (*report.Report, error) {
+func (m *fakeMachine) validate(ctx context.Context, target *machine.Target, req ValidateRequest) (*report.Report, error) {
+	h, err := target.Host(ctx)
+	if err != nil || !slices.ContainsFunc(h.Devices, topo.OnVFIO) {
+		return nil, errors.Join(err, errors.New("validate is shown the host as it was before prepare"))
+	}
 	m.validations++
 	found := finding.List{{ID: finding.DevicePresent, Status: m.validation, Subject: "GPU0", Observed: "a fake result"}}
 	return &report.Report{Command: "validate", Subject: req.Name, Findings: found}, nil

@@ -1,5 +1,5 @@
 // Package check groups the checks. Each is a pure function of a host, a guest
-// and what was seen of them; the packages under app do the looking.
+// and what was seen of them; package machine does the looking.
 //
 // Start at finding, which has the result of every check and the table of ids.
 // Then hostcheck asks whether a host is ready, layoutcheck whether a guest

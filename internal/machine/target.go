@@ -96,6 +96,9 @@ func (t *Target) Host(ctx context.Context) (*hostscan.Host, error) {
 	return t.host, err
 }
 
+// ForgetHost makes the next call of [Target.Host] read the host again, for a caller that has changed it.
+func (t *Target) ForgetHost() { t.host = nil }
+
 // ReadHost reads the host at a source, as [Target.Source] gives one, or at "-" for stdin.
 // flag, unless it is empty, names the source in an error.
 func ReadHost(ctx context.Context, flag, source string, stdin io.Reader) (*hostscan.Host, error) {
