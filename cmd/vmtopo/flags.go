@@ -87,10 +87,10 @@ func planRequest(c *cli.Context) app.PlanRequest {
 }
 
 func givenSettings(c *cli.Context) settings.Flags {
-	given := settings.Flags{}
+	given, named := settings.Flags{}, c.LocalFlagNames()
 	for _, s := range settings.List() {
 		switch {
-		case !c.IsSet(s.Flag):
+		case !slices.Contains(named, s.Flag):
 		case s.Shape == settings.Repeated:
 			given[s.Flag] = c.StringSlice(s.Flag)
 		case s.Shape == settings.Switch:

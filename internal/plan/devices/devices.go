@@ -158,11 +158,10 @@ func (c *chooser) nearestNICs(gpu hostscan.Device) []hostscan.Device {
 
 // takeInseparable adds what goes with the chosen functions, and what goes with that.
 func (c *chooser) takeInseparable() {
-	for size := -1; size != len(c.chosen); {
-		size = len(c.chosen)
-		for _, d := range c.devices(c.chosen) {
-			c.take(c.along(d)...)
-		}
+	for unseen := c.devices(c.chosen); len(unseen) > 0; unseen = unseen[1:] {
+		added := list.Filter(c.along(unseen[0]), func(d hostscan.Device) bool { return !c.chosen.has(d) })
+		c.take(added...)
+		unseen = append(unseen, list.Filter(added, c.chosen.has)...)
 	}
 }
 
