@@ -80,13 +80,17 @@ func directRegions(tree kernelfs.FS, group int) []Region {
 	}
 	direct := []Region{}
 	for line := range strings.Lines(text) {
-		var region Region
-		var kind string
-		if _, err := fmt.Sscanf(line, "0x%x 0x%x %s", &region.Start, &region.End, &kind); err != nil {
+		fields := strings.Fields(line)
+		if len(fields) < 3 {
 			return nil
 		}
-		if kind == "direct" {
-			direct = append(direct, region)
+		start, okStart := parseHex(fields[0], 64)
+		end, okEnd := parseHex(fields[1], 64)
+		if !okStart || !okEnd {
+			return nil
+		}
+		if fields[2] == "direct" {
+			direct = append(direct, Region{Start: start, End: end})
 		}
 	}
 	return direct

@@ -28,12 +28,26 @@ const (
 func (t Tie) Excludes() bool { return t >= ParentAndVF }
 
 // TieOf returns the strongest tie between two functions.
-func TieOf(a, b hostscan.Device) Tie {
-	is := func(link *hostscan.Address, d hostscan.Device) bool { return link != nil && *link == d.Address }
+func TieOf(a, b hostscan.Device) Tie { return tieOf(&a, &b) }
+
+// Tied returns the functions of h that have a tie to d, which is among them.
+func Tied(h *hostscan.Host, d hostscan.Device) []hostscan.Device {
+	var tied []hostscan.Device
+	for i := range h.Devices {
+		if tieOf(&d, &h.Devices[i]) != NoTie {
+			tied = append(tied, h.Devices[i])
+		}
+	}
+	return tied
+}
+
+// tieOf takes pointers, since copying a host's hundreds of devices would take longer than comparing them.
+func tieOf(a, b *hostscan.Device) Tie {
+	is := func(link *hostscan.Address, d *hostscan.Device) bool { return link != nil && *link == d.Address }
 	switch {
 	case a.Address == b.Address:
 		return SameFunction
-	case topo.SameGroup(a, b):
+	case topo.SameGroup(*a, *b):
 		return SameGroup
 	case is(a.PF, b) || is(b.PF, a):
 		return ParentAndVF

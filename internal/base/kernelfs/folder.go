@@ -3,9 +3,9 @@ package kernelfs
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"sync/atomic"
 	"syscall"
 )
@@ -16,9 +16,7 @@ type Folder struct {
 	top     *os.Root
 	refusal *atomic.Pointer[error]
 
-	// entered is the subfolder that [FS.Enter] holds open, or nil. Its path, with a final slash, is prefix.
-	entered *os.Root
-	prefix  string
+	entered *subfolder // the one that [FS.Enter] holds open, or nil
 }
 
 var (
@@ -55,7 +53,12 @@ func (f *Folder) Err() error {
 func (f *Folder) Open(name string) (fs.File, error) { return lookUp(f, name, openPlain) }
 
 // ReadLink implements [fs.ReadLinkFS].
-func (f *Folder) ReadLink(name string) (string, error) { return lookUp(f, name, (*os.Root).Readlink) }
+func (f *Folder) ReadLink(name string) (string, error) {
+	if target, err := inSubfolder(f.entered, name, readLinkAt); !errors.Is(err, errAskFolder) {
+		return target, err
+	}
+	return lookUp(f, name, (*os.Root).Readlink)
+}
 
 // Stat implements [fs.StatFS].
 func (f *Folder) Stat(name string) (fs.FileInfo, error) { return lookUp(f, name, (*os.Root).Stat) }
@@ -79,16 +82,8 @@ func openPlain(root *os.Root, name string) (fs.File, error) {
 	return file, nil
 }
 
-// lookUp makes one of os.Root's calls, from the entered subfolder where it can.
+// lookUp makes one of os.Root's calls, and notes a refusal.
 func lookUp[T any](f *Folder, name string, call func(*os.Root, string) (T, error)) (T, error) {
-	rest, below := strings.CutPrefix(name, f.prefix)
-	if f.entered != nil && below {
-		result, err := call(f.entered, rest)
-		if refusalOf(err) == nil {
-			return result, err
-		}
-		// A link may leave the subfolder and still stay in the tree.
-	}
 	result, err := call(f.top, name)
 	if cause := refusalOf(err); cause != nil {
 		refusal := fmt.Errorf("%.300s: %w; copy sys/ and proc/ again, with relative links", name, cause)
@@ -120,20 +115,38 @@ func (f FS) Optional() FS {
 	return f
 }
 
-// Enter returns the same tree, in which the files below dir are quicker to read:
-// os.Root takes two system calls for each element of a path. The tree and leave
-// serve even with an error.
+// Enter returns the same tree, in which the files below dir are quicker to read.
+// The tree and leave serve even with an error.
 func (f FS) Enter(dir string) (tree FS, leave func(), err error) {
 	folder, onDisk := f.Root.(*Folder)
 	if !onDisk {
 		_, err := fs.ReadDir(f.Root, dir)
 		return f, func() {}, err
 	}
-	// Without the final dot, OpenRoot would wait for a pipe.
-	entered, err := lookUp(folder, dir+"/.", (*os.Root).OpenRoot)
+	fd, err := inSubfolder(folder.entered, dir, openFolderAt)
+	leave = func() { _ = syscall.Close(fd) }
 	if err != nil {
-		return f, func() {}, err
+		// With the final dot, a pipe is no folder.
+		opened, err := lookUp(folder, dir+"/.", (*os.Root).Open)
+		if err != nil {
+			return f, func() {}, err
+		}
+		fd, leave = int(opened.Fd()), func() { _ = opened.Close() }
 	}
-	inside := &Folder{top: folder.top, refusal: folder.refusal, entered: entered, prefix: dir + "/"}
-	return FS{inside}, func() { _ = entered.Close() }, nil
+	return FS{&Folder{folder.top, folder.refusal, &subfolder{fd, dir + "/"}}}, leave, nil
+}
+
+// entered returns the subfolder that Enter holds open, or nil.
+func (f FS) entered() *subfolder {
+	if folder, onDisk := f.Root.(*Folder); onDisk {
+		return folder.entered
+	}
+	return nil
+}
+
+func (f FS) open(name string) (io.ReadCloser, error) {
+	if file, err := inSubfolder(f.entered(), name, openFileAt); !errors.Is(err, errAskFolder) {
+		return file, err
+	}
+	return f.Root.Open(name)
 }

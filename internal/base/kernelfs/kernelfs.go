@@ -35,7 +35,7 @@ var buffers = sync.Pool{New: func() any { return new([firstRead]byte) }}
 
 // Head returns up to limit bytes of a file.
 func (f FS) Head(name string, limit int64) (string, bool) {
-	file, err := f.Root.Open(name)
+	file, err := f.open(name)
 	if err != nil {
 		return "", false
 	}
@@ -76,6 +76,9 @@ func (f FS) Int(name string) (int, bool) {
 
 // Exists reports whether there is anything at name.
 func (f FS) Exists(name string) bool {
+	if isNoLink, err := inSubfolder(f.entered(), name, isNoLinkAt); isNoLink || errors.Is(err, fs.ErrNotExist) {
+		return isNoLink
+	}
 	_, err := fs.Stat(f.Root, name)
 	return err == nil
 }
@@ -105,6 +108,9 @@ func (f FS) LinkName(name string) string {
 
 // Names lists a folder in order. One that cannot be read is empty.
 func (f FS) Names(dir string) []string {
+	if _, err := inSubfolder(f.entered(), dir, isNoLinkAt); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	folder, err := f.Root.Open(dir)
 	if err != nil {
 		return nil
@@ -130,7 +136,7 @@ type ReaderAtCloser interface {
 
 // OpenAt opens a file for reading at offsets.
 func (f FS) OpenAt(name string) (ReaderAtCloser, error) {
-	file, err := f.Root.Open(name)
+	file, err := f.open(name)
 	if err != nil {
 		return nil, err
 	}

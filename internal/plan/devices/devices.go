@@ -167,7 +167,7 @@ func (c *chooser) takeInseparable() {
 
 // along returns d with the functions that it takes along.
 func (c *chooser) along(d hostscan.Device) []hostscan.Device {
-	return list.Filter(c.host.Devices, func(other hostscan.Device) bool { return c.takesAlong(d, other) })
+	return list.Filter(tenancy.Tied(c.host, d), func(other hostscan.Device) bool { return c.takesAlong(d, other) })
 }
 
 // takesAlong reports whether a guest that gets d gets other too. Tied functions do, but for those named here.

@@ -104,7 +104,7 @@ func (c *chooser) checkHostControllers(chosen []hostscan.Device) {
 		if seen.has(d) || topo.BehindVMD(d) || c.isHostController(d) {
 			continue
 		}
-		unit := list.Filter(c.host.Devices, func(other hostscan.Device) bool {
+		unit := list.Filter(tenancy.Tied(c.host, d), func(other hostscan.Device) bool {
 			tie := tenancy.TieOf(d, other)
 			leavesHost := tie >= tenancy.SameGroup || tie == tenancy.SameCard && c.chosen.has(other)
 			return leavesHost && !seen.has(other) && !c.excluded.has(other) && !topo.BehindVMD(other)
