@@ -147,8 +147,9 @@ func TestABaseKeepsItsSizeOrIsRefused(t *testing.T) {
 		{24, 16, "", "", "23 and 16 GiB on 0", "<vcpu>24</vcpu> becomes"},
 		{40, 16, "", "", "40 and 16 GiB on 0-1", "20 of 40 vCPUs now lie away"},
 		{60, 500, "", "", "60 and 500 GiB on 0-3", "45 of 60 vCPUs now lie away"},
-		{200, 16, "", "", "no-capacity vcpus", "has 200 vCPUs, too many for its machine type or for host nodes 0-3; give fewer, such as --vcpus 20"},
-		{8, 300, "0", "", "no-capacity memory", "has 300 GiB of memory, too much for host node 0; give less, such as --memory 56G"},
+		{200, 16, "", "", "no-capacity vcpus", "has 200 vCPUs, too many for host nodes 0-3; give fewer, such as its devices' share, --vcpus 20"},
+		{5000, 16, "", "", "no-capacity vcpus", "has 5000 vCPUs, too many for its machine type, which takes "},
+		{8, 300, "0", "", "no-capacity memory", "has 300 GiB of memory, too much for host node 0; give less, such as its devices' share, --memory 56G"},
 		{8, 8, "", dimm, "8 and 128 GiB on 0", "<memory model='dimm'> is dropped"},
 	} {
 		base := fmt.Sprintf(`<domain type='kvm'><name>a</name><memory unit='GiB'>%d</memory><vcpu>%d</vcpu><os><type machine='q35'>hvm</type></os>

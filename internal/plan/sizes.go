@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/vmtopo/vmtopo/generator/guest"
@@ -49,12 +50,16 @@ func (p *planner) inheritSizes() {
 	layout := p.alone(p.spec)
 	nodes := topo.NodeList(layout.HostNodes())
 	if !hasVCPUs {
-		p.NoCapacityf("vcpus", "--base has %d vCPUs, too many for its machine type or for host %s; "+
-			"give fewer, such as --vcpus %d", old.VCPUs, nodes, layout.VCPUs())
+		limit := "host " + nodes
+		if old.VCPUs > p.maxVCPUs() {
+			limit = fmt.Sprintf("its machine type, which takes %d", p.maxVCPUs())
+		}
+		p.NoCapacityf("vcpus", "--base has %d vCPUs, too many for %s; give fewer, such as its devices' share, --vcpus %d",
+			old.VCPUs, limit, layout.VCPUs())
 	}
 	if !hasMemory {
-		p.NoCapacityf("memory", "--base has %s of memory, too much for host %s; give less, such as --memory %dG",
-			old.Memory, nodes, max(1, layout.Memory()/hostscan.GiB))
+		p.NoCapacityf("memory", "--base has %s of memory, too much for host %s; "+
+			"give less, such as its devices' share, --memory %dG", old.Memory, nodes, max(1, layout.Memory()/hostscan.GiB))
 	}
 	if given.Nodes == "" && (p.base.Record == nil || p.spec.Nodes != p.recorded().Nodes) {
 		p.noteFarCells(layout)

@@ -94,6 +94,11 @@ func TestMatching(t *testing.T) {
 			virtio := hostscan.Device{Address: hostscan.Address{Bus: 9}, Class: 0x0200, ID: hostscan.ID{Vendor: 0x1af4, Device: 0x1041}}
 			s.guest.Devices = append(s.guest.Devices, virtio)
 		}, buses: reversed},
+		"a passed Ethernet card": {edit: func(s sides) {
+			card := hostscan.Device{Address: hostscan.Address{Bus: 0xf0}, Class: 0x0200, ID: hostscan.ID{Vendor: 0x8086, Device: 0x1593}}
+			s.host.Devices = append(s.host.Devices, card)
+			s.guest.Devices = append(s.guest.Devices, card)
+		}, buses: reversed, says: "leaves out the guest's Ethernet"},
 		"no GPU":              {edit: func(s sides) { s.guest.Devices = s.guest.Devices[1:2] }, says: "none of the host's GPUs"},
 		"a NIC in slot 5":     {edit: func(s sides) { nic(s.guest, 0).Address.Slot = 5 }, buses: reversed, says: "NCCL_IB_MERGE_VFS=0"},
 		"a NIC as function 1": {edit: func(s sides) { nic(s.guest, 0).Address.Function = 1 }, buses: reversed, says: "cannot place the NIC at 0000:02:00.1"},

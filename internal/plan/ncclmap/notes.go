@@ -66,6 +66,13 @@ func (m Map) doubts(file []byte) (notes []string) {
 				p.host.Address, p.guest.Address, checkHost))
 		}
 	}
+	leftOut := where(m.guest, func(d *hostscan.Device) bool {
+		return inFile(d) && !m.isPaired(d) && len(m.candidates(d)) > 0
+	})
+	if len(leftOut) > 0 {
+		notes = append(notes, fmt.Sprintf("the file leaves out the guest's Ethernet %s; "+
+			"if NCCL is to use that, add it with --map", nameAll(m.guest, leftOut)))
+	}
 	return notes
 }
 
