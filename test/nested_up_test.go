@@ -101,7 +101,12 @@ func (n nested) down(t *testing.T) {
 	n.outcome(t, 0, "vmtopo down inner --apply", "stop=done boot-unit=done prepare=done")
 	n.wantShutDownCleanly(t)
 	n.wantBare(t)
-	n.Expect(t, 0, "virsh undefine --nvram inner")
+	n.Expect(t, 0, "test -s /var/lib/libvirt/qemu/nvram/inner_VARS.fd")
+	n.outcome(t, 0, "vmtopo down inner --delete --apply", "stop=unchanged delete=done")
+	n.Expect(t, 0, `test -z "$(virsh list --all --name)"
+		test ! -e /var/lib/libvirt/qemu/nvram/inner_VARS.fd
+		test ! -e /var/lib/vmtopo/guests/inner
+		test -s `+lab.InnerDisk)
 }
 
 // wantShutDownCleanly goes by QEMU's log, since libvirt forgets the reason when it restarts.

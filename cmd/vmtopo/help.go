@@ -21,7 +21,10 @@ vmtopo up --name trainer --gpus 2 --disk /images/trainer.qcow2 --apply
 # Give a guest that you have the host's layout, even if it must restart for that.
 vmtopo up trainer --restart --apply`,
 	"down": `# Shut the guest down, and give the host its devices and memory back.
-vmtopo down trainer --apply`,
+vmtopo down trainer --apply
+
+# End a tenant's guest for good, whether or not it shuts down. Its disks stay.
+vmtopo down trainer --delete --force --apply`,
 	"scan": `# See which GPU sits beside which NIC.
 vmtopo scan --format matrix
 # Save this host, to plan for it on another machine.

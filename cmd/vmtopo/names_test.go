@@ -30,6 +30,8 @@ func jsonScenario(d definer) {
 	d.says(d.vmtopo(exit.OK, "down", "json"), "down would take these steps", "ask the guest to shut down")
 	d.Virsh(d.t, "suspend", "json")
 	d.says(d.vmtopo(exit.CheckFailed, "down", "json"), "json: it is paused", "domstate --reason")
+	d.says(d.vmtopo(exit.OK, "down", "json", "--force"), "force the guest off, since it is paused")
+	d.says(d.vmtopo(exit.BadInput, "down", "json", "--delete", "--only", "stop"), "give one of them")
 	d.Virsh(d.t, "destroy", "json")
 	d.says(d.vmtopo(exit.OK, "down", "json"), "json is down. Nothing had to change.", "stays defined")
 	d.says(d.vmtopo(exit.BadInput, "down", "jsno"), `there is no domain "jsno"`)

@@ -41,6 +41,8 @@ func downCommand() *cli.Command {
 	own := []cli.Flag{
 		applyFlag(),
 		&cli.DurationFlag{Name: "timeout", Value: 10 * time.Minute, Usage: "wait up to `DURATION` for a shutdown"},
+		&cli.BoolFlag{Name: "force", Usage: "force the guest off if it is paused, or has not shut down by --timeout"},
+		&cli.BoolFlag{Name: "delete", Usage: "also remove its definition, UEFI variables, TPM state and vmtopo's files"},
 		&cli.StringFlag{Name: "only", Usage: "take one `STEP` alone, as the unit at the host's shutdown does: stop"},
 		connectFlag(),
 	}
@@ -48,7 +50,7 @@ func downCommand() *cli.Command {
 		Name:        "down",
 		Usage:       "shut a guest down, and give the host back what up changed",
 		ArgsUsage:   "NAME|FILE",
-		Description: "It shows the steps, and takes none unless told to. The definition and the disks stay.",
+		Description: "It shows the steps, and takes none unless told to. It never removes a disk.",
 		Flags:       append(own, outcomeFlags()...),
 		Action:      runDown,
 	}
@@ -104,12 +106,15 @@ func runDown(c *cli.Context) error {
 	if c.IsSet("only") && c.String("only") != "stop" {
 		return exit.Inputf("--only is %q; give stop, or leave it out", c.String("only"))
 	}
+	if c.IsSet("only") && c.Bool("delete") {
+		return exit.Inputf("--only stop leaves the guest defined, and --delete does not; give one of them")
+	}
 	ctx, stop := interruptible(c)
 	defer stop()
 	result, err := app.Down(ctx, targetOf(c), app.DownRequest{
 		Domain: c.Args().First(), Apply: c.Bool("apply"), Timeout: c.Duration("timeout"),
 		Log:      progress.To(c.App.ErrWriter),
-		OnlyStop: c.IsSet("only"),
+		OnlyStop: c.IsSet("only"), Force: c.Bool("force"), Delete: c.Bool("delete"),
 	})
 	return emitSteps(c, result, err)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/vmtopo/vmtopo/internal/hostprep"
 	"github.com/vmtopo/vmtopo/internal/hostprep/lifecycle"
 	"github.com/vmtopo/vmtopo/internal/machine"
-	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/report"
 )
 
@@ -19,6 +18,7 @@ import (
 type DownRequest struct {
 	Domain          string // a name, or a file that has it
 	Apply, OnlyStop bool
+	Force, Delete   bool
 	Timeout         time.Duration
 	Log             *progress.Log
 }
@@ -38,7 +38,9 @@ func down(ctx context.Context, t *machine.Target, prepare hostprep.Machine, req 
 		return nil, prepare.MayChange()
 	}
 	g := lifecycle.Guest{Name: name, Target: t, Prepare: prepare, Log: req.Log}
-	f := &lifecycle.DownFacts{Guest: g, Timeout: req.Timeout, OnlyStop: req.OnlyStop}
+	f := &lifecycle.DownFacts{
+		Guest: g, Timeout: req.Timeout, OnlyStop: req.OnlyStop, Force: req.Force, Delete: req.Delete,
+	}
 	// While the host shuts down, a daemon that has exited for want of guests cannot be started again.
 	var notDefined error
 	if knownToBeOff := req.OnlyStop && prepare.AsRoot && !g.HasQEMU(); !knownToBeOff {
@@ -49,12 +51,11 @@ func down(ctx context.Context, t *machine.Target, prepare hostprep.Machine, req 
 			return nil, err
 		}
 		// A domain that is no longer defined may still have left things behind.
-		var domain libvirtd.Domain
-		domain, notDefined = f.Daemon.Domain(ctx, name)
+		f.Defined, notDefined = f.Daemon.Domain(ctx, name)
 		if notDefined != nil && exit.StatusOf(notDefined) != exit.BadInput {
 			return nil, notDefined
 		}
-		f.Name, f.StaysDefined = cmp.Or(domain.Name, name), domain.Persistent
+		f.Name = cmp.Or(f.Defined.Name, name)
 	}
 	// A shutdown of the host cannot wait for another run's benchmark.
 	if req.Apply && !req.OnlyStop {
@@ -70,10 +71,14 @@ func down(ctx context.Context, t *machine.Target, prepare hostprep.Machine, req 
 	if err := f.Look(ctx); err != nil {
 		return nil, err
 	}
+	steps := lifecycle.DownSteps(f)
 	if notDefined != nil && !f.HasLeftovers() {
-		return nil, notDefined
+		if !req.Delete {
+			return nil, notDefined
+		}
+		steps.Notes = append(steps.Notes, notDefined.Error()) // deleting twice is no error, but the name may be mistyped
 	}
-	return takeSteps(ctx, "down", f.Guest, lifecycle.DownSteps(f), req.Apply)
+	return takeSteps(ctx, "down", f.Guest, steps, req.Apply)
 }
 
 func guestName(ctx context.Context, t *machine.Target, fileOrName string) (string, error) {

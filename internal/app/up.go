@@ -106,6 +106,7 @@ func (req UpRequest) identify(ctx context.Context, f *lifecycle.UpFacts) (err er
 			return err
 		}
 	}
+	f.Asked = req.asked(isFile)
 	f.Seed, err = req.readSeed(isFile)
 	if err := errors.Join(req.Plan.problems, err); err != nil {
 		return exit.Input(err)
@@ -135,6 +136,21 @@ func (req UpRequest) identify(ctx context.Context, f *lifecycle.UpFacts) (err er
 		t.URI = f.Daemon.URI()
 	}
 	return err
+}
+
+func (req UpRequest) asked(domainIsFile bool) lifecycle.Asked {
+	p := req.Plan
+	asked := lifecycle.Asked{Media: []string{p.CDROM}, Devices: len(p.Devices) > 0}
+	for _, disk := range p.Disks {
+		asked.Media = append(asked.Media, disk.Path)
+	}
+	switch {
+	case domainIsFile || p.Base != nil || p.BaseName != "":
+		asked.Origin = lifecycle.FromDomain
+	case req.Domain != "":
+		asked.Origin = lifecycle.FromGuest
+	}
+	return asked
 }
 
 func (req UpRequest) readSeed(domainIsFile bool) (*seed.Seed, error) {

@@ -113,11 +113,16 @@ func (m *fakeMachine) up(t *testing.T, status exit.Status, req UpRequest, steps 
 
 func (m *fakeMachine) down(t *testing.T, name string, apply bool, steps string) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		req := DownRequest{Domain: name, Apply: apply, Timeout: time.Minute}
-		o, err := down(t.Context(), m.target(), m.tools.prepare, req)
-		wantOutcome(t, o, err, 0, steps)
-	})
+	m.downWith(t, 0, DownRequest{Domain: name, Apply: apply}, steps)
+}
+
+func (m *fakeMachine) downWith(t *testing.T, status exit.Status, req DownRequest, steps string) (o *report.Steps) {
+	t.Helper()
+	req.Timeout = time.Minute
+	var err error
+	synctest.Test(t, func(t *testing.T) { o, err = down(t.Context(), m.target(), m.tools.prepare, req) })
+	wantOutcome(t, o, err, status, steps)
+	return o
 }
 
 // wantOutcome holds some of a run's steps to want, as in "plan=done check=unchanged".
@@ -172,10 +177,12 @@ type fakeDaemon struct {
 	autostart map[string]bool
 	changes   []string // such as "start trainer"
 
-	defineErr error
-	security  libvirtd.Security
-	meanwhile func() // runs while up looks, after it has read the guest's state
-	maxVCPUs  int    // of its newest machine type
+	ignoresPowerButton bool
+	keptNVRAM          []string // the domains that were undefined without it
+	defineErr          error
+	security           libvirtd.Security
+	meanwhile          func() // runs while up looks, after it has read the guest's state
+	maxVCPUs           int    // of its newest machine type
 }
 
 func (d *fakeDaemon) pidFile(name string) string {
@@ -280,10 +287,30 @@ func (d *fakeDaemon) Start(_ context.Context, name string, _ time.Duration) erro
 	return os.Chtimes(pidFile, started, started)
 }
 
+func (d *fakeDaemon) Undefine(_ context.Context, name string, keepNVRAM bool) error {
+	if keepNVRAM {
+		d.keptNVRAM = append(d.keptNVRAM, name)
+	}
+	delete(d.domains, name)
+	d.changes = append(d.changes, "undefine "+name)
+	return nil
+}
+
 func (d *fakeDaemon) AskToShutDown(_ context.Context, name string) error {
+	if d.ignoresPowerButton {
+		return nil
+	}
+	return d.stop("stop", name)
+}
+
+func (d *fakeDaemon) ForceOff(_ context.Context, name string, _ time.Duration) error {
+	return d.stop("force off", name)
+}
+
+func (d *fakeDaemon) stop(how, name string) error {
 	domain := d.domains[name]
 	domain.Running, domain.Live = false, ""
 	d.domains[name] = domain
-	d.changes = append(d.changes, "stop "+name)
+	d.changes = append(d.changes, how+" "+name)
 	return os.Remove(d.pidFile(name))
 }

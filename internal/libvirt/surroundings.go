@@ -12,7 +12,9 @@ const agentChannel = "org.qemu.guest_agent.0"
 
 // Surroundings is what a domain needs to boot and be reached, apart from its topology.
 type Surroundings struct {
-	Files             []File // images, block devices, a kernel and its initrd
+	Files             []File   // images, block devices, a kernel and its initrd
+	Disks, CDs        []string // wherever they lie, but for the seed
+	NVRAM             string   // "" where libvirt chooses
 	Networks, Bridges []string
 	MACs              []string // of its interfaces, in lower case, as far as it gives them
 	HasMedium         bool     // a disk, a CD, a kernel or a boot from the network
@@ -28,6 +30,9 @@ type File struct {
 	QCOW2    bool // it may name a backing file
 }
 
+// Media lists the disks and the CDs.
+func (s Surroundings) Media() []string { return slices.Concat(s.Disks, s.CDs) }
+
 // Uses reports whether path is one of the files.
 func (s Surroundings) Uses(path string) bool {
 	return slices.ContainsFunc(s.Files, func(f File) bool { return f.Path == path })
@@ -42,11 +47,17 @@ func (d *Domain) Surroundings(seed string) Surroundings {
 		}
 	}
 	s.OwnAccount = withAttr(d.doc.All("seclabel"), "model", "dac").Attr("type") == "static"
+	s.NVRAM = cmp.Or(d.doc.Find("os", "nvram").Value(), storage(d.doc.Find("os", "nvram", "source")))
 	hasDisk := false
 	for _, disk := range d.doc.All("devices", "disk") {
 		source, driver := disk.Find("source"), disk.Find("driver")
 		path := cmp.Or(source.Attr("file"), source.Attr("dev"))
 		hasDisk = hasDisk || source != nil && (path == "" || path != seed)
+		if medium := storage(source); disk.Attr("device") != "cdrom" {
+			collect(&s.Disks, medium)
+		} else if medium != seed {
+			collect(&s.CDs, medium)
+		}
 		if policy := source.Attr("startupPolicy"); path == "" || policy == "optional" || policy == "requisite" {
 			continue
 		}

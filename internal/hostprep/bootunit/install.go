@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -81,7 +83,8 @@ func (s System) Remove(domain string) (changes change.List) {
 		return nil // it cannot have been installed
 	}
 	b := Boot{Name: domain}
-	units := list.Filter(b.units(), func(unit string) bool { return s.has(path.Join(unitDir, unit)) })
+	installed := s.installedParts(b)
+	units := list.Filter(b.units(), func(unit string) bool { return slices.Contains(installed, path.Join(unitDir, unit)) })
 	if HasSystemd() && len(units) > 0 {
 		changes.Add("disable "+strings.Join(units, ", "), func(ctx context.Context) error {
 			if s.booted() { // with the guest off, stopping them only lets systemd forget them
@@ -90,22 +93,37 @@ func (s System) Remove(domain string) (changes change.List) {
 			return s.systemctl(ctx, "disable", units...)
 		})
 	}
-	for _, p := range b.parts() {
-		if s.has(p.place) {
-			changes.Add("remove "+p.place, func(context.Context) error {
-				err := os.Remove(s.path(p.place))
-				if dir := path.Dir(p.place); dir != unitDir {
-					_ = syscall.Rmdir(s.path(dir)) // one that holds other files stays
-				}
-				return err
-			})
-		}
+	for _, place := range installed {
+		changes.Add("remove "+place, func(context.Context) error {
+			err := os.Remove(s.path(place))
+			if dir := path.Dir(place); dir != unitDir {
+				_ = syscall.Rmdir(s.path(dir)) // one that holds other files stays
+			}
+			return err
+		})
 	}
 	if len(changes) > 0 && s.booted() {
 		reload := func(ctx context.Context) error { return s.systemctl(ctx, "daemon-reload") }
 		changes.Add("have systemd read its units again", reload)
 	}
 	return changes
+}
+
+// ownMark is in each unit and hook that a release has written.
+var ownMark = regexp.MustCompile(`(?m)^# Written by '?vmtopo`)
+
+// installedParts lists the places of b that hold a file of vmtopo's. The domain has no mark of its own,
+// and counts where a unit or the hook reads it. It comes first, so that a removal that is cut short leaves those.
+func (s System) installedParts(b Boot) (places []string) {
+	for _, p := range b.parts() {
+		if text, _ := os.ReadFile(s.path(p.place)); p.template != "" && ownMark.Match(text) {
+			places = append(places, p.place)
+		}
+	}
+	if len(places) > 0 && s.has(b.DomainPath()) {
+		places = slices.Insert(places, 0, b.DomainPath())
+	}
+	return places
 }
 
 // HasSystemd reports whether there is a systemctl to enable units with.

@@ -109,11 +109,25 @@ func TestRemoveTakesWhatAnEarlierReleaseInstalledAndLeavesOtherGuests(t *testing
 	s := System(t.TempDir())
 	makeAll(t, install(t, s, Boot{Name: "other", DomainXML: []byte("<domain/>"), Program: defaultProgram}), 8)
 	before := filesIn(t, s)
-	put(t, s, "/etc/systemd/system/vmtopo-trainer.service", "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n")
-	put(t, s, "/etc/libvirt/hooks/qemu.d/vmtopo-trainer.hook", "")
+	released := func(place string) string {
+		text, err := os.ReadFile("../../../testdata/386156c/host" + place)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	put(t, s, "/etc/systemd/system/vmtopo-trainer.service", released("/etc/systemd/system/vmtopo-released.service"))
+	put(t, s, "/etc/libvirt/hooks/qemu.d/vmtopo-trainer.hook", released("/etc/libvirt/hooks/qemu.d/vmtopo-released.hook"))
 	put(t, s, "/etc/vmtopo/trainer.xml", "")
 	makeAll(t, s.Remove("trainer"), 4)
 	if after := filesIn(t, s); !slices.Equal(before, after) {
 		t.Errorf("it leaves %q", after)
 	}
+}
+
+func TestRemoveLeavesWhatVmtopoDidNotWrite(t *testing.T) {
+	s := System(t.TempDir())
+	put(t, s, "/etc/vmtopo/web.xml", "<domain/>")
+	put(t, s, "/etc/systemd/system/vmtopo-web.service", "[Service]\nExecStart=vmtopo up /etc/vmtopo/web.xml --apply\n")
+	makeAll(t, s.Remove("web"), 0)
 }

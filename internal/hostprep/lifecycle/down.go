@@ -13,16 +13,18 @@ import (
 // DownFacts is all that down's steps are a function of.
 type DownFacts struct {
 	Guest
-	Timeout  time.Duration // for the guest to shut down
-	OnlyStop bool          // leave the host as it is
-	// StaysDefined is set for a guest that libvirt will still know once it is off.
-	StaysDefined bool
+	Timeout  time.Duration   // for the guest to shut down
+	OnlyStop bool            // leave the host as it is
+	Force    bool            // force off a guest that does not shut down
+	Delete   bool            // also remove the definition and vmtopo's files
+	Defined  libvirtd.Domain // the zero Domain for one that libvirt does not know
 
 	power       libvirtd.State
 	autostarts  bool
 	unitChanges change.List
 	reversal    hostprep.Plan
 	managed     bool // it has a state of up's, sound or not
+	remains     remains
 }
 
 // Look completes the facts. It changes nothing. Without a Daemon, the guest is taken to be off.
@@ -40,7 +42,9 @@ func (f *DownFacts) Look(ctx context.Context) (err error) {
 	state, damage := f.Dir().State()
 	f.managed = damage != nil || state.Domain != ""
 	f.unitChanges = f.units().Remove(f.Name)
-	f.reversal, err = f.Prepare.PreviewRevert(f.Name)
+	if f.reversal, err = f.Prepare.PreviewRevert(f.Name); err == nil && f.Delete {
+		f.remains, err = f.lookAtRemains(ctx)
+	}
 	return err
 }
 
@@ -50,15 +54,18 @@ func (f *DownFacts) HasLeftovers() bool {
 }
 
 // DownSteps returns the steps that shut a guest down, and take back the units, the hook and what
-// prepare changed. The domain stays defined, and its disks stay. It reads nothing.
+// prepare changed. Without Delete the domain stays defined. Its disks always stay.
+// It reads nothing.
 func DownSteps(f *DownFacts) *Steps {
 	s := &Steps{Steps: []Step{stepOf("stop", nil, "the guest is not running")}}
-	if f.power != libvirtd.Off {
-		s.Steps[0] = stepOf("stop", f.shutDown(f.Timeout))
-	} else if !f.OnlyStop {
+	switch isOn := f.power != libvirtd.Off; {
+	case isOn && f.Force:
+		s.Steps[0] = stepOf("stop", f.shutDownOrForceOff(f.power, f.Timeout))
+	case isOn:
+		s.Steps[0], s.Findings = stepOf("stop", f.shutDown(f.Timeout)), f.checkPower(f.power)
+	case !f.OnlyStop:
 		s.Steps[0] = f.stillOff(s.Steps[0])
 	}
-	s.Findings = f.checkPower(f.power)
 	if f.OnlyStop {
 		return s
 	}
@@ -74,15 +81,19 @@ func DownSteps(f *DownFacts) *Steps {
 	// This also ends the claim of a plan that was never defined.
 	var forget change.List
 	if f.managed {
-		s.Files = string(f.Dir())
-		forget.Add("forget how far up had come; the guest's files stay in "+s.Files, func(context.Context) error {
-			return f.Dir().Forget()
-		})
+		text := "forget how far up had come"
+		if !f.Delete {
+			s.Files = string(f.Dir())
+			text += "; the guest's files stay in " + s.Files
+		}
+		forget.Add(text, func(context.Context) error { return f.Dir().Forget() })
 	}
 	s.Steps = append(s.Steps, stepOf("boot-unit", unguard), revert, stepOf("plan", forget))
-	if f.StaysDefined {
+	if f.Delete {
+		s.Steps, s.Notes = append(s.Steps, f.deleteStep()), f.remains.notes()
+	} else if f.Defined.Persistent {
 		s.Notes = append(s.Notes, f.Name+" stays defined, so other guests are still planned around its devices and "+
-			"cores; to free those and keep its disks: "+f.virsh("undefine", "--keep-nvram"))
+			"cores; to free those and keep its disks: "+downCommand(f.Name, "--delete"))
 	}
 	return s
 }

@@ -36,6 +36,7 @@ type Options struct {
 // Goal is the guest as up is to leave it.
 type Goal struct {
 	Options
+	Asked  Asked
 	Domain machine.Domain
 	// Files are the plan's, for the guest's folder and for OutDir.
 	Files  []atomicfile.File
@@ -102,6 +103,9 @@ func (f *UpFacts) Look(ctx context.Context) (err error) {
 	}
 	f.run = f.presentRun(f.Validation.Flags)
 	f.lookAtPaths(ctx)
+	if err := f.lookForOldNVRAM(ctx); err != nil {
+		return err
+	}
 	return f.lookAtUnits(ctx)
 }
 

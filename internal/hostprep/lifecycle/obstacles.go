@@ -3,9 +3,7 @@ package lifecycle
 import (
 	"slices"
 
-	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
-	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
 	"github.com/vmtopo/vmtopo/internal/machine/libvirtd"
 	"github.com/vmtopo/vmtopo/internal/topo"
@@ -23,6 +21,7 @@ func (f *UpFacts) findObstacles() {
 		f.refuse(finding.UpState, f.Name, "it is running, and gets its new definition or seed only at its next start",
 			finding.Advise("shut it down, or give --restart"))
 	}
+	f.checkReuse()
 	f.checkTenants()
 	f.checkDomain()
 }
@@ -39,16 +38,14 @@ func (f *UpFacts) checkTenants() {
 	f.Notes = append(f.Notes, f.Ledger.Without(f.Name).Notes()...)
 	for _, c := range f.Ledger.Conflicts(f.Domain.Layout) {
 		if taken := slices.Concat(c.Running, c.Later); c.With.Managed && len(taken) > 0 {
-			down := shellword.Join("vmtopo", "down", "--apply", "--", c.With.Name)
 			f.refuse(finding.UpTenant, c.With.Name, "up has given it "+topo.NamesOf(f.host()).List(taken),
-				finding.Run("choose other devices, or first run", down))
+				finding.Run("choose other devices, or first run", downCommand(c.With.Name)))
 		}
 	}
 }
 
 func (f *UpFacts) checkDomain() {
-	isDrive := func(d hostscan.Device) bool { return d.Kind() == hostscan.KindNVMe }
-	if !f.surroundings.HasMedium && !slices.ContainsFunc(f.Domain.HostDevices(f.host()), isDrive) {
+	if !f.surroundings.HasMedium && len(drivesOf(f.host(), f.Domain)) == 0 {
 		advice := "give it an image with --disk"
 		if f.Domain.File != "" {
 			advice = "add a disk to the file, or give the file as --base and an image with --disk"

@@ -33,6 +33,33 @@ func (g Guest) shutDown(limit time.Duration) change.List {
 	}}}
 }
 
+// shutDownOrForceOff waits for a shutdown only where the guest could make one.
+func (g Guest) shutDownOrForceOff(state libvirtd.State, limit time.Duration) change.List {
+	if state == libvirtd.Halted {
+		return change.List{{Text: "force the guest off, since it is " + string(state), Make: g.forceOff}}
+	}
+	text := fmt.Sprintf("ask the guest to shut down, and force it off if it has not after %v", limit)
+	return change.List{{Text: text, Make: func(ctx context.Context) error {
+		if err := g.powerOff(ctx, limit); !errors.Is(err, errStillOn) {
+			return err
+		}
+		return g.forceOff(ctx)
+	}}}
+}
+
+func (g Guest) forceOff(ctx context.Context) error {
+	const limit = 10 * time.Minute // for the kernel to unmap a large guest's memory
+	g.Log.Printf("forcing %s off", g.Name)
+	pid, _ := os.ReadFile(g.pidFile()) // only root can read it
+	if err := g.Daemon.ForceOff(ctx, g.Name, limit); err != nil || len(pid) == 0 {
+		return err
+	}
+	return awaitExit(ctx, g.Target.Path("/proc/"+strings.TrimSpace(string(pid))), time.Now().Add(limit))
+}
+
+// errStillOn is how await ends where the guest has not come to the state in time.
+var errStillOn = errors.New("has not shut down")
+
 // errBusy is how await ends where libvirt did not answer, as while it waits for a large guest's QEMU to exit.
 var errBusy = errors.New("libvirt is still busy with it")
 
@@ -45,7 +72,7 @@ func (g Guest) await(ctx context.Context, limit time.Duration, reached func(libv
 		case err != nil || reached(state):
 			return true, err
 		}
-		return false, fmt.Errorf("%s is still %s after %v", g.Name, state, limit)
+		return false, fmt.Errorf("%s %w: it is still %s after %v", g.Name, errStillOn, state, limit)
 	})
 }
 

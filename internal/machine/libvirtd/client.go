@@ -160,6 +160,8 @@ type Daemon interface {
 	Define(ctx context.Context, domainXML string) error
 	Start(ctx context.Context, name string, limit time.Duration) error
 	AskToShutDown(ctx context.Context, name string) error
+	ForceOff(ctx context.Context, name string, limit time.Duration) error
+	Undefine(ctx context.Context, name string, keepNVRAM bool) error
 	SetAutostart(ctx context.Context, name string, on bool) error
 	AgentCommand(ctx context.Context, domain, command string, limit time.Duration) (string, error)
 }

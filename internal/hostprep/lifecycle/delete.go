@@ -1,0 +1,128 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/hostprep/change"
+	"github.com/vmtopo/vmtopo/internal/hostprep/define"
+	"github.com/vmtopo/vmtopo/internal/machine"
+)
+
+// ownFiles are all that up writes into a guest's folder beside its state. Any other file there may be a disk.
+var ownFiles = []string{
+	"domain.xml", "nccl-topo.xml", "guest.env", "host-settings.json",
+	seedImage, seedDigest, "report.html", "report.json",
+}
+
+// remains is what down --delete finds of a guest.
+type remains struct {
+	files []string // vmtopo's own
+	// nvramUser is another domain that has the guest's NVRAM, or "".
+	nvramUser string
+	disks     []string
+	drives    []hostscan.Address
+}
+
+func (f *DownFacts) lookAtRemains(ctx context.Context) (r remains, err error) {
+	if r.files, err = define.Backups(f.Target.Path(define.SystemBackupDir), f.Name); err != nil {
+		return r, err
+	}
+	r.files = append(r.files, list.Filter(list.Map(ownFiles, f.Dir().Path), exists)...)
+	if f.Defined.Name == "" {
+		return r, nil
+	}
+	domain := machine.ParseDomain([]byte(f.Defined.Config))
+	surroundings := domain.Surroundings(f.SeedPath())
+	r.disks = surroundings.Media()
+	if r.nvramUser, err = f.otherUserOfNVRAM(ctx, surroundings.NVRAM); err != nil || len(domain.Devices) == 0 {
+		return r, err
+	}
+	host, err := f.Target.Host(ctx)
+	if err == nil {
+		r.drives = drivesOf(host, domain)
+	}
+	return r, err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// drivesOf lists the NVMe drives that a domain passes through.
+func drivesOf(h *hostscan.Host, domain machine.Domain) (drives []hostscan.Address) {
+	for _, d := range domain.HostDevices(h) {
+		if d.Kind() == hostscan.KindNVMe {
+			drives = append(drives, d.Address)
+		}
+	}
+	return drives
+}
+
+// otherUserOfNVRAM names a domain, but the guest itself, that keeps its UEFI variables in a file. It gives "" for none.
+// virsh's domrename leaves a domain with the file of its old name.
+func (g Guest) otherUserOfNVRAM(ctx context.Context, path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	domains, err := g.Daemon.Domains(ctx)
+	for _, d := range domains {
+		if d.Name != g.Name && machine.ParseDomain([]byte(d.Config)).Surroundings("").NVRAM == path {
+			return d.Name, nil
+		}
+	}
+	return "", err
+}
+
+// deleteStep removes the definition first, since until then the guest can be started, and needs its seed.
+func (f *DownFacts) deleteStep() Step {
+	var changes change.List
+	if f.Defined.Persistent {
+		keepNVRAM := f.remains.nvramUser != ""
+		text := "remove the definition, with the guest's UEFI variables and its TPM's state"
+		if keepNVRAM {
+			text = "remove the definition and the TPM's state, but not the UEFI variables, which " +
+				f.remains.nvramUser + " has too"
+		}
+		changes.Add(text, func(ctx context.Context) error {
+			if err := f.mustBeOff(ctx); err != nil {
+				return err
+			}
+			return f.Daemon.Undefine(ctx, f.Name, keepNVRAM)
+		})
+	}
+	for _, file := range f.remains.files {
+		changes.Add("remove "+file, func(context.Context) error {
+			err := os.Remove(file)
+			_ = syscall.Rmdir(string(f.Dir())) // one that still holds files stays
+			return err
+		})
+	}
+	return stepOf("delete", changes)
+}
+
+// notes names the guest's data that down never erases.
+func (r remains) notes() (notes []string) {
+	if len(r.disks) > 0 {
+		notes = append(notes, "these stay, with all that the guest wrote to them: "+strings.Join(r.disks, ", "))
+	}
+	for _, drive := range r.drives {
+		controller := fmt.Sprintf(`/dev/"$(ls /sys/bus/pci/devices/%s/nvme)"`, drive)
+		notes = append(notes, fmt.Sprintf("the drive %s keeps the guest's data; to erase all of it, "+
+			"once the guest is down: nvme format %s --namespace-id=0xffffffff --ses=1", drive, controller))
+	}
+	return notes
+}
+
+// downCommand is the command that takes a guest down, with more flags.
+func downCommand(name string, flags ...string) string {
+	return shellword.Join(slices.Concat([]string{"vmtopo", "down"}, flags, []string{"--apply", "--", name})...)
+}

@@ -1,0 +1,88 @@
+package lifecycle
+
+import (
+	"context"
+	"strings"
+
+	"github.com/vmtopo/vmtopo/hostscan"
+	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/base/shellword"
+	"github.com/vmtopo/vmtopo/internal/check/finding"
+)
+
+// Origin is how a request comes by its domain.
+type Origin int
+
+// The origins.
+const (
+	FromFlags  Origin = iota // up --name NAME, or no name at all
+	FromDomain               // up FILE, or --base
+	FromGuest                // up NAME
+)
+
+// Asked is what a request says itself, apart from what a guest of its name adds to that.
+type Asked struct {
+	Origin  Origin
+	Media   []string // the paths of --disk and --cdrom
+	Devices bool     // --device is given
+}
+
+// checkReuse refuses to make what may be meant as a new guest out of an old one with the same name.
+func (f *UpFacts) checkReuse() {
+	if !f.Exists() {
+		return
+	}
+	unnamed := f.unnamedStorage()
+	if len(unnamed) == 0 {
+		return
+	}
+	advice := "to change that guest, use " + shellword.Join("vmtopo", "up", f.Name)
+	if f.Asked.Origin == FromDomain {
+		advice = "to move that guest to another disk, store its domain with vmtopo define"
+	}
+	f.refuse(finding.UpReuse, f.Name,
+		"a guest of that name exists, and has what this command does not name: "+strings.Join(unnamed, ", "),
+		finding.Run(advice+"; for a new one, choose another name, or first run", downCommand(f.Name, "--delete")))
+}
+
+// unnamedStorage lists the old guest's storage by which the request may be for another guest.
+func (f *UpFacts) unnamedStorage() []string {
+	old := f.Base.Surroundings(f.SeedPath())
+	switch f.Asked.Origin {
+	case FromFlags: // the plan would keep all of it
+		unnamed := list.Without(old.Media(), f.Asked.Media)
+		if !f.Asked.Devices {
+			unnamed = append(unnamed, list.Map(drivesOf(f.host(), f.Base), hostscan.Address.String)...)
+		}
+		return unnamed
+	case FromDomain: // the new definition would keep its UEFI variables and its TPM
+		if len(list.Common(old.Disks, f.surroundings.Disks)) == 0 {
+			return old.Disks
+		}
+	case FromGuest:
+	}
+	return nil
+}
+
+// lookForOldNVRAM refuses a new guest for which libvirt would take the UEFI variables of an earlier one.
+func (f *UpFacts) lookForOldNVRAM(ctx context.Context) error {
+	if f.Daemon == nil || f.Exists() || !f.Domain.UEFI || f.surroundings.NVRAM != "" {
+		return nil
+	}
+	stem := "/var/lib/libvirt/qemu/nvram/" + f.Name + "_VARS"
+	for _, path := range []string{stem + ".fd", stem + ".qcow2"} {
+		if !exists(f.Target.Path(path)) {
+			continue
+		}
+		user, err := f.otherUserOfNVRAM(ctx, path)
+		if err != nil {
+			return err
+		}
+		remedy := finding.Run("choose another name, or remove them", shellword.Join("rm", path))
+		if user != "" {
+			remedy = finding.Advise("choose another name, since the domain " + user + " still uses them")
+		}
+		f.refuse(finding.UpReuse, f.Name, "it would get the UEFI variables of an earlier guest, from "+path, remedy)
+	}
+	return nil
+}
