@@ -21,13 +21,6 @@ func (m *fakeMachine) put(t *testing.T, path string) string {
 	return path
 }
 
-func newDisk(t *testing.T, name string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	ok(t, os.WriteFile(path, make([]byte, 4096), 0o600))
-	return path
-}
-
 func deletion(name string) DownRequest { return DownRequest{Domain: name, Apply: true, Delete: true} }
 
 func TestDeleteLeavesOnlyWhatIsNotVmtoposOwn(t *testing.T) {
@@ -45,7 +38,7 @@ func TestDeleteLeavesOnlyWhatIsNotVmtoposOwn(t *testing.T) {
 	wantSame(t, "the host after a preview", running, m.state(t, everyFolder...))
 
 	o := m.downWith(t, 0, deletion("a"), "stop=done prepare=done delete=done")
-	wantSame(t, "the notes", []string{"these stay, with all that the guest wrote to them: " + m.disk}, o.Notes)
+	wantSame(t, "the notes", []string{"these stay, with all that the guest wrote to them: " + m.disk("a")}, o.Notes)
 	wantSame(t, "the host", before, m.state(t, everyFolder...))
 	wantSame(t, "the domains", nil, slices.Collect(maps.Keys(m.daemon.domains)))
 	wantSame(t, "the domains whose NVRAM stays", nil, m.daemon.keptNVRAM)
@@ -68,7 +61,7 @@ func TestDeleteKeepsUEFIVariablesThatAnotherDomainHas(t *testing.T) {
 func TestAGuestIsForcedOffOnlyIfThatIsAskedForAndNeeded(t *testing.T) {
 	m := newFakeMachine(t)
 	m.up(t, 0, m.request("polite", "gpus", "1"), allDone)
-	m.up(t, 0, m.request("deaf", "gpus", "1", "disk", newDisk(t, "deaf.raw")), allDone)
+	m.up(t, 0, m.request("deaf", "gpus", "1"), allDone)
 	m.daemon.changes = nil
 	m.downWith(t, 0, DownRequest{Domain: "polite", Apply: true, Force: true}, "stop=done")
 
@@ -80,10 +73,10 @@ func TestAGuestIsForcedOffOnlyIfThatIsAskedForAndNeeded(t *testing.T) {
 
 func TestANewGuestIsNotBuiltOnAnOldOneOfItsName(t *testing.T) {
 	m := newFakeMachine(t)
-	seed, bob := newDisk(t, "alice.iso"), newDisk(t, "bob.raw")
+	alice, seed, bob := m.disk("slot"), m.disk("seed"), m.disk("bob")
 	m.up(t, 0, m.request("slot", "gpus", "1", "cdrom", seed), allDone)
 	m.down(t, "slot", true, "stop=done")
-	bobsDomain := strings.ReplaceAll(m.daemon.domains["slot"].Config, m.disk, bob)
+	bobsDomain := strings.ReplaceAll(m.daemon.domains["slot"].Config, alice, bob)
 	before := m.state(t, everyFolder...)
 
 	withFlags := func(domain string, flags settings.Flags) UpRequest {
@@ -93,11 +86,11 @@ func TestANewGuestIsNotBuiltOnAnOldOneOfItsName(t *testing.T) {
 		req     UpRequest
 		unnamed string
 	}{
-		{m.request("slot", "disk", bob), m.disk + ", " + seed},
+		{m.request("slot", "disk", bob), alice + ", " + seed},
 		{m.request("slot"), seed},
-		{withFlags("", settings.Flags{"name": {"slot"}}), m.disk},
-		{withFlags("", settings.Flags{"base": {tempFile(t, bobsDomain)}}), m.disk},
-		{withFlags(tempFile(t, bobsDomain), nil), m.disk},
+		{withFlags("", settings.Flags{"name": {"slot"}}), alice},
+		{withFlags("", settings.Flags{"base": {tempFile(t, bobsDomain)}}), alice},
+		{withFlags(tempFile(t, bobsDomain), nil), alice},
 	} {
 		o := m.up(t, exit.CheckFailed, c.req, "")
 		wantObstacles(t, o, "does not name: "+c.unnamed, "vmtopo down --delete --apply -- slot")
@@ -112,7 +105,7 @@ func TestANewGuestIsNotBuiltOnAnOldOneOfItsName(t *testing.T) {
 
 	m.downWith(t, 0, deletion("slot"), "delete=done")
 	m.up(t, 0, m.request("slot", "gpus", "1", "disk", bob), allDone)
-	if domain := m.daemon.domains["slot"].Config; strings.Contains(domain, m.disk) || strings.Contains(domain, seed) {
+	if domain := m.daemon.domains["slot"].Config; strings.Contains(domain, alice) || strings.Contains(domain, seed) {
 		t.Errorf("the new guest has a file of the old one:\n%s", domain)
 	}
 }

@@ -42,7 +42,7 @@ type fakeMachine struct {
 	tools  upTools
 	kernel *hosttest.FakeKernel
 	daemon *fakeDaemon
-	disk   string
+	disks  string // the folder of the guests' disks
 
 	validation  finding.Status // of the one check that a validation makes
 	validations int
@@ -69,9 +69,17 @@ func newFakeMachine(t *testing.T) *fakeMachine {
 	m.root, m.tools = root, upTools{prepare, "/usr/bin/vmtopo", m.validate}
 	m.daemon = &fakeDaemon{root: root, domains: map[string]libvirtd.Domain{}, autostart: map[string]bool{}}
 	m.daemon.maxVCPUs, m.daemon.meanwhile = 1024, func() {}
-	m.disk = filepath.Join(t.TempDir(), "disk.raw")
-	ok(t, os.WriteFile(m.disk, make([]byte, 4096), 0o600))
+	m.disks = t.TempDir()
 	return m
+}
+
+// disk gives the path of an image, which it makes.
+func (m *fakeMachine) disk(name string) string {
+	path := filepath.Join(m.disks, name+".raw")
+	if err := os.WriteFile(path, make([]byte, 4096), 0o600); err != nil {
+		panic(err)
+	}
+	return path
 }
 
 func (m *fakeMachine) validate(ctx context.Context, target *machine.Target, req ValidateRequest) (*report.Report, error) {
@@ -91,7 +99,7 @@ func (m *fakeMachine) target() *machine.Target {
 
 // request is up --apply for a new guest, with more flags as names and values in turn.
 func (m *fakeMachine) request(name string, more ...string) UpRequest {
-	flags := settings.Flags{"name": {name}, "disk": {m.disk}}
+	flags := settings.Flags{"name": {name}, "disk": {m.disk(name)}}
 	for pair := range slices.Chunk(more, 2) {
 		flags[pair[0]] = pair[1:]
 	}
@@ -177,6 +185,7 @@ type fakeDaemon struct {
 	autostart map[string]bool
 	changes   []string // such as "start trainer"
 
+	afterListing       func() // runs between making a list of the domains and replying with it
 	ignoresPowerButton bool
 	keptNVRAM          []string // the domains that were undefined without it
 	defineErr          error
@@ -220,6 +229,9 @@ func (*fakeDaemon) Rehearse(context.Context, string) error { return nil }
 func (d *fakeDaemon) Domains(context.Context) (domains []libvirtd.Domain, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(d.domains)) {
 		domains = append(domains, d.domains[name])
+	}
+	if d.afterListing != nil {
+		d.afterListing()
 	}
 	return domains, nil
 }

@@ -245,3 +245,32 @@ func TestQEMUCanReachTheSeedEvenIfALaterStepFails(t *testing.T) {
 		t.Errorf("the guest's folder: %v, %v", info, err)
 	}
 }
+
+func TestAnotherGuestsDiskIsRefusedUnlessBothOnlyReadIt(t *testing.T) {
+	m := newFakeMachine(t)
+	m.daemon.domains["damaged"] = libvirtd.Domain{Name: "damaged", Config: "<domain"}
+	m.up(t, 0, m.request("a", "gpus", "1", "cdrom", m.disk("tools")), allDone)
+	link := filepath.Join(t.TempDir(), "link.raw")
+	ok(t, os.Symlink(m.disk("a"), link))
+	for _, flag := range [][2]string{{"disk", m.disk("a")}, {"disk", link}, {"cdrom", m.disk("a")}, {"disk", m.disk("tools")}} {
+		o := m.up(t, exit.CheckFailed, m.request("b", "gpus", "1", flag[0], flag[1]), "")
+		wantObstacles(t, o, "a: it has "+flag[1]+" too")
+	}
+	m.up(t, 0, m.request("b", "gpus", "1", "cdrom", m.disk("tools")), allDone)
+}
+
+func TestAPlanThatIsDefinedWhileTheGuestsAreListedKeepsItsDevices(t *testing.T) {
+	m := newFakeMachine(t)
+	m.daemon.defineErr = errors.New("a fake failure")
+	m.up(t, exit.CannotRun, m.request("first", "gpus", "2"), "define=failed")
+	m.daemon.defineErr = nil
+	m.daemon.afterListing = func() {
+		m.daemon.afterListing = nil
+		m.up(t, 0, m.request("first", "gpus", "2"), "define=done")
+	}
+	h, err := m.kernel.Scan()
+	ok(t, err)
+	if held := m.target().Ledger(t.Context(), h).Tenant("first").Devices; len(held) < 2 {
+		t.Errorf("the guest holds %v", held)
+	}
+}

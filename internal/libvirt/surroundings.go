@@ -5,16 +5,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
 const agentChannel = "org.qemu.guest_agent.0"
 
 // Surroundings is what a domain needs to boot and be reached, apart from its topology.
 type Surroundings struct {
-	Files             []File   // images, block devices, a kernel and its initrd
-	Disks, CDs        []string // wherever they lie, but for the seed
-	NVRAM             string   // "" where libvirt chooses
+	Files             []File         // images, block devices, a kernel and its initrd
+	Media             []tenancy.Disk // its disks and CDs wherever they lie, but for the seed
+	NVRAM             string         // "" where libvirt chooses
 	Networks, Bridges []string
 	MACs              []string // of its interfaces, in lower case, as far as it gives them
 	HasMedium         bool     // a disk, a CD, a kernel or a boot from the network
@@ -30,8 +32,10 @@ type File struct {
 	QCOW2    bool // it may name a backing file
 }
 
-// Media lists the disks and the CDs.
-func (s Surroundings) Media() []string { return slices.Concat(s.Disks, s.CDs) }
+// Sources names the disks and the CDs.
+func (s Surroundings) Sources() []string {
+	return list.Map(s.Media, func(d tenancy.Disk) string { return d.Source })
+}
 
 // Uses reports whether path is one of the files.
 func (s Surroundings) Uses(path string) bool {
@@ -41,9 +45,9 @@ func (s Surroundings) Uses(path string) bool {
 // Surroundings reads them from the domain. seed is the path of a CD that cannot be booted from.
 func (d *Domain) Surroundings(seed string) Surroundings {
 	s := Surroundings{HasAgent: d.doc.hasAgent()}
-	collect := func(list *[]string, value string) {
+	collect := func(values *[]string, value string) {
 		if value != "" {
-			*list = append(*list, value)
+			*values = append(*values, value)
 		}
 	}
 	s.OwnAccount = withAttr(d.doc.All("seclabel"), "model", "dac").Attr("type") == "static"
@@ -53,17 +57,16 @@ func (d *Domain) Surroundings(seed string) Surroundings {
 		source, driver := disk.Find("source"), disk.Find("driver")
 		path := cmp.Or(source.Attr("file"), source.Attr("dev"))
 		hasDisk = hasDisk || source != nil && (path == "" || path != seed)
-		if medium := storage(source); disk.Attr("device") != "cdrom" {
-			collect(&s.Disks, medium)
-		} else if medium != seed {
-			collect(&s.CDs, medium)
+		writable := disk.Find("readonly") == nil && disk.Find("transient") == nil && disk.Attr("device") != "cdrom"
+		if name := storage(source); name != "" && name != seed {
+			s.Media = append(s.Media, tenancy.Disk{Source: name, Exclusive: writable && disk.Find("shareable") == nil})
 		}
 		if policy := source.Attr("startupPolicy"); path == "" || policy == "optional" || policy == "requisite" {
 			continue
 		}
 		s.Files = append(s.Files, File{
 			Path:     path,
-			Writable: disk.Find("readonly") == nil && disk.Find("transient") == nil && disk.Attr("device") != "cdrom",
+			Writable: writable,
 			Direct:   driver.Attr("cache") == "none" || driver.Attr("cache") == "directsync",
 			QCOW2:    driver.Attr("type") == "qcow2",
 		})

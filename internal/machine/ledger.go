@@ -20,15 +20,16 @@ var ErrElsewhere = errors.New("run this on the host itself, without --from")
 // Ledger lists the guests on h, which is the host as the caller knows it: the daemon's domains, and up's
 // pending plans. What cannot be listed is left out, and the ledger says why.
 func (t *Target) Ledger(ctx context.Context, h *hostscan.Host) tenancy.Ledger {
-	var domains []libvirtd.Domain
 	daemon, noDomains := t.HostDaemon(ctx)
-	if noDomains == nil {
-		domains, noDomains = daemon.Domains(ctx)
-	}
+	// The plans come first: up defines a guest before it ends its plan, so one that does both meanwhile is still seen.
 	var managed []guestdir.Guest
 	noPlans := ErrElsewhere
 	if t.IsHere() || daemon != nil && daemon.Local() {
 		managed, noPlans = t.Guests().List()
+	}
+	var domains []libvirtd.Domain
+	if noDomains == nil {
+		domains, noDomains = daemon.Domains(ctx)
 	}
 	ledger := NewLedger(h, domains, managed)
 	ledger.NoDomains, ledger.NoPlans = noDomains, noPlans
@@ -43,11 +44,12 @@ func NewLedger(h *hostscan.Host, domains []libvirtd.Domain, managed []guestdir.G
 	ledger := tenancy.Of(h)
 	byName := map[string]*tenancy.Tenant{}
 	read := func(t *tenancy.Tenant, text []byte) *guest.Layout {
-		layout, damage := libvirt.Read(text)
+		domain, damage := libvirt.Parse(text)
 		if t.Damage == nil {
 			t.Damage = damage
 		}
-		return layout
+		t.Disks = append(t.Disks, domain.Surroundings("").Media...)
+		return domain.Layout
 	}
 	for _, d := range domains {
 		t := &tenancy.Tenant{Name: d.Name}

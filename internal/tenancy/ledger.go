@@ -43,6 +43,8 @@ type Tenant struct {
 	Forms
 	// Holding is all that it holds in any of its forms. [Ledger.With] fills it in.
 	Holding
+	// Disks are those of all its forms.
+	Disks []Disk
 	// Managed is set for a guest that is in up's care.
 	Managed bool
 	// Damage says why a form could be read only in part. The tenant holds what could be read.

@@ -34,8 +34,9 @@ var (
 	DefineUnvalidated = listed("define", "define.unvalidated",
 		"a dry run could not make one of [its checks](#what-a-dry-run-validates)")
 	UpPlan   = listed("up", "up.plan", "the planner refuses the guest, and no other finding says why")
-	UpTenant = listed("up", "up.tenant", "`up` has given one of the devices to another guest")
-	UpReuse  = listed("up", "up.reuse",
+	UpTenant = listed("up", "up.tenant",
+		"another guest has one of the devices from `up`, or has a disk that the two cannot share")
+	UpReuse = listed("up", "up.reuse",
 		"a new guest would be [built on an old one](#a-name-that-is-used-again) of the same name")
 	UpState   = listed("up", "up.state", "the guest runs and needs a restart, or is paused")
 	UpMedium  = listed("up", "up.medium", "the guest has nothing to boot from")

@@ -41,7 +41,7 @@ func (f *DownFacts) lookAtRemains(ctx context.Context) (r remains, err error) {
 	}
 	domain := machine.ParseDomain([]byte(f.Defined.Config))
 	surroundings := domain.Surroundings(f.SeedPath())
-	r.disks = surroundings.Media()
+	r.disks = surroundings.Sources()
 	if r.nvramUser, err = f.otherUserOfNVRAM(ctx, surroundings.NVRAM); err != nil || len(domain.Devices) == 0 {
 		return r, err
 	}

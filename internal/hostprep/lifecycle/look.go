@@ -6,6 +6,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/atomicfile"
@@ -179,12 +180,30 @@ func (f *UpFacts) lookAtPaths(ctx context.Context) {
 			f.findings = append(f.findings, diskaccess.CheckAppArmor(ctx, file)...)
 		}
 	}
+	f.lookForSharedDisks()
 	for _, name := range f.surroundings.Bridges {
 		if _, err := net.InterfaceByName(name); err != nil {
 			f.refuse(finding.UpNetwork, "the bridge "+name, "the host has none of that name",
 				finding.Advise("make it, or name another"))
 		}
 	}
+}
+
+// lookForSharedDisks refuses the disks of a guest that runs, or that is in up's care and so is to.
+func (f *UpFacts) lookForSharedDisks() {
+	for _, t := range f.Ledger.Without(f.Name).Tenants {
+		shared := tenancy.ContestedDisks(f.surroundings.Media, t.Disks, sameSource)
+		if len(shared) > 0 && (t.Managed || t.Live != nil) {
+			observed := "it has " + strings.Join(shared, ", ") + " too, and one of the two guests would write to that"
+			f.refuse(finding.UpTenant, t.Name, observed, finding.Advise("give each guest a copy of its own"))
+		}
+	}
+}
+
+func sameSource(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return a == b || firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 // mustStart reports whether the guest is off, or runs otherwise than it is to.

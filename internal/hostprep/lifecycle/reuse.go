@@ -8,6 +8,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
 // Origin is how a request comes by its domain.
@@ -50,14 +51,15 @@ func (f *UpFacts) unnamedStorage() []string {
 	old := f.Base.Surroundings(f.SeedPath())
 	switch f.Asked.Origin {
 	case FromFlags: // the plan would keep all of it
-		unnamed := list.Without(old.Media(), f.Asked.Media)
+		unnamed := list.Without(old.Sources(), f.Asked.Media)
 		if !f.Asked.Devices {
 			unnamed = append(unnamed, list.Map(drivesOf(f.host(), f.Base), hostscan.Address.String)...)
 		}
 		return unnamed
 	case FromDomain: // the new definition would keep its UEFI variables and its TPM
-		if len(list.Common(old.Disks, f.surroundings.Disks)) == 0 {
-			return old.Disks
+		old.Media = list.Filter(old.Media, func(d tenancy.Disk) bool { return d.Exclusive })
+		if len(list.Common(old.Sources(), f.surroundings.Sources())) == 0 {
+			return old.Sources()
 		}
 	case FromGuest:
 	}
