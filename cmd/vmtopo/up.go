@@ -42,7 +42,7 @@ func downCommand() *cli.Command {
 		applyFlag(),
 		&cli.DurationFlag{Name: "timeout", Value: 10 * time.Minute, Usage: "wait up to `DURATION` for a shutdown"},
 		&cli.BoolFlag{Name: "force", Usage: "force the guest off if it is paused, or has not shut down by --timeout"},
-		&cli.BoolFlag{Name: "delete", Usage: "also remove its definition, UEFI variables, TPM state and vmtopo's files"},
+		&cli.BoolFlag{Name: "delete", Usage: "also remove its definition, NVRAM, TPM state and vmtopo's files"},
 		&cli.StringFlag{Name: "only", Usage: "take one `STEP` alone, as the unit at the host's shutdown does: stop"},
 		connectFlag(),
 	}

@@ -76,7 +76,8 @@ func down(ctx context.Context, t *machine.Target, prepare hostprep.Machine, req 
 		if !req.Delete {
 			return nil, notDefined
 		}
-		steps.Notes = append(steps.Notes, notDefined.Error()) // deleting twice is no error, but the name may be mistyped
+		// Deleting twice is no error, but the name may be mistyped.
+		steps.Notes = append(steps.Notes, notDefined.Error())
 	}
 	return takeSteps(ctx, "down", f.Guest, steps, req.Apply)
 }

@@ -91,7 +91,7 @@ func (in *planInputs) planSplitGuest(ledger tenancy.Ledger, spec guest.Spec, num
 		if resolved, err := filepath.EvalSymlinks(e.Value); err == nil && filepath.IsAbs(e.Value) {
 			e.Value = resolved // two names of one file
 		}
-		g.Exclusives = append(g.Exclusives, e.String())
+		g.Exclusives = append(g.Exclusives, split.Exclusive{Text: e.String(), Value: e.Value})
 	}
 	return g, nil
 }

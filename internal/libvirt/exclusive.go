@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/libvirt/secret"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -18,7 +19,16 @@ type Exclusive struct {
 	renew func()
 }
 
-func (e Exclusive) String() string { return "the " + e.Kind + " " + e.Value }
+// The kinds whose values may be secrets as a whole.
+const (
+	qemuSetting  = "QEMU setting"
+	serialNumber = "SMBIOS serial number"
+)
+
+func (e Exclusive) String() string {
+	place := map[string]secret.Place{qemuSetting: secret.QEMUArgument, serialNumber: secret.Private}[e.Kind]
+	return "the " + e.Kind + " " + secret.Shown(place, e.Value)
+}
 
 // Exclusives lists what only one domain can have, apart from its name and its PCI <hostdev> devices.
 // Text that is no domain has none.
@@ -56,7 +66,7 @@ func (d document) exclusives() []Exclusive {
 	}
 	for _, arg := range d.qemuArgs() {
 		for _, setting := range qemuExclusive().FindAllString(arg.Attr("value"), -1) {
-			x.fixed("QEMU setting", strings.TrimSuffix(setting, ","))
+			x.fixed(qemuSetting, strings.TrimSuffix(setting, ","))
 		}
 	}
 	return x
@@ -69,7 +79,7 @@ func (x *exclusives) identity(d document) {
 	for _, table := range []string{"system", "baseBoard", "chassis"} {
 		for _, block := range d.All("sysinfo", table) {
 			for _, entry := range block.All("entry") {
-				kind := map[string]string{"uuid": "SMBIOS UUID", "serial": "SMBIOS serial number"}[entry.Attr("name")]
+				kind := map[string]string{"uuid": "SMBIOS UUID", "serial": serialNumber}[entry.Attr("name")]
 				// cloud-init reads its data source from a serial number that has "ds=".
 				if kind == "" || strings.Contains(entry.Value(), "ds=") {
 					continue

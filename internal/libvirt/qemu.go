@@ -9,6 +9,7 @@ import (
 	"github.com/vmtopo/vmtopo/generator/guest"
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/libvirt/secret"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/plan/remark"
 )
@@ -52,7 +53,8 @@ func (d document) dropStaleOverrides(log *remark.Log) {
 	for _, arg := range d.qemuArgs() {
 		if value := arg.Attr("value"); namesHardware().MatchString(value) {
 			log.Notef("--base: the QEMU argument %q is kept, "+
-				"but the buses and devices that it may name have changed; check it", value)
+				"but the buses and devices that it may name have changed; check it",
+				secret.Shown(secret.QEMUArgument, value))
 		}
 	}
 	for _, override := range d.All(qemu+"override", qemu+"device") {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vmtopo/vmtopo/internal/base/list"
+	"github.com/vmtopo/vmtopo/internal/libvirt/secret"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
@@ -58,7 +59,7 @@ func (d *Domain) Surroundings(seed string) Surroundings {
 		path := cmp.Or(source.Attr("file"), source.Attr("dev"))
 		hasDisk = hasDisk || source != nil && (path == "" || path != seed)
 		writable := disk.Find("readonly") == nil && disk.Find("transient") == nil && disk.Attr("device") != "cdrom"
-		if name := storage(source); name != "" && name != seed {
+		if name := secret.Shown(secret.Anywhere, storage(source)); name != "" && name != seed {
 			s.Media = append(s.Media, tenancy.Disk{Source: name, Exclusive: writable && disk.Find("shareable") == nil})
 		}
 		if policy := source.Attr("startupPolicy"); path == "" || policy == "optional" || policy == "requisite" {

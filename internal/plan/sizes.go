@@ -54,12 +54,13 @@ func (p *planner) inheritSizes() {
 		if old.VCPUs > p.maxVCPUs() {
 			limit = fmt.Sprintf("its machine type, which takes %d", p.maxVCPUs())
 		}
-		p.NoCapacityf("vcpus", "--base has %d vCPUs, too many for %s; give fewer, such as its devices' share, --vcpus %d",
-			old.VCPUs, limit, layout.VCPUs())
+		p.NoCapacityf("vcpus", "--base has %d vCPUs, too many for %s; "+
+			"give fewer, such as its devices' share, --vcpus %d", old.VCPUs, limit, layout.VCPUs())
 	}
 	if !hasMemory {
 		p.NoCapacityf("memory", "--base has %s of memory, too much for host %s; "+
-			"give less, such as its devices' share, --memory %dG", old.Memory, nodes, max(1, layout.Memory()/hostscan.GiB))
+			"give less, such as its devices' share, --memory %dG",
+			old.Memory, nodes, max(1, layout.Memory()/hostscan.GiB))
 	}
 	if given.Nodes == "" && (p.base.Record == nil || p.spec.Nodes != p.recorded().Nodes) {
 		p.noteFarCells(layout)

@@ -84,7 +84,9 @@ func (s System) Remove(domain string) (changes change.List) {
 	}
 	b := Boot{Name: domain}
 	installed := s.installedParts(b)
-	units := list.Filter(b.units(), func(unit string) bool { return slices.Contains(installed, path.Join(unitDir, unit)) })
+	units := list.Filter(b.units(), func(unit string) bool {
+		return slices.Contains(installed, path.Join(unitDir, unit))
+	})
 	if HasSystemd() && len(units) > 0 {
 		changes.Add("disable "+strings.Join(units, ", "), func(ctx context.Context) error {
 			if s.booted() { // with the guest off, stopping them only lets systemd forget them

@@ -86,14 +86,14 @@ func TestAgainstLibvirt(t *testing.T) {
 
 func TestLayout(t *testing.T) {
 	domain := func(entry, cache string) string {
-		return "<domain type='kvm'><name>a</name><sysinfo type='fwcfg'><entry name='opt/x'>" + strings.Repeat("x", 5000) + entry + "</entry></sysinfo>" +
+		return "<domain type='kvm'><name>a</name><os><cmdline>" + strings.Repeat("x", 5000) + entry + "</cmdline></os>" +
 			"<devices><disk><driver cache='" + cache + "'/><target dev='vda'/></disk><disk><target dev='vdb'/></disk></devices></domain>"
 	}
 	lines := strings.SplitAfter(diff(t, domain("1", "none"), domain("2", "unsafe")), "\n")
 	if len(lines) < 5 || len(lines[2]) > 160 || !strings.Contains(lines[2], "... (5001 bytes, sha256 ") || lines[2][1:] == lines[3][1:] {
 		t.Fatalf("long values are not abridged apart:\n%s", lines)
 	}
-	want := `    </sysinfo>
+	want := `    </os>
     <devices>
       <disk>
 -       <driver cache='none'/>

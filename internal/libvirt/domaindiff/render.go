@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vmtopo/vmtopo/internal/base/lazy"
+	"github.com/vmtopo/vmtopo/internal/libvirt/secret"
 	"github.com/vmtopo/vmtopo/internal/libvirt/xmltree"
 )
 
@@ -50,16 +50,10 @@ func (d delta) tag(n *xmltree.Node) string {
 	for _, name := range slices.SortedFunc(maps.Keys(n.Attrs), func(a, b string) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
 	}) {
-		value := abridge(hidePassword(n.Attrs[name]))
-		if name == "passwd" {
-			value = "(hidden)"
-		}
+		value := abridge(secret.Shown(placeOf(n, name), n.Attrs[name]))
 		tag += fmt.Sprintf(" %s='%s'", shortName(name), value)
 	}
-	text := abridge(hidePassword(n.Text))
-	if n.Name == "cookie" {
-		text = "(hidden)"
-	}
+	text := abridge(secret.Shown(placeOf(n, ""), n.Text))
 	switch {
 	case len(d.children) > 0:
 		return tag + ">" + text
@@ -69,11 +63,15 @@ func (d delta) tag(n *xmltree.Node) string {
 	return tag + ">" + text + endTag(n)
 }
 
-// embeddedPassword matches a password within a QEMU argument or a systemd credential, and all after it.
-var embeddedPassword = lazy.Regexp(`(?is)(passw(?:or)?d[\w.-]*"?\s*[=:]|\bsecret\b.*?\bdata"?\s*[=:]).*`)
-
-func hidePassword(value string) string {
-	return embeddedPassword().ReplaceAllString(value, "${1}(hidden)")
+// placeOf says where an attribute of n stands, or for "" its text.
+func placeOf(n *xmltree.Node, attribute string) secret.Place {
+	switch shortName(n.Name) + "@" + attribute {
+	case "qemu:arg@value":
+		return secret.QEMUArgument
+	case "graphics@passwd", "cookie@", "source@query", "entry@", "qemu:env@value":
+		return secret.Private
+	}
+	return secret.Anywhere
 }
 
 func endTag(n *xmltree.Node) string { return "</" + shortName(n.Name) + ">" }

@@ -30,8 +30,14 @@ type Guest struct {
 	*guest.Layout
 	XML   []byte
 	Notes []string
-	// Exclusives name what no other guest can have too, such as "the writable disk /a.img".
-	Exclusives []string
+	// Exclusives name what no other guest can have too.
+	Exclusives []Exclusive
+}
+
+// Exclusive is something that only one guest can have.
+type Exclusive struct {
+	Text  string // such as "the writable disk /a.img", with secrets hidden
+	Value string // whole, for comparing
 }
 
 // Planner plans the guest of a number beside the ledger's tenants. It must put that number into the spec's base.
@@ -180,8 +186,9 @@ func (s *splitter) checkApart(guests []Guest) error {
 					"make fewer guests", g.Name, s.name.List(contested), earlier.Name)
 			}
 			if things := list.Distinct(list.Common(g.Exclusives, earlier.Exclusives)); len(things) > 0 {
+				texts := list.Map(things, func(e Exclusive) string { return e.Text })
 				return badSetting("", "%s would go to both %s and %s; put {n} in each, or leave it out",
-					strings.Join(things, ", "), earlier.Name, g.Name)
+					strings.Join(texts, ", "), earlier.Name, g.Name)
 			}
 		}
 	}

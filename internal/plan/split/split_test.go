@@ -42,7 +42,7 @@ func divide(h *hostscan.Host, req request) ([]split.Guest, error) {
 		if err != nil {
 			return split.Guest{}, err
 		}
-		disks := list.Map(spec.Disks, func(d guest.Disk) string { return "the disk " + d.Path })
+		disks := list.Map(spec.Disks, func(d guest.Disk) split.Exclusive { return split.Exclusive{Text: "the disk " + d.Path, Value: d.Path} })
 		return split.Guest{Layout: domain.Layout, XML: domain.XML, Exclusives: disks}, nil
 	}
 	return split.Plan(tenancy.Ledger{Host: h, Tenants: req.Tenants}, req.Spec, division, planner)
