@@ -144,7 +144,7 @@ func TestTheRolePassesOnUpsChangesAndReasons(t *testing.T) {
 
 	// This check mode is one that ansible_check_mode does not show.
 	p.playbook = tempFile(t, "[{hosts: all, gather_facts: false, check_mode: true, roles: [vmtopo]}]")
-	wantAll(t, p.expect(t, 1, 1), text+": no such file", "interrupt remapping", "define (planned)")
+	wantAll(t, p.expect(t, 1, 1), text+": no such file", "interrupts are not remapped", "define (planned)")
 	if _, err := os.Stat(p.Scans); err == nil {
 		t.Error("check mode gathered scans")
 	}

@@ -64,7 +64,7 @@ func TestCopiesAndSplitGuestsShareNothingExclusive(t *testing.T) {
 	dir := t.TempDir()
 	split := []string{"split", "--guests", "2", "--no-nvlink", "--from", example, "--out-dir", dir, "--base"}
 	_, refusal := vmtopo.run(t, 2, append(split, cases+"split-base-shared.xml")...)
-	has(refusal, true, append(fixed, "put {n} in it")...)
+	has(refusal, true, append(fixed, "put {n} in each")...)
 
 	numbered := strings.NewReplacer("bus='0x01'", "bus='0x0{n}'", "tpl-console", "{n}", "vh.sock", "vh{n}.sock").Replace(read(cases + "split-base-shared.xml"))
 	_, notes = vmtopo.run(t, 0, append(split, tempFile(t, numbered))...)
