@@ -123,3 +123,12 @@ func TestANewGuestDoesNotGetAnEarlierOnesUEFIVariables(t *testing.T) {
 	ok(t, os.Remove(file))
 	m.up(t, 0, m.request("slot", "gpus", "1"), allDone)
 }
+
+func TestADiskWhosePathLooksLikeASecretIsComparedWhole(t *testing.T) {
+	m := newFakeMachine(t)
+	for guest, disk := range map[string]string{"a": "what?1", "b": "what?2", "c": "password=x"} {
+		req := m.request(guest, "gpus", "1", "disk", m.disk(disk))
+		m.up(t, 0, req, allDone)
+		m.up(t, 0, req, allUnchanged)
+	}
+}

@@ -33,9 +33,9 @@ type File struct {
 	QCOW2    bool // it may name a backing file
 }
 
-// Sources names the disks and the CDs.
-func (s Surroundings) Sources() []string {
-	return list.Map(s.Media, func(d tenancy.Disk) string { return d.Source })
+// ShownSources names disks for people, with secrets hidden. Two disks may be shown alike.
+func ShownSources(disks []tenancy.Disk) []string {
+	return list.Map(disks, func(d tenancy.Disk) string { return secret.Shown(secret.Anywhere, d.Source) })
 }
 
 // Uses reports whether path is one of the files.
@@ -59,7 +59,7 @@ func (d *Domain) Surroundings(seed string) Surroundings {
 		path := cmp.Or(source.Attr("file"), source.Attr("dev"))
 		hasDisk = hasDisk || source != nil && (path == "" || path != seed)
 		writable := disk.Find("readonly") == nil && disk.Find("transient") == nil && disk.Attr("device") != "cdrom"
-		if name := secret.Shown(secret.Anywhere, storage(source)); name != "" && name != seed {
+		if name := storage(source); name != "" && name != seed {
 			s.Media = append(s.Media, tenancy.Disk{Source: name, Exclusive: writable && disk.Find("shareable") == nil})
 		}
 		if policy := source.Attr("startupPolicy"); path == "" || policy == "optional" || policy == "requisite" {

@@ -9,14 +9,14 @@ type Disk struct {
 	Exclusive bool
 }
 
-// ContestedDisks returns the sources of own that a guest cannot have while one with the other disks runs.
+// ContestedDisks returns those of own that a guest cannot have while one with the other disks runs.
 // same reports whether two sources are one, which links can hide.
-func ContestedDisks(own, other []Disk, same func(a, b string) bool) (sources []string) {
+func ContestedDisks(own, other []Disk, same func(a, b string) bool) (contested []Disk) {
 	for _, a := range own {
 		excludes := func(b Disk) bool { return (a.Exclusive || b.Exclusive) && same(a.Source, b.Source) }
 		if slices.ContainsFunc(other, excludes) {
-			sources = append(sources, a.Source)
+			contested = append(contested, a)
 		}
 	}
-	return sources
+	return contested
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/hostprep/change"
 	"github.com/vmtopo/vmtopo/internal/hostprep/define"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/machine"
 )
 
@@ -41,7 +42,7 @@ func (f *DownFacts) lookAtRemains(ctx context.Context) (r remains, err error) {
 	}
 	domain := machine.ParseDomain([]byte(f.Defined.Config))
 	surroundings := domain.Surroundings(f.SeedPath())
-	r.disks = surroundings.Sources()
+	r.disks = libvirt.ShownSources(surroundings.Media)
 	if r.nvramUser, err = f.otherUserOfNVRAM(ctx, surroundings.NVRAM); err != nil || len(domain.Devices) == 0 {
 		return r, err
 	}

@@ -194,7 +194,8 @@ func (f *UpFacts) lookForSharedDisks() {
 	for _, t := range f.Ledger.Without(f.Name).Tenants {
 		shared := tenancy.ContestedDisks(f.surroundings.Media, t.Disks, sameSource)
 		if len(shared) > 0 && (t.Managed || t.Live != nil) {
-			observed := "it has " + strings.Join(shared, ", ") + " too, and one of the two guests would write to that"
+			disks := strings.Join(libvirt.ShownSources(shared), ", ")
+			observed := "it has " + disks + " too, and one of the two guests would write to that"
 			f.refuse(finding.UpTenant, t.Name, observed, finding.Advise("give each guest a copy of its own"))
 		}
 	}

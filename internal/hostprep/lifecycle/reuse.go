@@ -2,12 +2,14 @@ package lifecycle
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/vmtopo/vmtopo/hostscan"
 	"github.com/vmtopo/vmtopo/internal/base/list"
 	"github.com/vmtopo/vmtopo/internal/base/shellword"
 	"github.com/vmtopo/vmtopo/internal/check/finding"
+	"github.com/vmtopo/vmtopo/internal/libvirt"
 	"github.com/vmtopo/vmtopo/internal/tenancy"
 )
 
@@ -48,18 +50,20 @@ func (f *UpFacts) checkReuse() {
 
 // unnamedStorage lists the old guest's storage by which the request may be for another guest.
 func (f *UpFacts) unnamedStorage() []string {
-	old := f.Base.Surroundings(f.SeedPath())
+	old := f.Base.Surroundings(f.SeedPath()).Media
 	switch f.Asked.Origin {
 	case FromFlags: // the plan would keep all of it
-		unnamed := list.Without(old.Sources(), f.Asked.Media)
+		isUnnamed := func(d tenancy.Disk) bool { return !slices.Contains(f.Asked.Media, d.Source) }
+		unnamed := libvirt.ShownSources(list.Filter(old, isUnnamed))
 		if !f.Asked.Devices {
 			unnamed = append(unnamed, list.Map(drivesOf(f.host(), f.Base), hostscan.Address.String)...)
 		}
 		return unnamed
 	case FromDomain: // the new definition would keep its UEFI variables and its TPM
-		old.Media = list.Filter(old.Media, func(d tenancy.Disk) bool { return d.Exclusive })
-		if len(list.Common(old.Sources(), f.surroundings.Sources())) == 0 {
-			return old.Sources()
+		written := list.Filter(old, func(d tenancy.Disk) bool { return d.Exclusive })
+		source := func(d tenancy.Disk) string { return d.Source }
+		if len(list.Common(list.Map(written, source), list.Map(f.surroundings.Media, source))) == 0 {
+			return libvirt.ShownSources(written)
 		}
 	case FromGuest:
 	}
